@@ -1,0 +1,38 @@
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions guard invariants outside the inner loops, so releases keep them. Kernels ask for -O3.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(Q8C_CCACHE ccache)
+if(Q8C_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${Q8C_CCACHE})
+endif()
+
+# Contraction would let the compiler change roundings from one instruction set to the next.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-fno-semantic-interposition)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # g++ 12 misreports std::string concatenation (GCC bug 105329).
+    add_compile_options(-Wno-restrict)
+  endif()
+endif()
+if(Q8C_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(NOT APPLE)
+  # Debian's LLVMSupport lists libraries, such as z3, that q8c never calls.
+  add_link_options(LINKER:--as-needed)
+endif()

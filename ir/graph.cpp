@@ -1,0 +1,147 @@
+#include "ir/graph.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+namespace q8c {
+
+void Node::linkOperand(unsigned index) {
+  auto& uses = operands_[index]->uses_;
+  useSlots_[index] = static_cast<unsigned>(uses.size());
+  uses.push_back({this, index});
+}
+
+void Node::unlinkOperand(unsigned index) {
+  auto& uses = operands_[index]->uses_;
+  const unsigned slot = useSlots_[index];
+  const Use moved = uses.back();
+  uses[slot] = moved;
+  moved.user->useSlots_[moved.index] = slot;
+  uses.pop_back();
+}
+
+void Node::setOperand(unsigned index, Node* value) {
+  unlinkOperand(index);
+  operands_[index] = value;
+  linkOperand(index);
+}
+
+void Node::replaceAllUsesWith(Node* value) {
+  assert(value != this);
+  while (!uses_.empty()) uses_.back().user->setOperand(uses_.back().index, value);
+}
+
+void Node::addOrigins(llvm::ArrayRef<unsigned> origins) {
+  Origins merged;
+  std::set_union(origins_.begin(), origins_.end(), origins.begin(), origins.end(),
+                 std::back_inserter(merged));
+  origins_ = std::move(merged);
+}
+
+Graph::~Graph() { nodes_.clearAndDispose(std::default_delete<Node>()); }
+
+void Graph::swap(Graph& other) noexcept {
+  symbols.swap(other.symbols);
+  sourceOps.swap(other.sourceOps);
+  nodes_.swap(other.nodes_);
+  inputs_.swap(other.inputs_);
+  outputs_.swap(other.outputs_);
+  valuesByName_.swap(other.valuesByName_);
+  lastSuffix_.swap(other.lastSuffix_);
+}
+
+Graph Graph::clone() const {
+  Graph copy;
+  copy.symbols = symbols;
+  copy.sourceOps = sourceOps;
+  llvm::DenseMap<const Node*, Node*> copies;
+  for (const Node& node : nodes_) {
+    auto* twin = new Node(node.kind_, node.type_);
+    twin->op_ = node.op_;
+    if (node.constant_) twin->constant_ = std::make_unique<Tensor>(*node.constant_);
+    twin->origins_ = node.origins_;
+    twin->floatReason = node.floatReason;
+    llvm::SmallVector<Node*, 3> operands;
+    for (const Node* operand : node.operands_) operands.push_back(copies[operand]);
+    copies[&node] = copy.insert(twin, node.name_, operands, nullptr);
+  }
+  return copy;
+}
+
+void Graph::assignName(Node* node, std::string_view name) {
+  node->name_ = name;
+  if (node->kind_ == Node::Kind::Output) return;
+  while (!valuesByName_.try_emplace(node->name_, node).second) {
+    node->name_ = fmt::format("{}.{}", name, ++lastSuffix_[name]);
+  }
+}
+
+Node* Graph::insert(Node* node, std::string_view name, llvm::ArrayRef<Node*> operands,
+                    Node* before) {
+  assignName(node, name);
+  node->operands_.assign(operands.begin(), operands.end());
+  node->useSlots_.resize(operands.size());
+  for (unsigned index = 0; index < operands.size(); ++index) node->linkOperand(index);
+  nodes_.insert(before ? before->getIterator() : nodes_.end(), *node);
+  if (node->kind_ == Node::Kind::Input) inputs_.push_back(node);
+  if (node->kind_ == Node::Kind::Output) outputs_.push_back(node);
+  return node;
+}
+
+Node* Graph::addInput(std::string_view name, TensorType type) {
+  return insert(new Node(Node::Kind::Input, std::move(type)), name, {}, nullptr);
+}
+
+Node* Graph::addConstant(std::string_view name, Tensor value, Node* before) {
+  auto* node = new Node(Node::Kind::Constant, value.type());
+  node->constant_ = std::make_unique<Tensor>(std::move(value));
+  return insert(node, name, {}, before);
+}
+
+Result<Node*> Graph::addOp(std::string_view name, const Op& op, llvm::ArrayRef<Node*> operands,
+                           Node* before) {
+  TensorType type = Q8C_TRY(op.infer(typesOf(operands)));
+  auto* node = new Node(Node::Kind::Op, std::move(type));
+  node->op_ = op;
+  return insert(node, name, operands, before);
+}
+
+Node* Graph::addOutput(std::string_view name, Node* value) {
+  return insert(new Node(Node::Kind::Output, value->type()), name, {value}, nullptr);
+}
+
+void Graph::erase(Node* node) {
+  assert(node->uses_.empty() && (node->op() || node->constant()));
+  for (unsigned index = 0; index < node->operands_.size(); ++index) node->unlinkOperand(index);
+  valuesByName_.erase(node->name_);
+  nodes_.removeAndDispose(*node, std::default_delete<Node>());
+}
+
+void Graph::rename(Node* node, std::string_view name) {
+  const std::string wanted(name);  // `name` may point into the node.
+  if (node->kind_ != Node::Kind::Output) valuesByName_.erase(node->name_);
+  assignName(node, wanted);
+}
+
+Node* Graph::find(std::string_view name) const { return valuesByName_.lookup(name); }
+
+Signature Graph::signature() const {
+  Signature signature{symbols, {}, {}};
+  for (const Node* input : inputs_) signature.inputs.push_back({input->name(), input->type()});
+  for (const Node* output : outputs_) signature.outputs.push_back({output->name(), output->type()});
+  return signature;
+}
+
+std::vector<Node*> Graph::snapshot() {
+  std::vector<Node*> nodes;
+  for (Node& node : nodes_) nodes.push_back(&node);
+  return nodes;
+}
+
+std::vector<TensorType> typesOf(llvm::ArrayRef<Node*> values) {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (const Node* value : values) types.push_back(value->type());
+  return types;
+}
+
+}  // namespace q8c

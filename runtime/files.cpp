@@ -1,0 +1,86 @@
+#include "runtime/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+namespace q8c {
+namespace {
+
+Error systemError(const std::string& path, std::string_view action) {
+  return makeError("{}: cannot {} it: {}", path, action, std::generic_category().message(errno));
+}
+
+class Descriptor {
+ public:
+  Descriptor(const std::string& path, int flags)
+      : fd_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+bool writeAll(const Descriptor& file, std::span<const std::string_view> pieces) {
+  if (file.get() < 0) return false;
+  for (std::string_view rest : pieces) {
+    while (!rest.empty()) {
+      const ssize_t written = write(file.get(), rest.data(), rest.size());
+      if (written < 0 && errno != EINTR) return false;
+      if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<SharedBytes> mapFile(const std::string& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const Descriptor file(path, O_RDONLY | O_NONBLOCK);
+  struct stat status {};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) return systemError(path, "read");
+  if (!S_ISREG(status.st_mode)) return makeError("{}: is not a regular file", path);
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0) return SharedBytes{};
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (start == MAP_FAILED) return systemError(path, "map");  // NOLINT(performance-no-int-to-ptr)
+  return SharedBytes{{static_cast<const char*>(start), size},
+                     std::shared_ptr<void>(start, [size](void* pages) { munmap(pages, size); })};
+}
+
+Status writeFile(const std::string& path, std::span<const std::string_view> pieces) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    // Renaming over a device or a pipe, such as /dev/null, would destroy it.
+    return writeAll(Descriptor(path, O_WRONLY), pieces) ? Status() : systemError(path, "write");
+  }
+  const std::string temporary = fmt::format("{}.{}.partial", path, getpid());
+  const Descriptor file(temporary, O_WRONLY | O_CREAT | O_TRUNC);
+  if (writeAll(file, pieces) && std::rename(temporary.c_str(), path.c_str()) == 0) return {};
+  Error error = systemError(path, "write");
+  unlink(temporary.c_str());
+  return error;
+}
+
+std::string suffixOf(std::string_view path) {
+  const size_t dot = path.find_last_of("./");
+  if (dot == std::string_view::npos || path[dot] != '.') return "";
+  std::string suffix(path.substr(dot));
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return suffix;
+}
+
+}  // namespace q8c

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/result.h"
+
+// Errors from here name the path.
+namespace q8c {
+
+/// Read-only bytes and whatever keeps them valid.
+struct SharedBytes {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
+/// Maps a whole file, starting on a page.
+Result<SharedBytes> mapFile(const std::string& path);
+
+/// Writes the pieces one after another, through a temporary file: whole, or not at all.
+Status writeFile(const std::string& path, std::span<const std::string_view> pieces);
+
+inline Status writeFile(const std::string& path, std::string_view contents) {
+  return writeFile(path, {&contents, 1});
+}
+
+/// The suffix of the file's name in lower case, as in ".npz"; empty if it has none.
+std::string suffixOf(std::string_view path);
+
+}  // namespace q8c

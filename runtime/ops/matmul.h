@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/ops/fields.h"
+
+namespace q8c {
+
+/// matmul(a[..., m, k], b[..., k, n], bias[n]?), whose leading axes broadcast.
+struct MatmulOp {
+  static constexpr std::string_view kName = "matmul";
+  static constexpr Arity kArity{2, 3};
+  /// b is [..., n, k], as the weight of a linear layer is.
+  bool transposeB = false;
+  Q8C_FIELDS(transposeB)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  /// The axis of b that holds n.
+  [[nodiscard]] int columnAxis(int rankOfB) const { return rankOfB - (transposeB ? 2 : 1); }
+};
+
+}  // namespace q8c

@@ -1,0 +1,153 @@
+#include "runtime/ops/op.h"
+
+namespace q8c {
+namespace {
+
+template <class... Ops>
+std::vector<Op> defaultsOf(OpList<Ops...> /*ops*/) {
+  return {Ops{}...};
+}
+
+const std::vector<Op>& defaultOps() {
+  static const std::vector<Op> ops = defaultsOf(AllOps{});
+  return ops;
+}
+
+Attribute::Value readMember(FieldList::EnumRef member) { return (*member.names)[*member.value]; }
+
+template <class T>
+Attribute::Value readMember(T* member) {
+  return Attribute::Value(std::in_place_type<T>, *member);
+}
+
+Status writeMember(FieldList::EnumRef member, const Attribute::Value& value) {
+  const std::vector<std::string>& names = *member.names;
+  const auto* name = std::get_if<std::string>(&value);
+  const auto found = name ? std::find(names.begin(), names.end(), *name) : names.end();
+  if (found == names.end()) return makeError("must be one of {}", joinWithCommas(names));
+  *member.value = static_cast<uint8_t>(found - names.begin());
+  return {};
+}
+
+template <class T>
+Status writeMember(T* member, const Attribute::Value& value) {
+  if (!std::holds_alternative<T>(value)) return makeError("has the wrong type");
+  *member = std::get<T>(value);
+  return {};
+}
+
+Status writeAttribute(const FieldList& list, const Attribute& attribute) {
+  std::vector<std::string> known;
+  for (const FieldList::Field& field : list.fields) {
+    if (field.name == attribute.name) {
+      return std::visit([&](auto member) { return writeMember(member, attribute.value); },
+                        field.member);
+    }
+    known.push_back(field.name);
+  }
+  return makeError("is unknown; the op has [{}]", joinWithCommas(known));
+}
+
+std::vector<Size*> sizesIn(const FieldList& list) {
+  std::vector<Size*> sizes;
+  for (const FieldList::Field& field : list.fields) {
+    if (Size* const* size = std::get_if<Size*>(&field.member)) sizes.push_back(*size);
+    if (Shape* const* shape = std::get_if<Shape*>(&field.member)) {
+      for (Size& size : **shape) sizes.push_back(&size);
+    }
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Op Op::copyWithFields(FieldList& list) const {
+  return visit([&]<class T>(const T& op) {
+    Op copy = op;
+    if constexpr (!std::is_empty_v<T>) static_cast<T*>(copy.op_.get())->listFields(list);
+    return copy;
+  });
+}
+
+Result<Op> Op::create(std::string_view name, std::span<const Attribute> attributes) {
+  for (const Op& candidate : defaultOps()) {
+    if (candidate.name() != name) continue;
+    FieldList list;
+    Op op = candidate.copyWithFields(list);
+    for (const Attribute& attribute : attributes) {
+      Q8C_TRY(writeAttribute(list, attribute)
+                  .within(fmt::format("attribute '{}' of {}", attribute.name, name)));
+    }
+    return op;
+  }
+  return makeError("there is no op '{}'", name);
+}
+
+std::vector<std::string> Op::allNames() {
+  std::vector<std::string> names;
+  for (const Op& op : defaultOps()) names.emplace_back(op.name());
+  return names;
+}
+
+std::string_view Op::name() const {
+  return visit([]<class T>(const T&) { return T::kName; });
+}
+
+std::vector<Attribute> Op::attributes() const {
+  FieldList list;
+  const Op copy = copyWithFields(list);
+  std::vector<Attribute> attributes;
+  for (const FieldList::Field& field : list.fields) {
+    attributes.push_back(
+        {field.name, std::visit([](auto member) { return readMember(member); }, field.member)});
+  }
+  return attributes;
+}
+
+std::vector<Attribute> Op::nonDefaultAttributes() const {
+  const std::vector<Attribute> defaults = defaultOps()[index_].attributes();
+  std::vector<Attribute> all = attributes();
+  std::vector<Attribute> changed;
+  for (size_t i = 0; i < all.size(); ++i) {
+    // An enumerator says which function an op is, so it is never left implicit.
+    if (std::holds_alternative<std::string>(all[i].value) || all[i].value != defaults[i].value) {
+      changed.push_back(std::move(all[i]));
+    }
+  }
+  return changed;
+}
+
+Result<TensorType> Op::infer(OperandTypes operands) const {
+  const Arity arity = visit([]<class T>(const T&) { return T::kArity; });
+  if (operands.size() < arity.min || operands.size() > arity.max) {
+    return makeError("{} cannot take {} operands", name(), operands.size());
+  }
+  TensorType type =
+      Q8C_TRY(visit([&](const auto& op) { return op.infer(operands); }).within(name()));
+  Q8C_TRY(type.check().within(name()));
+  return type;
+}
+
+Op Op::bind(const Bindings& bindings) const {
+  FieldList list;
+  Op bound = copyWithFields(list);
+  for (Size* size : sizesIn(list)) *size = size->bind(bindings);
+  return bound;
+}
+
+bool Op::isStatic() const {
+  FieldList list;
+  const Op copy = copyWithFields(list);
+  const std::vector<Size*> sizes = sizesIn(list);
+  return std::all_of(sizes.begin(), sizes.end(), [](Size* size) { return size->isConstant(); });
+}
+
+bool Op::operator==(const Op& other) const {
+  if (index_ != other.index_) return false;
+  const std::vector<Attribute> mine = attributes();
+  const std::vector<Attribute> theirs = other.attributes();
+  return std::equal(mine.begin(), mine.end(), theirs.begin(),
+                    [](const Attribute& a, const Attribute& b) { return a.value == b.value; });
+}
+
+}  // namespace q8c

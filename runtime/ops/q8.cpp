@@ -1,0 +1,57 @@
+#include "runtime/ops/q8.h"
+
+#include "runtime/ops/checks.h"
+#include "runtime/ops/quantization.h"
+
+namespace q8c {
+namespace {
+
+Status checkParams(const Q8Params& params) {
+  Q8C_TRY(checkQuantization({&params.aScale, 1}, params.aZeroPoint));
+  Q8C_TRY(checkQuantization(params.bScales, params.bZeroPoint));
+  Q8C_TRY(checkQuantization({&params.scale, 1}, params.zeroPoint));
+  if (!(params.min <= params.max)) {
+    return makeError("the range [{}, {}] is empty", params.min, params.max);
+  }
+  if (params.dtype != DType::Int8 && !isFloat(params.dtype)) {
+    return makeError("the result must be int8 or float32, not {}", nameOf(params.dtype));
+  }
+  return {};
+}
+
+/// The types that the float op would see.
+Result<std::vector<TensorType>> dequantized(OperandTypes operands) {
+  const size_t quantized = std::min<size_t>(operands.size(), 2);
+  Q8C_TRY(expectDType(operands.first(quantized), DType::Int8));
+  std::vector<TensorType> types(operands.begin(), operands.end());
+  for (size_t i = 0; i < quantized; ++i) types[i].dtype = DType::Float32;
+  return types;
+}
+
+}  // namespace
+
+template <class FloatOp>
+Result<TensorType> Q8<FloatOp>::infer(OperandTypes operands) const {
+  Q8C_TRY(checkParams(params));
+  if constexpr (std::is_same_v<FloatOp, BinaryOp>) {
+    if (!hasQ8Form(op.fn)) return makeError("{} has no int8 form", nameOf(op.fn));
+  }
+  const std::vector<TensorType> floats = Q8C_TRY(dequantized(operands));
+  TensorType type = Q8C_TRY(op.infer(floats));
+  if (params.bScales.size() > 1) {
+    if (!std::is_same_v<FloatOp, MatmulOp> && !std::is_same_v<FloatOp, ConvOp>) {
+      return makeError("only products take a scale per channel");
+    }
+    Q8C_TRY(expectSameSize(std::ssize(params.bScales), type.shape.back(), "scales and channels"));
+  }
+  type.dtype = params.dtype;
+  return type;
+}
+
+template struct Q8<MatmulOp>;
+template struct Q8<ConvOp>;
+template struct Q8<BinaryOp>;
+template struct Q8<AvgPoolOp>;
+template struct Q8<AdaptiveAvgPoolOp>;
+
+}  // namespace q8c

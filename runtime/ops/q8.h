@@ -1,0 +1,54 @@
+#pragma once
+
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/matmul.h"
+#include "runtime/ops/windows.h"
+
+namespace q8c {
+
+/// How a q8 op reads its int8 operands a and b, and how it writes its result.
+struct Q8Params {
+  float aScale = 1;
+  int64_t aZeroPoint = 0;
+  /// One scale, or for a product one per output channel. Unused by ops with one operand.
+  Floats bScales = {1};
+  int64_t bZeroPoint = 0;
+  /// The fused activation, in real numbers.
+  float min = -kInfinity;
+  float max = kInfinity;
+  /// Int8, quantized with `scale` and `zeroPoint`, or Float32.
+  DType dtype = DType::Float32;
+  float scale = 1;
+  int64_t zeroPoint = 0;
+  Q8C_FIELDS(aScale, aZeroPoint, bScales, bZeroPoint, min, max, dtype, scale, zeroPoint)
+};
+
+/// dequantize -> FloatOp -> clamp -> quantize in one step, with exact integer sums, and within
+/// one quantization step of that sequence. A bias stays float32, so it cannot overflow.
+template <class FloatOp>
+struct Q8 {
+  static const std::string_view kName;
+  static constexpr Arity kArity = FloatOp::kArity;
+  FloatOp op{};
+  Q8Params params{};
+  Q8C_FIELDS(op, params)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+};
+
+template <>
+inline constexpr std::string_view Q8<MatmulOp>::kName = "q8.matmul";
+template <>
+inline constexpr std::string_view Q8<ConvOp>::kName = "q8.conv";
+/// Add, Sub or Mul.
+template <>
+inline constexpr std::string_view Q8<BinaryOp>::kName = "q8.binary";
+template <>
+inline constexpr std::string_view Q8<AvgPoolOp>::kName = "q8.avg_pool";
+template <>
+inline constexpr std::string_view Q8<AdaptiveAvgPoolOp>::kName = "q8.adaptive_avg_pool";
+
+constexpr bool hasQ8Form(BinaryFn fn) {
+  return fn == BinaryFn::Add || fn == BinaryFn::Sub || fn == BinaryFn::Mul;
+}
+
+}  // namespace q8c

@@ -1,0 +1,54 @@
+#include "runtime/ops/quantization.h"
+
+#include <cmath>
+
+#include "runtime/ops/checks.h"
+
+namespace q8c {
+
+Status checkQuantization(std::span<const float> scales, int64_t zeroPoint) {
+  if (scales.empty()) return makeError("there is no scale");
+  for (const float scale : scales) {
+    if (!std::isnormal(scale) || scale < 0) return makeError("a scale cannot be {}", scale);
+  }
+  if (zeroPoint < INT8_MIN || zeroPoint > INT8_MAX) {
+    return makeError("the zero point {} is outside int8", zeroPoint);
+  }
+  return {};
+}
+
+Result<TensorType> QuantizeOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectDType(operands, DType::Float32));
+  Q8C_TRY(checkQuantization({&scale, 1}, zeroPoint));
+  if (min < INT8_MIN || max < min || max > INT8_MAX) {
+    return makeError("[{}, {}] is not a range within int8", min, max);
+  }
+  return TensorType{DType::Int8, operands[0].shape};
+}
+
+int8_t QuantizeOp::apply(float x) const {
+  const float level = std::nearbyint(x * (1.0F / scale)) + static_cast<float>(zeroPoint);
+  if (!(level > static_cast<float>(min))) return static_cast<int8_t>(min);
+  return static_cast<int8_t>(std::min(level, static_cast<float>(max)));
+}
+
+Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectDType(operands, DType::Int8));
+  Q8C_TRY(checkQuantization(scales, zeroPoint));
+  if (!isPerTensor()) {
+    Q8C_TRY(expectAxis(operands[0], axis));
+    Q8C_TRY(expectSameSize(std::ssize(scales), operands[0].shape[axis], "scales and channels"));
+  }
+  return TensorType{DType::Float32, operands[0].shape};
+}
+
+Result<TensorType> LookupOp::infer(OperandTypes operands) {
+  Q8C_TRY(expectDType(operands.first(1), DType::Int8));
+  const TensorType& table = operands[1];
+  if (table.shape != Shape{256} || (table.dtype != DType::Int8 && !isFloat(table.dtype))) {
+    return makeError("the table must be int8[256] or float32[256], not {}", table.str());
+  }
+  return TensorType{table.dtype, operands[0].shape};
+}
+
+}  // namespace q8c

@@ -1,0 +1,84 @@
+#include "runtime/signature.h"
+
+#include <set>
+
+namespace q8c {
+namespace {
+
+Status checkKind(const Port& port, const TensorView& given) {
+  if (given.dtype == port.type.dtype && given.dims.rank() == port.type.rank()) return {};
+  return makeError("input '{}' is {}, but the model takes {}", port.name, given.type().str(),
+                   port.type.str());
+}
+
+/// Solves for the symbols that first appear in this input.
+Status solveSymbols(const Port& port, const Dims& dims, Bindings& bindings) {
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    const Size& size = port.type.shape[axis];
+    const std::optional<Size::Linear> linear = size.asLinear();
+    if (!linear || bindings.contains(linear->symbol)) continue;
+    const Size::Range range = size.range();
+    if (dims[axis] < range.min || dims[axis] > range.max) {
+      return makeError(
+          "input '{}' has size {} on axis {}, but the model was exported for {}; export it with a "
+          "wider range",
+          port.name, dims[axis], axis, describeRange(range));
+    }
+    bindings[linear->symbol] =
+        floorDiv(Size(dims[axis]) - linear->offset, linear->coefficient).value();
+  }
+  return {};
+}
+
+Status checkSizes(const Port& port, const Dims& dims, const Bindings& bindings) {
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    const Size& size = port.type.shape[axis];
+    const Size expected = size.bind(bindings);
+    if (expected == dims[axis]) continue;
+    return makeError("input '{}' has size {} on axis {}, but the model takes {}, so it must be {}",
+                     port.name, dims[axis], axis, port.type.str(), expected.str());
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string describeRange(Size::Range range) {
+  if (range.max == kUnbounded) return fmt::format("at least {}", range.min);
+  return fmt::format("{} to {}", range.min, range.max);
+}
+
+Status Signature::check() const {
+  Q8C_TRY(checkSymbols(symbols));
+  std::set<std::string> decided;
+  for (const Port& port : inputs) {
+    Q8C_TRY(port.type.check().within(fmt::format("input '{}'", port.name)));
+    for (const Size& size : port.type.shape) {
+      if (const auto linear = size.asLinear()) decided.insert(linear->symbol);
+    }
+  }
+  for (const Symbol& symbol : symbols) {
+    if (!decided.contains(symbol.name)) {
+      return makeError("no input has a size of the form a*{0} + b, so a call cannot decide '{0}'",
+                       symbol.name);
+    }
+  }
+  return {};
+}
+
+Result<Bindings> Signature::bind(std::span<const TensorView> given) const {
+  if (given.size() != inputs.size()) {
+    return makeError("the model takes {} inputs, not {}", inputs.size(), given.size());
+  }
+  Bindings bindings;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Q8C_TRY(checkKind(inputs[i], given[i]));
+    Q8C_TRY(solveSymbols(inputs[i], given[i].dims, bindings));
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Q8C_TRY(checkSizes(inputs[i], given[i].dims, bindings));
+  }
+  return bindings;
+}
+
+}  // namespace q8c
