@@ -1,0 +1,197 @@
+#include "importers/data/calls.h"
+
+#include <cstring>
+
+namespace q8c {
+namespace {
+
+/// Keeps a call's activations modest when the model would allow a far larger batch.
+constexpr int64_t kDefaultBatch = 32;
+
+/// Integers of another width are fine as long as every value fits.
+Result<Tensor> convertIntegers(const Tensor& array, const Port& port) {
+  const DType wanted = port.type.dtype;
+  if (array.dtype == wanted || isFloat(array.dtype) || isFloat(wanted)) return array;
+  Tensor converted(wanted, array.dims);
+  for (int64_t i = 0; i < array.elements(); ++i) {
+    // One side is narrower than int64, so what fits both is exact in a double.
+    const double value = array.valueAt(i);
+    const bool fits = withStorageType(wanted, [&]<class T>(T) {
+      const double most = wanted == DType::Bool ? 1 : double(std::numeric_limits<T>::max());
+      if (value < double(std::numeric_limits<T>::lowest()) || value > most) return false;
+      converted.mutableValues<T>()[i] = static_cast<T>(value);
+      return true;
+    });
+    if (!fits)
+      return makeError("input '{}' is {}, but {} is given", port.name, nameOf(wanted), value);
+  }
+  return converted;
+}
+
+Result<Call> matchInputs(const std::vector<NamedTensor>& arrays, const Signature& signature) {
+  const auto find = [&](const std::string& name) -> const Tensor* {
+    for (const NamedTensor& array : arrays) {
+      if (array.name == name) return &array.tensor;
+    }
+    return nullptr;
+  };
+  Call call;
+  for (const Port& port : signature.inputs) {
+    const std::string positional = fmt::format("arr_{}", call.size());
+    const Tensor* array = find(port.name);
+    if (!array) array = find(positional);
+    if (!array && arrays.size() == 1 && signature.inputs.size() == 1) array = &arrays[0].tensor;
+    if (!array) {
+      std::vector<std::string> names;
+      names.reserve(arrays.size());
+      for (const NamedTensor& other : arrays) names.push_back(other.name);
+      return makeError("has no array '{}' or '{}' for that input; its arrays are [{}]", port.name,
+                       positional, joinWithCommas(names));
+    }
+    call.push_back(Q8C_TRY(convertIntegers(*array, port)));
+  }
+  return call;
+}
+
+Status checkFit(const Call& call, const Signature& signature) {
+  Q8C_TRY(signature.bind(std::vector<TensorView>(call.begin(), call.end())));
+  return {};
+}
+
+int64_t bounded(int64_t count, int64_t limit) { return limit > 0 ? std::min(count, limit) : count; }
+
+/// Arrays with an extra axis hold a sample per entry; the others go to every call.
+Result<CallGroup> unstack(const Call& arrays, const Signature& signature, int64_t count,
+                          const DataLimits& limits) {
+  CallGroup group{.joining = CallGroup::Joining::NewAxis,
+                  .samples = bounded(count, limits.maxSamples)};
+  for (int64_t sample = 0; sample < group.samples; ++sample) {
+    Call& call = group.calls.emplace_back(arrays);
+    for (size_t i = 0; i < call.size(); ++i) {
+      const Dims& dims = arrays[i].dims;
+      if (dims.rank() != signature.inputs[i].type.rank() + 1) continue;
+      if (dims[0] != count) {
+        return makeError("input '{}' has {} samples, but an earlier one has {}",
+                         signature.inputs[i].name, dims[0], count);
+      }
+      call[i] = arrays[i].rows(sample, 1).reshaped(Dims({dims.begin() + 1, dims.end()}));
+    }
+  }
+  return group;
+}
+
+/// Arrays with the leader's batch axis are cut along it; the others go to every call.
+Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature, size_t leader,
+                                 const DataLimits& limits) {
+  const Size& batchSize = signature.inputs[leader].type.shape[0];
+  const Size::Range range = batchSize.range();
+  const int64_t rows = arrays[leader].dims[0];
+  const int64_t wanted = limits.batch > 0 ? limits.batch : kDefaultBatch;
+  const int64_t step = std::max<int64_t>(std::clamp(wanted, range.min, range.max), 1);
+  CallGroup group{.joining = CallGroup::Joining::BatchAxis,
+                  .samples = bounded(rows, limits.maxSamples)};
+  if (batchSize.isConstant() && group.samples % step != 0) {
+    return makeError(
+        "input '{}' has size {} on axis 0, but the model takes {}; give a multiple of {}, or "
+        "export the model with a dynamic batch size",
+        signature.inputs[leader].name, group.samples, signature.inputs[leader].type.str(), step);
+  }
+  for (int64_t first = 0; first < group.samples;) {
+    const int64_t left = group.samples - first;
+    int64_t count = std::min(step, left);
+    // Leaves enough for a last call that meets the smallest batch size.
+    if (left > count && left - count < range.min) count = std::max(left - range.min, range.min);
+    Call& call = group.calls.emplace_back(arrays);
+    for (size_t i = 0; i < call.size(); ++i) {
+      const Shape& shape = signature.inputs[i].type.shape;
+      if (!shape.empty() && shape[0] == batchSize && call[i].dims.rank() > 0 &&
+          call[i].dims[0] == rows) {
+        call[i] = arrays[i].rows(first, count);
+      }
+    }
+    first += count;
+  }
+  return group;
+}
+
+Result<CallGroup> split(const Call& arrays, const Signature& signature, const DataLimits& limits) {
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (arrays[i].dims.rank() == signature.inputs[i].type.rank() + 1) {
+      return unstack(arrays, signature, arrays[i].dims[0], limits);
+    }
+  }
+  CallGroup whole{.calls = {arrays}};
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const TensorType& type = signature.inputs[i].type;
+    if (type.rank() == 0 || type.rank() != arrays[i].dims.rank()) continue;
+    const int64_t rows = arrays[i].dims[0];
+    const bool dynamic = !type.shape[0].isConstant();
+    const bool limited = bounded(bounded(rows, limits.batch), limits.maxSamples) < rows;
+    if (rows > type.shape[0].range().max || (dynamic && limited)) {
+      DataLimits cut = limits;
+      if (limited && limits.batch == 0) cut.batch = limits.maxSamples;
+      return cutIntoBatches(arrays, signature, i, cut);
+    }
+    if (dynamic) whole.samples = std::max(whole.samples, rows);
+  }
+  return whole;
+}
+
+Result<Tensor> joinOutput(const std::vector<Call>& outputs, size_t index, const CallGroup& group) {
+  const Tensor& first = outputs[0][index];
+  const bool stacking = group.joining == CallGroup::Joining::NewAxis;
+  const int kept = stacking ? 0 : 1;
+  const Error mismatch = makeError(
+      "output {} is {} for one call, so the calls' outputs cannot be joined as the inputs were; "
+      "give a folder with a file per call",
+      index, first.type().str());
+  if (first.dims.rank() < kept || first.dims.rank() - kept >= kMaxRank) return mismatch;
+
+  Dims dims{group.samples};
+  for (int axis = kept; axis < first.dims.rank(); ++axis) dims.append(first.dims[axis]);
+  int64_t rows = 0;
+  for (const Call& call : outputs) {
+    const Dims& part = call[index].dims;
+    if (!std::equal(part.begin() + kept, part.end(), dims.begin() + 1, dims.end())) return mismatch;
+    rows += stacking ? 1 : part[0];
+  }
+  // An output such as [batch * anchors, 4] has a fixed number of rows per sample.
+  if (rows % group.samples != 0) return mismatch;
+  dims[0] = rows;
+
+  Tensor joined(first.dtype, dims);
+  auto* out = static_cast<std::byte*>(joined.mutableData());
+  for (const Call& call : outputs) {
+    std::memcpy(out, call[index].data, call[index].bytes());
+    out += call[index].bytes();
+  }
+  return joined;
+}
+
+}  // namespace
+
+Result<Call> CallGroup::join(const std::vector<Call>& outputs) const {
+  if (joining == Joining::None) return outputs[0];
+  Call joined;
+  for (size_t index = 0; index < outputs[0].size(); ++index) {
+    joined.push_back(Q8C_TRY(joinOutput(outputs, index, *this)));
+  }
+  return joined;
+}
+
+Result<CallGroup> splitIntoCalls(const std::vector<NamedTensor>& arrays, const Signature& signature,
+                                 const DataLimits& limits) {
+  const Call matched = Q8C_TRY(matchInputs(arrays, signature));
+  CallGroup group = Q8C_TRY(split(matched, signature, limits));
+  if (group.calls.empty()) return makeError("holds no samples");
+  // Only the last calls can differ in size from the first.
+  for (const Call* call : {&group.calls.front(), &group.calls.back()}) {
+    const Status fit = checkFit(*call, signature);
+    if (fit.ok()) continue;
+    if (group.joining == CallGroup::Joining::None) return fit.error();
+    return fit.error().within(fmt::format("read as {} samples", group.samples));
+  }
+  return group;
+}
+
+}  // namespace q8c

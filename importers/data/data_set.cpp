@@ -1,0 +1,65 @@
+#include "importers/data/data_set.h"
+
+#include <filesystem>
+
+#include "importers/data/tensor_files.h"
+
+namespace q8c {
+namespace {
+
+bool isTensorFile(const std::filesystem::path& path) {
+  const std::string name = path.filename().string();
+  const std::string suffix = suffixOf(name);
+  return !name.starts_with('.') &&
+         (suffix == ".npy" || suffix == ".npz" || suffix == ".safetensors");
+}
+
+}  // namespace
+
+Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits) {
+  DataSet data;
+  data.limits_ = limits;
+  std::error_code failure;
+  data.isFolder_ = std::filesystem::is_directory(path, failure);
+  if (failure) return makeError("{}: cannot read it: {}", path, failure.message());
+  if (!data.isFolder_) {
+    data.files_ = {path};
+    return data;
+  }
+  for (std::filesystem::directory_iterator entry(path, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    if (isTensorFile(entry->path())) data.files_.push_back(entry->path().string());
+  }
+  if (failure) return makeError("{}: cannot list it: {}", path, failure.message());
+  if (data.files_.empty()) return makeError("{}: holds no .npy, .npz or .safetensors file", path);
+  std::sort(data.files_.begin(), data.files_.end());
+  return data;
+}
+
+Status DataSet::forEachFile(const Signature& signature,
+                            FunctionRef<Status(size_t, const CallGroup&)> visit) const {
+  DataLimits left = limits_;
+  for (size_t file = 0; file < files_.size(); ++file) {
+    const std::vector<NamedTensor> arrays = Q8C_TRY(readTensors(files_[file]));
+    const CallGroup group = Q8C_TRY(splitIntoCalls(arrays, signature, left).within(files_[file]));
+    Q8C_TRY(visit(file, group).within(files_[file]));
+    if (limits_.maxSamples == 0) continue;
+    left.maxSamples -= group.samples;
+    if (left.maxSamples <= 0) break;
+  }
+  return {};
+}
+
+Status DataSet::forEachCall(const Signature& signature,
+                            FunctionRef<Status(const Call&, double)> visit) const {
+  return forEachFile(signature, [&](size_t file, const CallGroup& group) -> Status {
+    for (size_t call = 0; call < group.calls.size(); ++call) {
+      const double ofFile = static_cast<double>(call + 1) / static_cast<double>(group.calls.size());
+      const double done = (static_cast<double>(file) + ofFile) / static_cast<double>(files_.size());
+      Q8C_TRY(visit(group.calls[call], done));
+    }
+    return {};
+  });
+}
+
+}  // namespace q8c

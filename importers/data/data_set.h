@@ -1,0 +1,30 @@
+#pragma once
+
+#include "importers/data/calls.h"
+#include "runtime/function_ref.h"
+
+namespace q8c {
+
+/// The DATA of the command line: one tensor file, or a folder of them in name order. Only one
+/// file is in memory at a time.
+class DataSet {
+ public:
+  static Result<DataSet> open(const std::string& path, const DataLimits& limits);
+
+  [[nodiscard]] bool isFolder() const { return isFolder_; }
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+
+  /// Errors, the visitor's too, name the file.
+  [[nodiscard]] Status forEachFile(const Signature& signature,
+                                   FunctionRef<Status(size_t file, const CallGroup&)> visit) const;
+  /// `done` is the share of the data that has been visited once this call is.
+  [[nodiscard]] Status forEachCall(const Signature& signature,
+                                   FunctionRef<Status(const Call&, double done)> visit) const;
+
+ private:
+  std::vector<std::string> files_;
+  bool isFolder_ = false;
+  DataLimits limits_;
+};
+
+}  // namespace q8c

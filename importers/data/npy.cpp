@@ -1,0 +1,110 @@
+#include "importers/data/npy.h"
+
+#include <charconv>
+#include <cstring>
+
+namespace q8c {
+namespace {
+
+constexpr size_t kVersionOffset = 6;
+constexpr size_t kLengthOffset = 8;
+
+struct TypeCode {
+  std::string_view code;
+  StoredType type;
+};
+constexpr std::array<TypeCode, 9> kTypeCodes{{{"b1", StoredType::Bool},
+                                              {"u1", StoredType::Uint8},
+                                              {"i1", StoredType::Int8},
+                                              {"i2", StoredType::Int16},
+                                              {"i4", StoredType::Int32},
+                                              {"i8", StoredType::Int64},
+                                              {"f4", StoredType::Float32},
+                                              {"f2", StoredType::Float16},
+                                              {"f8", StoredType::Float64}}};
+
+/// The header is a Python dict literal; this is its text from the value of `key` on.
+std::string_view valueOf(std::string_view header, std::string_view key) {
+  const size_t colon = header.find(':', header.find(key));
+  const size_t start = header.find_first_not_of(": ", colon);
+  return start == std::string_view::npos ? "" : header.substr(start);
+}
+
+Status parseType(std::string_view value, StoredTensor& stored) {
+  const std::string_view descr = value.substr(0, value.find(','));
+  for (const TypeCode& entry : kTypeCodes) {
+    if (descr.size() == 5 && descr.substr(2, 2) == entry.code) {
+      stored.type = entry.type;
+      stored.bigEndian = descr[1] == '>';
+      return {};
+    }
+  }
+  return makeError("holds elements of type {}; save floats, signed integers, uint8 or bools",
+                   descr);
+}
+
+Result<std::vector<int64_t>> parseShape(std::string_view value) {
+  std::vector<int64_t> sizes;
+  if (!value.starts_with('(')) return makeError("has no shape in its header");
+  value.remove_prefix(1);
+  while (true) {
+    value.remove_prefix(std::min(value.find_first_not_of(", "), value.size()));
+    if (value.starts_with(')')) return sizes;
+    const auto [end, failure] =
+        std::from_chars(value.data(), value.data() + value.size(), sizes.emplace_back());
+    if (failure != std::errc()) return makeError("has a damaged shape in its header");
+    value.remove_prefix(end - value.data());
+  }
+}
+
+std::vector<int64_t> columnMajorStrides(const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> strides;
+  Size stride = 1;
+  for (const int64_t size : sizes) {
+    strides.push_back(stride.value());
+    stride = stride * size;
+  }
+  return strides;
+}
+
+}  // namespace
+
+Result<Tensor> decodeNpy(const SharedBytes& file) {
+  const std::string_view bytes = file.bytes;
+  if (!isNpy(bytes) || bytes.size() < kLengthOffset + 4) return makeError("is not an .npy array");
+  const size_t lengthBytes = bytes[kVersionOffset] == 1 ? 2 : 4;
+  uint32_t length = 0;
+  std::memcpy(&length, bytes.data() + kLengthOffset, lengthBytes);
+  const std::string_view header = bytes.substr(kLengthOffset + lengthBytes, length);
+  if (header.size() != length) return makeError("is cut short in its header");
+
+  StoredTensor stored;
+  stored.storage = {bytes.substr(kLengthOffset + lengthBytes + length), file.owner};
+  Q8C_TRY(parseType(valueOf(header, "descr"), stored));
+  stored.sizes = Q8C_TRY(parseShape(valueOf(header, "shape")));
+  if (valueOf(header, "fortran_order").starts_with("True")) {
+    stored.strides = columnMajorStrides(stored.sizes);
+  }
+  return loadTensor(stored);
+}
+
+std::string encodeNpy(const TensorView& tensor) {
+  const TypeCode& type = *std::find_if(kTypeCodes.begin(), kTypeCodes.end(), [&](TypeCode entry) {
+    return loadedType(entry.type) == tensor.dtype;
+  });
+  std::string shape;
+  for (const int64_t size : tensor.dims) shape += fmt::format("{}, ", size);
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
+                                   byteWidth(tensor.dtype) == 1 ? '|' : '<', type.code, shape);
+  const size_t prefix = kLengthOffset + 2;
+  header.resize(alignUp(prefix + header.size() + 1) - prefix, ' ');
+  header.back() = '\n';
+
+  std::string bytes("\x93NUMPY\1\0", kLengthOffset);
+  bytes += static_cast<char>(header.size() & 0xFF);
+  bytes += static_cast<char>(header.size() >> 8);
+  bytes += header;
+  return bytes.append(static_cast<const char*>(tensor.data), tensor.bytes());
+}
+
+}  // namespace q8c

@@ -1,0 +1,47 @@
+#include "importers/data/safetensors.h"
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+namespace q8c {
+namespace {
+
+/// In the order of StoredType.
+constexpr std::array<std::string_view, 10> kTypeNames{"BOOL", "U8",  "I8",  "I16",  "I32",
+                                                      "I64",  "F32", "F16", "BF16", "F64"};
+
+Result<Tensor> decodeEntry(const nlohmann::json& entry, const SharedBytes& data) {
+  const auto& typeName = entry.at("dtype").get_ref<const std::string&>();
+  const auto* type = std::find(kTypeNames.begin(), kTypeNames.end(), typeName);
+  if (type == kTypeNames.end()) return makeError("has the unsupported type {}", typeName);
+  const auto [begin, end] = entry.at("data_offsets").get<std::array<size_t, 2>>();
+  if (begin > end || end > data.bytes.size()) return makeError("lies outside the file");
+  return loadTensor({.type = static_cast<StoredType>(type - kTypeNames.begin()),
+                     .storage = {data.bytes.substr(begin, end - begin), data.owner},
+                     .sizes = entry.at("shape").get<std::vector<int64_t>>()});
+}
+
+}  // namespace
+
+Result<std::vector<NamedTensor>> decodeSafetensors(const SharedBytes& file) {
+  if (!isSafetensors(file.bytes)) return makeError("is not a .safetensors file");
+  uint64_t length = 0;
+  std::memcpy(&length, file.bytes.data(), sizeof(length));
+  const std::string_view header = file.bytes.substr(sizeof(length), length);
+  if (header.size() != length) return makeError("is cut short in its header");
+  const SharedBytes data{file.bytes.substr(sizeof(length) + length), file.owner};
+  try {
+    const nlohmann::json entries = nlohmann::json::parse(header);
+    std::vector<NamedTensor> tensors;
+    for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+      if (entry.key() == "__metadata__") continue;
+      Tensor tensor = Q8C_TRY(decodeEntry(*entry, data).within("array '" + entry.key() + "'"));
+      tensors.push_back({entry.key(), std::move(tensor)});
+    }
+    return tensors;
+  } catch (const nlohmann::json::exception& failure) {
+    return makeError("has a damaged header: {}", failure.what());
+  }
+}
+
+}  // namespace q8c
