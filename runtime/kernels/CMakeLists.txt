@@ -1,1 +1,27 @@
+add_library(q8c_kernels OBJECT
+  conv.cpp
+  depthwise.cpp
+  elementwise.cpp
+  epilogue.cpp
+  gemm.cpp
+  kernel.cpp
+  matmul.cpp
+  movement.cpp
+  packing.cpp
+  pools.cpp
+  reductions.cpp
+  strides.cpp
+  winograd.cpp
+  work.cpp
+  loops/avx2.cpp
+  loops/rare.cpp
+  loops/scalar.cpp)
+target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+# Only Highway's headers are used, and an object library passes no private link on to its users.
+target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
+# Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.
+target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
+set_source_files_properties(packing.cpp strides.cpp winograd.cpp loops/avx2.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
+target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)

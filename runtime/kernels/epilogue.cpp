@@ -1,0 +1,64 @@
+#include "runtime/kernels/epilogue.h"
+
+#include "runtime/kernels/requantization.h"
+#include "runtime/kernels/work.h"
+
+namespace q8c::kernels {
+namespace {
+
+constexpr size_t kBias = 2;
+
+/// The multipliers, the biases, and slack for a loop to read whole vectors.
+int64_t termCount(int64_t channels) { return 2 * channels + kPanelColumns; }
+
+}  // namespace
+
+void ResultWriter::write(DType sumType, const void* sums, int64_t firstRow, int64_t rows,
+                         int64_t firstChannel, int64_t columns) const {
+  const FinishLoop finish = loops.finish(sumType, dtype);
+  finish({sums, rows, columns, multipliers + firstChannel, biases + firstChannel, range,
+          result + (firstRow * channels + firstChannel) * widthOf(dtype), channels});
+}
+
+Epilogue::Epilogue(Q8Params params, const Size& channels, const Request& request)
+    : params_(std::move(params)), loops_(request.loops) {
+  const bool hasBias = request.operands.size() > kBias;
+  const Tensor* bias = hasBias ? request.operands[kBias].constant : nullptr;
+  if (channels.isConstant() && (!hasBias || bias != nullptr)) {
+    constantTerms_.resize(termCount(channels.value()));
+    computeTerms(channels.value(), bias, constantTerms_.data());
+  }
+}
+
+int64_t Epilogue::scratchBytes(const Dims& resultDims) const {
+  return constantTerms_.empty() ? termCount(resultDims.back()) * widthOf(DType::Float32) : 0;
+}
+
+ResultWriter Epilogue::writerFor(const KernelCall& call, std::byte* scratch) const {
+  const int64_t channels = call.resultDims.back();
+  const float* terms = constantTerms_.data();
+  if (constantTerms_.empty()) {
+    auto* computed = reinterpret_cast<float*>(scratch);
+    computeTerms(channels, call.inputs.size() > kBias ? &call.inputs[kBias] : nullptr, computed);
+    terms = computed;
+  }
+  return {.loops = loops_,
+          .dtype = params_.dtype,
+          .range = resultRange(params_),
+          .multipliers = terms,
+          .biases = terms + channels,
+          .result = static_cast<std::byte*>(call.result),
+          .channels = channels};
+}
+
+void Epilogue::computeTerms(int64_t channels, const TensorView* bias, float* terms) const {
+  std::fill_n(terms, termCount(channels), 0.0F);
+  const float* biases = bias != nullptr ? bias->values<float>().data() : nullptr;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    const double bScale = params_.bScales[params_.bScales.size() > 1 ? channel : 0];
+    terms[channel] = multiplierFor(params_.aScale * bScale, params_);
+    if (biases != nullptr) terms[channels + channel] = inResultUnits(biases[channel], params_);
+  }
+}
+
+}  // namespace q8c::kernels

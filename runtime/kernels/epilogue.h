@@ -1,0 +1,40 @@
+#pragma once
+
+#include "runtime/kernels/factories.h"
+
+namespace q8c::kernels {
+
+/// Writes panels of sums to the result of one call, seen as rows of channels.
+struct ResultWriter {
+  const Loops& loops;
+  DType dtype;
+  ResultRange range;
+  const float* multipliers;
+  const float* biases;
+  std::byte* result;
+  int64_t channels;
+
+  /// `sums` are Int32 or Float32, in dense rows of kPanelColumns.
+  void write(DType sumType, const void* sums, int64_t firstRow, int64_t rows, int64_t firstChannel,
+             int64_t columns) const;
+};
+
+/// What follows the sums of a product: scales, bias, activation and quantization. Its terms for
+/// each channel are computed once if the bias and the number of channels allow, or else per call.
+class Epilogue {
+ public:
+  /// A float product takes the default parameters.
+  Epilogue(Q8Params params, const Size& channels, const Request& request);
+
+  [[nodiscard]] int64_t scratchBytes(const Dims& resultDims) const;
+  [[nodiscard]] ResultWriter writerFor(const KernelCall& call, std::byte* scratch) const;
+
+ private:
+  void computeTerms(int64_t channels, const TensorView* bias, float* terms) const;
+
+  Q8Params params_;
+  const Loops& loops_;
+  std::vector<float> constantTerms_;
+};
+
+}  // namespace q8c::kernels

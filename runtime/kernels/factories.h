@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/kernels/kernel.h"
+#include "runtime/kernels/loops/loops.h"
+
+namespace q8c::kernels {
+
+/// All that a kernel is made from, besides its op.
+struct Request {
+  std::span<const KernelOperand> operands;
+  const Loops& loops;
+
+  [[nodiscard]] DType dtype(size_t operand) const { return operands[operand].type.dtype; }
+};
+
+using KernelPtr = std::unique_ptr<Kernel>;
+
+// elementwise.cpp
+KernelPtr make(const UnaryOp& op, const Request& request);
+KernelPtr make(const BinaryOp& op, const Request& request);
+KernelPtr make(const CompareOp& op, const Request& request);
+KernelPtr make(const ClampOp& op, const Request& request);
+KernelPtr make(const WhereOp& op, const Request& request);
+KernelPtr make(const CastOp& op, const Request& request);
+KernelPtr make(const QuantizeOp& op, const Request& request);
+KernelPtr make(const DequantizeOp& op, const Request& request);
+KernelPtr make(const LookupOp& op, const Request& request);
+KernelPtr make(const Q8<BinaryOp>& op, const Request& request);
+
+// matmul.cpp
+KernelPtr make(const MatmulOp& op, const Request& request);
+KernelPtr make(const Q8<MatmulOp>& op, const Request& request);
+
+// conv.cpp
+KernelPtr make(const ConvOp& op, const Request& request);
+KernelPtr make(const Q8<ConvOp>& op, const Request& request);
+
+// pools.cpp
+KernelPtr make(const MaxPoolOp& op, const Request& request);
+KernelPtr make(const AvgPoolOp& op, const Request& request);
+KernelPtr make(const AdaptiveAvgPoolOp& op, const Request& request);
+KernelPtr make(const Q8<AvgPoolOp>& op, const Request& request);
+KernelPtr make(const Q8<AdaptiveAvgPoolOp>& op, const Request& request);
+
+// reductions.cpp
+KernelPtr make(const ReduceOp& op, const Request& request);
+KernelPtr make(const SoftmaxOp& op, const Request& request);
+
+// movement.cpp
+KernelPtr make(const ReshapeOp& op, const Request& request);
+KernelPtr make(const PermuteOp& op, const Request& request);
+KernelPtr make(const ExpandOp& op, const Request& request);
+KernelPtr make(const SliceOp& op, const Request& request);
+KernelPtr make(const ConcatOp& op, const Request& request);
+KernelPtr make(const IotaOp& op, const Request& request);
+KernelPtr make(const ScatterOp& op, const Request& request);
+
+}  // namespace q8c::kernels

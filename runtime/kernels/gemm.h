@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/kernels/epilogue.h"
+#include "runtime/kernels/packing.h"
+
+namespace q8c::kernels {
+
+/// The part that matmul and convolution share, in float32 and int8. They differ only in where
+/// their rows lie.
+struct Gemm {
+  /// Float32 or Int16, for rows and panels alike.
+  DType operands;
+  Runs runs;
+  const ResultWriter& writer;
+
+  /// Multiplies a block's rows by its columns of a packed matrix. The product's row 0 and column 0
+  /// lie at `resultRow` and `resultChannel`.
+  void multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
+                int64_t resultRow, int64_t resultChannel) const;
+};
+
+/// A convolution with a 1 x 1 window that visits every pixel, as a matmul.
+KernelPtr makePointwiseConv(const Q8Params& params, const Request& request);
+
+}  // namespace q8c::kernels

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/isa.h"
+#include "runtime/ops/elementwise.h"
+#include "runtime/ops/reductions.h"
+
+// The inner loops that each instruction set provides. They know nothing of shapes or threads.
+namespace q8c::kernels {
+
+/// Products work on this many output channels at once. It is a multiple of every vector's lanes.
+constexpr int64_t kPanelColumns = 16;
+/// Products advance by words: a float, or a pair of int16. Their sums have the same width.
+constexpr int64_t kWordBytes = 4;
+/// A panel holds one such line for each word of depth.
+constexpr int64_t kPanelLineBytes = kPanelColumns * kWordBytes;
+
+/// The last steps of a result. An int8 one is rounded half to even and offset after the clamp.
+struct ResultRange {
+  float min = -kInfinity;
+  float max = kInfinity;
+  int32_t zeroPoint = 0;
+};
+
+/// The attributes of an element-wise op. Each loop reads those that it needs.
+struct MapParams {
+  float aMultiplier = 1;
+  float bMultiplier = 1;
+  int32_t aZeroPoint = 0;
+  int32_t bZeroPoint = 0;
+  ResultRange range{};
+};
+
+/// Computes `count` results from as many dense elements of each input.
+using MapLoop = void (*)(const void* const* inputs, void* result, int64_t count,
+                         const MapParams& params);
+
+/// A reduction into running totals, which start afresh if `first` is set. Totals are doubles for
+/// sums and products of floats, and otherwise have the type of the elements.
+struct Fold {
+  /// Folds `rows` rows, `stride` elements apart, into `count` totals.
+  void (*rows)(void* totals, bool first, const void* elements, int64_t rows, int64_t stride,
+               int64_t count);
+  /// Folds `count` dense elements into one total.
+  void (*run)(void* total, bool first, const void* elements, int64_t count);
+};
+
+/// Where a row's depth lies: a grid of contiguous runs, such as the rows of a convolution's window.
+struct Runs {
+  int64_t words = 0;
+  int64_t outerCount = 1;
+  int64_t outerBytes = 0;
+  int64_t innerCount = 1;
+  int64_t innerBytes = 0;
+
+  [[nodiscard]] int64_t totalWords() const { return outerCount * innerCount * words; }
+};
+
+/// sums[row][column] = rows[row] . panel[column]. Integer sums wrap.
+struct PanelProduct {
+  const std::byte* const* rows;
+  int64_t rowCount;
+  Runs runs;
+  const std::byte* panel;
+  /// The columns that matter. The sums of the others may be left as they were.
+  int64_t columns;
+  std::byte* sums;
+  int64_t sumRowBytes;
+};
+using MultiplyLoop = void (*)(const PanelProduct& product);
+
+/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]).
+struct PanelResult {
+  /// Dense rows of kPanelColumns.
+  const void* sums;
+  int64_t rows;
+  int64_t columns;
+  /// Both are readable for kPanelColumns.
+  const float* multipliers;
+  const float* biases;
+  ResultRange range;
+  void* result;
+  int64_t resultStride;
+};
+using FinishLoop = void (*)(const PanelResult& panel);
+
+/// Copies `channels` of each pixel, less the zero point, to dense pixels of kPanelColumns floats.
+using SlabLoop = void (*)(const void* pixels, int64_t count, int64_t stride, int64_t channels,
+                          int32_t zeroPoint, float* slab);
+
+/// The depthwise loop computes whole groups of this many pixels, so its buffers need that slack.
+constexpr int64_t kDepthwisePixels = 4;
+
+/// One output row of a depthwise convolution. Pixels and taps are kPanelColumns floats, and steps
+/// count pixels.
+struct DepthwiseRow {
+  const float* slab;
+  int64_t pixels;
+  int64_t pixelStep;
+  const float* taps;
+  int64_t tapRows;
+  int64_t tapRowStep;
+  int64_t tapColumns;
+  int64_t tapColumnStep;
+  float* sums;
+};
+
+/// The transforms of Winograd's F(m x m, 3 x 3), whose tiles have (m + 2)^2 points.
+struct WinogradLoops {
+  /// From a tile of pixels to points[point][channel]. It rounds `channels` up to kPanelColumns,
+  /// both to read and to write.
+  void (*input)(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points);
+  /// From points[point][kPanelColumns] to the exact sums[m][m][kPanelColumns].
+  void (*output)(const int32_t* points, int32_t* sums, int64_t sumRowStride);
+};
+
+struct Loops {
+  MapLoop (*unary)(UnaryFn fn, DType dtype);
+  MapLoop (*binary)(BinaryFn fn, DType dtype);
+  MapLoop (*compare)(CompareFn fn, DType dtype);
+  MapLoop (*where)(DType dtype);
+  MapLoop (*cast)(DType from, DType to);
+  MapLoop clamp;
+
+  MapLoop quantize;
+  /// Its second input holds the scales.
+  MapLoop dequantize;
+  MapLoop (*q8Add)(DType result);
+  MapLoop (*q8Mul)(DType result);
+  FinishLoop (*finish)(DType sums, DType result);
+
+  Fold (*fold)(ReduceFn fn, DType dtype);
+  /// Sums int8 in doubles, which is exact.
+  decltype(Fold::rows) sumInt8Rows;
+  void (*softmax)(const float* row, float* result, int64_t count, bool log);
+
+  void (*widen)(const int8_t* levels, int64_t count, int32_t zeroPoint, int16_t* result);
+  MultiplyLoop multiplyFloat;
+  MultiplyLoop multiplyInt16;
+  SlabLoop (*slab)(DType dtype);
+  void (*depthwise)(const DepthwiseRow& row);
+  WinogradLoops winograd2;
+  WinogradLoops winograd4;
+};
+
+const Loops& scalarLoops();
+const Loops& avx2Loops();
+
+}  // namespace q8c::kernels

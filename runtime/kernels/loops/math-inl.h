@@ -1,0 +1,130 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/kernels/loops/vectors-inl.h"
+
+// Transcendental functions to a few units in the last place, with IEEE's NaNs and infinities.
+HWY_BEFORE_NAMESPACE();
+namespace q8c::kernels::HWY_NAMESPACE {
+
+/// Horner's rule, from the highest power down.
+template <class... Rest>
+HWY_INLINE FloatVec polynomial(FloatVec x, float highest, Rest... rest) {
+  FloatVec sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+/// e^x = 2^exponent * (1 + fraction).
+struct SplitExp {
+  IntVec exponent;
+  FloatVec fraction;
+};
+
+HWY_INLINE SplitExp splitExp(FloatVec x) {
+  // The high part has so few bits that its product with the exponent is exact.
+  constexpr float kLn2High = 0x1.62ep-1F;
+  constexpr auto kLn2Low = static_cast<float>(0.6931471805599453 - kLn2High);
+  const FloatVec shifted = hn::MulAdd(x, splat(1.44269504F), splat(kRounder));
+  const FloatVec n = shifted - splat(kRounder);
+  const FloatVec r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  const FloatVec series =
+      polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F);
+  return {hn::BitCast(IntTag(), shifted) - splatInt(kRounderBits), hn::MulAdd(r * r, series, r)};
+}
+
+HWY_INLINE FloatVec powerOfTwo(IntVec exponent) {
+  return hn::BitCast(FloatTag(), hn::ShiftLeft<23>(exponent + splatInt(127)));
+}
+
+HWY_INLINE FloatVec atMost(FloatVec x, float limit) {
+  return hn::IfThenElse(x > splat(limit), splat(limit), x);
+}
+
+HWY_INLINE FloatVec exp(FloatVec x) {
+  // Masked scores are common, and computing their underflow would take a microcode assist.
+  const auto vanishes = x < splat(-104);
+  const SplitExp split = splitExp(hn::IfThenZeroElse(vanishes, atMost(x, 89)));
+  // Two factors reach the subnormals and infinity, which one cannot.
+  const IntVec half = hn::ShiftRight<1>(split.exponent);
+  const FloatVec scaled = (split.fraction + splat(1)) * powerOfTwo(half);
+  return hn::IfThenZeroElse(vanishes, scaled * powerOfTwo(split.exponent - half));
+}
+
+HWY_INLINE FloatVec tanh(FloatVec x) {
+  const SplitExp split = splitExp(atMost(hn::Abs(x + x), 20));
+  const FloatVec power = powerOfTwo(split.exponent);
+  const FloatVec expm1 = hn::MulAdd(power, split.fraction, power - splat(1));
+  return hn::CopySign(expm1 / (expm1 + splat(2)), x);
+}
+
+/// Least-squares fits of erf(x) / x below 1, and of log(erfc(x)) from 1 to 4.
+HWY_INLINE FloatVec erf(FloatVec x) {
+  const FloatVec size = atMost(hn::Abs(x), 4);
+  const FloatVec small =
+      size * polynomial(size * size, 7.88249745e-05F, -0.000801885501F, 0.00518931216F,
+                        -0.0268543288F, 0.112835974F, -0.37612626F, 1.12837911F);
+  const FloatVec logErfc =
+      polynomial(size - splat(1), 0.000153278277F, -0.00170857261F, 0.00974113308F, -0.041419223F,
+                 -0.843136728F, -2.63896537F, -1.84960556F);
+  const SplitExp erfc = splitExp(logErfc);
+  const FloatVec large = splat(1) - (erfc.fraction + splat(1)) * powerOfTwo(erfc.exponent);
+  return hn::CopySign(hn::IfThenElse(size < splat(1), small, large), x);
+}
+
+HWY_INLINE FloatVec sigmoid(FloatVec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+HWY_INLINE FloatVec silu(FloatVec x) { return x / (splat(1) + exp(hn::Neg(x))); }
+
+HWY_INLINE FloatVec gelu(FloatVec x) {
+  return x * splat(0.5F) * (splat(1) + erf(x * splat(0.70710678F)));
+}
+
+/// (1 + tanh(u)) / 2 is sigmoid(2u).
+HWY_INLINE FloatVec geluTanh(FloatVec x) {
+  constexpr float kSlope = -2 * 0.79788456F;
+  return x / (splat(1) + exp(x * polynomial(x * x, kSlope * 0.044715F, kSlope)));
+}
+
+template <FloatVec (*Function)(FloatVec)>
+void mathLoop(const void* const* inputs, void* result, int64_t count, const MapParams& /*params*/) {
+  const auto* x = static_cast<const float*>(inputs[0]);
+  auto* y = static_cast<float*>(result);
+  forVectors(count, [=](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    storeSome(Function(loadSome(FloatTag(), x + i, lanes)), FloatTag(), y + i, lanes);
+  });
+}
+
+/// A NaN reaches every result through the sum, whatever it does to the maximum.
+inline void softmax(const float* row, float* result, int64_t count, bool log) {
+  const FloatTag tag;
+  FloatVec largest = splat(-kInfinity);
+  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    largest = hn::Max(largest, loadSome(tag, row + i, lanes, -kInfinity));
+  });
+  largest = hn::MaxOfLanes(tag, largest);
+
+  constexpr int64_t kFloatSumLength = 32 * kLanes;
+  double total = 0;
+  for (int64_t first = 0; first < count; first += kFloatSumLength) {
+    FloatVec sum = splat(0);
+    forVectors(
+        std::min(kFloatSumLength, count - first), [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+          const FloatVec e = exp(loadSome(tag, row + first + i, lanes, -kInfinity) - largest);
+          storeSome(e, tag, result + first + i, lanes);
+          sum += e;
+        });
+    total += hn::GetLane(hn::SumOfLanes(tag, sum));
+  }
+
+  const FloatVec norm = splat(static_cast<float>(log ? std::log(total) : 1 / total));
+  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const FloatVec y = log ? loadSome(tag, row + i, lanes) - largest - norm
+                           : loadSome(tag, result + i, lanes) * norm;
+    storeSome(y, tag, result + i, lanes);
+  });
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "runtime/kernels/loops/depthwise-inl.h"
+#include "runtime/kernels/loops/elementwise-inl.h"
+#include "runtime/kernels/loops/folds-inl.h"
+#include "runtime/kernels/loops/requantize-inl.h"
+#include "runtime/kernels/loops/winograd-inl.h"
+
+namespace q8c::kernels::HWY_NAMESPACE {
+
+/// The portable loops as compiled for this target, with the products that it writes for itself.
+constexpr Loops makeLoops(MultiplyLoop multiplyFloat, MultiplyLoop multiplyInt16) {
+  return {.unary = findUnary,
+          .binary = findBinary,
+          .compare = findCompare,
+          .where = findWhere,
+          .cast = findCast,
+          .clamp = scaleLoop<float>,
+          .quantize = scaleLoop<int8_t>,
+          .dequantize = dequantizeLoop,
+          .q8Add = findQ8Binary<BinaryFn::Add>,
+          .q8Mul = findQ8Binary<BinaryFn::Mul>,
+          .finish = findFinish,
+          .fold = findFold,
+          .sumInt8Rows = foldRows<ReduceFn::Sum, int8_t, double>,
+          .softmax = softmax,
+          .widen = widen,
+          .multiplyFloat = multiplyFloat,
+          .multiplyInt16 = multiplyInt16,
+          .slab = findSlab,
+          .depthwise = depthwise,
+          .winograd2 = {winogradInput<Winograd2>, winogradOutput<Winograd2>},
+          .winograd4 = {winogradInput<Winograd4>, winogradOutput<Winograd4>}};
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE

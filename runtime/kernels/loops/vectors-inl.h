@@ -1,0 +1,73 @@
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "runtime/kernels/loops/loops.h"
+
+// Each instruction set's file chooses one Highway target and includes the -inl.h files, whose
+// code then lands in that target's namespace and carries its attributes.
+HWY_BEFORE_NAMESPACE();
+namespace q8c::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using FloatTag = hn::CappedTag<float, kPanelColumns>;
+using IntTag = hn::Rebind<int32_t, FloatTag>;
+using ByteTag = hn::Rebind<int8_t, FloatTag>;
+using FloatVec = hn::Vec<FloatTag>;
+using IntVec = hn::Vec<IntTag>;
+constexpr int64_t kLanes = hn::MaxLanes(FloatTag());
+
+/// Adding it rounds a float below 2^22 half to even, and leaves the integer in the low bits.
+constexpr float kRounder = 0x1.8p23F;
+constexpr int32_t kRounderBits = 0x4B400000;
+
+HWY_INLINE FloatVec splat(float value) { return hn::Set(FloatTag(), value); }
+HWY_INLINE IntVec splatInt(int32_t value) { return hn::Set(IntTag(), value); }
+
+/// Reads no further than `count` elements. The other lanes are `fill`.
+template <class Tag, class T>
+HWY_INLINE hn::Vec<Tag> loadSome(Tag tag, const T* from, int64_t count, T fill = 0) {
+  if (kLanes == 1 || HWY_LIKELY(count == kLanes)) return hn::LoadU(tag, from);
+  T lanes[kLanes];
+  hn::StoreU(hn::Set(tag, fill), tag, lanes);
+  std::memcpy(lanes, from, count * sizeof(T));
+  return hn::LoadU(tag, lanes);
+}
+
+template <class Tag, class T>
+HWY_INLINE void storeSome(hn::Vec<Tag> vector, Tag tag, T* to, int64_t count) {
+  if (kLanes == 1 || HWY_LIKELY(count == kLanes)) return hn::StoreU(vector, tag, to);
+  T lanes[kLanes];
+  hn::StoreU(vector, tag, lanes);
+  std::memcpy(to, lanes, count * sizeof(T));
+}
+
+/// Calls body(index, lanes) for whole vectors, then for the rest. A tail thus takes the same
+/// instructions, and no result depends on where a thread's share begins.
+template <class Body>
+HWY_INLINE void forVectors(int64_t count, Body body) {
+  int64_t index = 0;
+  for (; index + kLanes <= count; index += kLanes) body(index, kLanes);
+  if (index < count) body(index, count - index);
+}
+
+/// Goes between a lambda's parameters and its body.
+#define Q8C_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+/// Precedes a loop whose results overlap no input. It spares g++ a second, scalar version.
+#if defined(__clang__)
+#define Q8C_INDEPENDENT
+#else
+#define Q8C_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+HWY_INLINE FloatVec clampKeepingNan(FloatVec x, FloatVec min, FloatVec max) {
+  const FloatVec raised = hn::IfThenElse(x < min, min, x);
+  return hn::IfThenElse(raised > max, max, raised);
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,69 @@
+#include "runtime/kernels/work.h"
+
+#include <numeric>
+
+#include "runtime/kernels/loops/loops.h"
+#include "runtime/thread_pool.h"
+
+namespace q8c::kernels {
+namespace {
+
+/// A few microseconds of work, which is what handing out a task costs.
+constexpr int64_t kMinTaskElements = 16384;
+constexpr int64_t kMultipliesPerElement = 4;
+/// Spare tasks even out threads that run at different speeds.
+constexpr int64_t kTasksPerThread = 8;
+
+/// Sizes may be large enough for their product to overflow, and beyond this it does not matter.
+int64_t capped(int64_t elements) { return std::min(elements, int64_t{1} << 20); }
+
+}  // namespace
+
+int threadsOf(const ThreadPool& pool) { return pool.threads(); }
+
+void forEachItem(ThreadPool& pool, int64_t count, int64_t elementsPerItem,
+                 FunctionRef<void(int64_t item, int thread)> run) {
+  const int64_t worthwhile =
+      std::max<int64_t>(1, count * capped(elementsPerItem) / kMinTaskElements);
+  const int64_t tasks = std::min({count, worthwhile, pool.threads() * kTasksPerThread});
+  pool.forEach(tasks, [&](int64_t task, int thread) {
+    const int64_t end = count * (task + 1) / tasks;
+    for (int64_t item = count * task / tasks; item < end; ++item) run(item, thread);
+  });
+}
+
+int64_t blockRowsFor(int64_t rowBytes) {
+  // Fewer rows would not repay streaming the weights from memory.
+  constexpr int64_t kMinBlockRows = 24;
+  constexpr int64_t kHalfOfL2 = int64_t{256} << 10;
+  const int64_t rows = kHalfOfL2 / std::max<int64_t>(rowBytes, 1);
+  return std::clamp(rows / kBlockRowStep * kBlockRowStep, kMinBlockRows, kMaxBlockRows);
+}
+
+void forEachBlock(ThreadPool& pool, const ProductShape& shape,
+                  FunctionRef<void(const Block& block, int thread)> run) {
+  const int64_t evenRows = divideUp(shape.rows, divideUp(shape.rows, shape.blockRows));
+  const int64_t rows = std::min(roundUp(evenRows, kBlockRowStep), shape.blockRows);
+  const int64_t rowBlocks = divideUp(shape.rows, rows);
+  const int64_t wholeBlocks = shape.batches * rowBlocks;
+
+  // Threads that share rows each prepare them, so columns are split only to balance few blocks.
+  const int64_t threads = pool.threads();
+  const int64_t panels = divideUp(shape.columns, kPanelColumns);
+  const int64_t parts =
+      wholeBlocks >= 4 * threads ? 1 : std::min(panels, threads / std::gcd(wholeBlocks, threads));
+
+  const int64_t multiplies = std::min(rows, shape.rows) * capped(shape.columns / parts) *
+                             capped(shape.depth + kMultipliesPerElement);
+  forEachItem(pool, wholeBlocks * parts, multiplies / kMultipliesPerElement,
+              [&](int64_t item, int thread) {
+                const int64_t part = item % parts;
+                const int64_t firstRow = item / parts % rowBlocks * rows;
+                run({item / parts / rowBlocks, firstRow, std::min(rows, shape.rows - firstRow),
+                     panels * part / parts * kPanelColumns,
+                     std::min(panels * (part + 1) / parts * kPanelColumns, shape.columns)},
+                    thread);
+              });
+}
+
+}  // namespace q8c::kernels
