@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "runtime/kernels/kernel.h"
+#include "tests/support/testing.h"
+
+namespace q8c::testing {
+
+using Tensors = std::vector<Tensor>;
+
+/// What a kernel learns of its operands when it is made.
+enum class Knowledge { Constants, Sizes, Symbols };
+
+/// Runs one kernel, and checks that it allocates nothing and writes only within its buffers.
+Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa = bestIsa(), int threads = 1,
+                         Knowledge knowledge = Knowledge::Sizes);
+
+/// The result on each available instruction set, checked to have the same bytes at any thread
+/// count and with any knowledge of the operands.
+Tensors runOnEachIsa(const Op& op, const Tensors& inputs);
+
+/// Checks every way of running the op.
+void checkKernel(const Op& op, const Tensors& inputs, const Tensor& expected, double tolerance = 0);
+
+/// The position of an element, given its flat index.
+Dims positionOf(int64_t index, const Dims& dims);
+/// The flat index of the element that broadcasting puts at `position`.
+int64_t indexOf(const Dims& position, const Dims& dims);
+double at(const TensorView& tensor, const Dims& position);
+
+/// A tensor of the op's result type whose elements come from `element`.
+Tensor tabulate(const Op& op, const Tensors& inputs,
+                const std::function<double(const Dims& position)>& element);
+
+/// Arbitrary parameters under which a sum of about `typicalSum` steps stays within int8.
+Q8Params sampleParams(DType result, double typicalSum, int64_t channels = 1);
+
+/// The documented sequence from an exact sum to a result, spelled out.
+double requantize(int64_t sum, double scaleOfSum, float bias, const Q8Params& params);
+
+}  // namespace q8c::testing
