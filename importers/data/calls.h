@@ -10,6 +10,7 @@ struct DataLimits {
   /// The most samples in a call, where the model's batch size is dynamic.
   int64_t batch = 0;
   int64_t maxSamples = 0;
+  size_t maxFiles = 0;
 };
 
 /// One tensor per input, or per output.

@@ -33,6 +33,7 @@ Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits)
   if (failure) return makeError("{}: cannot list it: {}", path, failure.message());
   if (data.files_.empty()) return makeError("{}: holds no .npy, .npz or .safetensors file", path);
   std::sort(data.files_.begin(), data.files_.end());
+  if (limits.maxFiles > 0) data.files_.resize(std::min(data.files_.size(), limits.maxFiles));
   return data;
 }
 
@@ -54,12 +55,15 @@ Status DataSet::forEachCall(const Signature& signature,
                             FunctionRef<Status(const Call&, double)> visit) const {
   return forEachFile(signature, [&](size_t file, const CallGroup& group) -> Status {
     for (size_t call = 0; call < group.calls.size(); ++call) {
-      const double ofFile = static_cast<double>(call + 1) / static_cast<double>(group.calls.size());
-      const double done = (static_cast<double>(file) + ofFile) / static_cast<double>(files_.size());
-      Q8C_TRY(visit(group.calls[call], done));
+      Q8C_TRY(visit(group.calls[call], shareDone(file, call + 1, group)));
     }
     return {};
   });
+}
+
+double DataSet::shareDone(size_t file, size_t calls, const CallGroup& group) const {
+  const double ofFile = static_cast<double>(calls) / static_cast<double>(group.calls.size());
+  return (static_cast<double>(file) + ofFile) / static_cast<double>(files_.size());
 }
 
 }  // namespace q8c

@@ -20,6 +20,8 @@ class DataSet {
   /// `done` is the share of the data that has been visited once this call is.
   [[nodiscard]] Status forEachCall(const Signature& signature,
                                    FunctionRef<Status(const Call&, double done)> visit) const;
+  /// The share of the data that lies up to the end of a file's first `calls` calls.
+  [[nodiscard]] double shareDone(size_t file, size_t calls, const CallGroup& group) const;
 
  private:
   std::vector<std::string> files_;

@@ -1,0 +1,157 @@
+#include "importers/aten/arguments.h"
+
+#include "importers/aten/expressions.h"
+#include "importers/data/stored_tensor.h"
+
+namespace q8c::importer {
+namespace {
+
+using Type = Parameter::Type;
+
+/// The argument for each parameter.
+Result<std::vector<const Argument*>> match(const Schema& schema, const SourceNode& node) {
+  const std::vector<Parameter>& parameters = schema.parameters;
+  std::vector<const Argument*> matched(parameters.size());
+  size_t position = 0;
+  for (const Argument& argument : node.arguments) {
+    const bool isPositional = argument.keyword.empty();
+    const std::optional<size_t> index = isPositional ? position++ : schema.find(argument.keyword);
+    if (!index) {
+      std::vector<std::string> names;
+      names.reserve(parameters.size());
+      for (const Parameter& parameter : parameters) names.push_back(parameter.name);
+      return makeError("there is no argument '{}', only {}", argument.keyword,
+                       joinWithCommas(names));
+    }
+    if (*index >= parameters.size() || (isPositional && parameters[*index].keywordOnly)) {
+      return makeError("at most {} arguments can be positional", *index);
+    }
+    if (std::exchange(matched[*index], &argument)) {
+      return makeError("argument '{}' is given twice", parameters[*index].name);
+    }
+  }
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (matched[i]) continue;
+    if (!parameters[i].defaultValue)
+      return makeError("argument '{}' is missing", parameters[i].name);
+    matched[i] = &*parameters[i].defaultValue;
+  }
+  return matched;
+}
+
+bool fits(const Value& value, Type type) {
+  switch (type) {
+    case Type::Tensor:
+      return value.node() || value.number();
+    case Type::Scalar:
+      return value.number() != nullptr;
+    case Type::SymInt:
+      return value.integer() != nullptr;
+    case Type::Int:
+      return value.integer() && value.literal();
+    case Type::Float:
+      return value.literal().has_value();
+    case Type::Bool:
+      return value.literal() && !isFloat(value.dtype());
+    default:
+      return false;
+  }
+}
+
+std::string describe(const Value& value) {
+  if (value.node()) return "a tensor";
+  if (value.integer() && !value.literal()) return "the dynamic size " + value.integer()->str();
+  if (value.dtype() == DType::Bool) return "a bool";
+  return fmt::format("the {} {}", value.integer() ? "integer" : "float", *value.literal());
+}
+
+Result<Value> readValue(const Parameter& parameter, const Argument& argument, Builder& builder,
+                        Args::Resolver resolve) {
+  Value value;
+  if (const auto* name = argument.as<std::string>()) value = resolve(*name);
+  if (const auto* flag = argument.as<bool>()) value = {builder, Value::Number(*flag)};
+  if (const auto* integer = argument.as<int64_t>()) value = {builder, Size(*integer)};
+  if (const auto* real = argument.as<double>()) value = {builder, Value::Number(*real)};
+  if (value.error()) return *value.error();
+  const bool isNone = argument.as<Argument::None>() != nullptr;
+  if (isNone ? parameter.itemsTakeNone : fits(value, parameter.type)) return value;
+  const std::string given = !value.isNone() ? describe(value) : isNone ? "None" : "a list";
+  return makeError("expected {}, not {}", parameter.spelling, given);
+}
+
+}  // namespace
+
+Result<Args::Bound> Args::bindOne(const Parameter& parameter, const Argument& argument,
+                                  Builder& builder, Resolver resolve) {
+  if (parameter.takesNone && argument.as<Argument::None>()) return Bound{.isNone = true};
+  if (parameter.type == Type::Text || parameter.type == Type::ScalarType) {
+    const auto* text = argument.as<std::string>();
+    if (!text) return makeError("expected a string");
+    if (parameter.type == Type::ScalarType && !parseEnum<StoredType>(*text)) {
+      return makeError("expected one of {}", joinWithCommas(enumNames(StoredType{})));
+    }
+    return Bound{.text = *text};
+  }
+  Bound bound;
+  if (!parameter.isList) {
+    bound.value = Q8C_TRY(readValue(parameter, argument, builder, resolve));
+    return bound;
+  }
+  const auto* list = argument.as<Argument::List>();
+  if (!list && parameter.length == 0) return makeError("expected a list, {}", parameter.spelling);
+  for (const Argument& item : list ? llvm::ArrayRef(*list) : llvm::ArrayRef(argument)) {
+    bound.items.push_back(Q8C_TRY(readValue(parameter, item, builder, resolve)));
+  }
+  if (bound.items.size() == 1 && parameter.length > 1) {
+    bound.items = Values(parameter.length, bound.items[0]);
+  }
+  return bound;
+}
+
+Result<Args> Args::bind(const Schema& schema, const SourceNode& node, Builder& builder,
+                        Resolver resolve) {
+  const std::vector<const Argument*> matched = Q8C_TRY(match(schema, node));
+  Args args(schema, node.results.size());
+  for (size_t i = 0; i < matched.size(); ++i) {
+    const Parameter& parameter = schema.parameters[i];
+    Result<Bound> bound = bindOne(parameter, *matched[i], builder, resolve);
+    if (!bound.ok()) return bound.error().within(fmt::format("argument '{}'", parameter.name));
+    args.bound_.push_back(bound.take());
+  }
+  return args;
+}
+
+const Args::Bound& Args::find(std::string_view name) const {
+  const std::optional<size_t> index = schema_->find(name);
+  assert(index);
+  return bound_[*index];
+}
+
+std::optional<DType> Args::dtype(std::string_view name) const {
+  if (!has(name)) return std::nullopt;
+  return loadedType(*parseEnum<StoredType>(text(name)));
+}
+
+Ints Args::integers(std::string_view name) const {
+  Ints integers;
+  for (const Value& item : values(name)) integers.push_back(item.integer()->value());
+  return integers;
+}
+
+Shape Args::sizes(std::string_view name) const {
+  Shape sizes;
+  for (const Value& item : values(name)) sizes.push_back(*item.integer());
+  return sizes;
+}
+
+Result<int64_t> Args::axis(std::string_view name) const {
+  return axisOf(integer(name), self().rank());
+}
+
+Args Args::withSelf(const Value& self) const {
+  Args args = *this;
+  args.bound_[0].value = self;
+  return args;
+}
+
+}  // namespace q8c::importer

@@ -1,0 +1,156 @@
+#include "importers/aten/expressions.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <numeric>
+
+namespace q8c::importer {
+namespace {
+
+/// Null if an operand has failed.
+Builder* builderOf(const Values& operands) {
+  Builder* builder = nullptr;
+  for (const Value& operand : operands) {
+    if (operand.error()) return nullptr;
+    if (operand.builder()) builder = operand.builder();
+  }
+  assert(builder);
+  return builder;
+}
+
+Value firstFailure(const Values& operands) {
+  return *llvm::find_if(operands, [](const Value& operand) { return operand.error(); });
+}
+
+Value emitAs(DType dtype, const Op& op, Values operands) {
+  Builder* builder = builderOf(operands);
+  if (!builder) return firstFailure(operands);
+  for (Value& operand : operands) operand = builder->convert(operand, dtype);
+  return builder->emit(op, operands);
+}
+
+DType promote(DType a, DType b) {
+  const auto [narrow, wide] = std::minmax(a, b);
+  return narrow == DType::Uint8 && wide == DType::Int8 ? DType::Int16 : wide;
+}
+
+int categoryOf(DType dtype) { return isFloat(dtype) ? 2 : static_cast<int>(dtype != DType::Bool); }
+
+}  // namespace
+
+Value emit(const Op& op, const Values& operands) {
+  Builder* builder = builderOf(operands);
+  return builder ? builder->emit(op, operands) : firstFailure(operands);
+}
+
+DType resultType(const Values& operands) {
+  // Tensors with axes outrank those without, which outrank numbers. The outranked count only if
+  // they are of a higher category. Bool, the start, yields to everything.
+  std::array<DType, 3> byRank{DType::Bool, DType::Bool, DType::Bool};
+  for (const Value& operand : operands) {
+    if (operand.isNone()) continue;
+    DType& joint = byRank[operand.number() ? 2 : static_cast<int>(operand.rank() == 0)];
+    joint = promote(joint, operand.dtype());
+  }
+  DType result = DType::Bool;
+  for (const DType dtype : byRank) {
+    if (categoryOf(dtype) > categoryOf(result)) result = dtype;
+  }
+  return result;
+}
+
+Value cast(const Value& x, DType dtype) {
+  return x.error() || x.isNone() ? x : builderOf({x})->convert(x, dtype);
+}
+
+Value unary(UnaryFn fn, const Value& x) {
+  if (fn <= UnaryFn::Not) return emit(UnaryOp{fn}, {x});
+  const bool keepsIntegers = fn <= UnaryFn::Trunc;
+  if (keepsIntegers && !isFloat(x.dtype())) return x;
+  return emitAs(DType::Float32, UnaryOp{fn}, {x});
+}
+
+Value binary(BinaryFn fn, const Value& a, const Value& b) {
+  const bool needsFloats = fn == BinaryFn::Div || fn == BinaryFn::Atan2;
+  const DType dtype = needsFloats ? DType::Float32 : resultType({a, b});
+  if (dtype == DType::Bool && fn == BinaryFn::Add) fn = BinaryFn::Or;
+  if (dtype == DType::Bool && fn == BinaryFn::Mul) fn = BinaryFn::And;
+  return emitAs(dtype, BinaryOp{fn}, {a, b});
+}
+
+Value scaled(const Value& x, const Value& factor) {
+  if (factor.literal() == 1) return x;
+  return emitAs(x.dtype(), BinaryOp{x.dtype() == DType::Bool ? BinaryFn::And : BinaryFn::Mul},
+                {x, factor});
+}
+
+Value clamp(const Value& x, const Value& low, const Value& high) {
+  const DType dtype = resultType({x, low, high});
+  const std::optional<double> min = low.isNone() ? -kInfinity : low.literal();
+  const std::optional<double> max = high.isNone() ? kInfinity : high.literal();
+  if (isFloat(dtype) && min && max && *min <= *max) {
+    return emitAs(dtype, ClampOp{static_cast<float>(*min), static_cast<float>(*max)}, {x});
+  }
+  const Value raised = low.isNone() ? x : emitAs(dtype, BinaryOp{BinaryFn::Max}, {x, low});
+  return high.isNone() ? raised : emitAs(dtype, BinaryOp{BinaryFn::Min}, {raised, high});
+}
+
+Value reshape(const Value& x, const Shape& shape) {
+  return x.shape() == shape ? x : emit(ReshapeOp{shape}, {x});
+}
+
+Value expand(const Value& x, const Shape& shape) {
+  return x.shape() == shape ? x : emit(ExpandOp{shape}, {x});
+}
+
+Value permute(const Value& x, Ints order) { return emit(PermuteOp{std::move(order)}, {x}); }
+
+Value slice(const Value& x, int64_t axis, const Size& start, const Size& count, int64_t step) {
+  return emit(SliceOp{axis, start, count, step}, {x});
+}
+
+Value unsqueeze(const Value& x, int64_t axis) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin() + std::clamp<int64_t>(axis, 0, x.rank()), 1);
+  return reshape(x, shape);
+}
+
+Value squeeze(const Value& x, const Ints& axes) {
+  Shape shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (!llvm::is_contained(axes, axis)) shape.push_back(x.size(axis));
+  }
+  return reshape(x, shape);
+}
+
+Value fullLike(const Value& x, const Value& value) {
+  Builder* builder = builderOf({x, value});
+  if (!builder) return firstFailure({x, value});
+  return expand(builder->convert(value, x.dtype()), x.shape());
+}
+
+Result<int64_t> axisOf(int64_t dim, int64_t rank) {
+  const int64_t count = std::max<int64_t>(rank, 1);
+  if (dim < -count || dim >= count) {
+    return makeError("dim {} is out of range: expected {} to {}", dim, -count, count - 1);
+  }
+  return dim < 0 ? dim + count : dim;
+}
+
+Result<Ints> axesOf(const Ints& dims, int64_t rank) {
+  Ints axes;
+  for (const int64_t dim : dims) {
+    const int64_t axis = Q8C_TRY(axisOf(dim, rank));
+    if (llvm::is_contained(axes, axis)) return makeError("dim {} is named twice", axis);
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+Ints allAxes(int64_t rank) {
+  Ints axes(rank);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+}  // namespace q8c::importer

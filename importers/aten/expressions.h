@@ -1,0 +1,44 @@
+#pragma once
+
+#include "importers/aten/value.h"
+
+// What lowerings are written in. Operands may be numbers, and are promoted as in PyTorch. One
+// operand at least must stem from the op's arguments, since that is how the graph is found.
+namespace q8c::importer {
+
+/// Applies an op as it is, without promotion.
+Value emit(const Op& op, const Values& operands);
+
+/// torch.result_type().
+DType resultType(const Values& operands);
+Value cast(const Value& x, DType dtype);
+
+Value unary(UnaryFn fn, const Value& x);
+Value binary(BinaryFn fn, const Value& a, const Value& b);
+inline Value add(const Value& a, const Value& b) { return binary(BinaryFn::Add, a, b); }
+inline Value sub(const Value& a, const Value& b) { return binary(BinaryFn::Sub, a, b); }
+inline Value mul(const Value& a, const Value& b) { return binary(BinaryFn::Mul, a, b); }
+inline Value div(const Value& a, const Value& b) { return binary(BinaryFn::Div, a, b); }
+/// x * factor in x's dtype, and simply x for the default factor of 1.
+Value scaled(const Value& x, const Value& factor);
+/// Either bound may be None.
+Value clamp(const Value& x, const Value& low, const Value& high);
+
+// Axes count from 0 here; axisOf() converts PyTorch's.
+Value reshape(const Value& x, const Shape& shape);
+Value expand(const Value& x, const Shape& shape);
+Value permute(const Value& x, Ints order);
+Value slice(const Value& x, int64_t axis, const Size& start, const Size& count, int64_t step = 1);
+Value unsqueeze(const Value& x, int64_t axis);
+/// Drops axes of size 1.
+Value squeeze(const Value& x, const Ints& axes);
+/// A tensor of x's type that holds `value`, a number or a tensor that broadcasts.
+Value fullLike(const Value& x, const Value& value);
+
+/// Resolves a `dim` that may count from the end. A tensor without axes has dims 0 and -1.
+Result<int64_t> axisOf(int64_t dim, int64_t rank);
+Result<Ints> axesOf(const Ints& dims, int64_t rank);
+/// 0, 1, ..., rank - 1.
+Ints allAxes(int64_t rank);
+
+}  // namespace q8c::importer

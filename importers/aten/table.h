@@ -1,0 +1,55 @@
+#pragma once
+
+#include "importers/aten/arguments.h"
+#include "importers/aten/expressions.h"
+
+namespace q8c::importer {
+
+/// One overload of an op: all that it takes to support it.
+///
+/// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know. A first
+/// parameter of type `Tensor(a)` makes the results views of it, unless they are a Value::copy().
+/// The lowering of a view must take any dtype, since it also finds the elements that a write
+/// changes. The in-place variant of an op, such as `relu_`, needs no entry.
+class OpEntry {
+ public:
+  constexpr OpEntry(std::string_view schema, Value (*lower)(const Args&))
+      : schema_(schema), lowerOne_(lower) {}
+  /// A result that is a failure matters only if something reads it.
+  constexpr OpEntry(std::string_view schema, Result<Values> (*lower)(const Args&))
+      : schema_(schema), lowerMany_(lower) {}
+
+  [[nodiscard]] std::string_view schema() const { return schema_; }
+  [[nodiscard]] Result<Values> lower(const Args& args) const;
+
+ private:
+  std::string_view schema_;
+  Value (*lowerOne_)(const Args&) = nullptr;
+  Result<Values> (*lowerMany_)(const Args&) = nullptr;
+};
+
+using OpTable = llvm::ArrayRef<OpEntry>;
+
+// Each is defined in the file of its name in ops/.
+OpTable copyOps();
+OpTable elementwiseOps();
+OpTable normalizationOps();
+OpTable productOps();
+OpTable reductionOps();
+OpTable sizeOps();
+OpTable viewOps();
+OpTable windowOps();
+
+struct Overload {
+  Schema schema;
+  const OpEntry* entry;
+};
+
+/// The overload that a name such as "aten.add.Tensor" means, or for "aten.add" all of them.
+/// Empty for an op that is not supported.
+llvm::ArrayRef<Overload> findOverloads(std::string_view op);
+
+/// The op's name without "torch.ops.".
+std::string_view shortOpName(std::string_view op);
+
+}  // namespace q8c::importer

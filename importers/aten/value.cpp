@@ -1,0 +1,80 @@
+#include "importers/aten/value.h"
+
+#include <cmath>
+
+namespace q8c::importer {
+namespace {
+
+Tensor integerTensor(int64_t value, DType dtype) {
+  Tensor tensor(dtype, {});
+  withStorageType(dtype, [&]<class T>(T) { tensor.mutableValues<T>()[0] = static_cast<T>(value); });
+  return tensor;
+}
+
+Result<Tensor> literalTensor(const Value& number, DType dtype) {
+  const double real = *number.literal();
+  if (dtype == DType::Bool) return integerTensor(real != 0 ? 1 : 0, dtype);
+  if (number.integer()) return integerTensor(number.integer()->value(), dtype);
+  if (isFloat(dtype)) return Tensor::filled(dtype, {}, real);
+  if (!(std::abs(real) < 0x1p63)) return makeError("{} does not fit {}", real, nameOf(dtype));
+  return integerTensor(static_cast<int64_t>(real), dtype);
+}
+
+}  // namespace
+
+Node* Value::node() const {
+  Node* const* node = std::get_if<Node*>(&state_);
+  return node ? *node : nullptr;
+}
+
+std::optional<double> Value::literal() const {
+  if (const bool* flag = std::get_if<bool>(number())) return *flag ? 1 : 0;
+  if (const double* real = std::get_if<double>(number())) return *real;
+  if (integer() && integer()->isConstant()) return static_cast<double>(integer()->value());
+  return std::nullopt;
+}
+
+DType Value::dtype() const {
+  if (node()) return node()->dtype();
+  if (std::get_if<bool>(number())) return DType::Bool;
+  return integer() ? DType::Int64 : DType::Float32;
+}
+
+Size Value::size(int64_t axis) const {
+  if (axis < 0) axis += rank();
+  return axis >= 0 && axis < rank() ? node()->shape()[axis] : 1;
+}
+
+Value Value::withLayout(const Layout& layout) const {
+  Value value = *this;
+  value.layout_ = layout;
+  return value;
+}
+
+Value Builder::emit(const Op& op, const Values& operands) {
+  llvm::SmallVector<Node*, 3> nodes;
+  for (const Value& operand : operands) {
+    const Value tensor = convert(operand, operand.dtype());
+    if (tensor.error()) return *tensor.error();
+    if (tensor.node()) nodes.push_back(tensor.node());
+  }
+  Node* node = Q8C_TRY(graph_.addOp(fmt::format("{}.{}", source.name, op.name()), op, nodes));
+  node->addOrigins({source.index});
+  if (nodes.empty()) return {*this, node};
+  return {*this, node,
+          layoutAfter(op, nodes[0]->type().exampleDims(), operands[0].layout(),
+                      node->type().exampleDims())};
+}
+
+Value Builder::convert(const Value& value, DType dtype) {
+  if (value.literal()) {
+    Tensor tensor = Q8C_TRY(literalTensor(value, dtype));
+    return {*this, graph_.addConstant(source.name + ".scalar", std::move(tensor))};
+  }
+  if (value.integer()) {
+    return convert(emit(ReshapeOp{}, {emit(IotaOp{*value.integer(), 1}, {})}), dtype);
+  }
+  return value.node() && value.dtype() != dtype ? emit(CastOp{dtype}, {value}) : value;
+}
+
+}  // namespace q8c::importer

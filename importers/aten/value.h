@@ -1,0 +1,84 @@
+#pragma once
+
+#include <concepts>
+#include <variant>
+
+#include "importers/aten/layout.h"
+#include "ir/graph.h"
+
+namespace q8c::importer {
+
+class Builder;
+
+/// What a lowering computes with: a tensor, a Python number, None, or a failure. An expression of
+/// a failure is that failure, so a lowering checks nothing between its steps.
+class Value {
+ public:
+  using Number = std::variant<bool, Size, double>;
+
+  /// None.
+  Value() = default;
+  Value(Error error) : state_(std::move(error)) {}
+  Value(double number) : state_(Number(number)) {}
+  Value(Size number) : state_(Number(std::move(number))) {}
+  template <std::integral T>
+  Value(T number) : state_(Number(std::conditional_t<std::same_as<T, bool>, bool, Size>(number))) {}
+  Value(Builder& builder, Number number) : builder_(&builder), state_(std::move(number)) {}
+  Value(Builder& builder, Node* node, const Layout& layout = {})
+      : builder_(&builder), state_(node), layout_(layout) {}
+
+  [[nodiscard]] bool isNone() const { return state_.index() == 0; }
+  // Each is null unless the value is one.
+  [[nodiscard]] const Error* error() const { return std::get_if<Error>(&state_); }
+  [[nodiscard]] const Number* number() const { return std::get_if<Number>(&state_); }
+  [[nodiscard]] const Size* integer() const { return std::get_if<Size>(number()); }
+  [[nodiscard]] Node* node() const;
+  /// A number that depends on no symbol.
+  [[nodiscard]] std::optional<double> literal() const;
+
+  // A number counts as a tensor without axes.
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Shape shape() const { return node() ? node()->shape() : Shape(); }
+  [[nodiscard]] int64_t rank() const { return node() ? node()->rank() : 0; }
+  /// Counts from the end if negative. As in broadcasting, an axis that is lacking has size 1.
+  [[nodiscard]] Size size(int64_t axis) const;
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Value withLayout(const Layout& layout) const;
+  /// The same elements in memory of their own.
+  [[nodiscard]] Value copy() const { return withLayout({.isCopy = true}); }
+
+  /// Null for None, for a failure, and for a number that is written in a lowering.
+  [[nodiscard]] Builder* builder() const { return builder_; }
+
+ private:
+  Builder* builder_ = nullptr;
+  std::variant<std::monostate, Node*, Number, Error> state_;
+  Layout layout_;
+};
+
+using Values = std::vector<Value>;
+
+/// Appends nodes to a graph on behalf of one source op after another.
+class Builder {
+ public:
+  struct Source {
+    std::string name;
+    unsigned index = 0;
+  };
+
+  explicit Builder(Graph& graph) : graph_(graph) {}
+
+  /// New nodes come from this source op, and are named after it.
+  Source source;
+
+  /// Leaves out operands that are None, and makes tensors of numbers.
+  Value emit(const Op& op, const Values& operands);
+  /// A tensor or a number, as a tensor of that dtype.
+  Value convert(const Value& value, DType dtype);
+
+ private:
+  Graph& graph_;
+};
+
+}  // namespace q8c::importer

@@ -1,0 +1,45 @@
+#include "importers/import.h"
+
+#include <filesystem>
+
+#include "importers/json_graph.h"
+#include "importers/lowering/lowering.h"
+#include "importers/pt2/reader.h"
+#include "ir/verifier.h"
+
+namespace q8c {
+namespace {
+
+using importer::SourceGraph;
+
+Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file) {
+  if (file.bytes.starts_with("PK")) return importer::readPt2(file);
+  const size_t start = file.bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  if (start != std::string_view::npos && file.bytes[start] == '{') {
+    return importer::readJsonGraph(file.bytes, std::filesystem::path(path).parent_path().string());
+  }
+  return makeError(
+      "this is neither a .pt2 archive nor a JSON graph; save the model with "
+      "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")");
+}
+
+Result<Graph> importFile(const std::string& path, const SharedBytes& file) {
+  const SourceGraph source = Q8C_TRY(readSource(path, file));
+  Graph graph = Q8C_TRY(importer::lower(source));
+  Q8C_TRY(verify(graph));
+  return graph;
+}
+
+}  // namespace
+
+Result<Graph> importModel(const std::string& path) {
+  const SharedBytes file = Q8C_TRY(mapFile(path));
+  try {
+    return importFile(path, file).within(path);
+  } catch (const std::bad_alloc&) {
+    // A few bytes can describe a huge tensor, as an expanded weight does.
+    return makeError("{}: its tensors do not fit in memory", path);
+  }
+}
+
+}  // namespace q8c

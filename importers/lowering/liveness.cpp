@@ -1,0 +1,105 @@
+#include "importers/lowering/liveness.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "importers/aten/table.h"
+
+namespace q8c::importer {
+namespace {
+
+using Names = std::vector<llvm::StringRef>;
+
+void appendNames(const Argument& argument, Names& names) {
+  if (const auto* name = argument.as<std::string>()) names.emplace_back(*name);
+  if (const auto* list = argument.as<Argument::List>()) {
+    for (const Argument& item : *list) appendNames(item, names);
+  }
+}
+
+Names namesIn(llvm::ArrayRef<Argument> arguments) {
+  Names names;
+  for (const Argument& argument : arguments) appendNames(argument, names);
+  return names;
+}
+
+/// What a node may do to the memory of its arguments.
+struct Access {
+  /// The argument whose memory the results may share.
+  llvm::StringRef shared{};
+  Names written{};
+};
+
+/// Without a schema, PyTorch's conventions have to serve. Erring on the side of writes can only
+/// add a dead op to the list of unsupported ones.
+Access guessAccess(const SourceNode& node) {
+  const auto [space, rest] = llvm::StringRef(shortOpName(node.call.op)).split('.');
+  const llvm::ArrayRef<Argument> arguments = node.arguments;
+  const Names first = namesIn(arguments.take_front());
+  Access access{first.empty() ? "" : first[0]};
+  const bool hasOut = llvm::any_of(arguments, [](const Argument& a) { return a.keyword == "out"; });
+  if (node.results.empty() || hasOut || space == "higher_order") {
+    access.written = namesIn(arguments);
+  } else if (std::string_view(rest.split('.').first).ends_with('_')) {
+    access.written = first;
+  }
+  return access;
+}
+
+Access accessOf(const SourceNode& node) {
+  if (node.irOp) return {};
+  const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
+  if (overloads.empty()) return guessAccess(node);
+  const Schema& schema = overloads[0].schema;
+  const std::string* self = selfNameOf(node, schema);
+  if (!self || schema.effect == Schema::Effect::Reads) return {};
+  return {*self, schema.effect == Schema::Effect::Writes ? Names{*self} : Names()};
+}
+
+}  // namespace
+
+const std::string* selfNameOf(const SourceNode& node, const Schema& schema) {
+  for (const Argument& argument : node.arguments) {
+    if (argument.keyword.empty() || schema.find(argument.keyword) == 0) {
+      return argument.as<std::string>();
+    }
+  }
+  return nullptr;
+}
+
+Liveness Liveness::of(const SourceGraph& graph) {
+  llvm::StringMap<llvm::StringRef> owners;
+  const auto ownerOf = [&](llvm::StringRef name) {
+    const auto found = owners.find(name);
+    return found == owners.end() ? name : found->second;
+  };
+  std::vector<Access> accesses;
+  for (const SourceNode& node : graph.nodes) {
+    const Access& access = accesses.emplace_back(accessOf(node));
+    if (access.shared.empty()) continue;
+    const llvm::StringRef owner = ownerOf(access.shared);
+    for (const std::string& result : node.results) owners[result] = owner;
+  }
+
+  Liveness live{std::vector<bool>(graph.nodes.size()), {}};
+  llvm::StringSet<> readLater;
+  const auto markRead = [&](llvm::ArrayRef<Argument> arguments) {
+    for (const llvm::StringRef name : namesIn(arguments)) {
+      live.values.insert(name);
+      readLater.insert(ownerOf(name));
+    }
+  };
+  for (const SourceConstant& constant : graph.constants) readLater.insert(constant.name);
+  for (const SourceOutput& output : graph.outputs) markRead(output.value);
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    const SourceNode& node = graph.nodes[i];
+    live.nodes[i] =
+        node.irOp ||
+        llvm::any_of(node.results, [&](const auto& name) { return live.values.contains(name); }) ||
+        llvm::any_of(accesses[i].written,
+                     [&](auto name) { return readLater.contains(ownerOf(name)); });
+    if (live.nodes[i]) markRead(node.arguments);
+  }
+  return live;
+}
+
+}  // namespace q8c::importer

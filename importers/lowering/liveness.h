@@ -1,0 +1,23 @@
+#pragma once
+
+#include <llvm/ADT/StringSet.h>
+
+#include "importers/aten/schema.h"
+
+namespace q8c::importer {
+
+/// The parts of a source graph that matter. A write matters, though nothing reads its result, if
+/// its memory is read later or belongs to a constant.
+struct Liveness {
+  /// One flag for each of SourceGraph::nodes.
+  std::vector<bool> nodes;
+  /// The values that outputs or live nodes name.
+  llvm::StringSet<> values;
+
+  static Liveness of(const SourceGraph& graph);
+};
+
+/// The name that a call passes as its first argument, or null.
+const std::string* selfNameOf(const SourceNode& node, const Schema& schema);
+
+}  // namespace q8c::importer

@@ -1,0 +1,273 @@
+#include "importers/lowering/lowering.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "importers/aten/table.h"
+#include "importers/json.h"
+#include "importers/lowering/checks.h"
+#include "importers/lowering/environment.h"
+
+namespace q8c::importer {
+namespace {
+
+/// A call whose arguments fit an overload.
+struct Call {
+  const Overload* overload;
+  Args args;
+};
+
+class Lowering {
+ public:
+  explicit Lowering(const SourceGraph& source) : source_(source), live_(Liveness::of(source)) {}
+
+  Result<Graph> run() {
+    Q8C_TRY(checkNames(source_));
+    Q8C_TRY(checkSupported(source_, live_));
+    graph_.symbols = source_.symbols;
+    graph_.sourceOps = source_.earlierOps;
+    for (const Port& input : source_.inputs) {
+      Q8C_TRY(input.type.check().within(fmt::format("input '{}'", input.name)));
+      defineNode(graph_.addInput(input.name, input.type));
+    }
+    for (const SourceConstant& constant : source_.constants) Q8C_TRY(addConstant(constant));
+    for (size_t i = 0; i < source_.nodes.size(); ++i) Q8C_TRY(addNode(i));
+    // Last, because a forgotten eval() also changes buffers, and has the simpler remedy.
+    Q8C_TRY(checkStateless());
+    for (const SourceOutput& output : source_.outputs) {
+      Q8C_TRY(addOutput(output).within(fmt::format("output '{}'", output.name)));
+    }
+    eraseScaffolding();
+    return std::move(graph_);
+  }
+
+ private:
+  /// The tensor with the strides that the archive recorded, or else those that it seems to have.
+  Value withStrides(const std::string& name, const Value& value, bool isView) const {
+    if (!value.node()) return value;
+    const auto record = source_.recorded.find(name);
+    if (record != source_.recorded.end() && record->second.strides.rank() == value.rank()) {
+      return value.withLayout({record->second.strides});
+    }
+    if (isView && value.layout().strides) return value;
+    return value.withLayout({contiguousStrides(value.node()->type().exampleDims())});
+  }
+
+  void defineNode(Node* node) {
+    names_.define(node->name(), withStrides(node->name(), {builder_, node}, false));
+  }
+
+  Status checkRecord(const std::string& name, const Node& node) const {
+    const auto record = source_.recorded.find(name);
+    if (record == source_.recorded.end()) return {};
+    const TensorType& expected = record->second.type;
+    if (mayBeEqual(node.type(), expected) && node.type().exampleDims() == expected.exampleDims()) {
+      return {};
+    }
+    return makeError(
+        "q8c makes '{}' {}, but the archive says {}; unless the file is damaged, "
+        "please report this",
+        name, node.type().str(), expected.str());
+  }
+
+  Status addConstant(const SourceConstant& constant) {
+    if (!constant.keepIfUnused && !live_.values.contains(constant.name)) return {};
+    if (!constant.value.ok()) return constant.value.error().within(constant.description);
+    Node* node = graph_.addConstant(constant.name, *constant.value);
+    if (constant.keepIfUnused) verbatim_.insert(node);
+    defineNode(node);
+    return checkRecord(constant.name, *node).within(constant.description);
+  }
+
+  Value resolve(const std::string& word) {
+    if (names_.contains(word)) return names_.read(word);
+    if (const std::optional<double> real = parseNonFinite(word)) {
+      return {builder_, Value::Number(*real)};
+    }
+    if (const Result<Size> size = Size::parse(word, graph_.symbols); size.ok()) {
+      return {builder_, *size};
+    }
+    return makeError("nothing before this defines '{}'", word);
+  }
+
+  Result<Node*> resolveTensor(const Argument& argument) {
+    const auto* name = argument.as<std::string>();
+    const Value value = name ? resolve(*name) : Value();
+    if (value.error()) return *value.error();
+    if (!value.node()) return makeError("expected the name of a tensor");
+    return value.node();
+  }
+
+  Status addNode(size_t index) {
+    const SourceNode& node = source_.nodes[index];
+    SourceOp call = node.call;
+    const llvm::ArrayRef<Overload> overloads = findOverloads(call.op);
+    call.op =
+        overloads.empty() ? std::string(shortOpName(call.op)) : overloads[0].schema.fullName();
+    if (!node.origins) {
+      builder_.source = {call.name, static_cast<unsigned>(graph_.sourceOps.size())};
+      graph_.sourceOps.push_back(call);
+    }
+    if (!live_.nodes[index]) return {};
+    const Status status = node.irOp ? addIrNode(node) : addAtenNode(node, overloads);
+    if (status.ok()) return {};
+    return status.error().within(fmt::format("node '{}' ({}{}{})", call.name,
+                                             shortOpName(node.call.op),
+                                             call.module.empty() ? "" : " in ", call.module));
+  }
+
+  Status addIrNode(const SourceNode& source) {
+    std::vector<Node*> operands;
+    operands.reserve(source.arguments.size());
+    for (const Argument& argument : source.arguments) {
+      operands.push_back(Q8C_TRY(resolveTensor(argument)));
+    }
+    const std::string& name = source.results[0];
+    // A name that the file gives wins over one that a lowering made up.
+    if (Node* holder = graph_.find(name)) graph_.rename(holder, name + ".lowered");
+    Node* node = Q8C_TRY(graph_.addOp(name, *source.irOp, operands));
+    node->addOrigins(source.origins.value_or(Origins{builder_.source.index}));
+    node->floatReason = source.floatReason;
+    verbatim_.insert(node);
+    defineNode(node);
+    return {};
+  }
+
+  Result<Call> bind(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
+    std::string misfits;
+    for (const Overload& overload : overloads) {
+      Result<Args> args = Args::bind(overload.schema, node, builder_,
+                                     [&](const std::string& word) { return resolve(word); });
+      if (args.ok()) return Call{&overload, args.take()};
+      if (overloads.size() == 1) return args.error();
+      misfits += fmt::format("\n  {}: {}", overload.schema.fullName(), args.error().message);
+    }
+    return makeError("the arguments fit no overload:{}", misfits);
+  }
+
+  Status addAtenNode(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
+    const Call call = Q8C_TRY(bind(node, overloads));
+    const Schema& schema = call.overload->schema;
+    graph_.sourceOps.back().op = schema.fullName();
+    if (schema.effect != Schema::Effect::Reads && !call.args.self().node()) {
+      return makeError("the first argument must be a tensor");
+    }
+    const Values results = Q8C_TRY(call.overload->entry->lower(call.args));
+    if (schema.effect == Schema::Effect::Writes) return addWrite(node, call, results[0]);
+    if (results.size() != node.results.size()) {
+      return makeError("it has {} results, but {} are named", results.size(), node.results.size());
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (live_.values.contains(node.results[i])) Q8C_TRY(addResult(node, call, i, results[i]));
+    }
+    return {};
+  }
+
+  /// Checks the node that holds a result, and gives it the result's name if this op made it.
+  Status adopt(const std::string& name, const Value& result) {
+    if (result.error()) return *result.error();
+    Node* node = result.node();
+    if (node->origins() == Origins{builder_.source.index}) graph_.rename(node, name);
+    return checkRecord(name, *node);
+  }
+
+  Status addResult(const SourceNode& node, const Call& call, size_t index, const Value& lowered) {
+    const std::string& name = node.results[index];
+    const Schema& schema = call.overload->schema;
+    if (schema.returnsNumber && lowered.number()) {
+      names_.define(name, {builder_, *lowered.number()});
+      return {};
+    }
+    const Value result = builder_.convert(lowered, lowered.dtype());
+    Q8C_TRY(adopt(name, result));
+    if (schema.effect != Schema::Effect::Views || result.layout().isCopy) {
+      names_.define(name, withStrides(name, result, false));
+    } else if (result.node() == call.args.self().node()) {
+      names_.defineAlias(name, *selfNameOf(node, schema));
+    } else {
+      names_.defineView(
+          name, withStrides(name, result, true), *selfNameOf(node, schema),
+          [call, index](const Value& base) -> Value {
+            return Q8C_TRY(call.overload->entry->lower(call.args.withSelf(base)))[index];
+          });
+    }
+    return {};
+  }
+
+  Status addWrite(const SourceNode& node, const Call& call, const Value& lowered) {
+    const TensorType& type = call.args.self().node()->type();
+    const bool narrows = resultType({call.args.self(), lowered}) != type.dtype &&
+                         (isFloat(lowered.dtype()) || type.dtype == DType::Bool);
+    const TensorType written{lowered.dtype(), lowered.shape()};
+    if (narrows || !mayBeEqual(type, {type.dtype, written.shape})) {
+      return makeError("{} cannot be written to {}", written.str(), type.str());
+    }
+    if (node.results.size() > 1) return makeError("it has 1 result, but more are named");
+    const std::string& target = *selfNameOf(node, call.overload->schema);
+    const Value result = builder_.convert(lowered, type.dtype);
+    Q8C_TRY(adopt(node.call.name, result));
+    Q8C_TRY(names_.write(target, result));
+    for (const std::string& name : node.results) names_.defineAlias(name, target);
+    return {};
+  }
+
+  Status checkStateless() const {
+    std::vector<std::string> changed = source_.updatedConstants;
+    for (const SourceConstant& constant : source_.constants) {
+      if (names_.wasWritten(constant.name)) changed.push_back(constant.description);
+    }
+    if (changed.empty()) return {};
+    return makeError(
+        "the model changes its {}, but a program cannot keep state between calls; pass the state "
+        "as an input, and return its new value",
+        joinWithCommas(changed));
+  }
+
+  Status addOutput(const SourceOutput& output) {
+    Value value;
+    if (const auto* name = output.value.as<std::string>()) value = resolve(*name);
+    if (const auto* flag = output.value.as<bool>()) value = *flag;
+    if (const auto* integer = output.value.as<int64_t>()) value = *integer;
+    if (const auto* real = output.value.as<double>()) value = *real;
+    if (value.isNone()) return makeError("expected a tensor or a number");
+    if (value.integer() && !value.literal()) creditSourceOf(output);
+    const Value tensor = builder_.convert(value, value.dtype());
+    if (tensor.error()) return *tensor.error();
+    graph_.addOutput(output.name, tensor.node());
+    return {};
+  }
+
+  /// Lets the ops that turn a dynamic size into an output come from the node that computed it.
+  void creditSourceOf(const SourceOutput& output) {
+    const std::string& name = *output.value.as<std::string>();
+    std::vector<SourceOp>& ops = graph_.sourceOps;
+    const auto index = static_cast<unsigned>(
+        llvm::find_if(ops, [&](const SourceOp& op) { return op.name == name; }) - ops.begin());
+    if (index == ops.size()) ops.push_back({name, std::string(IotaOp::kName), ""});
+    builder_.source = {name, index};
+  }
+
+  /// Removes what lowerings made in vain, such as unread results and write-backs.
+  void eraseScaffolding() {
+    const std::vector<Node*> nodes = graph_.snapshot();
+    for (Node* node : llvm::reverse(nodes)) {
+      if ((node->op() || node->constant()) && node->uses().empty() && !verbatim_.contains(node)) {
+        graph_.erase(node);
+      }
+    }
+  }
+
+  const SourceGraph& source_;
+  Liveness live_;
+  Graph graph_;
+  Builder builder_{graph_};
+  Environment names_{builder_};
+  /// The nodes that the file itself lists.
+  llvm::DenseSet<const Node*> verbatim_;
+};
+
+}  // namespace
+
+Result<Graph> lower(const SourceGraph& source) { return Lowering(source).run(); }
+
+}  // namespace q8c::importer

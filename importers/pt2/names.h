@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The names that the model's author knows, dug out of an archive's metadata.
+namespace q8c::importer {
+
+/// The path of the innermost module of an nn_module_stack, as in "layer1.0.conv1".
+std::string modulePathOf(std::string_view moduleStack);
+
+/// A name for each leaf of a pytree spec: its path from the outermost dict or dataclass around it,
+/// as in "logits" or "hidden_states.0". It is empty for a leaf in none.
+std::vector<std::string> leafNamesOf(std::string_view treeSpec);
+
+}  // namespace q8c::importer

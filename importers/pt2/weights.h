@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "importers/data/stored_tensor.h"
+#include "importers/data/zip_archive.h"
+
+namespace q8c::importer {
+
+/// The type that a code of the export schema stands for. The codes are not c10's.
+Result<StoredType> storedTypeOfCode(int64_t code);
+
+/// The tensors of an archive by their qualified names. Tied ones share their elements.
+using Weights = std::map<std::string, Result<Tensor>, std::less<>>;
+
+/// Reads the storages beside a config file, as recent versions of PyTorch write them.
+Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry);
+
+/// Reads a dict of tensors that torch.save() wrote, as earlier versions do.
+Result<Weights> readPickledWeights(const ZipArchive& archive, const std::string& entry);
+
+}  // namespace q8c::importer

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+
+#include <variant>
+
+#include "ir/graph.h"
+
+// A model as its file states it. Readers fill this in, and lower() gives it a meaning.
+namespace q8c::importer {
+
+/// An argument as it was written. A string is the name of a value, unless the op wants text there.
+struct Argument {
+  using None = std::monostate;
+  using List = std::vector<Argument>;
+
+  std::variant<None, bool, int64_t, double, std::string, List> value{};
+  /// Empty for an argument that is bound by position.
+  std::string keyword{};
+
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(&value);
+  }
+};
+
+struct SourceNode {
+  SourceOp call;
+  std::vector<Argument> arguments;
+  /// A result that nothing can read has an empty name.
+  std::vector<std::string> results;
+
+  /// Set for a node that is in the IR's terms already. It is kept as it is, even if dead.
+  std::optional<Op> irOp;
+  /// Indices into SourceGraph::earlierOps. A node without them is a source op itself.
+  std::optional<Origins> origins;
+  std::string floatReason;
+};
+
+struct SourceConstant {
+  std::string name;
+  /// A weight that cannot be read matters only if something uses it.
+  Result<Tensor> value;
+  /// What its author calls it, as in "buffer 'bn.running_mean'".
+  std::string description;
+  bool keepIfUnused = false;
+};
+
+struct SourceOutput {
+  std::string name;
+  Argument value;
+};
+
+/// What PyTorch saw of a tensor while it exported the model.
+struct RecordedTensor {
+  TensorType type;
+  /// At the example's sizes.
+  Dims strides;
+};
+
+struct SourceGraph {
+  std::vector<Symbol> symbols;
+  std::vector<Port> inputs;
+  std::vector<SourceConstant> constants;
+  std::vector<SourceNode> nodes;
+  std::vector<SourceOutput> outputs;
+
+  /// The source ops of the model from which this graph was compiled, if it was.
+  std::vector<SourceOp> earlierOps;
+  llvm::StringMap<RecordedTensor> recorded;
+  /// Descriptions of the constants that a functional graph declares new values for.
+  std::vector<std::string> updatedConstants;
+};
+
+}  // namespace q8c::importer
