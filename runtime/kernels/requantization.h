@@ -12,7 +12,8 @@ inline float inResultUnits(double real, const Q8Params& params) {
 
 /// It stays finite, so that a sum of zero gives zero.
 inline float multiplierFor(double scaleOfSum, const Q8Params& params) {
-  return std::min(inResultUnits(scaleOfSum, params), std::numeric_limits<float>::max());
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  return std::clamp(inResultUnits(scaleOfSum, params), -kLargest, kLargest);
 }
 
 inline ResultRange resultRange(const Q8Params& params) {

@@ -206,7 +206,7 @@ TEST_CASE("3 x 3 convolution is exact on both sides of the bounds on Winograd's 
   // 9 * 128 * 255 * channels passes 2^25 after 114 channels, and 2^29 after 1827.
   const int64_t channels = GENERATE(114, 115, 1827, 1828);
   const int level = GENERATE(127, -128);
-  checkConvSums(levelsOf({1, 8, 8, channels}, level), levelsOf({1, 3, 3, channels}, -128),
+  checkConvSums(levelsOf({1, 12, 12, channels}, level), levelsOf({1, 3, 3, channels}, -128),
                 {.aZeroPoint = -1 - level});
 }
 

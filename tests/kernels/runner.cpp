@@ -12,7 +12,7 @@ std::atomic<int64_t> allocations = 0;
 }
 
 // Sanitizers bring their own, which check more.
-#if !defined(__SANITIZE_ADDRESS__)
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 void* operator new(size_t bytes) {
   ++allocations;
   if (void* memory = std::malloc(bytes)) return memory;

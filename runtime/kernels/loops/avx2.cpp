@@ -28,7 +28,7 @@ struct Int16Words {
     __m256 total = sum;
     asm("vpmaddwd %[a], %[b], %[product]\n\t"
         "vpaddd %[product], %[total], %[total]"
-        : [total] "+x"(total), [product] "=&x"(product)
+        : [total] "+x"(total), [product] "=x"(product)
         : [a] "x"(a), [b] "x"(b));
     sum = total;
   }
@@ -56,6 +56,7 @@ void multiplyTile(const PanelProduct& product, int64_t firstRow) {
       int64_t offset = outer * runs.outerBytes + inner * runs.innerBytes;
       const int64_t end = offset + runs.words * kWordBytes;
       for (; offset != end; offset += kWordBytes, line += kPanelColumns) {
+        // Unlike the intrinsic, this forms no pointer beyond the panel.
         asm("prefetcht0 %c1(%0)" : : "r"(line), "i"(kPrefetchBytes));
         const __m256 low = _mm256_load_ps(line);
         const __m256 high = _mm256_load_ps(line + 8);

@@ -9,17 +9,16 @@ template <class T>
 void slabLoop(const void* pixels, int64_t count, int64_t stride, int64_t channels,
               int32_t zeroPoint, float* slab) {
   const IntVec offset = splatInt(zeroPoint);
-  forVectors(channels, [&](int64_t channel, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    for (int64_t pixel = 0; pixel < count; ++pixel) {
-      const T* from = static_cast<const T*>(pixels) + pixel * stride + channel;
-      float* to = slab + pixel * kPanelColumns + channel;
-      if constexpr (std::is_floating_point_v<T>) {
-        hn::Store(loadSome(FloatTag(), from, lanes), FloatTag(), to);
-      } else {
-        hn::Store(loadLevels(from, lanes, offset), FloatTag(), to);
-      }
-    }
-  });
+  forPanelVectors(count, channels,
+                  [&](int64_t pixel, int64_t channel, int64_t lanes) Q8C_VECTOR_LAMBDA {
+                    const T* from = static_cast<const T*>(pixels) + pixel * stride + channel;
+                    float* to = slab + pixel * kPanelColumns + channel;
+                    if constexpr (std::is_floating_point_v<T>) {
+                      hn::Store(loadSome(FloatTag(), from, lanes), FloatTag(), to);
+                    } else {
+                      hn::Store(loadLevels(from, lanes, offset), FloatTag(), to);
+                    }
+                  });
 }
 
 inline SlabLoop findSlab(DType dtype) {
@@ -28,8 +27,8 @@ inline SlabLoop findSlab(DType dtype) {
 
 /// Computes `Vectors` vectors of channels for one group of pixels.
 template <int Vectors>
-HWY_INLINE void depthwiseGroup(const DepthwiseRow& row, int64_t pixelStep, const float* slab,
-                               const float* tap, float* result) {
+HWY_INLINE void depthwiseGroup(const DepthwiseRow& row, const float* slab, const float* tap,
+                               float* result) {
   constexpr int kSums = kDepthwisePixels * Vectors;
   FloatVec sums[kSums];
   HWY_UNROLL(8)
@@ -41,7 +40,7 @@ HWY_INLINE void depthwiseGroup(const DepthwiseRow& row, int64_t pixelStep, const
       HWY_UNROLL(8)
       for (int i = 0; i < kSums; ++i) {
         const int64_t channel = i % Vectors * kLanes;
-        const float* pixel = first + i / Vectors * pixelStep * kPanelColumns;
+        const float* pixel = first + i / Vectors * row.pixelStep * kPanelColumns;
         sums[i] = hn::MulAdd(hn::Load(FloatTag(), pixel + channel),
                              hn::Load(FloatTag(), tap + channel), sums[i]);
       }
@@ -55,11 +54,11 @@ HWY_INLINE void depthwiseGroup(const DepthwiseRow& row, int64_t pixelStep, const
 
 inline void depthwise(const DepthwiseRow& given) {
   constexpr int kVectors = kLanes < kPanelColumns ? 2 : 1;
+  // Vector stores may alias anything, so only a copy can stay in registers.
   const DepthwiseRow row = given;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
     for (int64_t channel = 0; channel < kPanelColumns; channel += kVectors * kLanes) {
-      depthwiseGroup<kVectors>(row, row.pixelStep,
-                               row.slab + pixel * row.pixelStep * kPanelColumns + channel,
+      depthwiseGroup<kVectors>(row, row.slab + pixel * row.pixelStep * kPanelColumns + channel,
                                row.taps + channel, row.sums + pixel * kPanelColumns + channel);
     }
   }

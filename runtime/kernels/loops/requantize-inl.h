@@ -8,6 +8,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
+HWY_INLINE hn::Vec<ByteTag> narrow(IntVec levels) {
+#if HWY_TARGET == HWY_AVX2
+  // DemoteTo permutes across the halves, which costs more than packing them together.
+  const __m128i shorts =
+      _mm_packs_epi32(_mm256_castsi256_si128(levels.raw), _mm256_extracti128_si256(levels.raw, 1));
+  return {_mm_packs_epi16(shorts, shorts)};
+#else
+  return hn::DemoteTo(ByteTag(), levels);
+#endif
+}
+
 /// The one way in which a float becomes a result.
 class ResultStore {
  public:
@@ -24,7 +35,7 @@ class ResultStore {
     // In this order, Max turns a NaN into the minimum.
     const FloatVec rounded = hn::Min(hn::Max(x, min_), max_) + splat(kRounder);
     const IntVec level = hn::BitCast(IntTag(), rounded) + offset_;
-    storeSome(hn::DemoteTo(ByteTag(), level), ByteTag(), to, lanes);
+    storeSome(narrow(level), ByteTag(), to, lanes);
   }
 
  private:
@@ -90,19 +101,18 @@ MapLoop findQ8Binary(DType result) {
 }
 
 template <class Sum, class Out>
-void finishLoop(const PanelResult& panel) {
+void finishLoop(const PanelResult& given) {
+  // Stores of int8 may alias anything, so only copies can stay in registers.
+  const PanelResult panel = given;
   const ResultStore store(panel.range);
-  const int64_t rows = panel.rows;
-  const int64_t stride = panel.resultStride;
-  forVectors(panel.columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec multiplier = hn::LoadU(FloatTag(), panel.multipliers + column);
-    const FloatVec bias = hn::LoadU(FloatTag(), panel.biases + column);
-    const Sum* sums = static_cast<const Sum*>(panel.sums) + column;
-    Out* result = static_cast<Out*>(panel.result) + column;
-    for (int64_t row = 0; row < rows; ++row) {
-      store(loadSums(sums + row * kPanelColumns) * multiplier + bias, result + row * stride, lanes);
-    }
-  });
+  forPanelVectors(
+      panel.rows, panel.columns, [&](int64_t row, int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+        const FloatVec sums =
+            loadSums(static_cast<const Sum*>(panel.sums) + row * kPanelColumns + column);
+        const FloatVec scaled = sums * hn::LoadU(FloatTag(), panel.multipliers + column);
+        store(scaled + hn::LoadU(FloatTag(), panel.biases + column),
+              static_cast<Out*>(panel.result) + row * panel.resultStride + column, lanes);
+      });
 }
 
 inline FinishLoop findFinish(DType sums, DType result) {

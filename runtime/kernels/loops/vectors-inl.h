@@ -45,6 +45,9 @@ HWY_INLINE void storeSome(hn::Vec<Tag> vector, Tag tag, T* to, int64_t count) {
   std::memcpy(to, lanes, count * sizeof(T));
 }
 
+/// Goes between a lambda's parameters and its body.
+#define Q8C_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+
 /// Calls body(index, lanes) for whole vectors, then for the rest. A tail thus takes the same
 /// instructions, and no result depends on where a thread's share begins.
 template <class Body>
@@ -54,8 +57,19 @@ HWY_INLINE void forVectors(int64_t count, Body body) {
   if (index < count) body(index, count - index);
 }
 
-/// Goes between a lambda's parameters and its body.
-#define Q8C_VECTOR_LAMBDA HWY_ATTR __attribute__((always_inline))
+/// Calls body(row, column, lanes) for rows of up to kPanelColumns. Whole rows are unrolled.
+template <class Body>
+HWY_INLINE void forPanelVectors(int64_t rows, int64_t columns, Body body) {
+  if (columns == kPanelColumns) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < kPanelColumns; column += kLanes) body(row, column, kLanes);
+    }
+    return;
+  }
+  forVectors(columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) body(row, column, lanes);
+  });
+}
 
 /// Precedes a loop whose results overlap no input. It spares g++ a second, scalar version.
 #if defined(__clang__)
