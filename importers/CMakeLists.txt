@@ -27,7 +27,7 @@ add_library(q8c_importers OBJECT
   pt2/sympy.cpp
   pt2/weights.cpp)
 target_link_libraries(q8c_importers PUBLIC q8c_ir PRIVATE nlohmann_json::nlohmann_json)
-# Importing takes milliseconds either way, and this builds much sooner.
+# Nothing here runs long, and this builds sooner.
 target_compile_options(q8c_importers PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(data)

@@ -4,6 +4,8 @@
 
 // What lowerings are written in. Operands may be numbers, and are promoted as in PyTorch. One
 // operand at least must stem from the op's arguments, since that is how the graph is found.
+// Give a call at most one argument that adds nodes: C++ leaves their order open, and the graph
+// must not depend on the compiler.
 namespace q8c::importer {
 
 /// Applies an op as it is, without promotion.

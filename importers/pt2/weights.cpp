@@ -80,8 +80,9 @@ std::vector<int64_t> readSizes(const Json& list) {
 Result<Tensor> loadRaw(const Json& config, const std::string& folder, StorageLoader& loader) {
   const Json meta = config["tensor_meta"];
   if (config["use_pickle"].flag() || !meta) return notPlain();
+  const StoredType type = Q8C_TRY(storedTypeOfCode(meta["dtype"].integer()));
   return loader.load(folder + config["path_name"].text(),
-                     {.type = Q8C_TRY(storedTypeOfCode(meta["dtype"].integer())),
+                     {.type = type,
                       .sizes = readSizes(meta["sizes"]),
                       .strides = readSizes(meta["strides"]),
                       .offset = meta["storage_offset"]["as_int"].integer()});

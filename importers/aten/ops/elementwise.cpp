@@ -18,7 +18,8 @@ Value addScaled(BinaryFn fn, const Value& a, const Value& b, const Value& alpha)
   if (alpha.literal() == 1) return binary(fn, a, b);
   const DType dtype = resultType({a, b});
   if (isFloat(alpha.dtype()) && !isFloat(dtype)) return makeError("integers need an integer alpha");
-  return binary(fn, cast(a, dtype), scaled(cast(b, dtype), alpha));
+  const Value term = scaled(cast(b, dtype), alpha);
+  return binary(fn, cast(a, dtype), term);
 }
 
 template <BinaryFn Fn>
@@ -45,7 +46,8 @@ Value lowerClampMax(const Args& args) { return clamp(args.self(), {}, args["max"
 Value lowerHardtanh(const Args& args) {
   const DType dtype = args.self().dtype();
   if (isFloat(dtype)) return clamp(args.self(), args["min_val"], args["max_val"]);
-  return clamp(args.self(), cast(args["min_val"], dtype), cast(args["max_val"], dtype));
+  const Value low = cast(args["min_val"], dtype);
+  return clamp(args.self(), low, cast(args["max_val"], dtype));
 }
 
 Value lowerGelu(const Args& args) {

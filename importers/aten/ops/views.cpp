@@ -41,7 +41,8 @@ Value regroup(const Value& x, int64_t first, int64_t last, const Shape& wanted) 
 
 Value lowerFlatten(const Args& args) {
   const int64_t first = Q8C_TRY(args.axis("start_dim"));
-  return regroup(args.self(), first, Q8C_TRY(args.axis("end_dim")), {-1});
+  const int64_t last = Q8C_TRY(args.axis("end_dim"));
+  return regroup(args.self(), first, last, {-1});
 }
 
 Value lowerUnflatten(const Args& args) {
