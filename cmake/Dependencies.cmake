@@ -8,6 +8,12 @@ find_package(CLI11 REQUIRED)
 # FlatBuffers has changed the case of its package name twice.
 find_package(flatbuffers CONFIG REQUIRED NAMES flatbuffers FlatBuffers Flatbuffers)
 find_program(Q8C_FLATC flatc REQUIRED)
+add_library(q8c_flatbuffers INTERFACE)
+if(TARGET flatbuffers::flatbuffers)
+  target_link_libraries(q8c_flatbuffers INTERFACE flatbuffers::flatbuffers)
+else()
+  target_link_libraries(q8c_flatbuffers INTERFACE flatbuffers::flatbuffers_shared)
+endif()
 
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 find_package(PkgConfig REQUIRED)

@@ -1,7 +1,20 @@
+set(schema_folder ${CMAKE_CURRENT_BINARY_DIR}/schema)
+add_custom_command(
+  OUTPUT ${schema_folder}/q8p_generated.h
+  COMMAND ${Q8C_FLATC} --cpp --scoped-enums -o ${schema_folder} ${CMAKE_CURRENT_SOURCE_DIR}/q8p.fbs
+  DEPENDS q8p.fbs)
+add_library(q8c_schema INTERFACE ${schema_folder}/q8p_generated.h)
+target_include_directories(q8c_schema SYSTEM INTERFACE ${schema_folder})
+target_link_libraries(q8c_schema INTERFACE q8c_flatbuffers)
+
 add_library(q8c_runtime STATIC
+  arena_planner.cpp
   files.cpp
   isa.cpp
   names.cpp
+  program.cpp
+  q8p_reader.cpp
+  session.cpp
   signature.cpp
   size.cpp
   size_parser.cpp
@@ -19,6 +32,6 @@ add_library(q8c_runtime STATIC
   ops/windows.cpp)
 add_library(q8c::runtime ALIAS q8c_runtime)
 target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads)
+target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)
 
 add_subdirectory(kernels)

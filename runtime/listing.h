@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/ops/op.h"
+#include "runtime/signature.h"
+
+namespace q8c {
+
+/// Values are numbered: the inputs, then the constants, then the steps' results.
+using ValueId = uint32_t;
+
+/// A program as plain data, not yet checked or prepared for a CPU: what a .q8p file holds.
+struct Listing {
+  struct Step {
+    std::string name;
+    Op op;
+    std::vector<ValueId> operands;
+  };
+  struct Output {
+    std::string name;
+    ValueId value;
+  };
+
+  std::vector<Symbol> symbols;
+  std::vector<Port> inputs;
+  std::vector<Tensor> constants;
+  std::vector<Step> steps;
+  std::vector<Output> outputs;
+  /// The compiler's report. The runtime only carries it.
+  std::string report;
+
+  [[nodiscard]] size_t firstResult() const { return inputs.size() + constants.size(); }
+};
+
+}  // namespace q8c

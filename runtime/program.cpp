@@ -1,0 +1,62 @@
+#include "runtime/program.h"
+
+#include "runtime/kernels/kernel.h"
+#include "runtime/q8p_reader.h"
+
+namespace q8c {
+namespace {
+
+Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId id) {
+  if (id < values.size()) return values[id];
+  return makeError("reads value {}, which is not defined before it", id);
+}
+
+/// Checks a step, appends its result to `values` and gives its kernel.
+Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
+                                            std::vector<KernelOperand>& values, Isa isa) {
+  std::vector<KernelOperand> operands;
+  std::vector<TensorType> types;
+  for (const ValueId id : step.operands) {
+    operands.push_back(Q8C_TRY(valueOf(values, id)));
+    types.push_back(operands.back().type);
+  }
+  TensorType type = Q8C_TRY(step.op.infer(types));
+  values.push_back({std::move(type)});
+  return step.op.as<ReshapeOp>() ? nullptr : makeKernel(step.op, operands, isa);
+}
+
+}  // namespace
+
+Program::Program(Listing listing)
+    : listing_(std::move(listing)), signature_{listing_.symbols, listing_.inputs, {}} {}
+
+Program::~Program() = default;
+
+Status Program::prepare(Isa isa) {
+  if (!isAvailable(isa)) return makeError("this CPU cannot run {} kernels", nameOf(isa));
+  Q8C_TRY(signature_.check());
+  std::vector<KernelOperand> values;
+  for (const Port& input : listing_.inputs) values.push_back({input.type});
+  for (const Tensor& constant : listing_.constants) values.push_back({constant.type(), &constant});
+  for (const Listing::Step& step : listing_.steps) {
+    kernels_.push_back(Q8C_TRY(prepareStep(step, values, isa).within("node '" + step.name + "'")));
+  }
+  for (const auto& [name, id] : listing_.outputs) {
+    const KernelOperand value = Q8C_TRY(valueOf(values, id).within("output '" + name + "'"));
+    signature_.outputs.push_back({name, value.type});
+  }
+  return {};
+}
+
+Result<std::shared_ptr<const Program>> Program::create(Listing listing, Isa isa) {
+  std::shared_ptr<Program> program(new Program(std::move(listing)));
+  Q8C_TRY(program->prepare(isa));
+  return program;
+}
+
+Result<std::shared_ptr<const Program>> Program::load(const std::string& path, Isa isa) {
+  const SharedBytes file = Q8C_TRY(mapFile(path));
+  return create(Q8C_TRY(readQ8p(file).within(path)), isa).within(path);
+}
+
+}  // namespace q8c

@@ -1,0 +1,144 @@
+#include "runtime/q8p_reader.h"
+
+#include <cstring>
+
+#include "q8p_generated.h"
+
+namespace q8c {
+namespace {
+
+using Texts = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
+
+/// Copies bytewise, because FlatBuffers' verifier does not check that elements are aligned.
+template <class T>
+std::vector<T> toVector(const flatbuffers::Vector<T>* stored) {
+  std::vector<T> values(stored ? stored->size() : 0);
+  if (!values.empty()) std::memcpy(values.data(), stored->Data(), values.size() * sizeof(T));
+  return values;
+}
+
+template <class T>
+Result<T> soleValue(const std::vector<T>& values) {
+  if (values.size() == 1) return values[0];
+  return makeError("has {} values, not one", values.size());
+}
+
+Result<DType> readDType(const flatbuffers::String& name) {
+  if (const std::optional<DType> dtype = parseEnum<DType>(name.str())) return *dtype;
+  return makeError("has the unknown dtype '{}'", name.str());
+}
+
+Result<Shape> readShape(const Texts* texts, std::span<const Symbol> symbols) {
+  Shape shape;
+  if (!texts) return shape;
+  for (const flatbuffers::String* text : *texts) {
+    shape.push_back(Q8C_TRY(Size::parse(text->str(), symbols)));
+  }
+  return shape;
+}
+
+template <class T>
+Result<Attribute::Value> readValue(const q8p::Attribute& stored, std::span<const Symbol> symbols) {
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(Q8C_TRY(soleValue(toVector(stored.ints()))));
+  } else if constexpr (std::is_same_v<T, float>) {
+    return Q8C_TRY(soleValue(toVector(stored.floats())));
+  } else if constexpr (std::is_same_v<T, Ints>) {
+    return toVector(stored.ints());
+  } else if constexpr (std::is_same_v<T, Floats>) {
+    return toVector(stored.floats());
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return stored.texts() && stored.texts()->size() == 1 ? stored.texts()->Get(0)->str() : "";
+  } else {
+    Shape sizes = Q8C_TRY(readShape(stored.texts(), symbols));
+    if constexpr (std::is_same_v<T, Size>) return Q8C_TRY(soleValue(sizes));
+    return sizes;
+  }
+}
+
+Result<Op> readOp(const q8p::Step& step, std::span<const Symbol> symbols) {
+  const Result<Op> blank = Op::create(step.op()->str());
+  if (!blank.ok()) return makeError("{}; a newer q8c may know it", blank.error().message);
+  const std::vector<Attribute> defaults = blank->attributes();
+  std::vector<Attribute> attributes;
+  for (const q8p::Attribute* stored : *step.attributes()) {
+    Attribute& attribute = attributes.emplace_back(Attribute{stored->name()->str(), {}});
+    for (const Attribute& known : defaults) {
+      if (known.name != attribute.name) continue;
+      const auto read = [&]<class T>(const T&) { return readValue<T>(*stored, symbols); };
+      attribute.value = Q8C_TRY(std::visit(read, known.value).within(known.name));
+    }
+  }
+  return Op::create(blank->name(), attributes);
+}
+
+Result<Tensor> readConstant(const q8p::Constant& stored, const SharedBytes& elements) {
+  const DType dtype = Q8C_TRY(readDType(*stored.dtype()));
+  const Ints sizes = toVector(stored.dims());
+  Q8C_TRY(TensorType{dtype, {sizes.begin(), sizes.end()}}.check());
+  TensorView view{dtype, Dims(sizes)};
+  const size_t available = elements.bytes.size();
+  if (stored.offset() % kAlignment != 0 || stored.offset() > available ||
+      view.bytes() > available - stored.offset()) {
+    return makeError("is cut short or damaged: its weights lie outside it");
+  }
+  view.data = elements.bytes.data() + stored.offset();
+  return Tensor(view, elements.owner);
+}
+
+Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elements) {
+  Listing listing;
+  for (const q8p::Symbol* symbol : *program.symbols()) {
+    listing.symbols.push_back(
+        {symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
+  }
+  Q8C_TRY(checkSymbols(listing.symbols));
+  for (const q8p::Input* input : *program.inputs()) {
+    const DType dtype = Q8C_TRY(readDType(*input->dtype()));
+    Shape shape = Q8C_TRY(readShape(input->shape(), listing.symbols));
+    listing.inputs.push_back({input->name()->str(), {dtype, std::move(shape)}});
+  }
+  for (const q8p::Constant* constant : *program.constants()) {
+    listing.constants.push_back(Q8C_TRY(readConstant(*constant, elements)));
+  }
+  for (const q8p::Step* step : *program.steps()) {
+    const std::string name = step->name()->str();
+    Op op = Q8C_TRY(readOp(*step, listing.symbols).within("node '" + name + "'"));
+    listing.steps.push_back({name, std::move(op), toVector(step->operands())});
+  }
+  for (const q8p::Output* output : *program.outputs()) {
+    listing.outputs.push_back({output->name()->str(), output->value()});
+  }
+  listing.report = program.report()->str();
+  return listing;
+}
+
+}  // namespace
+
+bool isQ8p(std::string_view bytes) {
+  // The size prefix and the root's offset come first.
+  return bytes.size() >= 12 && bytes.substr(8, 4) == q8p::ProgramIdentifier();
+}
+
+Result<Listing> readQ8p(const SharedBytes& file) {
+  if (!isQ8p(file.bytes)) return makeError("is not a .q8p program; `q8c compile` makes one");
+  const auto* start = reinterpret_cast<const uint8_t*>(file.bytes.data());
+  const size_t length = sizeof(uint32_t) + flatbuffers::GetPrefixedSize(start);
+  if (alignUp(length) > file.bytes.size() || length >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+    return makeError("is cut short; copy or compile it again");
+  }
+  constexpr uint32_t kMaxDepth = 8;
+  flatbuffers::Verifier verifier(start, length, kMaxDepth, static_cast<uint32_t>(length));
+  if (!q8p::VerifySizePrefixedProgramBuffer(verifier)) {
+    return makeError("is damaged; copy or compile it again");
+  }
+  const q8p::Program& program = *q8p::GetSizePrefixedProgram(start);
+  if (program.version() != q8p::Version::Current) {
+    return makeError("has format version {}, but this q8c reads version {}; upgrade q8c",
+                     static_cast<uint32_t>(program.version()),
+                     static_cast<uint32_t>(q8p::Version::Current));
+  }
+  return readListing(program, {file.bytes.substr(alignUp(length)), file.owner});
+}
+
+}  // namespace q8c

@@ -1,0 +1,116 @@
+#include "runtime/session.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <random>
+
+#include "runtime/arena_planner.h"
+#include "tests/support/testing.h"
+
+using namespace q8c;
+using namespace q8c::testing;
+
+namespace {
+
+std::atomic<size_t> allocations = 0;
+
+/// relu(x W + y) flattened, for any number of rows; y may be one row.
+Listing smallListing() {
+  const Symbol n{"n", 1, 4096, 2};
+  const Symbol m{"m", 1, 4096, 2};
+  return {.symbols = {n, m},
+          .inputs = {{"x", {DType::Float32, {Size(n), 2}}}, {"y", {DType::Float32, {Size(m), 2}}}},
+          .constants = {Tensor::fromValues<float>({2, 2}, {1, 2, 3, 4})},
+          .steps = {{"product", MatmulOp{}, {0, 2}},
+                    {"sum", BinaryOp{BinaryFn::Add}, {3, 1}},
+                    {"flat", ReshapeOp{{max(Size(n), Size(m)) * 2}}, {4}},
+                    {"relu", ClampOp{.min = 0}, {5}},
+                    {"twice", BinaryOp{BinaryFn::Add}, {6, 6}}},
+          .outputs = {{"flat", 5}, {"twice", 7}, {"x", 0}},
+          .report = {}};
+}
+
+}  // namespace
+
+void* operator new(size_t bytes) {
+  ++allocations;
+  return std::malloc(bytes);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
+
+TEST_CASE("a session replans for new sizes and checks them") {
+  Session session(must(Program::create(smallListing())));
+  const Tensor x = Tensor::fromValues<float>({3, 2}, {1, 0, 0, 1, -1, -1});
+  const Tensor y = Tensor::fromValues<float>({3, 2}, {1, 1, 2, 2, 3, 3});
+
+  auto outputs = must(session.run(std::vector<TensorView>{x, y}));
+  CHECK(valuesOf(outputs[0]) == std::vector<double>{2, 3, 5, 6, -1, -3});
+  CHECK(valuesOf(outputs[1]) == std::vector<double>{4, 6, 10, 12, 0, 0});
+  CHECK(valuesOf(outputs[2]) == valuesOf(x));
+
+  checkFails(session.run(std::vector<TensorView>{x, y.rows(0, 2)}), "node 'sum'");
+
+  outputs = must(session.run(std::vector<TensorView>{x, y.rows(2, 1)}));
+  CHECK(valuesOf(outputs[0]) == std::vector<double>{4, 5, 6, 7, -1, -3});
+}
+
+TEST_CASE("a steady run allocates nothing") {
+  Session session(must(Program::create(smallListing())), 2);
+  const Tensor x = randomTensor(DType::Float32, {4096, 2}, 1);
+  const std::vector<TensorView> inputs{x, x};
+  must(session.run(inputs));
+  const size_t before = allocations;
+  const bool ok = session.run(inputs).ok();
+  const size_t after = allocations;
+  CHECK(ok);
+  CHECK(after == before);
+}
+
+TEST_CASE("a listing is checked before it runs") {
+  Listing listing = smallListing();
+  SECTION("forward reference") {
+    listing.steps[0].operands[0] = 3;
+    checkFails(Program::create(listing), "not defined before it");
+  }
+  SECTION("wrong shape") {
+    listing.constants[0] = Tensor::filled(DType::Float32, {3, 2}, 1);
+    checkFails(Program::create(listing), "node 'product': matmul: the inner sizes differ");
+  }
+}
+
+TEST_CASE("the arena never overlaps live buffers, and reuses dead ones") {
+  std::mt19937 bits(3);
+  std::vector<Lifetime> buffers;
+  size_t total = 0;
+  for (size_t step = 0; step < 300; ++step) {
+    buffers.push_back({bits() % 5000, step, step + bits() % 6});
+    total += buffers.back().bytes;
+  }
+  const ArenaPlan plan = planArena(buffers);
+  for (size_t a = 0; a < buffers.size(); ++a) {
+    REQUIRE(plan.offsets[a] % kAlignment == 0);
+    REQUIRE(plan.offsets[a] + buffers[a].bytes <= plan.bytes);
+    for (size_t b = a + 1; b < buffers.size() && buffers[b].first <= buffers[a].last; ++b) {
+      REQUIRE((plan.offsets[a] + buffers[a].bytes <= plan.offsets[b] ||
+               plan.offsets[b] + buffers[b].bytes <= plan.offsets[a]));
+    }
+  }
+  CHECK(plan.bytes < total / 20);
+}
+
+TEST_CASE("a pool runs every task once, loop after loop") {
+  ThreadPool pool(3);
+  std::vector<int> runs(64);
+  std::atomic<int> badThreads = 0;
+  for (int loop = 0; loop < 500; ++loop) {
+    // Now and then the workers get time to fall asleep.
+    if (loop % 100 == 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    pool.forEach(std::ssize(runs), [&](int64_t task, int thread) {
+      ++runs[task];
+      if (thread < 0 || thread >= pool.threads()) ++badThreads;
+    });
+  }
+  CHECK(runs == std::vector<int>(64, 500));
+  CHECK(badThreads == 0);
+}
