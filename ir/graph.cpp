@@ -3,6 +3,15 @@
 #include <llvm/ADT/DenseMap.h>
 
 namespace q8c {
+namespace {
+
+/// "conv.2" -> "conv", so that names do not grow with every rewrite.
+std::string_view withoutNumber(std::string_view name) {
+  const size_t dot = name.find_last_not_of("0123456789");
+  return dot != std::string_view::npos && name[dot] == '.' ? name.substr(0, dot) : name;
+}
+
+}  // namespace
 
 void Node::linkOperand(unsigned index) {
   auto& uses = operands_[index]->uses_;
@@ -71,7 +80,8 @@ void Graph::assignName(Node* node, std::string_view name) {
   node->name_ = name;
   if (node->kind_ == Node::Kind::Output) return;
   while (!valuesByName_.try_emplace(node->name_, node).second) {
-    node->name_ = fmt::format("{}.{}", name, ++lastSuffix_[name]);
+    const std::string_view stem = withoutNumber(name);
+    node->name_ = fmt::format("{}.{}", stem, ++lastSuffix_[stem]);
   }
 }
 

@@ -1,0 +1,58 @@
+#include "ir/json_text.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/JSON.h>
+
+namespace q8c::json {
+namespace {
+
+std::vector<std::string> memberTexts(const std::vector<Member>& members) {
+  std::vector<std::string> texts;
+  texts.reserve(members.size());
+  for (const Member& member : members)
+    texts.push_back(json::quoted(member.key) + ": " + member.value);
+  return texts;
+}
+
+}  // namespace
+
+std::string quoted(std::string_view text) {
+  std::string result;
+  llvm::raw_string_ostream stream(result);
+  stream << llvm::json::Value(llvm::json::isUTF8(text) ? std::string(text)
+                                                       : llvm::json::fixUTF8(text));
+  return stream.str();
+}
+
+std::string size(const Size& size) {
+  return size.isConstant() ? size.str() : json::quoted(size.str());
+}
+
+std::string symbols(const std::vector<Symbol>& symbols) {
+  std::vector<Member> entries;
+  for (const Symbol& symbol : symbols) {
+    std::vector<Member> range{{"min", size(symbol.min)}};
+    if (symbol.max != kUnbounded) range.push_back({"max", size(symbol.max)});
+    range.push_back({"example", size(symbol.example)});
+    entries.push_back({symbol.name, object(range)});
+  }
+  return object(entries);
+}
+
+std::string array(const std::vector<std::string>& items) {
+  return "[" + llvm::join(items, ", ") + "]";
+}
+
+std::string object(const std::vector<Member>& members) {
+  return "{" + llvm::join(memberTexts(members), ", ") + "}";
+}
+
+std::string arrayOfLines(const std::vector<std::string>& items) {
+  return items.empty() ? "[]" : "[\n    " + llvm::join(items, ",\n    ") + "\n  ]";
+}
+
+std::string document(const std::vector<Member>& members) {
+  return "{\n  " + llvm::join(memberTexts(members), ",\n  ") + "\n}\n";
+}
+
+}  // namespace q8c::json

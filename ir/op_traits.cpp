@@ -1,0 +1,51 @@
+#include "ir/op_traits.h"
+
+namespace q8c {
+
+bool isProduct(const Node& node) { return node.is<MatmulOp, ConvOp, Q8<MatmulOp>, Q8<ConvOp>>(); }
+
+bool isElementwise(const Node& node) {
+  return node.is<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp>();
+}
+
+bool onlyMovesData(const Node& node) {
+  return node.is<ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, MaxPoolOp>();
+}
+
+bool computesInFloat(const Node& node) {
+  if (!node.op() || isQuantizedOp(node)) return false;
+  return isFloat(node.dtype()) || (!node.operands().empty() && isFloat(node.operand(0)->dtype()));
+}
+
+bool isQuantizedOp(const Node& node) {
+  return node.is<QuantizeOp, DequantizeOp, LookupOp>() ||
+         (node.op() && node.op()->name().starts_with("q8."));
+}
+
+int channelAxisOfWeight(const Node& product) {
+  const auto* matmul = product.as<MatmulOp>();
+  return matmul ? matmul->columnAxis(product.operand(1)->rank()) : 0;
+}
+
+int64_t macsOf(const Node& node) {
+  if (!isProduct(node)) return 0;
+  const int64_t depth = node.is<ConvOp, Q8<ConvOp>>()
+                            ? node.operand(1)->type().exampleDims().product(1, 4)
+                            : node.operand(0)->shape().back().example();
+  return (elementCount(node.shape()) * depth).example();
+}
+
+std::optional<float> scalarValue(const Node& node) {
+  const Tensor* tensor = node.constant();
+  if (!tensor || !isFloat(tensor->dtype) || node.rank() != 0) return std::nullopt;
+  return tensor->values<float>()[0];
+}
+
+bool isPerChannelConstant(const Node& constant, const Node& value) {
+  const Tensor* tensor = constant.constant();
+  if (!tensor || !isFloat(tensor->dtype) || constant.rank() > value.rank()) return false;
+  return tensor->elements() == 1 ||
+         (tensor->elements() == tensor->dims.back() && value.shape().back() == tensor->dims.back());
+}
+
+}  // namespace q8c

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/MapVector.h>
+
+#include <deque>
+#include <functional>
+
+#include "ir/graph.h"
+
+namespace q8c {
+
+class Rewriter;
+
+/// Looks at one op node, the root, and returns the value that replaces it, or null to leave it.
+/// A pattern decides first and creates nodes last: all that it creates must end up in use.
+using Pattern = std::function<Node*(Node& root, Rewriter& rewriter)>;
+
+/// Applies patterns until none matches, and removes the nodes that this leaves unused.
+void applyPatterns(Graph& graph, llvm::ArrayRef<Pattern> patterns);
+
+/// Visits each op of the graph once, in order, and leaves the nodes that patterns create alone.
+void applyPatternsOnce(Graph& graph, llvm::ArrayRef<Pattern> patterns);
+
+/// What a pattern changes the graph through. New nodes go before the root and take its origins,
+/// its float reason and, once it is gone, its name.
+class Rewriter {
+ public:
+  /// Operands that the op rejects are a bug in the pattern, and end the process.
+  Node* create(const Op& op, llvm::ArrayRef<Node*> operands);
+  Node* constant(Tensor value) { return constant(*root_, std::move(value)); }
+  /// A constant that is a new version of `original`, and named after it.
+  Node* constant(const Node& original, Tensor value);
+  /// A node that continues the work of `original` rather than the root's.
+  Node* recreate(const Node& original, const Op& op, llvm::ArrayRef<Node*> operands);
+
+ private:
+  friend void applyPatterns(Graph& graph, llvm::ArrayRef<Pattern> patterns);
+  friend void applyPatternsOnce(Graph& graph, llvm::ArrayRef<Pattern> patterns);
+  Rewriter(Graph& graph, bool revisits) : graph_(graph), revisits_(revisits) {}
+
+  void run(llvm::ArrayRef<Pattern> patterns);
+  void replaceRoot(Node* value);
+  void eraseIfUnused(Node* node);
+  void enqueue(Node* node);
+  void revisit(Node* node);
+
+  Graph& graph_;
+  bool revisits_;
+  Node* root_ = nullptr;
+  /// The nodes of the current rewrite, with the names that they would like.
+  llvm::MapVector<Node*, std::string> created_;
+  std::deque<Node*> queue_;
+  /// The nodes in `queue_` that still exist.
+  llvm::DenseSet<Node*> queued_;
+};
+
+}  // namespace q8c

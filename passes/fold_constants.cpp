@@ -1,0 +1,45 @@
+#include "ir/rewriter.h"
+#include "passes/passes.h"
+
+namespace q8c {
+namespace {
+
+/// Beyond this growth, as in expanding a row to a large mask, computing beats storing.
+constexpr size_t kMaxGrowthBytes = 4 << 20;
+
+bool isFoldable(const Node& node) {
+  // Folding a dequantize would turn int8 weights back into floats.
+  if (node.is<DequantizeOp>()) return false;
+  size_t operandBytes = 0;
+  for (const Node* operand : node.operands()) {
+    if (!operand->constant()) return false;
+    operandBytes += operand->constant()->bytes();
+  }
+  const TensorView result{node.dtype(), node.type().exampleDims()};
+  return node.op()->isStatic() && result.bytes() <= operandBytes + kMaxGrowthBytes;
+}
+
+Result<Tensor> compute(const Node& node, const Evaluator& evaluator) {
+  if (node.is<ReshapeOp>()) return node.operand(0)->constant()->reshaped(node.type().exampleDims());
+  std::vector<Tensor> operands;
+  for (const Node* operand : node.operands()) operands.push_back(*operand->constant());
+  return evaluator.evaluate(*node.op(), operands);
+}
+
+}  // namespace
+
+Status foldConstants(Graph& graph, const PassContext& context) {
+  Status status;
+  const Pattern fold = [&](Node& node, Rewriter& rewriter) -> Node* {
+    if (!status.ok() || !isFoldable(node)) return nullptr;
+    Result<Tensor> value = compute(node, context.evaluator);
+    const Node& namesake = node.is<PermuteOp, ReshapeOp>() ? *node.operand(0) : node;
+    if (value.ok()) return rewriter.constant(namesake, value.take());
+    status = value.error().within(fmt::format("computing '{}'", node.name()));
+    return nullptr;
+  };
+  applyPatterns(graph, fold);
+  return status;
+}
+
+}  // namespace q8c

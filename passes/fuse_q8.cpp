@@ -1,0 +1,129 @@
+// Each pattern takes one step: an op absorbs the dequantizes before it, then the clamp after it,
+// then the quantize after that. So whatever is absent simply stays absent.
+
+#include "ir/op_traits.h"
+#include "passes/lookup_tables.h"
+#include "passes/passes.h"
+
+namespace q8c {
+namespace {
+
+/// The parameters with which an int8 form would read the node's operands, if it can.
+std::optional<Q8Params> operandParams(const Node& node) {
+  const auto* a = node.operand(0)->as<DequantizeOp>();
+  if (!a || !a->isPerTensor()) return std::nullopt;
+  Q8Params params{.aScale = a->scales[0], .aZeroPoint = a->zeroPoint};
+  if (node.operands().size() == 1) return params;
+
+  const auto* b = node.operand(1)->as<DequantizeOp>();
+  if (!b || !(b->isPerTensor() || (isProduct(node) && b->axis == channelAxisOfWeight(node)))) {
+    return std::nullopt;
+  }
+  params.bScales = b->scales;
+  params.bZeroPoint = b->zeroPoint;
+  return params;
+}
+
+/// op(dequantize(a), dequantize(b), bias) -> q8.op(a, b, bias), with a float result.
+Node* absorbDequantizes(Node& root, Rewriter& rewriter) {
+  return root.op()->visit([&]<class T>(const T& op) -> Node* {
+    if constexpr (AllOps::kContains<Q8<T>>) {
+      if constexpr (std::is_same_v<T, BinaryOp>) {
+        if (!hasQ8Form(op.fn)) return nullptr;
+      }
+      if (const std::optional<Q8Params> params = operandParams(root)) {
+        std::vector<Node*> operands = root.operands().vec();
+        for (size_t i = 0; i < operands.size() && i < 2; ++i) operands[i] = operands[i]->operand(0);
+        return rewriter.create(Q8<T>{op, *params}, operands);
+      }
+    }
+    return nullptr;
+  });
+}
+
+/// Narrows the bounds as a following clamp does.
+void clampFurther(Q8Params& params, float min, float max) {
+  params.min = std::clamp(params.min, min, max);
+  params.max = std::clamp(params.max, min, max);
+}
+
+void quantizeResult(Q8Params& params, const QuantizeOp& quantize) {
+  params.dtype = DType::Int8;
+  params.scale = quantize.scale;
+  params.zeroPoint = quantize.zeroPoint;
+  const auto real = [&](int64_t level) {
+    return static_cast<float>(level - quantize.zeroPoint) * quantize.scale;
+  };
+  clampFurther(params, quantize.min > INT8_MIN ? real(quantize.min) : -kInfinity,
+               quantize.max < INT8_MAX ? real(quantize.max) : kInfinity);
+}
+
+/// clamp(q8.op(...)) or quantize(q8.op(...)) -> q8.op(...).
+Node* absorbIntoResult(Node& root, Rewriter& rewriter) {
+  if (!root.is<ClampOp, QuantizeOp>()) return nullptr;
+  const Node& producer = *root.operand(0);
+  if (!producer.op() || !producer.soleUser()) return nullptr;
+  return producer.op()->visit([&]<class T>(const T& op) -> Node* {
+    if constexpr (requires { op.params; }) {
+      T fused = op;
+      if (const auto* clamp = root.as<ClampOp>()) {
+        clampFurther(fused.params, clamp->min, clamp->max);
+      } else {
+        quantizeResult(fused.params, *root.as<QuantizeOp>());
+      }
+      Node* result = rewriter.recreate(producer, fused, producer.operands());
+      result->addOrigins(root.origins());
+      return result;
+    }
+    return nullptr;
+  });
+}
+
+/// Whether `quantize` gives back exactly what `value`, a dequantize, was given.
+bool undoes(const QuantizeOp& quantize, const Node& value) {
+  const auto* dequantize = value.as<DequantizeOp>();
+  if (!dequantize || dequantize->scales != Floats{quantize.scale} ||
+      dequantize->zeroPoint != quantize.zeroPoint) {
+    return false;
+  }
+  return quantize.min == INT8_MIN && quantize.max == INT8_MAX;
+}
+
+/// quantize(dequantize(q)) -> q.
+Node* cancelRoundTrip(Node& root, Rewriter& /*rewriter*/) {
+  const auto* quantize = root.as<QuantizeOp>();
+  return quantize && undoes(*quantize, *root.operand(0)) ? root.operand(0)->operand(0) : nullptr;
+}
+
+/// move(dequantize(q), ...) -> dequantize(move(q, ...)), where all share their parameters.
+Node* moveQuantized(Node& root, Rewriter& rewriter) {
+  if (!onlyMovesData(root)) return nullptr;
+  const auto* first = root.operand(0)->as<DequantizeOp>();
+  if (!first || !first->isPerTensor()) return nullptr;
+  std::vector<Node*> operands;
+  for (const Node* operand : root.operands()) {
+    if (!operand->op() || !(*operand->op() == *first)) return nullptr;
+    operands.push_back(operand->operand(0));
+  }
+  return rewriter.recreate(*root.operand(0), *first, rewriter.create(*root.op(), operands));
+}
+
+}  // namespace
+
+Status fuseQ8(Graph& graph, const PassContext& context) {
+  const auto ifAllowed = [&](Pattern pattern) -> Pattern {
+    return [&context, pattern = std::move(pattern)](Node& root, Rewriter& rewriter) {
+      const bool allowed =
+          root.floatReason.empty() && (root.is<QuantizeOp>() || !context.target.whyNotInt8(root));
+      return allowed ? pattern(root, rewriter) : nullptr;
+    };
+  };
+  const Pattern tabulate = [&](Node& root, Rewriter& rewriter) {
+    return fuseIntoLookup(root, rewriter, context.evaluator);
+  };
+  applyPatterns(graph, {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(tabulate),
+                        ifAllowed(absorbDequantizes), ifAllowed(absorbIntoResult)});
+  return {};
+}
+
+}  // namespace q8c

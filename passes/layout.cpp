@@ -1,0 +1,89 @@
+// Convolutions and pools are NHWC, so importers wrap each in two permutes. Sinking the second
+// past the ops that follow brings it to the next one's first, where the two cancel.
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/op_traits.h"
+#include "passes/movement_patterns.h"
+#include "passes/passes.h"
+
+namespace q8c {
+namespace {
+
+/// The op that does to x what `node` does to permute(x), if there is one.
+std::optional<Op> beforePermute(const Node& node, const PermuteOp& permute) {
+  const auto onMovedAxis = [&](auto op) {
+    op.axis = permute.order[op.axis];
+    return op;
+  };
+  if (isElementwise(node)) return *node.op();
+  if (const auto* concat = node.as<ConcatOp>()) return onMovedAxis(*concat);
+  if (const auto* slice = node.as<SliceOp>()) return onMovedAxis(*slice);
+  if (const auto* softmax = node.as<SoftmaxOp>()) return onMovedAxis(*softmax);
+  if (const auto* reduce = node.as<ReduceOp>()) {
+    ReduceOp moved = *reduce;
+    for (int64_t& axis : moved.axes) axis = permute.order[axis];
+    llvm::sort(moved.axes);
+    return moved;
+  }
+  return std::nullopt;
+}
+
+bool isPermutedBy(const Node& value, const PermuteOp& permute) {
+  const auto* op = value.as<PermuteOp>();
+  return op && op->order == permute.order;
+}
+
+/// Whether `value` can be had in the layout before `permute` without further copying at run time.
+bool isFreeToUnpermute(const Node& value, const PermuteOp& permute) {
+  if (value.constant() || isPermutedBy(value, permute)) return true;
+  const PermuteOp inverse = permute.inverse();
+  Shape shape = value.shape();
+  shape.insert(shape.begin(), permute.order.size() - shape.size(), 1);
+  return keepsElementOrder(shape, inverse) ||
+         llvm::any_of(value.uses(), [&](Use use) { return isPermutedBy(*use.user, inverse); });
+}
+
+Node* unpermute(Node* value, const Node& permuted, Rewriter& rewriter) {
+  const PermuteOp& permute = *permuted.as<PermuteOp>();
+  if (isPermutedBy(*value, permute)) return value->operand(0);
+  if (value->rank() == 0) return value;
+  return rewriter.create(permute.inverse(), raiseRank(value, permuted.rank(), rewriter));
+}
+
+/// op(permute(x), ...) -> permute(op(x, ...)).
+Node* sinkPermute(Node& root, Rewriter& rewriter) {
+  for (const Node* permuted : root.operands()) {
+    const auto* permute = permuted->as<PermuteOp>();
+    if (!permute || permuted->rank() != root.rank() || permuted->operand(0)->constant()) continue;
+    // Only a permute that already reaches the result's size is worth following.
+    if (isElementwise(root) && permuted->shape() != root.shape()) continue;
+    const std::optional<Op> moved = beforePermute(root, *permute);
+    const auto isFree = [&](const Node* operand) { return isFreeToUnpermute(*operand, *permute); };
+    if (!moved || !llvm::all_of(root.operands(), isFree)) continue;
+
+    std::vector<Node*> operands;
+    for (Node* operand : root.operands())
+      operands.push_back(unpermute(operand, *permuted, rewriter));
+    return rewriter.recreate(*permuted, *permute, rewriter.create(*moved, operands));
+  }
+  return nullptr;
+}
+
+Node* permuteAsReshape(Node& root, Rewriter& rewriter) {
+  const auto* permute = root.as<PermuteOp>();
+  if (!permute || !keepsElementOrder(root.operand(0)->shape(), *permute)) return nullptr;
+  return rewriter.create(ReshapeOp{root.shape()}, root.operand(0));
+}
+
+}  // namespace
+
+Status propagateLayout(Graph& graph, const PassContext& /*context*/) {
+  // Going over the new nodes again could trade one operand's layout for another's without end.
+  applyPatternsOnce(graph, {mergePermutes, sinkPermute});
+  // Reshapes would stop the sinking, so free permutes turn into them only now.
+  applyPatterns(graph, {mergePermutes, permuteAsReshape, mergeReshapes});
+  return {};
+}
+
+}  // namespace q8c

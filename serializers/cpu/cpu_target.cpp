@@ -1,0 +1,36 @@
+#include "serializers/cpu/cpu_target.h"
+
+#include "ir/op_traits.h"
+
+namespace q8c {
+namespace {
+
+bool hasQ8Op(const Node& node) {
+  const auto* binary = node.as<BinaryOp>();
+  return binary ? hasQ8Form(binary->fn) : node.is<MatmulOp, ConvOp, AvgPoolOp, AdaptiveAvgPoolOp>();
+}
+
+bool runsAsLookup(const Node& node) {
+  return node.is<UnaryOp, ClampOp>() ||
+         (node.is<BinaryOp>() && (scalarValue(*node.operand(0)) || scalarValue(*node.operand(1))));
+}
+
+std::string_view functionName(const Node& node) {
+  if (const auto* binary = node.as<BinaryOp>()) return nameOf(binary->fn);
+  if (const auto* reduce = node.as<ReduceOp>()) return nameOf(reduce->fn);
+  return node.op()->name();
+}
+
+}  // namespace
+
+std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
+  if (hasQ8Op(node) || runsAsLookup(node) || onlyMovesData(node)) return std::nullopt;
+  return fmt::format("the cpu back end has no int8 {}; it does no MACs, so leave it as it is",
+                     functionName(node));
+}
+
+bool CpuTarget::fusesClamp(const Node& node) const { return hasQ8Op(node); }
+
+bool CpuTarget::writesFloat(const Node& node) const { return hasQ8Op(node) || runsAsLookup(node); }
+
+}  // namespace q8c

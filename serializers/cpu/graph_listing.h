@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+#include "runtime/listing.h"
+
+namespace q8c {
+
+/// The executor's form of a graph: a step for each op node, in order.
+Listing toListing(const Graph& graph);
+
+}  // namespace q8c

@@ -1,0 +1,101 @@
+#include "serializers/cpu/q8p_writer.h"
+
+#include "q8p_generated.h"
+#include "runtime/files.h"
+
+namespace q8c {
+namespace {
+
+using flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+
+// Argument evaluation order is unspecified and would decide the file's layout, so each part of a
+// table is written in a statement of its own.
+template <class T, class Write>
+auto writeEach(FlatBufferBuilder& builder, const std::vector<T>& items, Write write) {
+  std::vector<decltype(write(items[0]))> offsets;
+  offsets.reserve(items.size());
+  for (const T& item : items) offsets.push_back(write(item));
+  return builder.CreateVector(offsets);
+}
+
+auto writeShape(FlatBufferBuilder& builder, const Shape& shape) {
+  return writeEach(builder, shape,
+                   [&](const Size& size) { return builder.CreateSharedString(size.str()); });
+}
+
+template <class T>
+Offset<q8p::Attribute> writeAttribute(FlatBufferBuilder& builder, const std::string& key,
+                                      const T& value) {
+  const auto name = builder.CreateSharedString(key);
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, Ints>) {
+    return q8p::CreateAttribute(builder, name, builder.CreateVector(Ints{value}));
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, Floats>) {
+    return q8p::CreateAttribute(builder, name, 0, builder.CreateVector(Floats{value}));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    const auto text = builder.CreateSharedString(value);
+    return q8p::CreateAttribute(builder, name, 0, 0, builder.CreateVector(&text, 1));
+  } else {
+    return q8p::CreateAttribute(builder, name, 0, 0, writeShape(builder, Shape{value}));
+  }
+}
+
+Offset<q8p::Step> writeStep(FlatBufferBuilder& builder, const Listing::Step& step) {
+  const auto name = builder.CreateString(step.name);
+  const auto op = builder.CreateSharedString(std::string(step.op.name()));
+  const auto operands = builder.CreateVector(step.operands);
+  const auto attributes =
+      writeEach(builder, step.op.nonDefaultAttributes(), [&](const Attribute& attribute) {
+        return std::visit([&](const auto& v) { return writeAttribute(builder, attribute.name, v); },
+                          attribute.value);
+      });
+  return q8p::CreateStep(builder, name, op, operands, attributes);
+}
+
+Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& listing) {
+  const auto symbols = writeEach(builder, listing.symbols, [&](const Symbol& symbol) {
+    return q8p::CreateSymbol(builder, builder.CreateString(symbol.name), symbol.min, symbol.max,
+                             symbol.example);
+  });
+  const auto inputs = writeEach(builder, listing.inputs, [&](const Port& input) {
+    const auto name = builder.CreateString(input.name);
+    const auto dtype = builder.CreateSharedString(nameOf(input.type.dtype));
+    return q8p::CreateInput(builder, name, dtype, writeShape(builder, input.type.shape));
+  });
+  uint64_t end = 0;
+  const auto constants = writeEach(builder, listing.constants, [&](const Tensor& constant) {
+    const auto dtype = builder.CreateSharedString(nameOf(constant.dtype));
+    const auto dims = builder.CreateVector(Ints(constant.dims.begin(), constant.dims.end()));
+    const uint64_t offset = std::exchange(end, end + alignUp(constant.bytes()));
+    return q8p::CreateConstant(builder, dtype, dims, offset);
+  });
+  const auto steps = writeEach(builder, listing.steps,
+                               [&](const Listing::Step& step) { return writeStep(builder, step); });
+  const auto outputs = writeEach(builder, listing.outputs, [&](const Listing::Output& output) {
+    return q8p::CreateOutput(builder, builder.CreateString(output.name), output.value);
+  });
+  return q8p::CreateProgram(builder, q8p::Version::Current, symbols, inputs, constants, steps,
+                            outputs, builder.CreateString(listing.report));
+}
+
+}  // namespace
+
+Result<size_t> writeQ8p(const std::string& path, const Listing& listing) {
+  FlatBufferBuilder builder;
+  q8p::FinishSizePrefixedProgramBuffer(builder, writeProgram(builder, listing));
+
+  static constexpr std::array<char, kAlignment> kZeros{};
+  std::vector<std::string_view> pieces;
+  size_t size = 0;
+  const auto appendAligned = [&](const void* data, size_t bytes) {
+    pieces.emplace_back(static_cast<const char*>(data), bytes);
+    pieces.emplace_back(kZeros.data(), alignUp(bytes) - bytes);
+    size += alignUp(bytes);
+  };
+  appendAligned(builder.GetBufferPointer(), builder.GetSize());
+  for (const Tensor& constant : listing.constants) appendAligned(constant.data, constant.bytes());
+  Q8C_TRY(writeFile(path, pieces));
+  return size;
+}
+
+}  // namespace q8c
