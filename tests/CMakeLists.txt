@@ -21,5 +21,7 @@ function(q8c_add_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
+add_subdirectory(runtime)
 add_subdirectory(kernels)
 add_subdirectory(importers)
+add_subdirectory(compiler)

@@ -1,0 +1,30 @@
+add_library(q8c_compiler SHARED
+  cpu_evaluator.cpp
+  formatting.cpp
+  latency.cpp
+  output_error.cpp
+  pipeline.cpp
+  report.cpp
+  report_json.cpp
+  report_text.cpp)
+add_library(q8c::compiler ALIAS q8c_compiler)
+target_link_libraries(q8c_compiler
+  PUBLIC q8c_runtime q8c_llvm
+  PRIVATE q8c_data q8c_importers q8c_ir q8c_passes q8c_quantizer q8c_serializers
+          nlohmann_json::nlohmann_json)
+
+add_executable(q8c
+  cli/bench_command.cpp
+  cli/calibration.cpp
+  cli/compile_command.cpp
+  cli/console.cpp
+  cli/explain_command.cpp
+  cli/main.cpp
+  cli/opt_command.cpp
+  cli/paths.cpp
+  cli/run_command.cpp)
+target_link_libraries(q8c PRIVATE q8c_compiler CLI11::CLI11)
+set_source_files_properties(cli/main.cpp PROPERTIES
+  COMPILE_DEFINITIONS Q8C_VERSION="${PROJECT_VERSION}"
+  # Parsing flags takes no time, but optimizing CLI11 takes half a minute.
+  COMPILE_OPTIONS -O0)

@@ -1,0 +1,80 @@
+#include <numeric>
+
+#include "compiler/cli/commands.h"
+#include "compiler/cli/console.h"
+#include "compiler/formatting.h"
+#include "compiler/latency.h"
+#include "compiler/pipeline.h"
+#include "importers/data/data_set.h"
+#include "ir/json_text.h"
+
+namespace q8c::cli {
+namespace {
+
+/// The data's first call, or seeded inputs.
+Result<Call> inputsFor(const Signature& signature, DataArguments input) {
+  if (input.path.empty()) return exampleInputs(signature);
+  input.limits.maxFiles = 1;
+  Call first;
+  const DataSet data = Q8C_TRY(DataSet::open(input.path, input.limits));
+  Q8C_TRY(data.forEachFile(signature, [&](size_t /*file*/, const CallGroup& group) {
+    first = group.calls.front();
+    return Status();
+  }));
+  return first;
+}
+
+std::string milliseconds(double value) { return fmt::format("{:.4f}", value); }
+
+std::string asJson(const Latency& latency, const Session& session, const ExecutionArguments& on) {
+  std::vector<json::Member> members{{"median_ms", fmt::format("{:.6g}", latency.medianMs)},
+                                    {"min_ms", fmt::format("{:.6g}", latency.minMs)},
+                                    {"calls", std::to_string(latency.calls)},
+                                    {"threads", std::to_string(on.threads)},
+                                    {"isa", json::quoted(nameOf(on.isa))},
+                                    {"arena_bytes", std::to_string(session.arenaBytes())}};
+  std::vector<std::string> steps;
+  for (const double time : latency.stepMs) {
+    const Listing::Step& step = session.program().listing().steps[steps.size()];
+    steps.push_back(json::object({{"name", json::quoted(step.name)},
+                                  {"op", json::quoted(step.op.name())},
+                                  {"median_ms", milliseconds(time)}}));
+  }
+  if (!steps.empty()) members.push_back({"steps", json::arrayOfLines(steps)});
+  return json::document(members);
+}
+
+std::string profileText(const Latency& latency, const Listing& listing) {
+  if (latency.stepMs.empty()) return "";
+  const double total = std::accumulate(latency.stepMs.begin(), latency.stepMs.end(), 0.0);
+  std::vector<TableRow> rows{{"Node", "Op", "ms", "Share"}};
+  for (size_t i = 0; i < listing.steps.size(); ++i) {
+    rows.push_back({listing.steps[i].name, std::string(listing.steps[i].op.name()),
+                    milliseconds(latency.stepMs[i]),
+                    fmt::format("{:.1f}%", 100 * latency.stepMs[i] / total)});
+  }
+  return formatTable(rows, 2);
+}
+
+std::string asText(const Latency& latency, const Session& session, const ExecutionArguments& on) {
+  return fmt::format("{}median {} ms, fastest {} ms ({} on {}, {}, arena {})\n",
+                     profileText(latency, session.program().listing()),
+                     milliseconds(latency.medianMs), milliseconds(latency.minMs),
+                     counted(latency.calls, "call"), counted(on.threads, "thread"), nameOf(on.isa),
+                     withPrefix(static_cast<double>(session.arenaBytes()), "B"));
+}
+
+}  // namespace
+
+Status benchCommand(const BenchArguments& arguments) {
+  const ExecutionArguments& execution = arguments.execution;
+  Session session(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.threads);
+  const Call inputs = Q8C_TRY(inputsFor(session.program().signature(), execution.input));
+  const Latency latency =
+      Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
+                  .within(execution.program));
+  printResult((arguments.json ? asJson : asText)(latency, session, execution));
+  return {};
+}
+
+}  // namespace q8c::cli

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "importers/data/calls.h"
+#include "quantizer/spec.h"
+#include "runtime/isa.h"
+#include "runtime/thread_pool.h"
+
+// Each command prints its results to stdout and leaves errors to its caller.
+namespace q8c::cli {
+
+struct DataArguments {
+  std::string path;
+  DataLimits limits;
+};
+
+struct CalibrationArguments {
+  DataArguments data;
+  ObserverKind observer = ObserverKind::Histogram;
+  bool perTensorWeights = false;
+  int threads = ThreadPool::availableCpus();
+};
+
+struct ExecutionArguments {
+  std::string program;
+  DataArguments input;
+  int threads = ThreadPool::availableCpus();
+  Isa isa = bestIsa();
+};
+
+struct CompileArguments {
+  std::string model;
+  CalibrationArguments calibration;
+  std::string output;
+  std::string report;
+};
+
+struct RunArguments {
+  ExecutionArguments execution;
+  std::string output;
+};
+
+struct BenchArguments {
+  ExecutionArguments execution;
+  double seconds = 1;
+  bool profile = false;
+  bool json = false;
+};
+
+struct ExplainArguments {
+  std::string path;
+  bool json = false;
+};
+
+struct OptArguments {
+  std::string graph;
+  std::vector<std::string> passes;
+  CalibrationArguments calibration;
+  std::string output;
+};
+
+Status compileCommand(const CompileArguments& arguments);
+Status runCommand(const RunArguments& arguments);
+Status benchCommand(const BenchArguments& arguments);
+Status explainCommand(const ExplainArguments& arguments);
+Status optCommand(const OptArguments& arguments);
+
+/// The names that `opt --passes` takes, and a table that explains them.
+std::vector<std::string> optPassNames();
+std::string optPassTable();
+
+}  // namespace q8c::cli

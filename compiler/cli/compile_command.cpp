@@ -1,0 +1,122 @@
+#include "compiler/cli/calibration.h"
+#include "compiler/cli/console.h"
+#include "compiler/cli/paths.h"
+#include "compiler/cpu_evaluator.h"
+#include "compiler/formatting.h"
+#include "compiler/latency.h"
+#include "compiler/output_error.h"
+#include "compiler/pipeline.h"
+#include "compiler/report_text.h"
+#include "importers/data/data_set.h"
+#include "runtime/files.h"
+#include "serializers/cpu/q8p_writer.h"
+
+namespace q8c::cli {
+namespace {
+
+/// Enough for a steady figure without doubling the time that calibration took.
+constexpr size_t kComparedCalls = 16;
+/// Below this, the int8 outputs are a tenth noise.
+constexpr double kWorryingSqnrDb = 10;
+
+Status checkPaths(const CompileArguments& arguments) {
+  const std::string suffix = suffixOf(arguments.output);
+  if (suffix == ".pte" || suffix == ".onnx") {
+    return makeError("{}: this q8c writes only its own programs; name the output *.q8p",
+                     arguments.output);
+  }
+  if (suffixOf(arguments.report) == ".html") {
+    return makeError("{}: this q8c writes reports only as JSON; name it *.json", arguments.report);
+  }
+  const std::string& data = arguments.calibration.data.path;
+  Q8C_TRY(checkOutputPath(arguments.output, {arguments.model, data}));
+  return checkOutputPath(arguments.report, {arguments.model, data, arguments.output});
+}
+
+size_t weightBytes(const Graph& graph) {
+  size_t bytes = 0;
+  for (const Node& node : graph) bytes += node.constant() ? node.constant()->bytes() : 0;
+  return bytes;
+}
+
+struct Comparison {
+  std::vector<OutputError> outputs;
+  std::string data;
+};
+
+/// Runs the written file and the float graph on the first calibration calls, or on seeded data.
+Result<Comparison> compareWithFloat(const Graph& graph, const CompileArguments& arguments) {
+  const CalibrationArguments& calibration = arguments.calibration;
+  Session reference(Q8C_TRY(toProgram(graph)), calibration.threads);
+  Session program(Q8C_TRY(Program::load(arguments.output)), calibration.threads);
+  Comparison comparison{std::vector<OutputError>(graph.outputs().size()), "seeded random input"};
+  size_t calls = 0;
+  const auto compare = [&](const Call& call, double /*done*/) -> Status {
+    if (calls == kComparedCalls) return {};
+    const Call expected = Q8C_TRY(runAndCopy(reference, call));
+    const Call actual = Q8C_TRY(runAndCopy(program, call));
+    for (size_t i = 0; i < expected.size(); ++i) comparison.outputs[i].add(expected[i], actual[i]);
+    ++calls;
+    return {};
+  };
+  if (calibration.data.path.empty()) {
+    Q8C_TRY(compare(exampleInputs(graph.signature()), 1));
+    return comparison;
+  }
+  DataLimits limits = calibration.data.limits;
+  limits.maxFiles = kComparedCalls;
+  const DataSet data = Q8C_TRY(DataSet::open(calibration.data.path, limits));
+  Q8C_TRY(data.forEachCall(graph.signature(), compare));
+  comparison.data = counted(calls, "calibration call");
+  return comparison;
+}
+
+void printSummary(const Graph& graph, const Report& report, size_t fileBytes,
+                  const Comparison& comparison, const std::string& path) {
+  const size_t floatNodes =
+      std::count_if(report.nodes.begin(), report.nodes.end(),
+                    [](const auto& entry) { return entry.precision == Precision::Float; });
+  std::vector<TableRow> rows{
+      {"work", describeMacs(report)},
+      {"in float", floatNodes == 0 ? "nothing"
+                                   : fmt::format("{} of {}; `q8c explain {}` says why", floatNodes,
+                                                 counted(report.nodes.size(), "node"), path)},
+      {"size", fmt::format("{} of weights before, {} as a program",
+                           withPrefix(static_cast<double>(weightBytes(graph)), "B"),
+                           withPrefix(static_cast<double>(fileBytes), "B"))},
+      {"error", "against the model as given, on " + comparison.data}};
+  for (size_t i = 0; i < comparison.outputs.size(); ++i) {
+    const std::string& name = graph.outputs()[i]->name();
+    rows.push_back({"", name + ": " + comparison.outputs[i].describe()});
+    if (comparison.outputs[i].sqnrDb() < kWorryingSqnrDb) {
+      printWarning(
+          fmt::format("output '{}' is far from the float model's; check that the "
+                      "calibration data is preprocessed as the model expects",
+                      name));
+    }
+  }
+  printResult(fmt::format("Wrote {}\n{}", path, formatTable(rows, 2)));
+}
+
+}  // namespace
+
+Status compileCommand(const CompileArguments& arguments) {
+  Q8C_TRY(checkPaths(arguments));
+  const Graph graph = Q8C_TRY(loadFloatGraph(arguments.model));
+  for (const Node* input : graph.inputs()) {
+    if (input->uses().empty()) {
+      printWarning(fmt::format("no output depends on the values of input '{}'", input->name()));
+    }
+  }
+  const CalibrationArguments& calibration = arguments.calibration;
+  const Compiled compiled =
+      Q8C_TRY(compile(graph.clone(), {configOf(calibration), calibration.threads},
+                      CalibrationSamples{calibration.data, graph.signature()}));
+  const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));
+  if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
+  const Comparison comparison = Q8C_TRY(compareWithFloat(graph, arguments));
+  printSummary(graph, compiled.report, fileBytes, comparison, arguments.output);
+  return {};
+}
+
+}  // namespace q8c::cli

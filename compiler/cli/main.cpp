@@ -1,0 +1,165 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+
+#include "compiler/cli/commands.h"
+
+namespace q8c::cli {
+namespace {
+
+constexpr int kBadInput = 1;
+constexpr int kBadUsage = 2;
+constexpr int kMaxThreads = 1024;
+
+constexpr const char* kDataHelp = "an .npz, .safetensors or .npy file, or a folder of them";
+
+CLI::Validator oneOf(const std::vector<std::string>& names) {
+  const auto check = [names](const std::string& word) {
+    if (std::find(names.begin(), names.end(), word) != names.end()) return std::string();
+    return fmt::format("'{}' is not one of {}", word, joinWithCommas(names));
+  };
+  return {check, ""};
+}
+
+template <class Enum>
+void addChoice(CLI::App& command, const std::string& flag, Enum& value, const std::string& help) {
+  const auto assign = [&value](const std::string& name) { value = *parseEnum<Enum>(name); };
+  command
+      .add_option_function<std::string>(
+          flag, assign,
+          fmt::format("{}: {} (default {})", help, joinWithCommas(enumNames(value)), nameOf(value)))
+      ->check(oneOf(enumNames(value)));
+}
+
+void addThreads(CLI::App& command, int& threads) {
+  command.add_option("--threads", threads, "Threads to use (default: one per available CPU)")
+      ->check(CLI::Range(1, kMaxThreads).description(""));
+}
+
+CLI::Option* addData(CLI::App& command, const std::string& flag, const std::string& help,
+                     DataArguments& data) {
+  const CLI::Validator positive = CLI::Range(int64_t{1}, kMaxElements).description("");
+  CLI::Option* option = command.add_option(flag, data.path, help + ": " + kDataHelp);
+  command
+      .add_option("--batch", data.limits.batch,
+                  "Most samples per call, if the model's batch size is dynamic")
+      ->check(positive);
+  command.add_option("--max-samples", data.limits.maxSamples, "Use only this many samples")
+      ->check(positive);
+  return option;
+}
+
+void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
+  addData(command, "--calib", "Typical inputs", calibration.data);
+  addChoice(command, "--observer", calibration.observer, "How activation ranges are chosen");
+  command.add_flag("--per-tensor", calibration.perTensorWeights,
+                   "One scale per weight instead of one per output channel");
+  addThreads(command, calibration.threads);
+}
+
+/// Gives the option for the input data.
+CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
+  command.add_option("program", execution.program, "A .q8p program, or a model to run in float")
+      ->required();
+  CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
+  addThreads(command, execution.threads);
+  addChoice(command, "--isa", execution.isa, "Instruction set");
+  return input;
+}
+
+void describe(CLI::App& command, CompileArguments& arguments) {
+  command.description("Quantize a model to int8 and write a program");
+  command.add_option("model", arguments.model, "A .pt2 export or a JSON graph")->required();
+  command.add_option("-o,--output", arguments.output, "The .q8p program to write")->required();
+  addCalibration(command, arguments.calibration);
+  command.add_option("--backend", "What runs the program: cpu")->check(oneOf({"cpu"}));
+  command.add_option("--report", arguments.report, "Also write what became of each node, as JSON");
+  command.footer("Example:\n  q8c compile resnet18.pt2 --calib samples.npz -o resnet18.q8p");
+}
+
+void describe(CLI::App& command, RunArguments& arguments) {
+  command.description("Run a program, or a model as it is");
+  addExecution(command, arguments.execution)->required();
+  command.add_option("-o,--output", arguments.output, "The .npz to write; for a folder, a folder")
+      ->required();
+  command.footer("Example:\n  q8c run resnet18.q8p --input images.npz -o logits.npz");
+}
+
+void describe(CLI::App& command, BenchArguments& arguments) {
+  command.description("Time a program, on seeded data unless given some");
+  addExecution(command, arguments.execution);
+  command.add_option("--seconds", arguments.seconds, "How long to measure (default 1)")
+      ->check(CLI::Range(0.0, 3600.0).description(""));
+  command.add_flag("--profile", arguments.profile, "Time each node too");
+  command.add_flag("--json", arguments.json, "Print JSON");
+  command.footer("Example:\n  q8c bench resnet18.q8p --threads 1 --profile");
+}
+
+void describe(CLI::App& command, ExplainArguments& arguments) {
+  command.description("Show what runs in int8, and why the rest does not");
+  command.add_option("program", arguments.path, "A .q8p program, or a model")->required();
+  command.add_flag("--json", arguments.json, "Print the whole report as JSON");
+  command.footer("Example:\n  q8c explain resnet18.q8p");
+}
+
+void describe(CLI::App& command, OptArguments& arguments) {
+  command.description("Run passes on a graph, and print it or write it as JSON");
+  command.add_option("graph", arguments.graph, "A .pt2 export or a JSON graph")->required();
+  command.add_option("--passes", arguments.passes, "Passes to run, separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(oneOf(optPassNames()));
+  command.add_option("-o,--output", arguments.output, "The JSON graph to write");
+  addCalibration(command, arguments.calibration);
+  command.footer(
+      "Passes:\n" + optPassTable() +
+      "\nExample:\n  q8c opt model.pt2 --passes float,quantize,fuse-q8 --calib samples.npz");
+}
+
+template <class Arguments>
+void addCommand(CLI::App& app, const std::string& name, Status (*run)(const Arguments&),
+                Status& status) {
+  CLI::App& command = *app.add_subcommand(name);
+  const auto arguments = std::make_shared<Arguments>();
+  describe(command, *arguments);
+  command.callback([run, arguments, &status] { status = run(*arguments); });
+}
+
+int runCommandLine(int argc, char** argv) {
+  CLI::App app("q8c compiles models exported from PyTorch to fast int8 programs.", "q8c");
+  app.set_version_flag("--version", fmt::format("q8c {} ({})", Q8C_VERSION, nameOf(bestIsa())));
+  app.require_subcommand(0, 1);
+  Status status;
+  addCommand(app, "compile", compileCommand, status);
+  addCommand(app, "run", runCommand, status);
+  addCommand(app, "bench", benchCommand, status);
+  addCommand(app, "explain", explainCommand, status);
+  addCommand(app, "opt", optCommand, status);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& failure) {
+    return app.exit(failure) == 0 ? 0 : kBadUsage;
+  } catch (const std::bad_alloc&) {
+    status = makeError("out of memory; try a smaller --batch");
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kBadUsage;
+  }
+  if (status.ok() && std::fflush(stdout) != 0) status = makeError("cannot write to stdout");
+  if (status.ok()) return 0;
+  fmt::print(stderr, "q8c: {}\n", status.error().message);
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace q8c::cli
+
+int main(int argc, char** argv) {
+  try {
+    return q8c::cli::runCommandLine(argc, argv);
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "q8c: %s\n", failure.what());
+    return q8c::cli::kBadInput;
+  }
+}

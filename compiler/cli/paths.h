@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/result.h"
+
+namespace q8c::cli {
+
+/// Fails before any work is done if `output` is one of the other files or has no folder to go in.
+/// Empty paths are skipped.
+Status checkOutputPath(const std::string& output, const std::vector<std::string>& others);
+
+}  // namespace q8c::cli

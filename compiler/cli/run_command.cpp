@@ -1,0 +1,65 @@
+#include <filesystem>
+#include <map>
+
+#include "compiler/cli/commands.h"
+#include "compiler/cli/console.h"
+#include "compiler/cli/paths.h"
+#include "compiler/cpu_evaluator.h"
+#include "compiler/pipeline.h"
+#include "importers/data/data_set.h"
+#include "importers/data/tensor_files.h"
+
+namespace q8c::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where each data file's outputs go. For a folder, this creates the output folder.
+Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::string& output) {
+  if (!data.isFolder()) return std::vector{output};
+  std::vector<std::string> paths;
+  std::map<std::string, std::string> sources;
+  for (const std::string& file : data.files()) {
+    paths.push_back((fs::path(output) / fs::path(file).stem()).string() + ".npz");
+    const auto [other, isNew] = sources.try_emplace(paths.back(), file);
+    if (!isNew) {
+      return makeError("{} and {} would both give {}; rename one", other->second, file,
+                       paths.back());
+    }
+  }
+  std::error_code failure;
+  fs::create_directory(output, failure);
+  if (failure) return makeError("{}: cannot create the folder: {}", output, failure.message());
+  return paths;
+}
+
+Status writeOutputs(const std::string& path, const Call& outputs) {
+  std::vector<NamedTensor> arrays;
+  for (const Tensor& output : outputs) {
+    arrays.push_back({fmt::format("output_{}", arrays.size()), output});
+  }
+  return writeNpz(path, arrays);
+}
+
+}  // namespace
+
+Status runCommand(const RunArguments& arguments) {
+  const ExecutionArguments& execution = arguments.execution;
+  Q8C_TRY(checkOutputPath(arguments.output, {execution.program, execution.input.path}));
+  const DataSet data = Q8C_TRY(DataSet::open(execution.input.path, execution.input.limits));
+  Session session(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.threads);
+  const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output));
+
+  ProgressBar bar("Running");
+  const auto runFile = [&](size_t file, const CallGroup& group) -> Status {
+    std::vector<Call> outputs;
+    for (const Call& call : group.calls) {
+      outputs.push_back(Q8C_TRY(runAndCopy(session, call)));
+      bar.show(data.shareDone(file, outputs.size(), group));
+    }
+    return writeOutputs(paths[file], Q8C_TRY(group.join(outputs)));
+  };
+  return data.forEachFile(session.program().signature(), runFile);
+}
+
+}  // namespace q8c::cli

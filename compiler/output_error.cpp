@@ -1,0 +1,34 @@
+#include "compiler/output_error.h"
+
+#include <cmath>
+
+namespace q8c {
+
+void OutputError::add(const TensorView& expected, const TensorView& actual) {
+  assert(expected.dtype == actual.dtype && expected.dims == actual.dims);
+  isFloat_ = isFloat(expected.dtype);
+  const int64_t count = expected.elements();
+  elements_ += count;
+  for (int64_t i = 0; i < count; ++i) {
+    const double want = expected.valueAt(i);
+    const double got = actual.valueAt(i);
+    if (std::isfinite(want)) signal_ += want * want;
+    if (want == got || (std::isnan(want) && std::isnan(got))) continue;
+    const double difference = std::isnan(want - got) ? INFINITY : std::abs(want - got);
+    noise_ += difference * difference;
+    largest_ = std::max(largest_, difference);
+    ++different_;
+  }
+}
+
+double OutputError::sqnrDb() const {
+  return noise_ == 0 ? INFINITY : 10 * std::log10(signal_ / noise_);
+}
+
+std::string OutputError::describe() const {
+  if (different_ == 0) return "identical";
+  if (!isFloat_) return fmt::format("{} of {} values differ", different_, elements_);
+  return fmt::format("SQNR {:.1f} dB, largest difference {:.3g}", sqnrDb(), largest_);
+}
+
+}  // namespace q8c

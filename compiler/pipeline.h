@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/report.h"
+#include "quantizer/quantize.h"
+#include "runtime/program.h"
+
+namespace q8c {
+
+/// Imports a .pt2 or JSON model and runs the float pipeline on it.
+Result<Graph> loadFloatGraph(const std::string& path);
+
+struct CompileOptions {
+  QuantizationConfig quantization{};
+  int threads = 1;
+};
+
+struct Compiled {
+  /// Carries the report as JSON.
+  Listing listing;
+  Report report;
+};
+
+/// Quantizes a float graph, unless it is quantized already, and fuses it for the CPU executor.
+Result<Compiled> compile(Graph graph, const CompileOptions& options, Samples calibration);
+
+/// The graph as it is, ready to run.
+Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());
+
+Result<bool> isProgramFile(const std::string& path);
+
+/// A .q8p program, or a model to run unquantized.
+Result<std::shared_ptr<const Program>> openProgram(const std::string& path, Isa isa = bestIsa());
+
+}  // namespace q8c

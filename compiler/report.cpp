@@ -1,0 +1,75 @@
+#include "compiler/report.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/op_traits.h"
+
+namespace q8c {
+namespace {
+
+/// A source op that became several nodes is judged by the weightiest of them.
+enum class Work : uint8_t { None, Integer, Movement, Arithmetic, Product };
+
+Work workOf(const Node& node, Precision precision) {
+  if (node.is<ReshapeOp>()) return Work::None;
+  if (isProduct(node)) return Work::Product;
+  if (precision == Precision::Integer) return Work::Integer;
+  const bool copies = onlyMovesData(node) && !node.is<MaxPoolOp>();
+  return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
+}
+
+/// The nodes that work on quantized values, as opposed to integers of the model's own.
+llvm::DenseSet<const Node*> findQuantized(const Graph& graph) {
+  llvm::DenseSet<const Node*> quantized;
+  const auto isQuantized = [&](const Node* operand) { return quantized.contains(operand); };
+  for (const Node& node : graph) {
+    if (isQuantizedOp(node) || (onlyMovesData(node) && node.dtype() == DType::Int8 &&
+                                llvm::any_of(node.operands(), isQuantized))) {
+      quantized.insert(&node);
+    }
+  }
+  return quantized;
+}
+
+std::string floatReasonOf(const Node& node, const Target& target) {
+  if (!node.floatReason.empty()) return node.floatReason;
+  return target.whyNotInt8(node).value_or(
+      "the graph does not quantize its operands in a form that fuses; compile the float model");
+}
+
+}  // namespace
+
+Report buildReport(const Graph& graph, const Target& target) {
+  Report report;
+  for (const SourceOp& source : graph.sourceOps) {
+    report.nodes.push_back({.source = source, .backend = std::string(target.name())});
+  }
+  std::vector<Work> weightiest(report.nodes.size(), Work::None);
+  const llvm::DenseSet<const Node*> quantized = findQuantized(graph);
+  for (const Node& node : graph) {
+    if (!node.op()) continue;
+    Precision precision = quantized.contains(&node) ? Precision::Int8 : Precision::Integer;
+    if (computesInFloat(node)) precision = Precision::Float;
+    const int64_t macs = macsOf(node);
+    report.totalMacs += macs;
+    if (precision != Precision::Float) report.int8Macs += macs;
+    // Whatever was folded into a product came after it, so the first origin is the product.
+    if (!node.origins().empty()) report.nodes[node.origins().front()].macs += macs;
+
+    const Work work = workOf(node, precision);
+    for (const unsigned origin : node.origins()) {
+      Report::Entry& entry = report.nodes[origin];
+      if (work == Work::None ||
+          std::pair(work, precision) <= std::pair(weightiest[origin], entry.precision)) {
+        continue;
+      }
+      weightiest[origin] = work;
+      entry.precision = precision;
+      entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : "";
+    }
+  }
+  return report;
+}
+
+}  // namespace q8c

@@ -1,0 +1,119 @@
+#include <sys/wait.h>
+
+#include <cmath>
+#include <cstdlib>
+#include <filesystem>
+
+#include "importers/data/tensor_files.h"
+#include "tests/support/testing.h"
+
+using namespace q8c;
+using namespace q8c::testing;
+
+namespace {
+
+/// A folder to run the command in, with the matmul example as model.json and inputs for it.
+struct Workspace {
+  TempFolder folder;
+  std::string out;
+  std::string err;
+
+  Workspace() {
+    folder.write("model.json", readFile(sourcePath("examples/matmul_add.json")));
+    writeInputs("data.npz", 200);
+  }
+
+  void writeInputs(const std::string& name, int64_t rows) const {
+    must(writeNpz(folder.path(name), {{"x", randomTensor(DType::Float32, {rows, 4}, 1)},
+                                      {"residual", randomTensor(DType::Float32, {rows, 3}, 2)}}));
+  }
+
+  int q8c(const std::string& arguments) {
+    const int status = std::system(
+        fmt::format("cd '{}' && '{}' {} >stdout 2>stderr", folder.path(""), Q8C_COMMAND, arguments)
+            .c_str());
+    out = readFile(folder.path("stdout"));
+    err = readFile(folder.path("stderr"));
+    UNSCOPED_INFO("q8c " << arguments << "\n" << err);
+    return WEXITSTATUS(status);
+  }
+
+  void checkError(const std::string& arguments, int status, std::string_view message) {
+    CHECK(q8c(arguments) == status);
+    checkContains(err, message);
+  }
+
+  [[nodiscard]] Tensor output(const std::string& name) const {
+    const std::vector<NamedTensor> arrays = must(readTensors(folder.path(name)));
+    CHECK(arrays.at(0).name == "output_0");
+    return arrays.at(0).tensor;
+  }
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
+  REQUIRE(q8c("compile model.json --calib data.npz -o model.q8p --report report.json") == 0);
+  checkContains(out, "100% of 24 MACs in int8");
+  checkContains(out, "output_0: SQNR");
+  CHECK(err.empty());
+
+  REQUIRE(q8c("run model.json --input data.npz -o float.npz") == 0);
+  REQUIRE(q8c("run model.q8p --input data.npz -o int8.npz --batch 7 --isa scalar") == 0);
+  checkClose(output("int8.npz"), output("float.npz"), 0.05);
+
+  REQUIRE(q8c("explain model.q8p") == 0);
+  checkContains(out, "float32[rows, 4]");
+  checkContains(out, "1 to 1024");
+  for (const std::string path : {"model.q8p", "model.json"}) {
+    REQUIRE(q8c("explain --json " + path) == 0);
+    CHECK(out == readFile(folder.path("report.json")));
+  }
+
+  REQUIRE(q8c("bench model.q8p --json --profile --seconds 0") == 0);
+  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.matmul\""}) checkContains(out, key);
+}
+
+TEST_CASE_METHOD(Workspace, "a folder of calls gives a folder of outputs") {
+  std::filesystem::create_directory(folder.path("calls"));
+  writeInputs("calls/a.npz", 5);
+  writeInputs("calls/b.npz", 1);
+  REQUIRE(q8c("run model.json --input calls -o results") == 0);
+  CHECK(output("results/a.npz").dims == Dims{5, 3});
+  CHECK(output("results/b.npz").dims == Dims{1, 3});
+  checkError("run model.json --input calls -o calls/", 1, "would overwrite");
+}
+
+TEST_CASE_METHOD(Workspace, "opt's stages, saved one by one, give the same program as compile") {
+  const std::string example = sourcePath("examples/fashion_mnist");
+  const std::string calib = fmt::format(" --calib '{}/calibration.npz' --max-samples 8", example);
+  const std::string input = fmt::format(" --input '{}/test_images.npz' --max-samples 3", example);
+  REQUIRE(q8c(fmt::format("opt '{}/model.pt2' -o imported.json", example)) == 0);
+  REQUIRE(q8c("opt imported.json --passes float,quantize -o qdq.json" + calib) == 0);
+  REQUIRE(q8c("compile qdq.json -o staged.q8p") == 0);
+  REQUIRE(q8c(fmt::format("compile '{}/model.pt2' -o direct.q8p", example) + calib) == 0);
+  REQUIRE(q8c("run staged.q8p -o staged.npz" + input) == 0);
+  REQUIRE(q8c("run direct.q8p -o direct.npz" + input) == 0);
+  checkClose(output("staged.npz"), output("direct.npz"), 0);
+
+  REQUIRE(q8c("opt --passes fuse-q8 qdq.json") == 0);
+  checkContains(out, "q8.conv(");
+}
+
+TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
+  checkError("compile missing.pt2 --calib data.npz -o m.q8p", 1, "missing.pt2");
+  checkError("compile model.json -o m.q8p", 1, "pass --calib");
+  checkError("compile model.json --calib data.npz -o model.json", 1, "would overwrite");
+  checkError("compile model.json --calib data.npz -o nowhere/m.q8p", 1, "folder does not exist");
+  must(writeNpz(folder.path("nan.npz"), {{"x", Tensor::filled(DType::Float32, {1, 4}, NAN)},
+                                         {"residual", Tensor::filled(DType::Float32, {1, 3}, 0)}}));
+  checkError("compile model.json --calib nan.npz -o m.q8p", 1, "NaN");
+  CHECK_FALSE(std::filesystem::exists(folder.path("m.q8p")));
+  folder.write("junk.q8p", "junk");
+  checkError("run junk.q8p --input data.npz -o out.npz", 1, "junk.q8p: is not a .q8p program");
+
+  checkError("", 2, "compile");
+  checkError("compile model.json", 2, "--output");
+  checkError("run model.json --input data.npz -o out.npz --threads 0", 2, "--threads");
+  checkError("opt model.json --passes fold", 2, "fold-constants");
+}

@@ -1,0 +1,133 @@
+#include <cmath>
+
+#include "importers/data/data_set.h"
+#include "importers/data/npy.h"
+#include "importers/data/tensor_files.h"
+#include "tests/support/testing.h"
+
+using namespace q8c;
+using namespace q8c::testing;
+using namespace std::string_literals;
+
+namespace {
+
+Result<Tensor> npy(const std::string& header, const std::string& elements) {
+  const auto file = std::make_shared<std::string>(
+      "\x93NUMPY\1\0"s + static_cast<char>(header.size()) + '\0' + header + elements);
+  return decodeNpy({*file, file});
+}
+
+Signature taking(const Shape& shape, std::vector<Symbol> symbols = {}) {
+  return {std::move(symbols), {{"x", {DType::Float32, shape}}}, {}};
+}
+
+Result<CallGroup> split(const Dims& dims, const Signature& signature,
+                        const DataLimits& limits = {}) {
+  return splitIntoCalls({{"x", randomTensor(DType::Float32, dims, 1)}}, signature, limits);
+}
+
+std::vector<int64_t> batchSizes(const CallGroup& group) {
+  std::vector<int64_t> sizes;
+  for (const Call& call : group.calls) sizes.push_back(call[0].dims[0]);
+  return sizes;
+}
+
+}  // namespace
+
+TEST_CASE("an .npz reads back as it was written") {
+  const TempFolder folder;
+  const std::vector<NamedTensor> arrays{{"a", randomTensor(DType::Float32, {3, 5}, 1)},
+                                        {"ids", randomTensor(DType::Int64, {7}, 2)},
+                                        {"flag", randomTensor(DType::Bool, {}, 3)},
+                                        {"none", Tensor(DType::Int8, {0, 2})}};
+  must(writeNpz(folder.path("a.npz"), arrays));
+  const std::vector<NamedTensor> read = must(readTensors(folder.path("a.npz")));
+  REQUIRE(read.size() == arrays.size());
+  for (size_t i = 0; i < read.size(); ++i) {
+    CHECK(read[i].name == arrays[i].name);
+    checkClose(read[i].tensor, arrays[i].tensor, 0);
+  }
+}
+
+TEST_CASE("an .npy may be half, big-endian or column-major") {
+  CHECK(valuesOf(must(npy("{'descr': '<f2', 'fortran_order': False, 'shape': (4,), }",
+                          "\x00\x3c\x00\xc1\x01\x00\x00\x7c"s))) ==
+        std::vector<double>{1, -2.5, 0x1p-24, INFINITY});
+  CHECK(valuesOf(must(npy("{'descr': '>i2', 'fortran_order': False, 'shape': (2,)}",
+                          "\x01\x02\xff\xfe"s))) == std::vector<double>{258, -2});
+  CHECK(valuesOf(must(npy("{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3)}",
+                          "\1\4\2\5\3\6"))) == std::vector<double>{1, 2, 3, 4, 5, 6});
+  checkFails(npy("{'descr': '|O', 'fortran_order': False, 'shape': ()}", ""), "of type '|O'");
+  checkFails(npy("{'descr': '<f4', 'fortran_order': False, 'shape': (9,)}", "1234"),
+             "does not fit");
+}
+
+TEST_CASE("a .safetensors file is read and checked") {
+  TempFolder folder;
+  const std::string header =
+      R"({"__metadata__":{},"w":{"dtype":"BF16","shape":[2],"data_offsets":[0,4]}})";
+  const std::string start = static_cast<char>(header.size()) + std::string(7, '\0') + header;
+  CHECK(valuesOf(must(readTensors(folder.write("w", start + "\x80\x3f\x20\xc0")))[0].tensor) ==
+        std::vector<double>{1, -2.5});
+  checkFails(readTensors(folder.write("short", start)), "array 'w': lies outside the file");
+  checkFails(readTensors(folder.write("text", "1, 2, 3")), "is not an .npy, .npz or .safetensors");
+}
+
+TEST_CASE("damage inside an .npz is noticed") {
+  TempFolder folder;
+  must(writeNpz(folder.path("a.npz"), {{"a", randomTensor(DType::Float32, {100}, 1)}}));
+  std::string bytes = readFile(folder.path("a.npz"));
+  checkFails(readTensors(folder.write("cut.npz", bytes.substr(0, 300))), "cut short");
+  bytes[300] ^= 1;
+  checkFails(readTensors(folder.write("flipped.npz", bytes)), "is damaged");
+}
+
+TEST_CASE("arrays that hold many samples are split, and outputs joined alike") {
+  const Symbol n{"n", 2, 4, 2};
+  const Signature fixed = taking({2, 3});
+  const Signature dynamic = taking({Size(n), 3}, {n});
+  CHECK(batchSizes(must(split({2, 3}, fixed))) == std::vector<int64_t>{2});
+  CHECK(batchSizes(must(split({6, 3}, fixed))) == std::vector<int64_t>{2, 2, 2});
+  CHECK(batchSizes(must(split({3, 2, 3}, fixed, {.maxSamples = 2}))) == std::vector<int64_t>{2, 2});
+  CHECK(batchSizes(must(split({9, 3}, dynamic))) == std::vector<int64_t>{4, 3, 2});
+  CHECK(batchSizes(must(split({4, 3}, dynamic, {.batch = 2}))) == std::vector<int64_t>{2, 2});
+  CHECK(batchSizes(must(split({4, 3}, dynamic, {.maxSamples = 3}))) == std::vector<int64_t>{3});
+  checkFails(split({5, 3}, fixed), "give a multiple of 2");
+  checkFails(split({6, 4}, fixed), "size 4 on axis 1");
+
+  for (const Dims& dims : {Dims{6, 3}, Dims{3, 2, 3}}) {
+    const CallGroup group = must(split(dims, fixed));
+    checkClose(must(group.join(group.calls))[0], randomTensor(DType::Float32, dims, 1), 0);
+  }
+  const Call scalar{Tensor::filled(DType::Float32, {}, 1)};
+  checkFails(must(split({4, 3}, fixed)).join({scalar, scalar}), "cannot be joined");
+}
+
+TEST_CASE("inputs are found by name or position, and integers change width if they fit") {
+  const Signature signature{{}, {{"a", {DType::Int64, {1}}}, {"b", {DType::Int8, {1}}}}, {}};
+  const auto ints = [](int32_t value) { return Tensor::fromValues<int32_t>({1}, {value}); };
+  const Call call =
+      must(splitIntoCalls({{"b", ints(-5)}, {"arr_0", ints(7)}}, signature, {})).calls[0];
+  CHECK(call[0].values<int64_t>()[0] == 7);
+  CHECK(call[1].values<int8_t>()[0] == -5);
+  checkFails(splitIntoCalls({{"a", ints(1)}, {"b", ints(300)}}, signature, {}), "300 is given");
+  checkFails(splitIntoCalls({{"a", ints(1)}, {"c", ints(1)}}, signature, {}),
+             "its arrays are [a, c]");
+}
+
+TEST_CASE("a folder is read in name order, past stray files") {
+  TempFolder folder;
+  for (const int value : {3, 1, 2}) {
+    folder.write(fmt::format("data/{}.NPY", value),
+                 encodeNpy(Tensor::filled(DType::Float32, {1}, value)));
+  }
+  folder.write("data/.DS_Store", "");
+  folder.write("data/._1.npy", "");
+  std::vector<double> seen;
+  const DataSet data = must(DataSet::open(folder.path("data"), {.maxSamples = 2}));
+  must(data.forEachCall(taking({1}), [&](const Call& call, double /*done*/) {
+    seen.push_back(call[0].valueAt(0));
+    return Status();
+  }));
+  CHECK(seen == std::vector<double>{1, 2});
+}

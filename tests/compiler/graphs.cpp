@@ -1,0 +1,49 @@
+#include "tests/compiler/graphs.h"
+
+#include "compiler/cpu_evaluator.h"
+#include "compiler/output_error.h"
+#include "importers/import.h"
+#include "passes/passes.h"
+#include "serializers/cpu/cpu_target.h"
+#include "tests/support/testing.h"
+
+namespace q8c::testing {
+
+Call inputsFor(const Graph& graph, unsigned seed) {
+  Call inputs;
+  for (const Node* input : graph.inputs()) {
+    inputs.push_back(
+        randomTensor(input->dtype(), input->type().exampleDims(), 100 * seed + inputs.size()));
+  }
+  return inputs;
+}
+
+Call evaluate(const Graph& graph, const Call& inputs) {
+  return must(must(CpuEvaluator(1, Isa::Scalar).prepare(graph))->run(inputs, {}));
+}
+
+Graph parseGraph(std::string_view json) {
+  TempFolder folder;
+  return must(importModel(folder.write("graph.json", json)));
+}
+
+void quantizeOnSeeds(Graph& graph) {
+  const auto samples = [&](auto visit) -> Status {
+    for (unsigned seed = 0; seed < 4; ++seed) Q8C_TRY(visit(inputsFor(graph, seed)));
+    return {};
+  };
+  must(quantize(graph, CpuTarget(), CpuEvaluator(1, Isa::Scalar), {.activations = {}}, samples));
+}
+
+void runPassesOn(Graph& graph, const std::vector<std::string>& names) {
+  must(runPasses(graph, names, {CpuTarget(), CpuEvaluator(1, Isa::Scalar)}));
+}
+
+double sqnrDb(const Tensor& expected, const Tensor& actual) {
+  REQUIRE(expected.type().str() == actual.type().str());
+  OutputError error;
+  error.add(expected, actual);
+  return error.sqnrDb();
+}
+
+}  // namespace q8c::testing

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/pipeline.h"
+#include "importers/data/calls.h"
+
+namespace q8c::testing {
+
+/// Seeded inputs at the example sizes.
+Call inputsFor(const Graph& graph, unsigned seed);
+
+/// Runs a graph as it is on the scalar kernels, whose results are the same on every CPU.
+Call evaluate(const Graph& graph, const Call& inputs);
+
+/// Imports JSON text.
+Graph parseGraph(std::string_view json);
+
+/// Quantizes with min-max observers on the inputs of seeds 0 to 3.
+void quantizeOnSeeds(Graph& graph);
+
+void runPassesOn(Graph& graph, const std::vector<std::string>& names);
+
+double sqnrDb(const Tensor& expected, const Tensor& actual);
+
+}  // namespace q8c::testing
