@@ -1,0 +1,39 @@
+# Shortcuts that install what is missing and then drive CMake.
+BUILD ?= build
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
+
+.PHONY: all configure demo test update-golden lint format clean
+
+all: configure
+	$(BUILD_TARGET) q8c
+
+configure:
+	@scripts/install-packages build
+	cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) \
+	  -DQ8C_BUILD_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING
+
+demo: configure
+	$(BUILD_TARGET) q8c fashion_mnist_demo
+	$(BUILD)/bin/fashion_mnist_demo examples/fashion_mnist $(BUILD)/fashion_mnist.q8p
+
+test: configure
+	$(BUILD_TARGET) all
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+update-golden: configure
+	$(BUILD_TARGET) compiler_test
+	Q8C_UPDATE_GOLDEN=1 $(BUILD)/bin/compiler_test '[golden]'
+
+lint: configure
+	@scripts/install-packages lint
+	$(BUILD_TARGET) q8c_schema
+	scripts/lint $(BUILD) $(JOBS)
+
+format:
+	@scripts/install-packages lint
+	git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' | xargs -0 clang-format -i
+
+clean:
+	rm -rf $(BUILD)
