@@ -20,7 +20,7 @@ std::vector<double> along(const Tensor& x, const Ints& axes, Dims position) {
 }
 
 double largest(const std::vector<double>& values) {
-  double result = -kInfinity;
+  double result = -HUGE_VAL;
   for (const double value : values) result = std::isnan(value) ? value : std::max(result, value);
   return result;
 }
@@ -156,7 +156,7 @@ TEST_CASE("max pooling ignores padding and lets NaN win") {
   Tensor floats = randomTensor(DType::Float32, {2, 7, 10, 11}, 1);
   floats.mutableValues<float>()[230] = NAN;
   for (const Tensor& image : {floats, randomTensor(DType::Int8, {2, 7, 10, 37}, 2)}) {
-    const double lowest = isFloat(image.dtype) ? -kInfinity : -128;
+    const double lowest = isFloat(image.dtype) ? -HUGE_VAL : -128;
     checkKernel(op, {image}, tabulate(op, {image}, [&](const Dims& i) {
                   return std::max(largest(under(window, image, i).first), lowest);
                 }));
