@@ -9,11 +9,17 @@
 namespace q8c::importer {
 
 struct Json::Value {
+  struct Member;
   using Array = std::vector<Value>;
-  using Object = std::vector<std::pair<std::string, Value>>;
+  using Object = std::vector<Member>;
 
   /// In the order of Kind.
   std::variant<std::monostate, bool, int64_t, double, std::string, Array, Object> data;
+};
+
+struct Json::Value::Member {
+  std::string key;
+  Value value;
 };
 
 struct Json::Document {
@@ -51,8 +57,8 @@ class TreeBuilder final : public nlohmann::json_sax<nlohmann::json> {
   bool end_array() override { return close(); }
   bool key(std::string& name) override {
     auto& member = std::get<Value::Object>(open_.back()->data).emplace_back();
-    member.first = std::move(name);
-    next_ = &member.second;
+    member.key = std::move(name);
+    next_ = &member.value;
     return true;
   }
   bool parse_error(size_t /*position*/, const std::string& /*token*/,

@@ -16,7 +16,7 @@ Json chosenMember(const Json& choice) {
     if (member) return member;
   }
   choice.reject("expected an object with one member");
-  return choice;
+  return choice[""];
 }
 
 std::string nameOfCode(const Json& code, std::initializer_list<std::string_view> names) {
@@ -37,7 +37,7 @@ class ProgramReader {
     const Status status = readParts();
     // A mistake in the document is the cause of whatever else went wrong.
     Q8C_TRY(json_.status().within("the exported program is damaged"));
-    Q8C_TRY(status);
+    if (!status.ok()) return status.error();
     return std::move(graph_);
   }
 

@@ -20,7 +20,7 @@ struct OpList {
   template <class T>
   static constexpr size_t indexOf() {
     size_t index = 0;
-    ((std::is_same_v<T, Ops> ? false : (++index, true)) && ...);
+    static_cast<void>(((std::is_same_v<T, Ops> ? false : (++index, true)) && ...));
     return index;
   }
 };

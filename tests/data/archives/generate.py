@@ -139,7 +139,9 @@ def sizes(x: Tensor, y: Tensor) -> Results:
     n, m = x.shape[:2]
     yield from (x.reshape(n * m, -1), x.flatten(0, 1), x.view(n, m, 2, -1), x.unflatten(2, (2, -1)))
     yield from (x[:, 1:], x[:, -1], x[:, -2:], x[:, ::2], x[:, m // 2], x.narrow(2, -3, 2), y[1:])
-    yield from (x * m, x[:1].expand(n, -1, -1), n, *x.split([1, 3], 2), *x.split(3, 2))
+    yield from (x * m, x[:1].expand(n, -1, -1))
+    yield n
+    yield from (*x.split([1, 3], 2), *x.split(3, 2))
 
 
 class Structure(nn.Module):
