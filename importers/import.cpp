@@ -32,7 +32,7 @@ Result<Graph> importFile(const std::string& path, const SharedBytes& file) {
 
 }  // namespace
 
-Result<Graph> importModel(const std::string& path) {
+Result<Graph> importModel(const std::string& path, const ImportOptions& /*options*/) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
   try {
     return importFile(path, file).within(path);

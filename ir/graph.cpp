@@ -51,9 +51,11 @@ Graph::~Graph() { nodes_.clearAndDispose(std::default_delete<Node>()); }
 void Graph::swap(Graph& other) noexcept {
   symbols.swap(other.symbols);
   sourceOps.swap(other.sourceOps);
+  warnings.swap(other.warnings);
   nodes_.swap(other.nodes_);
   inputs_.swap(other.inputs_);
   outputs_.swap(other.outputs_);
+  updates_.swap(other.updates_);
   valuesByName_.swap(other.valuesByName_);
   lastSuffix_.swap(other.lastSuffix_);
 }
@@ -62,11 +64,12 @@ Graph Graph::clone() const {
   Graph copy;
   copy.symbols = symbols;
   copy.sourceOps = sourceOps;
+  copy.warnings = warnings;
   llvm::DenseMap<const Node*, Node*> copies;
   for (const Node& node : nodes_) {
     auto* twin = new Node(node.kind_, node.type_);
     twin->op_ = node.op_;
-    if (node.constant_) twin->constant_ = std::make_unique<Tensor>(*node.constant_);
+    if (node.tensor_) twin->tensor_ = std::make_unique<Tensor>(*node.tensor_);
     twin->origins_ = node.origins_;
     twin->floatReason = node.floatReason;
     llvm::SmallVector<Node*, 3> operands;
@@ -78,7 +81,7 @@ Graph Graph::clone() const {
 
 void Graph::assignName(Node* node, std::string_view name) {
   node->name_ = name;
-  if (node->kind_ == Node::Kind::Output) return;
+  if (!node->definesValue()) return;
   while (!valuesByName_.try_emplace(node->name_, node).second) {
     const std::string_view stem = withoutNumber(name);
     node->name_ = fmt::format("{}.{}", stem, ++lastSuffix_[stem]);
@@ -94,6 +97,7 @@ Node* Graph::insert(Node* node, std::string_view name, llvm::ArrayRef<Node*> ope
   nodes_.insert(before ? before->getIterator() : nodes_.end(), *node);
   if (node->kind_ == Node::Kind::Input) inputs_.push_back(node);
   if (node->kind_ == Node::Kind::Output) outputs_.push_back(node);
+  if (node->kind_ == Node::Kind::Update) updates_.push_back(node);
   return node;
 }
 
@@ -103,7 +107,7 @@ Node* Graph::addInput(std::string_view name, TensorType type) {
 
 Node* Graph::addConstant(std::string_view name, Tensor value, Node* before) {
   auto* node = new Node(Node::Kind::Constant, value.type());
-  node->constant_ = std::make_unique<Tensor>(std::move(value));
+  node->tensor_ = std::make_unique<Tensor>(std::move(value));
   return insert(node, name, {}, before);
 }
 
@@ -119,16 +123,31 @@ Node* Graph::addOutput(std::string_view name, Node* value) {
   return insert(new Node(Node::Kind::Output, value->type()), name, {value}, nullptr);
 }
 
+Node* Graph::addState(std::string_view name, Tensor initialValue) {
+  Node* node = addConstant(name, std::move(initialValue));
+  node->kind_ = Node::Kind::State;
+  return node;
+}
+
+Node* Graph::addUpdate(Node* state, Node* value) {
+  return insert(new Node(Node::Kind::Update, state->type()), state->name(), {state, value},
+                nullptr);
+}
+
 void Graph::erase(Node* node) {
-  assert(node->uses_.empty() && (node->op() || node->constant()));
+  assert(node->uses_.empty() && node->kind_ != Node::Kind::Input);
   for (unsigned index = 0; index < node->operands_.size(); ++index) node->unlinkOperand(index);
-  valuesByName_.erase(node->name_);
+  if (node->definesValue()) {
+    valuesByName_.erase(node->name_);
+  } else {
+    std::erase(node->kind_ == Node::Kind::Output ? outputs_ : updates_, node);
+  }
   nodes_.removeAndDispose(*node, std::default_delete<Node>());
 }
 
 void Graph::rename(Node* node, std::string_view name) {
   const std::string wanted(name);  // `name` may point into the node.
-  if (node->kind_ != Node::Kind::Output) valuesByName_.erase(node->name_);
+  if (node->definesValue()) valuesByName_.erase(node->name_);
   assignName(node, wanted);
 }
 

@@ -39,7 +39,9 @@ struct Use {
 /// A node and, as in FX, the one value that it defines.
 class Node : public llvm::ilist_node<Node> {
  public:
-  enum class Kind : uint8_t { Input, Constant, Op, Output };
+  /// A state keeps its value from one call to the next. Its update, whose operands are the state
+  /// and a value, takes effect when the call ends. Outputs and updates define no value.
+  enum class Kind : uint8_t { Input, Constant, State, Op, Output, Update };
 
   [[nodiscard]] Kind kind() const { return kind_; }
   /// Unique in the graph. Outputs have names of their own, so one may equal a value's.
@@ -50,7 +52,14 @@ class Node : public llvm::ilist_node<Node> {
   [[nodiscard]] int rank() const { return type_.rank(); }
 
   /// Null unless this is a constant.
-  [[nodiscard]] const Tensor* constant() const { return constant_.get(); }
+  [[nodiscard]] const Tensor* constant() const {
+    return kind_ == Kind::Constant ? tensor_.get() : nullptr;
+  }
+  /// Null unless this is a state.
+  [[nodiscard]] const Tensor* initialValue() const {
+    return kind_ == Kind::State ? tensor_.get() : nullptr;
+  }
+  [[nodiscard]] bool definesValue() const { return kind_ != Kind::Output && kind_ != Kind::Update; }
   /// Null unless this is an op.
   [[nodiscard]] const Op* op() const { return op_ ? &*op_ : nullptr; }
   /// Null unless this is that op.
@@ -91,7 +100,7 @@ class Node : public llvm::ilist_node<Node> {
   std::string name_;
   TensorType type_;
   std::optional<Op> op_;
-  std::unique_ptr<Tensor> constant_;
+  std::unique_ptr<Tensor> tensor_;
   llvm::SmallVector<Node*, 3> operands_;
   /// Where each operand lists this use, so that unlinking takes constant time.
   llvm::SmallVector<unsigned, 3> useSlots_;
@@ -99,7 +108,7 @@ class Node : public llvm::ilist_node<Node> {
   Origins origins_;
 };
 
-/// A pure function of tensors: nodes in an order in which they can run.
+/// A function of tensors: pure nodes in an order in which they can run.
 class Graph {
  public:
   Graph() = default;
@@ -115,6 +124,8 @@ class Graph {
 
   std::vector<Symbol> symbols;
   std::vector<SourceOp> sourceOps;
+  /// What the importer changed that the user should know of.
+  std::vector<std::string> warnings;
 
   // A name that is taken gets a number appended. A null `before` appends the node.
   Node* addInput(std::string_view name, TensorType type);
@@ -123,8 +134,10 @@ class Graph {
   Result<Node*> addOp(std::string_view name, const Op& op, llvm::ArrayRef<Node*> operands,
                       Node* before = nullptr);
   Node* addOutput(std::string_view name, Node* value);
+  Node* addState(std::string_view name, Tensor initialValue);
+  Node* addUpdate(Node* state, Node* value);
 
-  /// Removes an op or constant that has no uses.
+  /// Removes a node that has no uses and is not an input.
   void erase(Node* node);
   void rename(Node* node, std::string_view name);
   /// The input, constant or op of that name, or null.
@@ -132,6 +145,7 @@ class Graph {
 
   [[nodiscard]] llvm::ArrayRef<Node*> inputs() const { return inputs_; }
   [[nodiscard]] llvm::ArrayRef<Node*> outputs() const { return outputs_; }
+  [[nodiscard]] llvm::ArrayRef<Node*> updates() const { return updates_; }
   [[nodiscard]] Signature signature() const;
 
   [[nodiscard]] auto begin() { return nodes_.begin(); }
@@ -149,6 +163,7 @@ class Graph {
   llvm::simple_ilist<Node> nodes_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
+  std::vector<Node*> updates_;
   llvm::StringMap<Node*> valuesByName_;
   llvm::StringMap<unsigned> lastSuffix_;
 };

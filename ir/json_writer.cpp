@@ -52,11 +52,16 @@ std::string encodeSourceOps(const std::vector<SourceOp>& sourceOps) {
   return json::arrayOfLines(entries);
 }
 
-std::string encodeValue(const Node& node, bool withData) {
+std::string encodeValue(const Node& node, const Tensor* data) {
   std::vector<json::Member> members{{"name", encode(node.name())},
                                     {"dtype", encode(nameOf(node.dtype()))},
                                     {"shape", encode(node.shape())}};
-  if (withData) members.push_back({"data", encode(*node.constant())});
+  if (data) members.push_back({"data", encode(*data)});
+  for (const Use& use : node.uses()) {
+    if (use.user->kind() == Node::Kind::Update && use.index == 0) {
+      members.push_back({"update", encode(use.user->operand(1)->name())});
+    }
+  }
   return json::object(members);
 }
 
@@ -87,13 +92,13 @@ JsonGraph toJson(const Graph& graph, std::string_view weightsFile) {
   for (const Node& node : graph) {
     if (node.op()) {
       nodes.push_back(encodeOp(node));
-    } else if (const Tensor* tensor = node.constant()) {
+    } else if (const Tensor* tensor = node.constant() ? node.constant() : node.initialValue()) {
       const bool isInline = weightsFile.empty() || tensor->elements() <= kMaxInlineElements;
-      if (!isInline) result.external.push_back(&node);
-      constants.push_back(encodeValue(node, isInline));
+      if (!isInline) result.external.emplace_back(node.name(), *tensor);
+      constants.push_back(encodeValue(node, isInline ? tensor : nullptr));
     } else if (node.kind() == Node::Kind::Input) {
-      inputs.push_back(encodeValue(node, false));
-    } else {
+      inputs.push_back(encodeValue(node, nullptr));
+    } else if (node.kind() == Node::Kind::Output) {
       outputs.push_back(json::object(
           {{"name", encode(node.name())}, {"value", encode(node.operand(0)->name())}}));
     }

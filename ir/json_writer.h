@@ -9,7 +9,7 @@ namespace q8c {
 struct JsonGraph {
   std::string text;
   /// The constants that the text expects in the weights file, under their own names.
-  std::vector<const Node*> external;
+  std::vector<std::pair<std::string, Tensor>> external;
 };
 
 /// The JSON form of docs/json-graphs.md, which the importer reads back unchanged. Large constants

@@ -1,15 +1,31 @@
 #include "ir/op_traits.h"
 
 namespace q8c {
+namespace {
 
-bool isProduct(const Node& node) { return node.is<MatmulOp, ConvOp, Q8<MatmulOp>, Q8<ConvOp>>(); }
+bool isConvolution(const Node& node) { return node.is<ConvOp, Q8<ConvOp>, DynamicQ8<ConvOp>>(); }
+
+}  // namespace
+
+bool isProduct(const Node& node) {
+  return isConvolution(node) || node.is<MatmulOp, IntMatmulOp, Q8<MatmulOp>, DynamicQ8<MatmulOp>>();
+}
 
 bool isElementwise(const Node& node) {
   return node.is<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp>();
 }
 
 bool onlyMovesData(const Node& node) {
-  return node.is<ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, MaxPoolOp>();
+  return node.is<ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, GatherOp, MaxPoolOp>();
+}
+
+llvm::ArrayRef<Node*> dataOperands(const Node& node) {
+  return node.operands().drop_back(node.is<GatherOp>() ? 1 : 0);
+}
+
+bool isEmbedding(const Node& node) {
+  const auto* gather = node.as<GatherOp>();
+  return gather && gather->axis == 0 && node.operand(0)->rank() == 2;
 }
 
 bool computesInFloat(const Node& node) {
@@ -18,7 +34,7 @@ bool computesInFloat(const Node& node) {
 }
 
 bool isQuantizedOp(const Node& node) {
-  return node.is<QuantizeOp, DequantizeOp, LookupOp>() ||
+  return node.is<QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp>() ||
          (node.op() && node.op()->name().starts_with("q8."));
 }
 
@@ -29,9 +45,8 @@ int channelAxisOfWeight(const Node& product) {
 
 int64_t macsOf(const Node& node) {
   if (!isProduct(node)) return 0;
-  const int64_t depth = node.is<ConvOp, Q8<ConvOp>>()
-                            ? node.operand(1)->type().exampleDims().product(1, 4)
-                            : node.operand(0)->shape().back().example();
+  const int64_t depth = isConvolution(node) ? node.operand(1)->type().exampleDims().product(1, 4)
+                                            : node.operand(0)->shape().back().example();
   return (elementCount(node.shape()) * depth).example();
 }
 

@@ -7,15 +7,21 @@
 // Kinds of ops that passes, the quantizer and the report treat alike.
 namespace q8c {
 
-/// A matmul or convolution, float or q8. Its result has the output channels on the last axis.
+/// A matmul or convolution of any precision. Its result has the output channels on the last axis.
 bool isProduct(const Node& node);
 
 /// Each element of the result depends on one element of each operand, after broadcasting.
 bool isElementwise(const Node& node);
 
-/// Each element of the result is an element of an operand, so the op works on quantized values
-/// just as well. Its operands and result then share their parameters.
+/// Each element of the result is an element of a data operand, so the op works on quantized values
+/// just as well. Those operands and the result then share their parameters.
 bool onlyMovesData(const Node& node);
+
+/// The operands without a gather's indices.
+llvm::ArrayRef<Node*> dataOperands(const Node& node);
+
+/// A gather of rows from a matrix.
+bool isEmbedding(const Node& node);
 
 /// An op that reads or writes floats, other than the ops of quantization itself.
 bool computesInFloat(const Node& node);

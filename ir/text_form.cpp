@@ -53,6 +53,7 @@ std::string commentText(const Graph& graph, const Node& node) {
 
 std::string definitionText(const Graph& graph, const Node& node) {
   if (node.op()) return callText(node) + commentText(graph, node);
+  if (node.initialValue()) return "state " + text(*node.initialValue());
   return node.constant() ? text(*node.constant()) : "input";
 }
 
@@ -65,8 +66,10 @@ std::string toText(const Graph& graph) {
                         describeRange({symbol.min, symbol.max}), symbol.example);
   }
   for (const Node& node : graph) {
-    if (node.kind() == Node::Kind::Output) {
-      dump += fmt::format("output {} = %{}\n", node.name(), node.operand(0)->name());
+    if (!node.definesValue()) {
+      dump +=
+          fmt::format("{}{} = %{}\n", node.kind() == Node::Kind::Output ? "output " : "update %",
+                      node.name(), node.operands().back()->name());
     } else {
       dump += fmt::format("%{}: {} = {}\n", node.name(), node.type().str(),
                           definitionText(graph, node));

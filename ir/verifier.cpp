@@ -6,9 +6,12 @@ namespace q8c {
 namespace {
 
 Status verifyType(const Node& node) {
-  if (!node.op() && node.kind() != Node::Kind::Output) return node.type().check();
-  const TensorType expected =
-      node.op() ? Q8C_TRY(node.op()->infer(typesOf(node.operands()))) : node.operand(0)->type();
+  if (!node.op() && node.definesValue()) return node.type().check();
+  if (node.kind() == Node::Kind::Update && !node.operand(0)->initialValue()) {
+    return makeError("updates something that is not a state");
+  }
+  const TensorType expected = node.op() ? Q8C_TRY(node.op()->infer(typesOf(node.operands())))
+                                        : node.operands().back()->type();
   if (mayBeEqual(expected, node.type())) return {};
   return makeError("has type {}, but its operands give {}", node.type().str(), expected.str());
 }
@@ -38,7 +41,7 @@ Status verify(const Graph& graph) {
   llvm::DenseSet<const Node*> defined;
   for (const Node& node : graph) {
     Q8C_TRY(verifyNode(graph, node, defined).within(fmt::format("node '{}'", node.name())));
-    if (node.kind() != Node::Kind::Output) defined.insert(&node);
+    if (node.definesValue()) defined.insert(&node);
   }
   return {};
 }

@@ -21,7 +21,7 @@ bool isNoOp(const Node& node) {
   if (const auto* binary = node.as<BinaryOp>())
     return isNeutralOperand(binary->fn, *node.operand(1));
   if (node.is<ConcatOp>()) return node.operands().size() == 1;
-  return node.is<ExpandOp, CastOp, ReduceOp, AdaptiveAvgPoolOp>();
+  return node.is<ExpandOp, PadOp, CastOp, ReduceOp, AdaptiveAvgPoolOp>();
 }
 
 Node* dropNoOp(Node& root, Rewriter& /*rewriter*/) {
@@ -71,11 +71,15 @@ PermuteOp swapLastTwoAxes(int rank) {
   return swap;
 }
 
+bool isTranspose(const Node& node) {
+  const auto* permute = node.as<PermuteOp>();
+  return permute && node.rank() >= 2 && permute->order == swapLastTwoAxes(node.rank()).order;
+}
+
 /// matmul(a, transpose(b)) -> matmul(a, b) with the flag flipped.
 Node* absorbTranspose(Node& root, Rewriter& rewriter) {
   const auto* matmul = root.as<MatmulOp>();
-  const auto* permute = matmul ? root.operand(1)->as<PermuteOp>() : nullptr;
-  if (!permute || permute->order != swapLastTwoAxes(root.operand(1)->rank()).order) return nullptr;
+  if (!matmul || !isTranspose(*root.operand(1))) return nullptr;
   std::vector<Node*> operands = root.operands().vec();
   operands[1] = operands[1]->operand(0);
   return rewriter.create(MatmulOp{!matmul->transposeB}, operands);
@@ -91,6 +95,37 @@ Node* moveWeightRight(Node& root, Rewriter& rewriter) {
   if (!matmul->transposeB) x = rewriter.create(swapLastTwoAxes(x->rank()), x);
   Node* product = rewriter.create(MatmulOp{.transposeB = true}, {x, weight});
   return rewriter.create(swapLastTwoAxes(root.rank()), product);
+}
+
+/// int_matmul(a, transpose(b)), likewise.
+Node* absorbIntTranspose(Node& root, Rewriter& rewriter) {
+  const auto* matmul = root.as<IntMatmulOp>();
+  if (!matmul || !isTranspose(*root.operand(1))) return nullptr;
+  return rewriter.create(IntMatmulOp{{!matmul->op.transposeB}},
+                         {root.operand(0), root.operand(1)->operand(0)});
+}
+
+/// conv(pad(x, 0)) -> conv(x) with more padding of its own.
+Node* absorbPad(Node& root, Rewriter& rewriter) {
+  const auto* conv = root.as<ConvOp>();
+  const Node& padded = conv ? *root.operand(0) : root;
+  const auto* pad = conv ? padded.as<PadOp>() : nullptr;
+  if (!pad || scalarValue(*padded.operand(1)) != 0.0F) return nullptr;
+  ConvOp wider = *conv;
+  for (int side = 0; side < 2; ++side) {
+    const Shape& sizes = side == 0 ? pad->before : pad->after;
+    if (sizes[0] != 0 || sizes[3] != 0 || !sizes[1].isConstant() || !sizes[2].isConstant()) {
+      return nullptr;
+    }
+    for (int axis = 0; axis < 2; ++axis)
+      wider.sliding.padding[2 * side + axis] += sizes[1 + axis].value();
+  }
+  std::vector<Node*> operands = root.operands().vec();
+  operands[0] = padded.operand(0);
+  if (!wider.infer(typesOf(operands)).ok()) return nullptr;
+  Node* result = rewriter.create(wider, operands);
+  result->addOrigins(padded.origins());
+  return result;
 }
 
 /// A mean over an NHWC image's pixels is a pool, which has an int8 form.
@@ -136,9 +171,9 @@ Node* hoistAboveReshape(Node& root, Rewriter& rewriter) {
 }  // namespace
 
 Status canonicalize(Graph& graph, const PassContext& /*context*/) {
-  applyPatterns(
-      graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps, moveConstantRight, exposeScalar,
-              absorbTranspose, moveWeightRight, meanAsPool, hoistAboveReshape});
+  applyPatterns(graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps, moveConstantRight,
+                        exposeScalar, absorbTranspose, absorbIntTranspose, absorbPad,
+                        moveWeightRight, meanAsPool, hoistAboveReshape});
   return {};
 }
 

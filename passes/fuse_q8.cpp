@@ -101,11 +101,20 @@ Node* moveQuantized(Node& root, Rewriter& rewriter) {
   const auto* first = root.operand(0)->as<DequantizeOp>();
   if (!first || !first->isPerTensor()) return nullptr;
   std::vector<Node*> operands;
-  for (const Node* operand : root.operands()) {
+  for (const Node* operand : dataOperands(root)) {
     if (!operand->op() || !(*operand->op() == *first)) return nullptr;
     operands.push_back(operand->operand(0));
   }
+  if (root.is<GatherOp>()) operands.push_back(root.operand(1));
   return rewriter.recreate(*root.operand(0), *first, rewriter.create(*root.op(), operands));
+}
+
+/// gather(dequantize(table), indices) -> q8.embedding(table, indices), for scales per row.
+Node* fuseEmbedding(Node& root, Rewriter& rewriter) {
+  const auto* table = isEmbedding(root) ? root.operand(0)->as<DequantizeOp>() : nullptr;
+  if (!table || table->isPerTensor() || table->axis != 0) return nullptr;
+  return rewriter.create(Q8EmbeddingOp{table->scales, table->zeroPoint},
+                         {root.operand(0)->operand(0), root.operand(1)});
 }
 
 }  // namespace
@@ -121,8 +130,9 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   const Pattern tabulate = [&](Node& root, Rewriter& rewriter) {
     return fuseIntoLookup(root, rewriter, context.evaluator);
   };
-  applyPatterns(graph, {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(tabulate),
-                        ifAllowed(absorbDequantizes), ifAllowed(absorbIntoResult)});
+  applyPatterns(graph,
+                {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
+                 ifAllowed(tabulate), ifAllowed(absorbDequantizes), ifAllowed(absorbIntoResult)});
   return {};
 }
 

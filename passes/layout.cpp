@@ -20,6 +20,17 @@ std::optional<Op> beforePermute(const Node& node, const PermuteOp& permute) {
   if (const auto* concat = node.as<ConcatOp>()) return onMovedAxis(*concat);
   if (const auto* slice = node.as<SliceOp>()) return onMovedAxis(*slice);
   if (const auto* softmax = node.as<SoftmaxOp>()) return onMovedAxis(*softmax);
+  if (const auto* pad = node.as<PadOp>()) {
+    PadOp moved = *pad;
+    for (size_t axis = 0; axis < permute.order.size(); ++axis) {
+      moved.before[permute.order[axis]] = pad->before[axis];
+      moved.after[permute.order[axis]] = pad->after[axis];
+    }
+    return moved;
+  }
+  if (const auto* gather = node.as<GatherOp>(); gather && node.operand(1)->rank() == 1) {
+    return onMovedAxis(*gather);
+  }
   if (const auto* reduce = node.as<ReduceOp>()) {
     ReduceOp moved = *reduce;
     for (int64_t& axis : moved.axes) axis = permute.order[axis];
@@ -53,18 +64,19 @@ Node* unpermute(Node* value, const Node& permuted, Rewriter& rewriter) {
 
 /// op(permute(x), ...) -> permute(op(x, ...)).
 Node* sinkPermute(Node& root, Rewriter& rewriter) {
-  for (const Node* permuted : root.operands()) {
+  for (const Node* permuted : dataOperands(root)) {
     const auto* permute = permuted->as<PermuteOp>();
     if (!permute || permuted->rank() != root.rank() || permuted->operand(0)->constant()) continue;
     // Only a permute that already reaches the result's size is worth following.
     if (isElementwise(root) && permuted->shape() != root.shape()) continue;
     const std::optional<Op> moved = beforePermute(root, *permute);
     const auto isFree = [&](const Node* operand) { return isFreeToUnpermute(*operand, *permute); };
-    if (!moved || !llvm::all_of(root.operands(), isFree)) continue;
+    if (!moved || !llvm::all_of(dataOperands(root), isFree)) continue;
 
-    std::vector<Node*> operands;
-    for (Node* operand : root.operands())
-      operands.push_back(unpermute(operand, *permuted, rewriter));
+    std::vector<Node*> operands = root.operands().vec();
+    for (size_t i = 0; i < dataOperands(root).size(); ++i) {
+      operands[i] = unpermute(operands[i], *permuted, rewriter);
+    }
     return rewriter.recreate(*permuted, *permute, rewriter.create(*moved, operands));
   }
   return nullptr;

@@ -23,6 +23,7 @@ add_library(q8c_runtime STATIC
   thread_pool.cpp
   ops/checks.cpp
   ops/elementwise.cpp
+  ops/indexing.cpp
   ops/matmul.cpp
   ops/movement.cpp
   ops/op.cpp

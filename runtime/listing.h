@@ -22,14 +22,20 @@ struct Listing {
     std::string name;
     ValueId value;
   };
+  /// A constant that is only a session's starting value: each call ends by giving it `next`.
+  struct State {
+    ValueId constant;
+    ValueId next;
+  };
 
   std::vector<Symbol> symbols;
   std::vector<Port> inputs;
   std::vector<Tensor> constants;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+  std::vector<State> states{};
   /// The compiler's report. The runtime only carries it.
-  std::string report;
+  std::string report{};
 
   [[nodiscard]] size_t firstResult() const { return inputs.size() + constants.size(); }
 };

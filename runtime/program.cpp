@@ -38,6 +38,13 @@ Status Program::prepare(Isa isa) {
   std::vector<KernelOperand> values;
   for (const Port& input : listing_.inputs) values.push_back({input.type});
   for (const Tensor& constant : listing_.constants) values.push_back({constant.type(), &constant});
+  for (const Listing::State& state : listing_.states) {
+    if (state.constant >= values.size() || !values[state.constant].constant ||
+        state.next >= values.size() + listing_.steps.size()) {
+      return makeError("a state refers to values that do not exist");
+    }
+    values[state.constant].constant = nullptr;
+  }
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, isa).within("node '" + step.name + "'")));
   }

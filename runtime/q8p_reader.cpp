@@ -109,6 +109,9 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
   for (const q8p::Output* output : *program.outputs()) {
     listing.outputs.push_back({output->name()->str(), output->value()});
   }
+  for (const q8p::State* state : *program.states()) {
+    listing.states.push_back({state->constant(), state->next()});
+  }
   listing.report = program.report()->str();
   return listing;
 }

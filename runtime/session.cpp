@@ -1,5 +1,7 @@
 #include "runtime/session.h"
 
+#include <cstring>
+
 #include "runtime/arena_planner.h"
 #include "runtime/kernels/kernel.h"
 
@@ -13,7 +15,13 @@ Error inStep(const Listing::Step& step, const Error& error) {
 }  // namespace
 
 Session::Session(std::shared_ptr<const Program> program, int threads)
-    : program_(std::move(program)), pool_(threads), outputs_(program_->listing().outputs.size()) {}
+    : program_(std::move(program)), pool_(threads), outputs_(program_->listing().outputs.size()) {
+  const Listing& listing = program_->listing();
+  for (const Listing::State& state : listing.states) {
+    const Tensor& initial = listing.constants[state.constant - listing.inputs.size()];
+    states_.push_back({Tensor::copyOf(initial), Tensor(initial.dtype, initial.dims)});
+  }
+}
 
 bool Session::isPlannedFor(std::span<const TensorView> inputs) const {
   const auto same = [](const TensorView& a, const TensorView& b) {
@@ -33,6 +41,12 @@ Status Session::plan(std::span<const TensorView> inputs) {
   for (size_t index = 0; index < listing.steps.size(); ++index) {
     const Status status = planStep(index, bindings);
     if (!status.ok()) return inStep(listing.steps[index], status.error());
+  }
+  for (const auto& [constant, next] : listing.states) {
+    if (values_[constant].type() != values_[next].type()) {
+      return makeError("a state of {} cannot become {}", values_[constant].type().str(),
+                       values_[next].type().str());
+    }
   }
   Q8C_TRY(placeBuffers());
   planned_ = true;
@@ -76,6 +90,7 @@ Status Session::placeBuffers() {
     storageOf[firstResult + i] = aliases ? storageOf[operands[0]] : &buffers[2 * i];
   }
   for (const Listing::Output& output : listing.outputs) keepUntil(output.value, steps_.size());
+  for (const Listing::State& state : listing.states) keepUntil(state.next, steps_.size());
 
   const ArenaPlan plan = planArena(buffers);
   if (!arena_ || plan.bytes > arenaBytes_) {
@@ -108,17 +123,28 @@ Status Session::runStep(size_t index) {
   return kernel->run({step.op, step.inputs, result.dims, step.result, step.scratch, pool_});
 }
 
+void Session::updateStates() {
+  for (size_t i = 0; i < states_.size(); ++i) {
+    const TensorView& next = values_[program_->listing().states[i].next];
+    if (next.elements() > 0) std::memcpy(states_[i].spare.mutableData(), next.data, next.bytes());
+    std::swap(states_[i].current, states_[i].spare);
+  }
+}
+
 Result<std::span<const TensorView>> Session::run(std::span<const TensorView> inputs,
                                                  StepWatcher watch) {
   if (!isPlannedFor(inputs)) Q8C_TRY(plan(inputs));
   const Listing& listing = program_->listing();
   std::copy(inputs.begin(), inputs.end(), values_.begin());
+  for (size_t i = 0; i < states_.size(); ++i)
+    values_[listing.states[i].constant] = states_[i].current;
   for (size_t index = 0; index < steps_.size(); ++index) {
     const Status status = runStep(index);
     if (!status.ok()) return inStep(listing.steps[index], status.error());
     if (watch) watch(index, values_[listing.firstResult() + index]);
   }
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i] = values_[listing.outputs[i].value];
+  updateStates();
   return std::span<const TensorView>(outputs_);
 }
 

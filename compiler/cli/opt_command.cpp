@@ -47,7 +47,7 @@ Status writeGraph(const Graph& graph, const OptArguments& arguments) {
   if (!json.external.empty()) {
     Q8C_TRY(checkOutputPath(weights.string(), {arguments.graph, arguments.calibration.data.path}));
     std::vector<NamedTensor> arrays;
-    for (const Node* node : json.external) arrays.push_back({node->name(), *node->constant()});
+    for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
     Q8C_TRY(writeNpz(weights.string(), arrays));
   }
   return writeFile(arguments.output, json.text);

@@ -9,7 +9,7 @@ namespace q8c {
 Q8C_NAMED_ENUM(UnaryFn, Abs, Neg, Sign, Not, Floor, Ceil, Round, Trunc, Reciprocal, Sqrt, Rsqrt,
                Exp, Expm1, Log, Log1p, Log2, Log10, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh,
                Tanh, Asinh, Acosh, Atanh, Erf, Sigmoid, Silu, Gelu, GeluTanh, Hardsigmoid,
-               Hardswish)
+               Hardswish, Softplus, Elu)
 
 /// PyTorch's function of the same name. Not is bitwise, and logical for bools.
 struct UnaryOp {

@@ -21,4 +21,12 @@ Result<TensorType> MatmulOp::infer(OperandTypes operands) const {
   return TensorType{DType::Float32, std::move(shape)};
 }
 
+Result<TensorType> IntMatmulOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectDType(operands, DType::Int8));
+  TensorType type = Q8C_TRY(op.infer(std::array{TensorType{DType::Float32, operands[0].shape},
+                                                TensorType{DType::Float32, operands[1].shape}}));
+  type.dtype = DType::Int32;
+  return type;
+}
+
 }  // namespace q8c

@@ -17,4 +17,14 @@ struct MatmulOp {
   [[nodiscard]] int columnAxis(int rankOfB) const { return rankOfB - (transposeB ? 2 : 1); }
 };
 
+/// int_matmul(a, b): the exact int32 product of int8 operands, shaped as for matmul. Sums beyond
+/// int32 wrap, as in PyTorch.
+struct IntMatmulOp {
+  static constexpr std::string_view kName = "int_matmul";
+  static constexpr Arity kArity{2};
+  MatmulOp op{};
+  Q8C_FIELDS(op)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+};
+
 }  // namespace q8c

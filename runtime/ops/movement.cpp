@@ -77,13 +77,20 @@ Result<TensorType> IotaOp::infer(OperandTypes /*operands*/) const {
   return TensorType{DType::Int64, {count}};
 }
 
-Result<TensorType> ScatterOp::infer(OperandTypes operands) {
-  Q8C_TRY(expectDType(operands.subspan(1, 1), DType::Int64));
-  if (!mayBeEqual(operands[2], {operands[0].dtype, operands[1].shape})) {
-    return makeError("values {} do not match the base {} and the positions {}", operands[2].str(),
-                     operands[0].str(), operands[1].str());
+Result<TensorType> PadOp::infer(OperandTypes operands) const {
+  TensorType type = operands[0];
+  Q8C_TRY(expectDType(operands, type.dtype));
+  Q8C_TRY(expectRank(operands[1], 0));
+  if (before.size() != type.shape.size() || after.size() != type.shape.size()) {
+    return makeError("before and after need a size for each axis of {}", type.str());
   }
-  return operands[0];
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    if (provablyLess(before[axis], 0) || provablyLess(after[axis], 0)) {
+      return makeError("padding cannot be negative");
+    }
+    type.shape[axis] = before[axis] + type.shape[axis] + after[axis];
+  }
+  return type;
 }
 
 }  // namespace q8c

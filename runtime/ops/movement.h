@@ -64,12 +64,14 @@ struct IotaOp {
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 };
 
-/// scatter(base, positions, values): a copy of base in which the element at each int64 flat
-/// position is replaced by the value beside it. The last write wins; a bad position fails.
-struct ScatterOp {
-  static constexpr std::string_view kName = "scatter";
-  static constexpr Arity kArity{3};
-  static Result<TensorType> infer(OperandTypes operands);
+/// pad(x, value): surrounds x with a value of rank 0, by sizes for each axis.
+struct PadOp {
+  static constexpr std::string_view kName = "pad";
+  static constexpr Arity kArity{2};
+  Shape before{};
+  Shape after{};
+  Q8C_FIELDS(before, after)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 };
 
 }  // namespace q8c

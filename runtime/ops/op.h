@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/indexing.h"
 #include "runtime/ops/matmul.h"
 #include "runtime/ops/movement.h"
 #include "runtime/ops/q8.h"
@@ -27,10 +28,12 @@ struct OpList {
 
 /// Every op. Files name ops by kName, so the order is free.
 using AllOps =
-    OpList<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp, MatmulOp, ConvOp, MaxPoolOp,
-           AvgPoolOp, AdaptiveAvgPoolOp, ReduceOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp,
-           SliceOp, ConcatOp, IotaOp, ScatterOp, QuantizeOp, DequantizeOp, LookupOp, Q8<MatmulOp>,
-           Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>>;
+    OpList<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp, MatmulOp, IntMatmulOp, ConvOp,
+           MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp, ReduceOp, ScanOp, ArgExtremeOp, ArgSortOp,
+           LayerNormOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, IotaOp,
+           IndexOp, GatherOp, ScatterOp, QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp,
+           Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
+           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>;
 
 /// An attribute in the form that printers and files use. A string is the name of an enumerator.
 struct Attribute {

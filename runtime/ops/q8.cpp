@@ -1,7 +1,6 @@
 #include "runtime/ops/q8.h"
 
 #include "runtime/ops/checks.h"
-#include "runtime/ops/quantization.h"
 
 namespace q8c {
 namespace {
@@ -48,6 +47,16 @@ Result<TensorType> Q8<FloatOp>::infer(OperandTypes operands) const {
   return type;
 }
 
+template <class Product>
+Result<TensorType> DynamicQ8<Product>::infer(OperandTypes operands) const {
+  Q8C_TRY(rounding().infer(operands.first(1)));
+  std::vector<TensorType> quantized(operands.begin(), operands.end());
+  quantized[0].dtype = DType::Int8;
+  return product.infer(quantized);
+}
+
+template struct DynamicQ8<MatmulOp>;
+template struct DynamicQ8<ConvOp>;
 template struct Q8<MatmulOp>;
 template struct Q8<ConvOp>;
 template struct Q8<BinaryOp>;

@@ -2,6 +2,7 @@
 
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/matmul.h"
+#include "runtime/ops/quantization.h"
 #include "runtime/ops/windows.h"
 
 namespace q8c {
@@ -46,6 +47,27 @@ template <>
 inline constexpr std::string_view Q8<AvgPoolOp>::kName = "q8.avg_pool";
 template <>
 inline constexpr std::string_view Q8<AdaptiveAvgPoolOp>::kName = "q8.adaptive_avg_pool";
+
+/// A q8 product whose first operand is float32, and is quantized in each call as `rounding` says.
+/// The product's own aScale and aZeroPoint are unused.
+template <class Product>
+struct DynamicQ8 {
+  static const std::string_view kName;
+  static constexpr Arity kArity = Product::kArity;
+  Q8<Product> product{};
+  int64_t aMin = -128;
+  int64_t aMax = 127;
+  float aEps = 0x1p-23F;
+  Q8C_FIELDS(product, aMin, aMax, aEps)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  [[nodiscard]] DynamicRoundOp rounding() const { return {aMin, aMax, aEps}; }
+};
+
+template <>
+inline constexpr std::string_view DynamicQ8<MatmulOp>::kName = "q8.dynamic_matmul";
+template <>
+inline constexpr std::string_view DynamicQ8<ConvOp>::kName = "q8.dynamic_conv";
 
 constexpr bool hasQ8Form(BinaryFn fn) {
   return fn == BinaryFn::Add || fn == BinaryFn::Sub || fn == BinaryFn::Mul;

@@ -42,6 +42,12 @@ Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
   return TensorType{DType::Float32, operands[0].shape};
 }
 
+Result<TensorType> DynamicRoundOp::infer(OperandTypes operands) const {
+  Q8C_TRY(QuantizeOp{.scale = eps, .min = min, .max = max}.infer(operands));
+  if (min == max) return makeError("the range needs more than one level");
+  return operands[0];
+}
+
 Result<TensorType> LookupOp::infer(OperandTypes operands) {
   Q8C_TRY(expectDType(operands.first(1), DType::Int8));
   const TensorType& table = operands[1];

@@ -33,6 +33,19 @@ struct DequantizeOp {
   [[nodiscard]] bool isPerTensor() const { return scales.size() == 1; }
 };
 
+/// PT2E's dynamic quantization, from float32 to float32: choose_qparams on the whole tensor in
+/// each call, then quantize and dequantize.
+struct DynamicRoundOp {
+  static constexpr std::string_view kName = "dynamic_round";
+  static constexpr Arity kArity{1};
+  int64_t min = -128;
+  int64_t max = 127;
+  /// The smallest scale.
+  float eps = 0x1p-23F;
+  Q8C_FIELDS(min, max, eps)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+};
+
 /// lookup(q, table[256]) is table[q + 128]: any function of one int8 tensor. The table is int8
 /// or float32.
 struct LookupOp {

@@ -22,9 +22,39 @@ Result<TensorType> ReduceOp::infer(OperandTypes operands) const {
   return type;
 }
 
+Result<TensorType> ScanOp::infer(OperandTypes operands) const {
+  if (fn == ReduceFn::Mean) return makeError("there is no running mean");
+  Q8C_TRY(ReduceOp{fn}.infer(operands));
+  Q8C_TRY(expectAxis(operands[0], axis));
+  return operands[0];
+}
+
+Result<TensorType> ArgExtremeOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectAxis(operands[0], axis));
+  TensorType type{DType::Int64, operands[0].shape};
+  if (std::exchange(type.shape[axis], 1) == 0) return makeError("the axis is empty");
+  return type;
+}
+
+Result<TensorType> ArgSortOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectAxis(operands[0], axis));
+  return TensorType{DType::Int64, operands[0].shape};
+}
+
+Result<TensorType> LayerNormOp::infer(OperandTypes operands) {
+  Q8C_TRY(expectDType(operands, DType::Float32));
+  Q8C_TRY(expectAxis(operands[0], 0));
+  for (const TensorType& vector : operands.subspan(1)) {
+    Q8C_TRY(expectRank(vector, 1));
+    Q8C_TRY(expectSameSize(vector.shape[0], operands[0].shape.back(), "parameters and channels"));
+  }
+  return operands[0];
+}
+
 Result<TensorType> SoftmaxOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectDType(operands, DType::Float32));
   Q8C_TRY(expectAxis(operands[0], axis));
+  if (log && safe) return makeError("it cannot be both log and safe");
   return operands[0];
 }
 

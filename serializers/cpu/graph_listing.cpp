@@ -14,8 +14,8 @@ Listing toListing(const Graph& graph) {
     number(*input);
   }
   for (const Node& node : graph) {
-    if (!node.constant()) continue;
-    listing.constants.push_back(*node.constant());
+    if (!node.constant() && !node.initialValue()) continue;
+    listing.constants.push_back(node.constant() ? *node.constant() : *node.initialValue());
     number(node);
   }
   for (const Node& node : graph) {
@@ -27,6 +27,9 @@ Listing toListing(const Graph& graph) {
   }
   for (const Node* output : graph.outputs()) {
     listing.outputs.push_back({output->name(), ids[output->operand(0)]});
+  }
+  for (const Node* update : graph.updates()) {
+    listing.states.push_back({ids[update->operand(0)], ids[update->operand(1)]});
   }
   return listing;
 }

@@ -74,8 +74,11 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
   const auto outputs = writeEach(builder, listing.outputs, [&](const Listing::Output& output) {
     return q8p::CreateOutput(builder, builder.CreateString(output.name), output.value);
   });
+  const auto states = writeEach(builder, listing.states, [&](const Listing::State& state) {
+    return q8p::CreateState(builder, state.constant, state.next);
+  });
   return q8p::CreateProgram(builder, q8p::Version::Current, symbols, inputs, constants, steps,
-                            outputs, builder.CreateString(listing.report));
+                            outputs, states, builder.CreateString(listing.report));
 }
 
 }  // namespace

@@ -26,8 +26,7 @@ Listing smallListing() {
                     {"flat", ReshapeOp{{max(Size(n), Size(m)) * 2}}, {4}},
                     {"relu", ClampOp{.min = 0}, {5}},
                     {"twice", BinaryOp{BinaryFn::Add}, {6, 6}}},
-          .outputs = {{"flat", 5}, {"twice", 7}, {"x", 0}},
-          .report = {}};
+          .outputs = {{"flat", 5}, {"twice", 7}, {"x", 0}}};
 }
 
 }  // namespace
@@ -65,6 +64,30 @@ TEST_CASE("a steady run allocates nothing") {
   const size_t after = allocations;
   CHECK(ok);
   CHECK(after == before);
+}
+
+TEST_CASE("each session keeps its own state, through resizes and failed calls") {
+  const Symbol n{"n", 1, 9, 1};
+  const std::shared_ptr<const Program> program =
+      must(Program::create({.symbols = {n},
+                            .inputs = {{"x", {DType::Int64, {Size(n)}}}},
+                            .constants = {Tensor::fromValues<int64_t>({1}, {60})},
+                            .steps = {{"sum", ReduceOp{ReduceFn::Sum, {0}}, {0}},
+                                      {"next", BinaryOp{BinaryFn::FloorDiv}, {1, 2}}},
+                            .outputs = {{"before", 1}},
+                            .states = {{1, 3}}}));
+  const auto divide = [](Session& session, const Ints& parts) {
+    const Tensor x = Tensor::fromValues({std::ssize(parts)}, parts);
+    const auto outputs = session.run({&x, 1});
+    return outputs.ok() ? outputs->front().valueAt(0) : -1;
+  };
+  Session first(program);
+  Session second(program);
+  CHECK(divide(first, {2}) == 60);
+  CHECK(divide(first, {1, 2}) == 30);
+  CHECK(divide(first, {0}) == -1);
+  CHECK(divide(first, {1}) == 10);
+  CHECK(divide(second, {1}) == 60);
 }
 
 TEST_CASE("a listing is checked before it runs") {
