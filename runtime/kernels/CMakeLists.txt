@@ -1,10 +1,13 @@
 add_library(q8c_kernels OBJECT
   conv.cpp
   depthwise.cpp
+  dynamic.cpp
   elementwise.cpp
   epilogue.cpp
   gemm.cpp
+  indexing.cpp
   kernel.cpp
+  lines.cpp
   matmul.cpp
   movement.cpp
   packing.cpp

@@ -9,12 +9,12 @@ namespace {
 
 /// Each output pixel is a row of a product, read in place from the padded image. Each group is a
 /// product of its own.
-class DirectConvKernel final : public Kernel {
+class DirectConvKernel final : public ProductKernel {
  public:
   DirectConvKernel(const Q8<ConvOp>& op, const Request& request)
-      : op_(op.op),
+      : ProductKernel(op.params),
+        op_(op.op),
         operands_(operandType(request.dtype(0))),
-        aZeroPoint_(op.params.aZeroPoint),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
                  op.params.bZeroPoint),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
@@ -24,16 +24,16 @@ class DirectConvKernel final : public Kernel {
     return plan(inputs, resultDims).scratch.bytes();
   }
 
-  [[nodiscard]] Status run(const KernelCall& call) const override {
+  void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims);
     const Dims& dims = call.resultDims;
     const Dims& weight = call.inputs[1].dims;
     const Sliding& sliding = op_.sliding;
-    const ResultWriter writer = epilogue_.writerFor(call, call.scratch + p.terms);
+    const ResultWriter writer = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
     const std::byte* panels =
         weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
     const std::byte* images =
-        p.images.stage(call, writer.loops, aZeroPoint_, call.scratch + p.pixels);
+        p.images.stage(call, writer.loops, a.zeroPoint, call.scratch + p.pixels);
     const Runs runs{.words = p.packing.runWords(),
                     .outerCount = weight[1],
                     .outerBytes = p.images.offsetOf(0, sliding.dilation[0], 0),
@@ -57,7 +57,6 @@ class DirectConvKernel final : public Kernel {
       gemm.multiply(block, rows, panels + block.batch * p.packing.matrixBytes(), 0,
                     block.batch * shape.columns);
     });
-    return {};
   }
 
  private:
@@ -91,7 +90,6 @@ class DirectConvKernel final : public Kernel {
 
   ConvOp op_;
   DType operands_;
-  int64_t aZeroPoint_;
   PackedWeights weights_;
   Epilogue epilogue_;
 };
@@ -145,15 +143,16 @@ const std::byte* PaddedImages::stage(const KernelCall& call, const Loops& loops,
   return scratch;
 }
 
-KernelPtr make(const Q8<ConvOp>& op, const Request& request) {
+ProductPtr makeProduct(const Q8<ConvOp>& op, const Request& request) {
   if (isPointwise(op.op, request.operands[1].type.shape)) {
     return makePointwiseConv(op.params, request);
   }
-  if (KernelPtr depthwise = makeDepthwiseConv(op, request)) return depthwise;
-  if (KernelPtr winograd = makeWinogradConv(op, request)) return winograd;
+  if (ProductPtr depthwise = makeDepthwiseConv(op, request)) return depthwise;
+  if (ProductPtr winograd = makeWinogradConv(op, request)) return winograd;
   return std::make_unique<DirectConvKernel>(op, request);
 }
 
+KernelPtr make(const Q8<ConvOp>& op, const Request& request) { return makeProduct(op, request); }
 KernelPtr make(const ConvOp& op, const Request& request) { return make(Q8<ConvOp>{op}, request); }
 
 }  // namespace q8c::kernels

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernels/factories.h"
+#include "runtime/kernels/product.h"
 
 // What the algorithms for convolution share.
 namespace q8c::kernels {
@@ -30,7 +30,7 @@ struct PaddedImages {
 };
 
 // These give null for a convolution that they do not suit.
-KernelPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request);
-KernelPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request);
+ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request);
+ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request);
 
 }  // namespace q8c::kernels

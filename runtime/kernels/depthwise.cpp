@@ -12,11 +12,11 @@ namespace {
 constexpr int64_t kMaxExactTaps = (1 << 24) / (255 * 255);
 
 /// Works on slabs: a band of padded rows of kPanelColumns channels, as floats.
-class DepthwiseKernel final : public Kernel {
+class DepthwiseKernel final : public ProductKernel {
  public:
   DepthwiseKernel(const Q8<ConvOp>& op, const Request& request)
-      : sliding_(op.op.sliding),
-        aZeroPoint_(static_cast<int32_t>(op.params.aZeroPoint)),
+      : ProductKernel(op.params),
+        sliding_(op.op.sliding),
         copyPixels_(request.loops.slab(request.dtype(0))),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
                  op.params.bZeroPoint),
@@ -27,11 +27,11 @@ class DepthwiseKernel final : public Kernel {
     return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
-  [[nodiscard]] Status run(const KernelCall& call) const override {
+  void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
     const Dims& dims = call.resultDims;
     const Dims& weight = call.inputs[1].dims;
-    const ResultWriter writer = epilogue_.writerFor(call, call.scratch + p.terms);
+    const ResultWriter writer = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
     const std::byte* panels =
         weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
     const int64_t slabs = p.packing.panelsPerMatrix();
@@ -48,7 +48,7 @@ class DepthwiseKernel final : public Kernel {
 
       const int64_t top = firstRow * sliding_.stride[0] - sliding_.padding[0];
       for (int64_t y = 0; y < inputsFor(rows, weight, 0); ++y) {
-        stageRow(call.inputs[0], image, top + y, channel, p.slabWidth,
+        stageRow(call.inputs[0], a.zeroPoint, image, top + y, channel, p.slabWidth,
                  slab + y * p.slabWidth * kPanelColumns);
       }
       for (int64_t row = 0; row < rows; ++row) {
@@ -67,7 +67,6 @@ class DepthwiseKernel final : public Kernel {
                    channel, channels);
     };
     forEachItem(call.pool, dims[0] * bands * slabs, p.slab.bytes / kWordBytes, convolveSlab);
-    return {};
   }
 
  private:
@@ -117,8 +116,8 @@ class DepthwiseKernel final : public Kernel {
     return p;
   }
 
-  void stageRow(const TensorView& images, int64_t image, int64_t y, int64_t channel,
-                int64_t slabWidth, float* row) const {
+  void stageRow(const TensorView& images, int32_t zeroPoint, int64_t image, int64_t y,
+                int64_t channel, int64_t slabWidth, float* row) const {
     const Dims& dims = images.dims;
     const int64_t channels = std::min(kPanelColumns, dims[3] - channel);
     const int64_t left = sliding_.padding[1];
@@ -133,11 +132,10 @@ class DepthwiseKernel final : public Kernel {
     if (!inside) return;
     const int64_t first = (image * dims[1] + y) * dims[2] * dims[3] + channel;
     copyPixels_(bytesOf(images) + first * widthOf(images.dtype), dims[2], dims[3], channels,
-                aZeroPoint_, row + left * kPanelColumns);
+                zeroPoint, row + left * kPanelColumns);
   }
 
   Sliding sliding_;
-  int32_t aZeroPoint_;
   SlabLoop copyPixels_;
   PackedWeights weights_;
   Epilogue epilogue_;
@@ -145,7 +143,7 @@ class DepthwiseKernel final : public Kernel {
 
 }  // namespace
 
-KernelPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request) {
+ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request) {
   const Shape& weight = request.operands[1].type.shape;
   const bool isDepthwise = op.op.groups > 1 && weight[0] == op.op.groups && weight[3] == 1;
   if (!isDepthwise) return nullptr;

@@ -189,11 +189,7 @@ KernelPtr make(const CastOp& op, const Request& request) {
 }
 
 KernelPtr make(const QuantizeOp& op, const Request& request) {
-  const ResultRange range{static_cast<float>(op.min - op.zeroPoint),
-                          static_cast<float>(op.max - op.zeroPoint),
-                          static_cast<int32_t>(op.zeroPoint)};
-  return makeMap(
-      {request.loops.quantize, DType::Int8, {.aMultiplier = 1 / op.scale, .range = range}});
+  return makeMap({request.loops.quantize, DType::Int8, quantizeParams(op)});
 }
 
 KernelPtr make(const DequantizeOp& op, const Request& request) {

@@ -24,9 +24,9 @@ Epilogue::Epilogue(Q8Params params, const Size& channels, const Request& request
     : params_(std::move(params)), loops_(request.loops) {
   const bool hasBias = request.operands.size() > kBias;
   const Tensor* bias = hasBias ? request.operands[kBias].constant : nullptr;
-  if (channels.isConstant() && (!hasBias || bias != nullptr)) {
+  if (!request.isDynamic && channels.isConstant() && (!hasBias || bias != nullptr)) {
     constantTerms_.resize(termCount(channels.value()));
-    computeTerms(channels.value(), bias, constantTerms_.data());
+    computeTerms(channels.value(), params_.aScale, bias, constantTerms_.data());
   }
 }
 
@@ -34,12 +34,13 @@ int64_t Epilogue::scratchBytes(const Dims& resultDims) const {
   return constantTerms_.empty() ? termCount(resultDims.back()) * widthOf(DType::Float32) : 0;
 }
 
-ResultWriter Epilogue::writerFor(const KernelCall& call, std::byte* scratch) const {
+ResultWriter Epilogue::writerFor(const KernelCall& call, float aScale, std::byte* scratch) const {
   const int64_t channels = call.resultDims.back();
   const float* terms = constantTerms_.data();
   if (constantTerms_.empty()) {
     auto* computed = reinterpret_cast<float*>(scratch);
-    computeTerms(channels, call.inputs.size() > kBias ? &call.inputs[kBias] : nullptr, computed);
+    computeTerms(channels, aScale, call.inputs.size() > kBias ? &call.inputs[kBias] : nullptr,
+                 computed);
     terms = computed;
   }
   return {.loops = loops_,
@@ -51,12 +52,13 @@ ResultWriter Epilogue::writerFor(const KernelCall& call, std::byte* scratch) con
           .channels = channels};
 }
 
-void Epilogue::computeTerms(int64_t channels, const TensorView* bias, float* terms) const {
+void Epilogue::computeTerms(int64_t channels, float aScale, const TensorView* bias,
+                            float* terms) const {
   std::fill_n(terms, termCount(channels), 0.0F);
   const float* biases = bias != nullptr ? bias->values<float>().data() : nullptr;
   for (int64_t channel = 0; channel < channels; ++channel) {
     const double bScale = params_.bScales[params_.bScales.size() > 1 ? channel : 0];
-    terms[channel] = multiplierFor(params_.aScale * bScale, params_);
+    terms[channel] = multiplierFor(aScale * bScale, params_);
     if (biases != nullptr) terms[channels + channel] = inResultUnits(biases[channel], params_);
   }
 }

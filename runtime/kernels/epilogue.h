@@ -20,17 +20,18 @@ struct ResultWriter {
 };
 
 /// What follows the sums of a product: scales, bias, activation and quantization. Its terms for
-/// each channel are computed once if the bias and the number of channels allow, or else per call.
+/// each channel are computed once if they are known at load, or else per call.
 class Epilogue {
  public:
-  /// A float product takes the default parameters.
+  /// A float product takes the default parameters. An Int32 result takes the sums as they are.
   Epilogue(Q8Params params, const Size& channels, const Request& request);
 
   [[nodiscard]] int64_t scratchBytes(const Dims& resultDims) const;
-  [[nodiscard]] ResultWriter writerFor(const KernelCall& call, std::byte* scratch) const;
+  [[nodiscard]] ResultWriter writerFor(const KernelCall& call, float aScale,
+                                       std::byte* scratch) const;
 
  private:
-  void computeTerms(int64_t channels, const TensorView* bias, float* terms) const;
+  void computeTerms(int64_t channels, float aScale, const TensorView* bias, float* terms) const;
 
   Q8Params params_;
   const Loops& loops_;

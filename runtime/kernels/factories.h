@@ -9,6 +9,8 @@ namespace q8c::kernels {
 struct Request {
   std::span<const KernelOperand> operands;
   const Loops& loops;
+  /// For a product: each call brings the first operand's scale and zero point.
+  bool isDynamic = false;
 
   [[nodiscard]] DType dtype(size_t operand) const { return operands[operand].type.dtype; }
 };
@@ -29,11 +31,17 @@ KernelPtr make(const Q8<BinaryOp>& op, const Request& request);
 
 // matmul.cpp
 KernelPtr make(const MatmulOp& op, const Request& request);
+KernelPtr make(const IntMatmulOp& op, const Request& request);
 KernelPtr make(const Q8<MatmulOp>& op, const Request& request);
 
 // conv.cpp
 KernelPtr make(const ConvOp& op, const Request& request);
 KernelPtr make(const Q8<ConvOp>& op, const Request& request);
+
+// dynamic.cpp
+KernelPtr make(const DynamicRoundOp& op, const Request& request);
+KernelPtr make(const DynamicQ8<MatmulOp>& op, const Request& request);
+KernelPtr make(const DynamicQ8<ConvOp>& op, const Request& request);
 
 // pools.cpp
 KernelPtr make(const MaxPoolOp& op, const Request& request);
@@ -45,6 +53,12 @@ KernelPtr make(const Q8<AdaptiveAvgPoolOp>& op, const Request& request);
 // reductions.cpp
 KernelPtr make(const ReduceOp& op, const Request& request);
 KernelPtr make(const SoftmaxOp& op, const Request& request);
+KernelPtr make(const LayerNormOp& op, const Request& request);
+
+// lines.cpp
+KernelPtr make(const ScanOp& op, const Request& request);
+KernelPtr make(const ArgExtremeOp& op, const Request& request);
+KernelPtr make(const ArgSortOp& op, const Request& request);
 
 // movement.cpp
 KernelPtr make(const ReshapeOp& op, const Request& request);
@@ -52,7 +66,13 @@ KernelPtr make(const PermuteOp& op, const Request& request);
 KernelPtr make(const ExpandOp& op, const Request& request);
 KernelPtr make(const SliceOp& op, const Request& request);
 KernelPtr make(const ConcatOp& op, const Request& request);
+KernelPtr make(const PadOp& op, const Request& request);
 KernelPtr make(const IotaOp& op, const Request& request);
+
+// indexing.cpp
+KernelPtr make(const IndexOp& op, const Request& request);
+KernelPtr make(const GatherOp& op, const Request& request);
+KernelPtr make(const Q8EmbeddingOp& op, const Request& request);
 KernelPtr make(const ScatterOp& op, const Request& request);
 
 }  // namespace q8c::kernels

@@ -60,7 +60,7 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
       loops.multiplyFloat(product);
     } else if (isFloat(operands)) {
       multiplyInPieces<float, double>(loops.multiplyFloat, product);
-    } else if (words <= kMaxInt16Words) {
+    } else if (words <= kMaxInt16Words || writer.dtype == DType::Int32) {
       loops.multiplyInt16(product);
       sumType = DType::Int32;
     } else {

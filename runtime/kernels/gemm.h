@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/epilogue.h"
 #include "runtime/kernels/packing.h"
+#include "runtime/kernels/product.h"
 
 namespace q8c::kernels {
 
@@ -20,6 +21,6 @@ struct Gemm {
 };
 
 /// A convolution with a 1 x 1 window that visits every pixel, as a matmul.
-KernelPtr makePointwiseConv(const Q8Params& params, const Request& request);
+ProductPtr makePointwiseConv(const Q8Params& params, const Request& request);
 
 }  // namespace q8c::kernels

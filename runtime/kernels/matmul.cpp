@@ -7,12 +7,12 @@ namespace {
 /// How the second operand holds its matrices.
 enum class WeightLayout { DepthFirst, ColumnsFirst, Pointwise };
 
-class MatmulKernel final : public Kernel {
+class MatmulKernel final : public ProductKernel {
  public:
   MatmulKernel(WeightLayout layout, const Q8Params& params, const Request& request)
-      : layout_(layout),
+      : ProductKernel(params),
+        layout_(layout),
         operands_(operandType(request.dtype(0))),
-        aZeroPoint_(static_cast<int32_t>(params.aZeroPoint)),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
                  params.bZeroPoint),
         epilogue_(params,
@@ -24,22 +24,22 @@ class MatmulKernel final : public Kernel {
     return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
-  [[nodiscard]] Status run(const KernelCall& call) const override {
+  void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
-    const TensorView& a = call.inputs[0];
+    const TensorView& input = call.inputs[0];
     const std::byte* panels =
         weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
-    const ResultWriter writer = epilogue_.writerFor(call, call.scratch + p.terms);
+    const ResultWriter writer = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
     const Gemm gemm{operands_, {.words = p.packing.runWords()}, writer};
     const int64_t depth = p.shape.depth;
 
     forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
       const LoopNest::Offsets matrices = p.batches.offsetsAt(block.batch);
-      const std::byte* first =
-          bytesOf(a) + (matrices[0] * p.shape.rows + block.firstRow) * depth * widthOf(a.dtype);
+      const std::byte* first = bytesOf(input) + (matrices[0] * p.shape.rows + block.firstRow) *
+                                                    depth * widthOf(input.dtype);
       if (!isFloat(operands_)) {
         std::byte* widened = p.widenedRows.of(thread, call.scratch);
-        writer.loops.widen(reinterpret_cast<const int8_t*>(first), block.rows * depth, aZeroPoint_,
+        writer.loops.widen(reinterpret_cast<const int8_t*>(first), block.rows * depth, a.zeroPoint,
                            reinterpret_cast<int16_t*>(widened));
         first = widened;
       }
@@ -49,7 +49,6 @@ class MatmulKernel final : public Kernel {
       gemm.multiply(block, rows, panels + matrices[1] * p.packing.matrixBytes(),
                     block.batch * p.shape.rows, 0);
     });
-    return {};
   }
 
  private:
@@ -115,23 +114,28 @@ class MatmulKernel final : public Kernel {
 
   WeightLayout layout_;
   DType operands_;
-  int32_t aZeroPoint_;
   PackedWeights weights_;
   Epilogue epilogue_;
 };
 
 }  // namespace
 
-KernelPtr make(const Q8<MatmulOp>& op, const Request& request) {
+ProductPtr makeProduct(const Q8<MatmulOp>& op, const Request& request) {
   return std::make_unique<MatmulKernel>(
       op.op.transposeB ? WeightLayout::ColumnsFirst : WeightLayout::DepthFirst, op.params, request);
 }
+
+KernelPtr make(const Q8<MatmulOp>& op, const Request& request) { return makeProduct(op, request); }
 
 KernelPtr make(const MatmulOp& op, const Request& request) {
   return make(Q8<MatmulOp>{op}, request);
 }
 
-KernelPtr makePointwiseConv(const Q8Params& params, const Request& request) {
+KernelPtr make(const IntMatmulOp& op, const Request& request) {
+  return make(Q8<MatmulOp>{op.op, {.dtype = DType::Int32}}, request);
+}
+
+ProductPtr makePointwiseConv(const Q8Params& params, const Request& request) {
   return std::make_unique<MatmulKernel>(WeightLayout::Pointwise, params, request);
 }
 

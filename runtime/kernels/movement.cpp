@@ -95,26 +95,37 @@ Status concat(const KernelCall& call) {
   return {};
 }
 
+/// Peels the padding off the result axis by axis, so that each element is written once.
+Status pad(const KernelCall& call) {
+  const PadOp& op = *call.op.as<PadOp>();
+  const TensorView& input = call.inputs[0];
+  const Dims strides = denseStrides(call.resultDims);
+  Dims box = call.resultDims;
+  const auto fillBox = [&](const TensorView& from, std::byte* to) {
+    if (box.elements() == 0) return;
+    copyStrided(call.pool, from.dtype, box, bytesOf(from), broadcastStrides(from.dims, box.rank()),
+                to, strides);
+  };
+  auto* corner = static_cast<std::byte*>(call.result);
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const int64_t step = strides[axis] * widthOf(input.dtype);
+    box[axis] = op.before[axis].value();
+    fillBox(call.inputs[1], corner);
+    corner += box[axis] * step;
+    box[axis] = op.after[axis].value();
+    fillBox(call.inputs[1], corner + input.dims[axis] * step);
+    box[axis] = input.dims[axis];
+    if (box[axis] == 0) return {};
+  }
+  fillBox(input, corner);
+  return {};
+}
+
 Status iota(const KernelCall& call) {
   auto* result = static_cast<uint64_t*>(call.result);
   const auto start = static_cast<uint64_t>(call.op.as<IotaOp>()->start.value());
   std::iota(result, result + call.resultDims[0], start);
   return {};
-}
-
-Status scatter(const KernelCall& call) {
-  Q8C_TRY(reshape(call));
-  const int64_t count = call.resultDims.elements();
-  return withStorageType(call.inputs[0].dtype, [&]<class T>(T) -> Status {
-    const T* value = call.inputs[2].values<T>().data();
-    for (const int64_t position : call.inputs[1].values<int64_t>()) {
-      if (position < 0 || position >= count) {
-        return makeError("position {} is outside a tensor of {} elements", position, count);
-      }
-      static_cast<T*>(call.result)[position] = *value++;
-    }
-    return {};
-  });
 }
 
 /// These ops have nothing to prepare: their attributes may be symbols, which only a call binds.
@@ -140,7 +151,7 @@ KernelPtr make(const PermuteOp& /*op*/, const Request& /*request*/) { return mov
 KernelPtr make(const ExpandOp& /*op*/, const Request& /*request*/) { return moveWith(expand); }
 KernelPtr make(const SliceOp& /*op*/, const Request& /*request*/) { return moveWith(slice); }
 KernelPtr make(const ConcatOp& /*op*/, const Request& /*request*/) { return moveWith(concat); }
+KernelPtr make(const PadOp& /*op*/, const Request& /*request*/) { return moveWith(pad); }
 KernelPtr make(const IotaOp& /*op*/, const Request& /*request*/) { return moveWith(iota); }
-KernelPtr make(const ScatterOp& /*op*/, const Request& /*request*/) { return moveWith(scatter); }
 
 }  // namespace q8c::kernels

@@ -96,13 +96,13 @@ class SoftmaxKernel final : public Kernel {
     const auto runGroup = [&](int64_t item, int thread) {
       const int64_t column = item % groups * kGroup;
       const int64_t first = item / groups * length * stride + column;
-      if (stride == 1) return loops_.softmax(input + first, result + first, length, op_.log);
+      if (stride == 1) return loops_.softmax(input + first, result + first, length, op_);
       const int64_t rows = std::min(kGroup, stride - column);
       auto* before = reinterpret_cast<float*>(buffers.of(thread, call.scratch));
       float* after = before + rows * length;
       MatrixCopy{sizeof(float), rows, length, 1, stride, length}(input + first, before);
       for (int64_t row = 0; row < rows; ++row) {
-        loops_.softmax(before + row * length, after + row * length, length, op_.log);
+        loops_.softmax(before + row * length, after + row * length, length, op_);
       }
       MatrixCopy{sizeof(float), length, rows, 1, length, stride}(after, result + first);
     };
@@ -128,6 +128,29 @@ class SoftmaxKernel final : public Kernel {
   const Loops& loops_;
 };
 
+class LayerNormKernel final : public Kernel {
+ public:
+  LayerNormKernel(const LayerNormOp& op, const Loops& loops) : op_(op), loops_(loops) {}
+
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    const auto operand = [&](size_t index) {
+      return index < call.inputs.size() ? static_cast<const float*>(call.inputs[index].data)
+                                        : nullptr;
+    };
+    const int64_t length = call.resultDims.back();
+    const int64_t rows = call.resultDims.elements() / length;
+    forEachItem(call.pool, rows, length, [&](int64_t row, int /*thread*/) {
+      loops_.layerNorm(operand(0) + row * length, operand(1), operand(2),
+                       static_cast<float*>(call.result) + row * length, length, op_);
+    });
+    return {};
+  }
+
+ private:
+  LayerNormOp op_;
+  const Loops& loops_;
+};
+
 }  // namespace
 
 KernelPtr make(const ReduceOp& op, const Request& request) {
@@ -136,6 +159,10 @@ KernelPtr make(const ReduceOp& op, const Request& request) {
 
 KernelPtr make(const SoftmaxOp& op, const Request& request) {
   return std::make_unique<SoftmaxKernel>(op, request.loops);
+}
+
+KernelPtr make(const LayerNormOp& op, const Request& request) {
+  return std::make_unique<LayerNormKernel>(op, request.loops);
 }
 
 }  // namespace q8c::kernels

@@ -25,4 +25,11 @@ inline ResultRange resultRange(const Q8Params& params) {
   return {limit(params.min), limit(params.max), static_cast<int32_t>(params.zeroPoint)};
 }
 
+inline MapParams quantizeParams(const QuantizeOp& op) {
+  const ResultRange range{static_cast<float>(op.min - op.zeroPoint),
+                          static_cast<float>(op.max - op.zeroPoint),
+                          static_cast<int32_t>(op.zeroPoint)};
+  return {.aMultiplier = 1 / op.scale, .range = range};
+}
+
 }  // namespace q8c::kernels

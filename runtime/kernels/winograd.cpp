@@ -45,11 +45,11 @@ struct Bounds {
   }
 };
 
-Bounds boundsOf(const Tensor& weights, const Q8Params& params) {
-  const int64_t above = INT8_MAX - params.aZeroPoint;
-  const int64_t below = params.aZeroPoint - INT8_MIN;
+Bounds boundsOf(const Tensor& weights, int64_t aZeroPoint, int64_t bZeroPoint) {
+  const int64_t above = INT8_MAX - aZeroPoint;
+  const int64_t below = aZeroPoint - INT8_MIN;
   const int64_t depth = weights.dims.product(1, 4);
-  const auto zeroPoint = static_cast<int16_t>(params.bZeroPoint);
+  const auto zeroPoint = static_cast<int16_t>(bZeroPoint);
   int16_t largest = 0;
   int64_t sum = 0;
   for (int64_t channel = 0; channel < weights.dims[0]; ++channel) {
@@ -96,13 +96,13 @@ std::shared_ptr<std::byte> transformWeights(const Variant& variant, const Tensor
 }
 
 /// Tiles are the rows of one product for each point.
-class WinogradKernel final : public Kernel {
+class WinogradKernel final : public ProductKernel {
  public:
   WinogradKernel(const Variant& variant, const Q8<ConvOp>& op, const Request& request)
-      : variant_(variant),
+      : ProductKernel(op.params),
+        variant_(variant),
         transforms_(request.loops.*variant.loops),
         sliding_(op.op.sliding),
-        aZeroPoint_(op.params.aZeroPoint),
         weights_(transformWeights(variant, *request.operands[1].constant, op.params.bZeroPoint)),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
 
@@ -111,11 +111,11 @@ class WinogradKernel final : public Kernel {
     return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
-  [[nodiscard]] Status run(const KernelCall& call) const override {
+  void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
-    const ResultWriter writer = epilogue_.writerFor(call, call.scratch + p.terms);
+    const ResultWriter writer = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
     const std::byte* images =
-        p.images.stage(call, writer.loops, aZeroPoint_, call.scratch + p.pixels);
+        p.images.stage(call, writer.loops, a.zeroPoint, call.scratch + p.pixels);
     forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
       std::byte* points = p.points.of(thread, call.scratch);
       std::byte* sums = p.sums.of(thread, call.scratch);
@@ -125,7 +125,6 @@ class WinogradKernel final : public Kernel {
         writeOutputs(p, block, column, sums, call.resultDims, writer);
       }
     });
-    return {};
   }
 
  private:
@@ -228,7 +227,6 @@ class WinogradKernel final : public Kernel {
   const Variant& variant_;
   WinogradLoops transforms_;
   Sliding sliding_;
-  int64_t aZeroPoint_;
   std::shared_ptr<std::byte> weights_;
   Epilogue epilogue_;
 };
@@ -242,7 +240,7 @@ int64_t cost(int64_t rows, int64_t weights) {
 
 }  // namespace
 
-KernelPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
+ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   // With fewer channels, the transforms cost more than they save.
   constexpr int64_t kMinChannels = 8;
   const Tensor* weights = request.operands[1].constant;
@@ -258,7 +256,9 @@ KernelPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
     return image[0] * divideUp(image[1] + sliding.padding[0] + sliding.padding[2] - 2, m) *
            divideUp(image[2] + sliding.padding[1] + sliding.padding[3] - 2, m);
   };
-  const Bounds bounds = boundsOf(*weights, op.params);
+  // No zero point allows larger sums than one at an end of int8.
+  const int64_t aZeroPoint = request.isDynamic ? INT8_MIN : op.params.aZeroPoint;
+  const Bounds bounds = boundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
   const Variant* best = nullptr;
   int64_t leastCost = cost(tiles(1), kTaps);
   for (const Variant* variant : {&kF2, &kF4}) {

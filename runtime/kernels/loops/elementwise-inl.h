@@ -142,7 +142,9 @@ inline MapLoop floatUnaryLoop(UnaryFn fn) {
       {UnaryFn::Sigmoid, mathLoop<sigmoid>},
       {UnaryFn::Silu, mathLoop<silu>},
       {UnaryFn::Gelu, mathLoop<gelu>},
-      {UnaryFn::GeluTanh, mathLoop<geluTanh>}};
+      {UnaryFn::GeluTanh, mathLoop<geluTanh>},
+      {UnaryFn::Softplus, mathLoop<softplus>},
+      {UnaryFn::Elu, mathLoop<elu>}};
   for (const auto& [candidate, loop] : kLoops) {
     if (candidate == fn) return loop;
   }

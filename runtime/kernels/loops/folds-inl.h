@@ -56,7 +56,36 @@ void foldRun(void* total, bool first, const void* elements, int64_t count) {
 }
 
 template <ReduceFn Fn, class T, class Total>
-constexpr Fold kFold{foldRows<Fn, T, Total>, foldRun<Fn, T, Total>};
+void scanRows(const void* elements, int64_t rows, int64_t stride, int64_t count, void* result) {
+  const auto* x = static_cast<const T*>(elements);
+  auto* y = static_cast<T*>(result);
+  if (count == 1) {
+    // A lone total stays in a register.
+    Total total = identity<Fn, Total>();
+    for (int64_t row = 0; row < rows; ++row) {
+      total = combine<Fn, Total>(total, x[row * stride]);
+      y[row * stride] = static_cast<T>(total);
+    }
+    return;
+  }
+  Total totals[kMaxScanColumns];
+  for (int64_t row = 0; row < rows; ++row) {
+    foldRows<Fn, T, Total>(totals, row == 0, x + row * stride, 1, 0, count);
+    std::copy_n(totals, count, y + row * stride);
+  }
+}
+
+template <ReduceFn Fn, class T>
+void scatterInto(const int64_t* positions, const void* values, int64_t count, void* result) {
+  for (int64_t i = 0; i < count; ++i) {
+    T& total = static_cast<T*>(result)[positions[i]];
+    total = combine<Fn>(total, static_cast<const T*>(values)[i]);
+  }
+}
+
+template <ReduceFn Fn, class T, class Total>
+constexpr Fold kFold{foldRows<Fn, T, Total>, foldRun<Fn, T, Total>, scanRows<Fn, T, Total>,
+                     scatterInto<Fn, T>};
 
 inline Fold findFold(ReduceFn fn, DType dtype) {
   return withStorageType(dtype, [fn]<class T>(T) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -37,6 +38,12 @@ struct MapParams {
 using MapLoop = void (*)(const void* const* inputs, void* result, int64_t count,
                          const MapParams& params);
 
+/// Puts each value into the result at its position, in order.
+using ScatterLoop = void (*)(const int64_t* positions, const void* values, int64_t count,
+                             void* result);
+
+constexpr int64_t kMaxScanColumns = 256;
+
 /// A reduction into running totals, which start afresh if `first` is set. Totals are doubles for
 /// sums and products of floats, and otherwise have the type of the elements.
 struct Fold {
@@ -45,6 +52,21 @@ struct Fold {
                int64_t count);
   /// Folds `count` dense elements into one total.
   void (*run)(void* total, bool first, const void* elements, int64_t count);
+  /// Writes the running totals of up to kMaxScanColumns columns, laid out as the elements are.
+  void (*scan)(const void* elements, int64_t rows, int64_t stride, int64_t count, void* result);
+  /// Its totals have the type of the elements.
+  ScatterLoop scatter;
+};
+
+/// The least range that holds zero and some floats. A NaN makes it infinite.
+struct Extent {
+  float min = 0;
+  float max = 0;
+
+  void include(const Extent& other) {
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
+  }
 };
 
 /// Where a row's depth lies: a grid of contiguous runs, such as the rows of a convolution's window.
@@ -71,7 +93,8 @@ struct PanelProduct {
 };
 using MultiplyLoop = void (*)(const PanelProduct& product);
 
-/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]).
+/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
+/// result is the sum itself.
 struct PanelResult {
   /// Dense rows of kPanelColumns.
   const void* sums;
@@ -127,6 +150,8 @@ struct Loops {
   MapLoop quantize;
   /// Its second input holds the scales.
   MapLoop dequantize;
+  void (*dequantizeRow)(const int8_t* levels, int64_t count, float scale, int32_t zeroPoint,
+                        float* result);
   MapLoop (*q8Add)(DType result);
   MapLoop (*q8Mul)(DType result);
   FinishLoop (*finish)(DType sums, DType result);
@@ -134,7 +159,11 @@ struct Loops {
   Fold (*fold)(ReduceFn fn, DType dtype);
   /// Sums int8 in doubles, which is exact.
   decltype(Fold::rows) sumInt8Rows;
-  void (*softmax)(const float* row, float* result, int64_t count, bool log);
+  void (*softmax)(const float* row, float* result, int64_t count, const SoftmaxOp& op);
+  /// The weights and biases may be null.
+  void (*layerNorm)(const float* row, const float* weights, const float* biases, float* result,
+                    int64_t count, const LayerNormOp& op);
+  Extent (*extent)(const float* row, int64_t count);
 
   void (*widen)(const int8_t* levels, int64_t count, int32_t zeroPoint, int16_t* result);
   MultiplyLoop multiplyFloat;

@@ -53,11 +53,29 @@ HWY_INLINE FloatVec exp(FloatVec x) {
   return hn::IfThenZeroElse(vanishes, scaled * powerOfTwo(split.exponent - half));
 }
 
-HWY_INLINE FloatVec tanh(FloatVec x) {
-  const SplitExp split = splitExp(atMost(hn::Abs(x + x), 20));
+/// e^x - 1, for an x whose e^x is a normal float.
+HWY_INLINE FloatVec expm1(FloatVec x) {
+  const SplitExp split = splitExp(x);
   const FloatVec power = powerOfTwo(split.exponent);
-  const FloatVec expm1 = hn::MulAdd(power, split.fraction, power - splat(1));
-  return hn::CopySign(expm1 / (expm1 + splat(2)), x);
+  return hn::MulAdd(power, split.fraction, power - splat(1));
+}
+
+HWY_INLINE FloatVec tanh(FloatVec x) {
+  const FloatVec excess = expm1(atMost(hn::Abs(x + x), 20));
+  return hn::CopySign(excess / (excess + splat(2)), x);
+}
+
+HWY_INLINE FloatVec elu(FloatVec x) {
+  return hn::IfThenElse(x < splat(0), expm1(hn::Neg(atMost(hn::Abs(x), 20))), x);
+}
+
+/// max(x, 0) + log(1 + t) for t = e^-|x|. The logarithm is the series of 2 atanh(t / (2 + t)).
+HWY_INLINE FloatVec softplus(FloatVec x) {
+  const FloatVec t = exp(hn::Neg(hn::Abs(x)));
+  const FloatVec twice = t / hn::MulAdd(t, splat(0.5F), splat(1));
+  const FloatVec series = polynomial(twice * twice * splat(0.25F), 1.0F / 15, 1.0F / 13, 1.0F / 11,
+                                     1.0F / 9, 1.0F / 7, 1.0F / 5, 1.0F / 3, 1.0F);
+  return hn::MulAdd(twice, series, hn::IfThenElseZero(x > splat(0), x));
 }
 
 /// Least-squares fits of erf(x) / x below 1, and of log(erfc(x)) from 1 to 4.
@@ -93,36 +111,6 @@ void mathLoop(const void* const* inputs, void* result, int64_t count, const MapP
   auto* y = static_cast<float*>(result);
   forVectors(count, [=](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
     storeSome(Function(loadSome(FloatTag(), x + i, lanes)), FloatTag(), y + i, lanes);
-  });
-}
-
-/// A NaN reaches every result through the sum, whatever it does to the maximum.
-inline void softmax(const float* row, float* result, int64_t count, bool log) {
-  const FloatTag tag;
-  FloatVec largest = splat(-kInfinity);
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    largest = hn::Max(largest, loadSome(tag, row + i, lanes, -kInfinity));
-  });
-  largest = hn::MaxOfLanes(tag, largest);
-
-  constexpr int64_t kFloatSumLength = 32 * kLanes;
-  double total = 0;
-  for (int64_t first = 0; first < count; first += kFloatSumLength) {
-    FloatVec sum = splat(0);
-    forVectors(
-        std::min(kFloatSumLength, count - first), [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-          const FloatVec e = exp(loadSome(tag, row + first + i, lanes, -kInfinity) - largest);
-          storeSome(e, tag, result + first + i, lanes);
-          sum += e;
-        });
-    total += hn::GetLane(hn::SumOfLanes(tag, sum));
-  }
-
-  const FloatVec norm = splat(static_cast<float>(log ? std::log(total) : 1 / total));
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec y = log ? loadSome(tag, row + i, lanes) - largest - norm
-                           : loadSome(tag, result + i, lanes) * norm;
-    storeSome(y, tag, result + i, lanes);
   });
 }
 

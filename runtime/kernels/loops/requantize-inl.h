@@ -77,6 +77,14 @@ inline void dequantizeLoop(const void* const* inputs, void* result, int64_t coun
   });
 }
 
+inline void dequantizeRow(const int8_t* levels, int64_t count, float scale, int32_t zeroPoint,
+                          float* result) {
+  forVectors(count, [=](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    storeSome(loadLevels(levels + i, lanes, splatInt(zeroPoint)) * splat(scale), FloatTag(),
+              result + i, lanes);
+  });
+}
+
 /// A product of two levels is exact in a float, and takes aMultiplier alone.
 template <BinaryFn Fn, class Out>
 void q8BinaryLoop(const void* const* inputs, void* result, int64_t count, const MapParams& params) {
@@ -115,7 +123,18 @@ void finishLoop(const PanelResult& given) {
       });
 }
 
+inline void copySums(const PanelResult& given) {
+  const PanelResult panel = given;
+  forPanelVectors(
+      panel.rows, panel.columns, [&](int64_t row, int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+        const auto* sums = static_cast<const int32_t*>(panel.sums) + row * kPanelColumns + column;
+        storeSome(hn::LoadU(IntTag(), sums), IntTag(),
+                  static_cast<int32_t*>(panel.result) + row * panel.resultStride + column, lanes);
+      });
+}
+
 inline FinishLoop findFinish(DType sums, DType result) {
+  if (result == DType::Int32) return copySums;
   if (isFloat(sums)) return isFloat(result) ? finishLoop<float, float> : finishLoop<float, int8_t>;
   return isFloat(result) ? finishLoop<int32_t, float> : finishLoop<int32_t, int8_t>;
 }

@@ -4,6 +4,7 @@
 #include "runtime/kernels/loops/elementwise-inl.h"
 #include "runtime/kernels/loops/folds-inl.h"
 #include "runtime/kernels/loops/requantize-inl.h"
+#include "runtime/kernels/loops/rows-inl.h"
 #include "runtime/kernels/loops/winograd-inl.h"
 
 namespace q8c::kernels::HWY_NAMESPACE {
@@ -18,12 +19,15 @@ constexpr Loops makeLoops(MultiplyLoop multiplyFloat, MultiplyLoop multiplyInt16
           .clamp = scaleLoop<float>,
           .quantize = scaleLoop<int8_t>,
           .dequantize = dequantizeLoop,
+          .dequantizeRow = dequantizeRow,
           .q8Add = findQ8Binary<BinaryFn::Add>,
           .q8Mul = findQ8Binary<BinaryFn::Mul>,
           .finish = findFinish,
           .fold = findFold,
           .sumInt8Rows = foldRows<ReduceFn::Sum, int8_t, double>,
           .softmax = softmax,
+          .layerNorm = layerNorm,
+          .extent = extent,
           .widen = widen,
           .multiplyFloat = multiplyFloat,
           .multiplyInt16 = multiplyInt16,
