@@ -20,6 +20,7 @@ add_executable(q8c
   cli/console.cpp
   cli/explain_command.cpp
   cli/main.cpp
+  cli/models.cpp
   cli/opt_command.cpp
   cli/paths.cpp
   cli/run_command.cpp)

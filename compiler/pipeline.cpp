@@ -2,16 +2,14 @@
 
 #include "compiler/cpu_evaluator.h"
 #include "compiler/report_json.h"
-#include "importers/import.h"
 #include "passes/passes.h"
-#include "runtime/q8p_reader.h"
 #include "serializers/cpu/cpu_target.h"
 #include "serializers/cpu/graph_listing.h"
 
 namespace q8c {
 
-Result<Graph> loadFloatGraph(const std::string& path) {
-  Graph graph = Q8C_TRY(importModel(path));
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options) {
+  Graph graph = Q8C_TRY(importModel(path, options));
   Q8C_TRY(runPasses(graph, floatPipeline(), {CpuTarget(), CpuEvaluator()}).within(path));
   return graph;
 }
@@ -30,16 +28,6 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, Samples cal
 
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa) {
   return Program::create(toListing(graph), isa);
-}
-
-Result<bool> isProgramFile(const std::string& path) {
-  // The suffix counts too, so that a damaged program is reported as one.
-  return isQ8p(Q8C_TRY(mapFile(path)).bytes) || suffixOf(path) == ".q8p";
-}
-
-Result<std::shared_ptr<const Program>> openProgram(const std::string& path, Isa isa) {
-  if (Q8C_TRY(isProgramFile(path))) return Program::load(path, isa);
-  return toProgram(Q8C_TRY(loadFloatGraph(path)), isa).within(path);
 }
 
 }  // namespace q8c

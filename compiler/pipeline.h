@@ -1,13 +1,14 @@
 #pragma once
 
 #include "compiler/report.h"
+#include "importers/import.h"
 #include "quantizer/quantize.h"
 #include "runtime/program.h"
 
 namespace q8c {
 
 /// Imports a .pt2 or JSON model and runs the float pipeline on it.
-Result<Graph> loadFloatGraph(const std::string& path);
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options = {});
 
 struct CompileOptions {
   QuantizationConfig quantization{};
@@ -25,10 +26,5 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, Samples cal
 
 /// The graph as it is, ready to run.
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());
-
-Result<bool> isProgramFile(const std::string& path);
-
-/// A .q8p program, or a model to run unquantized.
-Result<std::shared_ptr<const Program>> openProgram(const std::string& path, Isa isa = bestIsa());
 
 }  // namespace q8c

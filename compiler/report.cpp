@@ -3,6 +3,9 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <set>
+
+#include "compiler/formatting.h"
 #include "ir/op_traits.h"
 
 namespace q8c {
@@ -38,10 +41,20 @@ std::string floatReasonOf(const Node& node, const Target& target) {
       "the graph does not quantize its operands in a form that fuses; compile the float model");
 }
 
+bool isNamedBy(llvm::StringRef op, llvm::StringRef name) {
+  name.consume_front("torch.ops.");
+  if (name == "all" || name == op) return true;
+  name.consume_front("aten.");
+  op.consume_front("aten.");
+  const llvm::StringRef stem = op.split('.').first;
+  return name == op || name == stem || name.str() + "_" == stem;
+}
+
 }  // namespace
 
 Report buildReport(const Graph& graph, const Target& target) {
   Report report;
+  report.backend = target.name();
   for (const SourceOp& source : graph.sourceOps) {
     report.nodes.push_back({.source = source, .backend = std::string(target.name())});
   }
@@ -70,6 +83,30 @@ Report buildReport(const Graph& graph, const Target& target) {
     }
   }
   return report;
+}
+
+Status requireInt8(const Report& report, const std::vector<std::string>& names) {
+  constexpr size_t kListedNodes = 10;
+  std::set<std::string> ops;
+  for (const Report::Entry& entry : report.nodes) ops.insert(entry.source.op);
+  for (const std::string& name : names) {
+    if (name != "all" &&
+        llvm::none_of(ops, [&](const std::string& op) { return isNamedBy(op, name); })) {
+      return makeError("--require-int8 names '{}', but the model has only {}", name,
+                       joinWithCommas({ops.begin(), ops.end()}));
+    }
+  }
+  size_t count = 0;
+  std::string lines;
+  for (const Report::Entry& entry : report.nodes) {
+    const auto covers = [&](const std::string& name) { return isNamedBy(entry.source.op, name); };
+    if (entry.precision != Precision::Float || llvm::none_of(names, covers)) continue;
+    if (++count > kListedNodes) continue;
+    lines += fmt::format("\n  {} ({}): {}", entry.source.name, entry.source.op, entry.reason);
+  }
+  if (count == 0) return {};
+  return makeError("--require-int8 is not met, as {} would stay in float:{}{}",
+                   counted(count, "node"), lines, count > kListedNodes ? "\n  ..." : "");
 }
 
 }  // namespace q8c

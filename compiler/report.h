@@ -13,11 +13,13 @@ struct Report {
     SourceOp source;
     Precision precision = Precision::None;
     std::string backend{};
-    /// Why it runs in float.
+    /// Why it runs in float, as "why; remedy".
     std::string reason{};
     int64_t macs = 0;
   };
 
+  /// The back end that was asked for. A node on another is not delegated.
+  std::string backend;
   std::vector<Entry> nodes;
   int64_t int8Macs = 0;
   int64_t totalMacs = 0;
@@ -25,5 +27,9 @@ struct Report {
 
 /// Reads the report off a graph that is ready for `target`.
 Report buildReport(const Graph& graph, const Target& target);
+
+/// Fails if any op that a name means runs in float, or if the model has no such op. A name is an
+/// ATen op such as "linear" or "aten.add.Tensor", and covers its in-place form; or "all".
+Status requireInt8(const Report& report, const std::vector<std::string>& names);
 
 }  // namespace q8c

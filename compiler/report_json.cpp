@@ -46,7 +46,8 @@ std::string reportToJson(const Report& report, const Signature& signature) {
   std::vector<std::string> nodes;
   nodes.reserve(report.nodes.size());
   for (const Report::Entry& entry : report.nodes) nodes.push_back(encodeEntry(entry));
-  return json::document({{"symbols", json::symbols(signature.symbols)},
+  return json::document({{"backend", json::quoted(report.backend)},
+                         {"symbols", json::symbols(signature.symbols)},
                          {"inputs", encodePorts(signature.inputs)},
                          {"outputs", encodePorts(signature.outputs)},
                          {"macs", json::object({{"int8", std::to_string(report.int8Macs)},
@@ -58,6 +59,7 @@ Result<Report> reportFromJson(std::string_view text) {
   try {
     const nlohmann::json document = nlohmann::json::parse(text);
     Report report;
+    report.backend = document.at("backend").get<std::string>();
     report.int8Macs = document.at("macs").at("int8").get<int64_t>();
     report.totalMacs = document.at("macs").at("total").get<int64_t>();
     for (const nlohmann::json& node : document.at("nodes")) {

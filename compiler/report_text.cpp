@@ -25,28 +25,39 @@ std::string signatureText(const Signature& signature) {
   return rows.empty() ? text : text + "Sizes\n" + formatTable(rows, 3);
 }
 
-using Counts = std::map<Precision, int>;
+struct Counts {
+  std::map<Precision, int> byPrecision;
+  int delegated = 0;
+  int notDelegated = 0;
 
-TableRow countsRow(const std::string& label, Counts counts) {
-  TableRow row{label};
-  for (const Precision precision :
-       {Precision::Int8, Precision::Integer, Precision::Float, Precision::None}) {
-    row.push_back(std::to_string(counts[precision]));
+  void add(const Report::Entry& entry, std::string_view backend) {
+    ++byPrecision[entry.precision];
+    if (entry.precision != Precision::None) ++(entry.backend == backend ? delegated : notDelegated);
   }
-  return row;
-}
+
+  TableRow row(const std::string& label) {
+    TableRow cells{label};
+    for (const int count :
+         {byPrecision[Precision::Int8], byPrecision[Precision::Integer],
+          byPrecision[Precision::Float], byPrecision[Precision::None], delegated, notDelegated}) {
+      cells.push_back(std::to_string(count));
+    }
+    return cells;
+  }
+};
 
 std::string opsText(const Report& report) {
   std::map<std::string, Counts> byOp;
   Counts total;
   for (const Report::Entry& entry : report.nodes) {
-    ++byOp[entry.source.op][entry.precision];
-    ++total[entry.precision];
+    byOp[entry.source.op].add(entry, report.backend);
+    total.add(entry, report.backend);
   }
-  std::vector<TableRow> rows{{"Op", "int8", "integer", "float", "no work"}};
-  for (const auto& [op, counts] : byOp) rows.push_back(countsRow(op, counts));
-  rows.push_back(countsRow("Total", total));
-  return formatTable(rows);
+  std::vector<TableRow> rows{
+      {"Op", "int8", "integer", "float", "no work", "delegated", "not delegated"}};
+  for (auto& [op, counts] : byOp) rows.push_back(counts.row(op));
+  rows.push_back(total.row("Total"));
+  return fmt::format("Ops, for the {} back end\n{}", report.backend, formatTable(rows));
 }
 
 std::string reasonsText(const Report& report) {
@@ -68,9 +79,11 @@ std::string reasonsText(const Report& report) {
       covered.names.resize(kListedNodes);
       covered.names.push_back(fmt::format("and {} more (--json lists all)", count - kListedNodes));
     }
-    text += fmt::format("\nIn float because {}:\n  {} with {} of the MACs: {}\n", reason,
+    const auto [why, remedy] = llvm::StringRef(reason).split("; ");
+    text += fmt::format("\nIn float because {}\n  {} with {} of the MACs: {}\n", why.str(),
                         counted(count, "node"), formatShare(covered.macs, report.totalMacs),
                         joinWithCommas(covered.names));
+    if (!remedy.empty()) text += fmt::format("  Remedy: {}\n", remedy.str());
   }
   return text;
 }

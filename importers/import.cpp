@@ -15,7 +15,7 @@ using importer::SourceGraph;
 Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file) {
   if (file.bytes.starts_with("PK")) return importer::readPt2(file);
   const size_t start = file.bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  if (start != std::string_view::npos && file.bytes[start] == '{') {
+  if ((start != std::string_view::npos && file.bytes[start] == '{') || suffixOf(path) == ".json") {
     return importer::readJsonGraph(file.bytes, std::filesystem::path(path).parent_path().string());
   }
   return makeError(

@@ -190,7 +190,8 @@ class JsonGraphReader {
       json.reject("the file must lie in the graph's folder or below it");
     }
     Q8C_TRY(json.status());
-    weights_ = Q8C_TRY(readTensors((folder / relative).string()));
+    graph_.weightsFile = (folder / relative).string();
+    weights_ = Q8C_TRY(readTensors(graph_.weightsFile));
     for (const NamedTensor& weight : weights_) weightsByName_[weight.name] = &weight.tensor;
     return {};
   }

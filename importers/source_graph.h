@@ -64,6 +64,7 @@ struct SourceGraph {
   std::vector<SourceConstant> constants;
   std::vector<SourceNode> nodes;
   std::vector<SourceOutput> outputs;
+  std::string weightsFile;
 
   /// The source ops of the model from which this graph was compiled, if it was.
   std::vector<SourceOp> earlierOps;

@@ -52,6 +52,7 @@ void Graph::swap(Graph& other) noexcept {
   symbols.swap(other.symbols);
   sourceOps.swap(other.sourceOps);
   warnings.swap(other.warnings);
+  weightsFile.swap(other.weightsFile);
   nodes_.swap(other.nodes_);
   inputs_.swap(other.inputs_);
   outputs_.swap(other.outputs_);
@@ -65,6 +66,7 @@ Graph Graph::clone() const {
   copy.symbols = symbols;
   copy.sourceOps = sourceOps;
   copy.warnings = warnings;
+  copy.weightsFile = weightsFile;
   llvm::DenseMap<const Node*, Node*> copies;
   for (const Node& node : nodes_) {
     auto* twin = new Node(node.kind_, node.type_);

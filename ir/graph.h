@@ -126,6 +126,8 @@ class Graph {
   std::vector<SourceOp> sourceOps;
   /// What the importer changed that the user should know of.
   std::vector<std::string> warnings;
+  /// The file beside the model that its constants came from, if any.
+  std::string weightsFile;
 
   // A name that is taken gets a number appended. A null `before` appends the node.
   Node* addInput(std::string_view name, TensorType type);

@@ -16,7 +16,7 @@ class Target {
   /// As `--backend` and the report spell it.
   [[nodiscard]] virtual std::string_view name() const = 0;
 
-  /// Empty if the node can run on int8 operands; otherwise why not, and what to change.
+  /// Empty if the node can run on int8 operands; otherwise "why; remedy".
   [[nodiscard]] virtual std::optional<std::string> whyNotInt8(const Node& node) const = 0;
 
   /// Whether the node's int8 form can apply a following clamp before it quantizes.

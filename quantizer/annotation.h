@@ -12,6 +12,8 @@ namespace q8c {
 /// The same observer, and so the same parameters, as an earlier operand of the same node.
 struct SharedSpec {
   unsigned operand = 0;
+
+  bool operator==(const SharedSpec& other) const = default;
 };
 
 /// A tensor that stays in float has no spec.
@@ -23,6 +25,8 @@ struct Annotation {
   /// May be shorter than the node's operands.
   llvm::SmallVector<Spec, 2> operands{};
   Spec result{};
+
+  bool operator==(const Annotation& other) const = default;
 };
 
 using Annotations = llvm::DenseMap<const Node*, Annotation>;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "quantizer/hazards.h"
 
 namespace q8c {
 namespace {
@@ -16,25 +17,11 @@ enum class Role : uint8_t {
   Activation,
   /// Part of a function of one int8 tensor, which needs no rounding inside.
   Table,
+  /// Gathers rows of a constant that has a scale for each.
+  Embedding,
   /// Moves int8 values, so its operands and result share their parameters.
   Movement,
 };
-
-/// Whether a small error in the operand always stays small in the result.
-bool isSmooth(const Node& node) {
-  if (const auto* unary = node.as<UnaryOp>()) {
-    using enum UnaryFn;
-    return llvm::is_contained(std::array{Abs, Neg, Sin, Cos, Atan, Tanh, Erf, Sigmoid, Silu, Gelu,
-                                         GeluTanh, Hardsigmoid, Hardswish},
-                              unary->fn);
-  }
-  const auto* binary = node.as<BinaryOp>();
-  if (!binary) return true;
-  const std::optional<float> scalar = scalarValue(*node.operand(1));
-  if (binary->fn == BinaryFn::Div) return scalar.has_value();
-  if (binary->fn == BinaryFn::Pow) return scalar == 2.0F || scalar == 3.0F;
-  return hasQ8Form(binary->fn) || binary->fn == BinaryFn::Min || binary->fn == BinaryFn::Max;
-}
 
 /// Such an op is worth quantizing its operands for; the others only follow their neighbours.
 bool startsInt8(const Node& node) {
@@ -45,8 +32,8 @@ bool startsInt8(const Node& node) {
 
 class Annotator {
  public:
-  Annotator(const Target& target, const QuantizationConfig& config)
-      : target_(target), config_(config) {}
+  Annotator(const Target& target, const QuantizationConfig& config, const Hazards& hazards)
+      : target_(target), config_(config), hazards_(hazards) {}
 
   Annotations run(Graph& graph) {
     std::vector<Node*> nodes = graph.snapshot();
@@ -72,9 +59,7 @@ class Annotator {
   }
 
   [[nodiscard]] bool followsInt8(const Node& node) const {
-    const auto isInt8 = [&](const Node* operand) { return comesFromInt8(operand); };
-    return llvm::any_of(node.operands(), isInt8) &&
-           llvm::all_of(node.operands(), [&](const Node* x) { return x->constant() || isInt8(x); });
+    return llvm::any_of(dataOperands(node), [&](const Node* x) { return comesFromInt8(x); });
   }
 
   /// The one tensor of which an elementwise node is a function, or null.
@@ -101,12 +86,16 @@ class Annotator {
   void followOperands(Node& node) {
     if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
       node.floatReason = std::move(*reason);
-    } else if (!isSmooth(node)) {
-      node.floatReason = "it would magnify the rounding of an int8 operand; leave it as it is";
     } else if (isFusedActivation(node)) {
       roles_[&node] = Role::Activation;
-    } else if (!startsInt8(node) && !followsInt8(node)) {
-      node.floatReason = "its operands are float, so int8 would add error and save nothing";
+    } else if (std::optional<std::string> hazard = hazards_.whyNotInt8(node)) {
+      node.floatReason = std::move(*hazard);
+    } else if (isEmbedding(node) && node.operand(0)->constant()) {
+      roles_[&node] = Role::Embedding;
+    } else if ((!startsInt8(node) || soleArgument(node)) && !followsInt8(node)) {
+      node.floatReason =
+          "it lies between float ops, where int8 would add error and save no time; nothing to "
+          "change";
     } else if (onlyMovesData(node)) {
       roles_[&node] = Role::Movement;
     } else if (const Node* argument = soleArgument(node)) {
@@ -124,8 +113,9 @@ class Annotator {
         return use.index < 2;  // The third is a bias.
       case Role::Table:
         return &operand == tableArguments_.lookup(use.user);
+      case Role::Embedding:
       case Role::Movement:
-        return true;
+        return isFloat(operand.dtype());
       default:
         return false;
     }
@@ -139,9 +129,10 @@ class Annotator {
     if (node.is<ReshapeOp>() && !hasInt8Reader(node)) {
       // A reshape is free in float too, and is no reason to round.
       roles_.erase(&node);
-    } else if (node.is<ReshapeOp, PermuteOp, ExpandOp>() && !target_.whyNotInt8(node) &&
+    } else if (roleOf(node) == Role::None && onlyMovesData(node) && !target_.whyNotInt8(node) &&
+               !hazards_.whyNotInt8(node) &&
                llvm::all_of(node.uses(), [&](Use use) { return readsInt8(use); })) {
-      // Quantizing first gives the same values and moves a quarter of the bytes.
+      // Quantizing first moves a quarter of the bytes.
       roles_[&node] = Role::Movement;
     }
   }
@@ -149,9 +140,10 @@ class Annotator {
   [[nodiscard]] QuantSpec operandSpec(const Node& node, unsigned index) const {
     if (!node.operand(index)->constant() || roleOf(node) == Role::Movement)
       return config_.activations;
-    if (isProduct(node) && index == 1) {
+    if (isProduct(node) ? index == 1 : roleOf(node) == Role::Embedding) {
       QuantSpec spec = config_.weights;
-      if (config_.perChannelWeights) spec.channelAxis = channelAxisOfWeight(node);
+      if (config_.perChannelWeights)
+        spec.channelAxis = isProduct(node) ? channelAxisOfWeight(node) : 0;
       return spec;
     }
     // Every element of a constant is used in every call, so none is an outlier to clip.
@@ -166,7 +158,7 @@ class Annotator {
     const Node* user = node.soleUser();
     if (user && roleOf(*user) == Role::Activation) return {};
     // Each reader of a table gets a table of its own, already quantized for it.
-    const bool isRead = role != Role::Table && hasInt8Reader(node);
+    const bool isRead = role != Role::Table && hasInt8Reader(node) && !hazards_.mustStayExact(node);
     const Node& writer = role == Role::Activation ? *node.operand(0) : node;
     return isRead || !target_.writesFloat(writer) ? Spec(config_.activations) : Spec();
   }
@@ -184,14 +176,16 @@ class Annotator {
 
   const Target& target_;
   const QuantizationConfig& config_;
+  const Hazards& hazards_;
   llvm::DenseMap<const Node*, Role> roles_;
   llvm::DenseMap<const Node*, const Node*> tableArguments_;
 };
 
 }  // namespace
 
-Annotations annotate(Graph& graph, const Target& target, const QuantizationConfig& config) {
-  return Annotator(target, config).run(graph);
+Annotations annotate(Graph& graph, const Target& target, const QuantizationConfig& config,
+                     const Survey& survey) {
+  return Annotator(target, config, Hazards(graph, survey)).run(graph);
 }
 
 }  // namespace q8c

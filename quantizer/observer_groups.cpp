@@ -47,6 +47,10 @@ std::optional<ObserverGroups::Member> ObserverGroups::join(const Node& value, co
   return members.emplace_back(specs_.size() - 1);
 }
 
+bool ObserverGroups::needsSamples() const {
+  return llvm::any_of(membersOfValue_, [](const auto& entry) { return !entry.first->constant(); });
+}
+
 void ObserverGroups::observe(const Node& node, const TensorView& value) {
   for (const Member member : membersOfValue_.lookup(&node)) {
     groups_[classes_[member]].observer->observe(value);

@@ -22,6 +22,9 @@ class ObserverGroups {
   [[nodiscard]] std::optional<GroupId> ofOperand(const Node& node, unsigned index) const;
   [[nodiscard]] std::optional<GroupId> ofResult(const Node& node) const;
 
+  /// False if only constants are quantized.
+  [[nodiscard]] bool needsSamples() const;
+
   [[nodiscard]] size_t size() const { return groups_.size(); }
   [[nodiscard]] const QuantSpec& spec(GroupId group) const { return groups_[group].spec; }
   /// One quantization, or one per channel. Fails if an infinity or a NaN was observed.

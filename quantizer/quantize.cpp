@@ -1,19 +1,32 @@
 #include "quantizer/quantize.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+
 #include "ir/op_traits.h"
 #include "quantizer/insert_qdq.h"
 
 namespace q8c {
 namespace {
 
+/// An infinity may be a mask, but a NaN in the data is always a mistake.
+Status checkNumbers(const Graph& graph, std::span<const Tensor> inputs) {
+  for (size_t i = 0; i < inputs.size() && i < graph.inputs().size(); ++i) {
+    if (isFloat(inputs[i].dtype) &&
+        llvm::any_of(inputs[i].values<float>(), [](float x) { return std::isnan(x); })) {
+      return makeError("input '{}' holds a NaN; remove that sample", graph.inputs()[i]->name());
+    }
+  }
+  return {};
+}
+
 Status calibrate(const Graph& graph, const Evaluator& evaluator, Samples samples,
-                 ObserverGroups& groups) {
+                 Evaluation::Watcher watch) {
   const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator.prepare(graph));
-  const auto observe = [&](const Node& node, const TensorView& value) {
-    groups.observe(node, value);
-  };
   return samples([&](std::span<const Tensor> inputs) -> Status {
-    Q8C_TRY(evaluation->run(inputs, observe));
+    Q8C_TRY(checkNumbers(graph, inputs));
+    Q8C_TRY(evaluation->run(inputs, watch));
     return {};
   });
 }
@@ -22,8 +35,22 @@ Status calibrate(const Graph& graph, const Evaluator& evaluator, Samples samples
 
 Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
                 const QuantizationConfig& config, Samples samples) {
-  ObserverGroups groups(graph, annotate(graph, target, config));
-  if (groups.size() > 0) Q8C_TRY(calibrate(graph, evaluator, samples, groups));
+  Survey survey;
+  const Annotations hoped = annotate(graph, target, config, survey);
+  ObserverGroups groups(graph, hoped);
+  if (groups.needsSamples()) {
+    Q8C_TRY(calibrate(graph, evaluator, samples, [&](const Node& node, const TensorView& value) {
+      groups.observe(node, value);
+      survey.observe(node, value);
+    }));
+  }
+  // The samples are read again only if they showed hazards, which regroup the observers.
+  if (const Annotations safe = annotate(graph, target, config, survey); safe != hoped) {
+    groups = ObserverGroups(graph, safe);
+    Q8C_TRY(calibrate(graph, evaluator, samples, [&](const Node& node, const TensorView& value) {
+      groups.observe(node, value);
+    }));
+  }
   return insertQdq(graph, groups);
 }
 

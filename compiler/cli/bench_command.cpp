@@ -2,9 +2,9 @@
 
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
 #include "compiler/formatting.h"
 #include "compiler/latency.h"
-#include "compiler/pipeline.h"
 #include "importers/data/data_set.h"
 #include "ir/json_text.h"
 
@@ -72,7 +72,7 @@ Status benchCommand(const BenchArguments& arguments) {
   const Call inputs = Q8C_TRY(inputsFor(session.program().signature(), execution.input));
   const Latency latency =
       Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
-                  .within(execution.program));
+                  .within(execution.program.path));
   printResult((arguments.json ? asJson : asText)(latency, session, execution));
   return {};
 }

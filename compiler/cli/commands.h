@@ -11,6 +11,12 @@
 // Each command prints its results to stdout and leaves errors to its caller.
 namespace q8c::cli {
 
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> outputs;
+  std::vector<std::pair<std::string, Ints>> shapes;
+};
+
 struct DataArguments {
   std::string path;
   DataLimits limits;
@@ -24,17 +30,18 @@ struct CalibrationArguments {
 };
 
 struct ExecutionArguments {
-  std::string program;
+  ModelArguments program;
   DataArguments input;
   int threads = ThreadPool::availableCpus();
   Isa isa = bestIsa();
 };
 
 struct CompileArguments {
-  std::string model;
+  ModelArguments model;
   CalibrationArguments calibration;
   std::string output;
   std::string report;
+  std::vector<std::string> requireInt8;
 };
 
 struct RunArguments {
@@ -50,12 +57,13 @@ struct BenchArguments {
 };
 
 struct ExplainArguments {
-  std::string path;
+  ModelArguments model;
+  CalibrationArguments calibration;
   bool json = false;
 };
 
 struct OptArguments {
-  std::string graph;
+  ModelArguments graph;
   std::vector<std::string> passes;
   CalibrationArguments calibration;
   std::string output;

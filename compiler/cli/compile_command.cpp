@@ -1,11 +1,11 @@
 #include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
 #include "compiler/formatting.h"
 #include "compiler/latency.h"
 #include "compiler/output_error.h"
-#include "compiler/pipeline.h"
 #include "compiler/report_text.h"
 #include "importers/data/data_set.h"
 #include "runtime/files.h"
@@ -19,18 +19,11 @@ constexpr size_t kComparedCalls = 16;
 /// Below this, the int8 outputs are a tenth noise.
 constexpr double kWorryingSqnrDb = 10;
 
-Status checkPaths(const CompileArguments& arguments) {
-  const std::string suffix = suffixOf(arguments.output);
-  if (suffix == ".pte" || suffix == ".onnx") {
-    return makeError("{}: this q8c writes only its own programs; name the output *.q8p",
-                     arguments.output);
-  }
-  if (suffixOf(arguments.report) == ".html") {
-    return makeError("{}: this q8c writes reports only as JSON; name it *.json", arguments.report);
-  }
-  const std::string& data = arguments.calibration.data.path;
-  Q8C_TRY(checkOutputPath(arguments.output, {arguments.model, data}));
-  return checkOutputPath(arguments.report, {arguments.model, data, arguments.output});
+Status checkPaths(const CompileArguments& arguments, const Graph& graph) {
+  std::vector taken{arguments.model.path, graph.weightsFile, arguments.calibration.data.path};
+  Q8C_TRY(checkOutputFile(arguments.output, ".q8p", taken));
+  taken.push_back(arguments.output);
+  return checkOutputFile(arguments.report, ".json", taken);
 }
 
 size_t weightBytes(const Graph& graph) {
@@ -101,19 +94,23 @@ void printSummary(const Graph& graph, const Report& report, size_t fileBytes,
 }  // namespace
 
 Status compileCommand(const CompileArguments& arguments) {
-  Q8C_TRY(checkPaths(arguments));
-  const Graph graph = Q8C_TRY(loadFloatGraph(arguments.model));
+  const Graph graph = Q8C_TRY(openFloatGraph(arguments.model));
+  Q8C_TRY(checkPaths(arguments, graph));
   for (const Node* input : graph.inputs()) {
     if (input->uses().empty()) {
       printWarning(fmt::format("no output depends on the values of input '{}'", input->name()));
     }
   }
   const CalibrationArguments& calibration = arguments.calibration;
+  if (isQuantized(graph) && !calibration.data.path.empty()) {
+    printWarning("the model is quantized already, so --calib serves only to measure the error");
+  }
   const Compiled compiled =
       Q8C_TRY(compile(graph.clone(), {configOf(calibration), calibration.threads},
                       CalibrationSamples{calibration.data, graph.signature()}));
-  const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
+  Q8C_TRY(requireInt8(compiled.report, arguments.requireInt8));
+  const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));
   const Comparison comparison = Q8C_TRY(compareWithFloat(graph, arguments));
   printSummary(graph, compiled.report, fileBytes, comparison, arguments.output);
   return {};

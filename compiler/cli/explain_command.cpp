@@ -1,6 +1,6 @@
-#include "compiler/cli/commands.h"
+#include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
-#include "compiler/pipeline.h"
+#include "compiler/cli/models.h"
 #include "compiler/report_json.h"
 #include "compiler/report_text.h"
 
@@ -18,21 +18,28 @@ Result<Explanation> explainProgram(const std::string& path) {
   return Explanation{program->signature(), std::move(report)};
 }
 
-/// Compiles without samples: the scales are then meaningless, but the choices are the real ones.
-Result<Explanation> explainModel(const std::string& path) {
-  Graph graph = Q8C_TRY(loadFloatGraph(path));
-  Signature signature = graph.signature();
-  const auto noSamples = [](auto /*visit*/) { return Status(); };
-  Compiled compiled = Q8C_TRY(compile(std::move(graph), {}, noSamples).within(path));
-  return Explanation{std::move(signature), std::move(compiled.report)};
+Result<Explanation> explainModel(const ExplainArguments& arguments) {
+  Graph graph = Q8C_TRY(openFloatGraph(arguments.model));
+  const CalibrationArguments& calibration = arguments.calibration;
+  const CalibrationSamples samples{calibration.data, graph.signature()};
+  // Without samples the scales are meaningless, but most choices are the real ones.
+  const auto samplesIfAny = [&](auto visit) {
+    if (!calibration.data.path.empty()) return samples(visit);
+    printWarning(
+        "without --calib, this omits ops that the ranges of real data would keep in float");
+    return Status();
+  };
+  Compiled compiled = Q8C_TRY(
+      compile(std::move(graph), {configOf(calibration), calibration.threads}, samplesIfAny));
+  return Explanation{samples.signature, std::move(compiled.report)};
 }
 
 }  // namespace
 
 Status explainCommand(const ExplainArguments& arguments) {
-  const bool isProgram = Q8C_TRY(isProgramFile(arguments.path));
+  const bool compiled = Q8C_TRY(isProgram(arguments.model));
   const Explanation explanation =
-      Q8C_TRY((isProgram ? explainProgram : explainModel)(arguments.path));
+      Q8C_TRY(compiled ? explainProgram(arguments.model.path) : explainModel(arguments));
   printResult(
       (arguments.json ? reportToJson : reportToText)(explanation.report, explanation.signature));
   return {};

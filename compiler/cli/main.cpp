@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <cstdio>
 #include <functional>
 
@@ -31,6 +32,40 @@ void addChoice(CLI::App& command, const std::string& flag, Enum& value, const st
       ->check(oneOf(enumNames(value)));
 }
 
+/// "NAME=2x128", with commas allowed for the x.
+std::pair<std::string, Ints> parseShape(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  std::pair<std::string, Ints> shape;
+  if (equals != std::string::npos) shape.first = text.substr(0, equals);
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data() + (equals + 1);; ++next) {
+    const auto [stop, failure] = std::from_chars(next, end, shape.second.emplace_back());
+    if (failure != std::errc() || (stop != end && *stop != 'x' && *stop != ',') ||
+        shape.first.empty()) {
+      throw CLI::ValidationError("--shape", "'" + text + "' is not of the form input_ids=1x128");
+    }
+    if ((next = stop) == end) return shape;
+  }
+}
+
+void addModel(CLI::App& command, const std::string& name, const std::string& help,
+              ModelArguments& model) {
+  command.add_option(name, model.path, help)->required();
+  command
+      .add_option("--outputs", model.outputs,
+                  "Cut the model at these nodes or modules, separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  const auto addShapes = [&model](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) model.shapes.push_back(parseShape(text));
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--shape", addShapes,
+          "Fix an input's dynamic sizes, as in input_ids=1x128; may be repeated")
+      ->allow_extra_args(false);
+}
+
 void addThreads(CLI::App& command, int& threads) {
   command.add_option("--threads", threads, "Threads to use (default: one per available CPU)")
       ->check(CLI::Range(1, kMaxThreads).description(""));
@@ -59,8 +94,7 @@ void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
 
 /// Gives the option for the input data.
 CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
-  command.add_option("program", execution.program, "A .q8p program, or a model to run in float")
-      ->required();
+  addModel(command, "program", "A .q8p program, or a model to run in float", execution.program);
   CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
   addThreads(command, execution.threads);
   addChoice(command, "--isa", execution.isa, "Instruction set");
@@ -69,11 +103,16 @@ CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
 
 void describe(CLI::App& command, CompileArguments& arguments) {
   command.description("Quantize a model to int8 and write a program");
-  command.add_option("model", arguments.model, "A .pt2 export or a JSON graph")->required();
+  addModel(command, "model", "A .pt2 export or a JSON graph", arguments.model);
   command.add_option("-o,--output", arguments.output, "The .q8p program to write")->required();
   addCalibration(command, arguments.calibration);
   command.add_option("--backend", "What runs the program: cpu")->check(oneOf({"cpu"}));
   command.add_option("--report", arguments.report, "Also write what became of each node, as JSON");
+  command
+      .add_option("--require-int8", arguments.requireInt8,
+                  "Fail if any of these ops stays in float, as in linear,conv2d or all")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.footer("Example:\n  q8c compile resnet18.pt2 --calib samples.npz -o resnet18.q8p");
 }
 
@@ -97,14 +136,15 @@ void describe(CLI::App& command, BenchArguments& arguments) {
 
 void describe(CLI::App& command, ExplainArguments& arguments) {
   command.description("Show what runs in int8, and why the rest does not");
-  command.add_option("program", arguments.path, "A .q8p program, or a model")->required();
+  addModel(command, "program", "A .q8p program, or a model", arguments.model);
+  addCalibration(command, arguments.calibration);
   command.add_flag("--json", arguments.json, "Print the whole report as JSON");
   command.footer("Example:\n  q8c explain resnet18.q8p");
 }
 
 void describe(CLI::App& command, OptArguments& arguments) {
   command.description("Run passes on a graph, and print it or write it as JSON");
-  command.add_option("graph", arguments.graph, "A .pt2 export or a JSON graph")->required();
+  addModel(command, "graph", "A .pt2 export or a JSON graph", arguments.graph);
   command.add_option("--passes", arguments.passes, "Passes to run, separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false)

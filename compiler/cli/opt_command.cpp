@@ -2,11 +2,11 @@
 
 #include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
 #include "compiler/formatting.h"
 #include "importers/data/tensor_files.h"
-#include "importers/import.h"
 #include "ir/json_writer.h"
 #include "ir/text_form.h"
 #include "ir/verifier.h"
@@ -40,12 +40,16 @@ Status runStage(Graph& graph, const std::string& name, const CalibrationArgument
   return verify(graph);
 }
 
+std::vector<std::string> inputFiles(const Graph& graph, const OptArguments& arguments) {
+  return {arguments.graph.path, graph.weightsFile, arguments.calibration.data.path};
+}
+
 Status writeGraph(const Graph& graph, const OptArguments& arguments) {
   // A plain ".npz" would often be the name of the user's data.
   const auto weights = std::filesystem::path(arguments.output).replace_extension(".weights.npz");
   const JsonGraph json = toJson(graph, weights.filename().string());
   if (!json.external.empty()) {
-    Q8C_TRY(checkOutputPath(weights.string(), {arguments.graph, arguments.calibration.data.path}));
+    Q8C_TRY(checkOutputPath(weights.string(), inputFiles(graph, arguments)));
     std::vector<NamedTensor> arrays;
     for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
     Q8C_TRY(writeNpz(weights.string(), arrays));
@@ -64,10 +68,10 @@ std::vector<std::string> optPassNames() {
 std::string optPassTable() { return formatTable(passRows(), 2); }
 
 Status optCommand(const OptArguments& arguments) {
-  Q8C_TRY(checkOutputPath(arguments.output, {arguments.graph, arguments.calibration.data.path}));
-  Graph graph = Q8C_TRY(importModel(arguments.graph));
+  Graph graph = Q8C_TRY(importGraph(arguments.graph));
+  Q8C_TRY(checkOutputFile(arguments.output, ".json", inputFiles(graph, arguments)));
   for (const std::string& name : arguments.passes) {
-    Q8C_TRY(runStage(graph, name, arguments.calibration).within(arguments.graph));
+    Q8C_TRY(runStage(graph, name, arguments.calibration).within(arguments.graph.path));
   }
   if (!arguments.output.empty()) return writeGraph(graph, arguments);
   printResult(toText(graph));

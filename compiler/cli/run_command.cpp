@@ -1,11 +1,14 @@
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
 #include <filesystem>
 #include <map>
 
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
-#include "compiler/pipeline.h"
 #include "importers/data/data_set.h"
 #include "importers/data/tensor_files.h"
 
@@ -33,6 +36,19 @@ Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::str
   return paths;
 }
 
+bool quantizes(const Program& program) {
+  return llvm::any_of(program.listing().steps, [](const Listing::Step& step) {
+    return step.op.as<QuantizeOp>() != nullptr;
+  });
+}
+
+bool holdsNan(const Call& call) {
+  return llvm::any_of(call, [](const Tensor& input) {
+    return isFloat(input.dtype) &&
+           llvm::any_of(input.values<float>(), [](float x) { return std::isnan(x); });
+  });
+}
+
 Status writeOutputs(const std::string& path, const Call& outputs) {
   std::vector<NamedTensor> arrays;
   for (const Tensor& output : outputs) {
@@ -45,13 +61,18 @@ Status writeOutputs(const std::string& path, const Call& outputs) {
 
 Status runCommand(const RunArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  Q8C_TRY(checkOutputPath(arguments.output, {execution.program, execution.input.path}));
   const DataSet data = Q8C_TRY(DataSet::open(execution.input.path, execution.input.limits));
-  Session session(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.threads);
+  Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
+                          : checkOutputFile(arguments.output, ".npz", {execution.input.path}));
+  Session session(Q8C_TRY(openProgram(execution.program, execution.isa, arguments.output)),
+                  execution.threads);
   const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output));
 
   ProgressBar bar("Running");
   const auto runFile = [&](size_t file, const CallGroup& group) -> Status {
+    if (quantizes(session.program()) && llvm::any_of(group.calls, holdsNan)) {
+      printWarning(data.files()[file] + ": holds a NaN, which int8 reads as its lowest level");
+    }
     std::vector<Call> outputs;
     for (const Call& call : group.calls) {
       outputs.push_back(Q8C_TRY(runAndCopy(session, call)));

@@ -30,9 +30,10 @@ int64_t countCorrect(const Tensor& logits, const Tensor& labels) {
   return correct;
 }
 
-Result<TableRow> measure(const std::string& label, const std::string& path, const Tensor& images,
+Result<TableRow> measure(const std::string& label, const std::string& path,
+                         std::shared_ptr<const Program> program, const Tensor& images,
                          const Tensor& labels) {
-  Session session(Q8C_TRY(openProgram(path)));
+  Session session(std::move(program));
   const Tensor logits = Q8C_TRY(runAndCopy(session, {&images, 1}))[0];
   const Tensor oneImage = images.rows(0, 1);
   const Latency latency = Q8C_TRY(measureLatency(session, {&oneImage, 1}, {}));
@@ -48,12 +49,14 @@ Status runDemo(const std::string& folder, const std::string& programPath) {
   const Tensor labels = Q8C_TRY(readArray(folder + "/test_labels.npy"));
 
   const auto samples = [&](auto visit) { return visit({&calibration, 1}); };
-  const Compiled compiled = Q8C_TRY(compile(Q8C_TRY(loadFloatGraph(modelPath)), {}, samples));
+  const Graph graph = Q8C_TRY(loadFloatGraph(modelPath));
+  const Compiled compiled = Q8C_TRY(compile(graph.clone(), {}, samples));
   Q8C_TRY(writeQ8p(programPath, compiled.listing));
 
   std::vector<TableRow> rows{{"", "Accuracy", "File size", "Latency"}};
-  rows.push_back(Q8C_TRY(measure("float", modelPath, images, labels)));
-  rows.push_back(Q8C_TRY(measure("int8", programPath, images, labels)));
+  rows.push_back(Q8C_TRY(measure("float", modelPath, Q8C_TRY(toProgram(graph)), images, labels)));
+  rows.push_back(
+      Q8C_TRY(measure("int8", programPath, Q8C_TRY(Program::load(programPath)), images, labels)));
   fmt::print(
       "\nFashion-MNIST, calibrated on {} images: {} at a batch of {}\n\n{}\n"
       "Accuracy is on {} test images; latency is for one image on one thread ({}).\n"

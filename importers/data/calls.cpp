@@ -1,6 +1,6 @@
 #include "importers/data/calls.h"
 
-#include <cstring>
+#include <algorithm>
 
 namespace q8c {
 namespace {
@@ -80,6 +80,21 @@ Result<CallGroup> unstack(const Call& arrays, const Signature& signature, int64_
   return group;
 }
 
+/// The one axis of an output that grows in proportion to the batch, if there is one.
+std::optional<int> batchAxisOf(const Shape& shape, const Size& batchSize) {
+  if (batchSize.isConstant()) return shape.empty() ? std::nullopt : std::optional(0);
+  const std::optional<Size::Linear> batch = batchSize.asLinear();
+  if (!batch) return std::nullopt;
+  std::optional<int> found;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    const auto at = [&](int64_t value) { return shape[axis].bind({{batch->symbol, value}}); };
+    if (at(1) == shape[axis]) continue;
+    if (found || at(2) != at(1) * 2) return std::nullopt;
+    found = axis;
+  }
+  return found;
+}
+
 /// Arrays with the leader's batch axis are cut along it; the others go to every call.
 Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature, size_t leader,
                                  const DataLimits& limits) {
@@ -90,6 +105,12 @@ Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature,
   const int64_t step = std::max<int64_t>(std::clamp(wanted, range.min, range.max), 1);
   CallGroup group{.joining = CallGroup::Joining::BatchAxis,
                   .samples = bounded(rows, limits.maxSamples)};
+  for (const Port& output : signature.outputs) {
+    group.outputAxes.push_back(batchAxisOf(output.type.shape, batchSize));
+  }
+  if (batchSize.isConstant() && group.samples < rows) {
+    group.samples = std::max(group.samples - group.samples % step, step);
+  }
   if (batchSize.isConstant() && group.samples % step != 0) {
     return makeError(
         "input '{}' has size {} on axis 0, but the model takes {}; give a multiple of {}, or "
@@ -140,30 +161,36 @@ Result<CallGroup> split(const Call& arrays, const Signature& signature, const Da
 Result<Tensor> joinOutput(const std::vector<Call>& outputs, size_t index, const CallGroup& group) {
   const Tensor& first = outputs[0][index];
   const bool stacking = group.joining == CallGroup::Joining::NewAxis;
-  const int kept = stacking ? 0 : 1;
   const Error mismatch = makeError(
       "output {} is {} for one call, so the calls' outputs cannot be joined as the inputs were; "
       "give a folder with a file per call",
       index, first.type().str());
-  if (first.dims.rank() < kept || first.dims.rank() - kept >= kMaxRank) return mismatch;
+  if (stacking ? first.dims.rank() == kMaxRank : !group.outputAxes[index]) return mismatch;
+  const int axis = stacking ? 0 : *group.outputAxes[index];
+  const auto dimsOf = [&](const Tensor& part) {
+    Dims dims = stacking ? Dims{1} : Dims();
+    for (const int64_t size : part.dims) dims.append(size);
+    return dims;
+  };
 
-  Dims dims{group.samples};
-  for (int axis = kept; axis < first.dims.rank(); ++axis) dims.append(first.dims[axis]);
-  int64_t rows = 0;
+  Dims dims = dimsOf(first);
+  dims[axis] = 0;
   for (const Call& call : outputs) {
-    const Dims& part = call[index].dims;
-    if (!std::equal(part.begin() + kept, part.end(), dims.begin() + 1, dims.end())) return mismatch;
-    rows += stacking ? 1 : part[0];
+    Dims part = dimsOf(call[index]);
+    part[axis] = dims[axis] += part[axis];
+    if (part != dims) return mismatch;
   }
   // An output such as [batch * anchors, 4] has a fixed number of rows per sample.
-  if (rows % group.samples != 0) return mismatch;
-  dims[0] = rows;
+  if (dims[axis] % group.samples != 0) return mismatch;
 
   Tensor joined(first.dtype, dims);
   auto* out = static_cast<std::byte*>(joined.mutableData());
-  for (const Call& call : outputs) {
-    std::memcpy(out, call[index].data, call[index].bytes());
-    out += call[index].bytes();
+  const size_t runs = dims.product(0, axis);
+  for (size_t run = 0; run < runs; ++run) {
+    for (const Call& call : outputs) {
+      const size_t bytes = call[index].bytes() / runs;
+      out = std::copy_n(static_cast<const std::byte*>(call[index].data) + run * bytes, bytes, out);
+    }
   }
   return joined;
 }
@@ -171,7 +198,9 @@ Result<Tensor> joinOutput(const std::vector<Call>& outputs, size_t index, const 
 }  // namespace
 
 Result<Call> CallGroup::join(const std::vector<Call>& outputs) const {
-  if (joining == Joining::None) return outputs[0];
+  if (joining == Joining::None || (joining == Joining::BatchAxis && calls.size() == 1)) {
+    return outputs[0];
+  }
   Call joined;
   for (size_t index = 0; index < outputs[0].size(); ++index) {
     joined.push_back(Q8C_TRY(joinOutput(outputs, index, *this)));
@@ -189,7 +218,9 @@ Result<CallGroup> splitIntoCalls(const std::vector<NamedTensor>& arrays, const S
     const Status fit = checkFit(*call, signature);
     if (fit.ok()) continue;
     if (group.joining == CallGroup::Joining::None) return fit.error();
-    return fit.error().within(fmt::format("read as {} samples", group.samples));
+    const bool isStacked = group.joining == CallGroup::Joining::NewAxis;
+    return makeError("read as {} samples: {}{}", group.samples, fit.error().message,
+                     isStacked ? "" : "; without a common batch axis, stack samples on a new one");
   }
   return group;
 }

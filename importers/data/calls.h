@@ -23,6 +23,8 @@ struct CallGroup {
   Joining joining = Joining::None;
   std::vector<Call> calls{};
   int64_t samples = 1;
+  /// For BatchAxis: where each output has the batch.
+  std::vector<std::optional<int>> outputAxes{};
 
   /// Joins the calls' outputs in the way that their inputs were joined.
   [[nodiscard]] Result<Call> join(const std::vector<Call>& outputs) const;

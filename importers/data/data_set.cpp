@@ -5,16 +5,13 @@
 #include "importers/data/tensor_files.h"
 
 namespace q8c {
-namespace {
 
-bool isTensorFile(const std::filesystem::path& path) {
-  const std::string name = path.filename().string();
+bool isDataFile(const std::string& path) {
+  const std::string name = std::filesystem::path(path).filename().string();
   const std::string suffix = suffixOf(name);
   return !name.starts_with('.') &&
          (suffix == ".npy" || suffix == ".npz" || suffix == ".safetensors");
 }
-
-}  // namespace
 
 Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits) {
   DataSet data;
@@ -28,7 +25,7 @@ Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits)
   }
   for (std::filesystem::directory_iterator entry(path, failure), end; !failure && entry != end;
        entry.increment(failure)) {
-    if (isTensorFile(entry->path())) data.files_.push_back(entry->path().string());
+    if (isDataFile(entry->path().string())) data.files_.push_back(entry->path().string());
   }
   if (failure) return makeError("{}: cannot list it: {}", path, failure.message());
   if (data.files_.empty()) return makeError("{}: holds no .npy, .npz or .safetensors file", path);

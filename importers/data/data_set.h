@@ -5,6 +5,9 @@
 
 namespace q8c {
 
+/// Whether a file of this name counts as data when it lies in a folder of data.
+bool isDataFile(const std::string& path);
+
 /// The DATA of the command line: one tensor file, or a folder of them in name order. Only one
 /// file is in memory at a time.
 class DataSet {

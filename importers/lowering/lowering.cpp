@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include "importers/aten/table.h"
 #include "importers/json.h"
@@ -26,6 +27,7 @@ class Lowering {
     Q8C_TRY(checkSupported(source_, live_));
     graph_.symbols = source_.symbols;
     graph_.sourceOps = source_.earlierOps;
+    graph_.weightsFile = source_.weightsFile;
     for (const Port& input : source_.inputs) {
       Q8C_TRY(input.type.check().within(fmt::format("input '{}'", input.name)));
       defineNode(graph_.addInput(input.name, input.type));
@@ -135,13 +137,15 @@ class Lowering {
 
   Result<Call> bind(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
     std::string misfits;
+    llvm::StringSet<> causes;
     for (const Overload& overload : overloads) {
       Result<Args> args = Args::bind(overload.schema, node, builder_,
                                      [&](const std::string& word) { return resolve(word); });
       if (args.ok()) return Call{&overload, args.take()};
-      if (overloads.size() == 1) return args.error();
+      causes.insert(args.error().message);
       misfits += fmt::format("\n  {}: {}", overload.schema.fullName(), args.error().message);
     }
+    if (causes.size() == 1) return Error{causes.begin()->first().str()};
     return makeError("the arguments fit no overload:{}", misfits);
   }
 

@@ -25,12 +25,14 @@ std::string_view functionName(const Node& node) {
 
 std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
   if (hasQ8Op(node) || runsAsLookup(node) || onlyMovesData(node)) return std::nullopt;
-  return fmt::format("the cpu back end has no int8 {}; it does no MACs, so leave it as it is",
+  return fmt::format("the cpu back end has no int8 {}; nothing to change, as it does no MACs",
                      functionName(node));
 }
 
 bool CpuTarget::fusesClamp(const Node& node) const { return hasQ8Op(node); }
 
-bool CpuTarget::writesFloat(const Node& node) const { return hasQ8Op(node) || runsAsLookup(node); }
+bool CpuTarget::writesFloat(const Node& node) const {
+  return hasQ8Op(node) || runsAsLookup(node) || isEmbedding(node);
+}
 
 }  // namespace q8c

@@ -82,6 +82,16 @@ TEST_CASE_METHOD(Workspace, "a folder of calls gives a folder of outputs") {
   CHECK(output("results/a.npz").dims == Dims{5, 3});
   CHECK(output("results/b.npz").dims == Dims{1, 3});
   checkError("run model.json --input calls -o calls/", 1, "would overwrite");
+  checkError("compile model.json --calib calls -o m.q8p --report calls/a.npz", 1, "overwrite");
+}
+
+TEST_CASE_METHOD(Workspace, "no output replaces a weights file or is named as another format") {
+  must(writeNpz(folder.path("w.npz"), {{"w", randomTensor(DType::Float32, {4}, 1)}}));
+  folder.write("g.json", R"({"inputs": [{"name": "x", "shape": [1, 4]}], "weights": "w.npz",
+      "nodes": [{"name": "y", "op": "aten.mul", "args": ["x", "w"]}], "outputs": ["y"]})");
+  checkError("run g.json --input data.npz -o w.npz", 1, "would overwrite");
+  checkError("run g.json --input data.npz -o y.npy", 1, "only as .npz");
+  checkError("opt g.json -o g.q8p", 1, "only as .json");
 }
 
 TEST_CASE_METHOD(Workspace, "opt's stages, saved one by one, give the same program as compile") {
@@ -109,6 +119,9 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
                                          {"residual", Tensor::filled(DType::Float32, {1, 3}, 0)}}));
   checkError("compile model.json --calib nan.npz -o m.q8p", 1, "NaN");
   CHECK_FALSE(std::filesystem::exists(folder.path("m.q8p")));
+  REQUIRE(q8c("compile model.json --calib data.npz -o m.q8p") == 0);
+  checkError("run m.q8p --input nan.npz -o out.npz", 0, "holds a NaN");
+  checkError("compile m.q8p -o again.q8p", 1, "is a compiled program");
   folder.write("junk.q8p", "junk");
   checkError("run junk.q8p --input data.npz -o out.npz", 1, "junk.q8p: is not a .q8p program");
 

@@ -18,7 +18,7 @@ Result<Tensor> npy(const std::string& header, const std::string& elements) {
 }
 
 Signature taking(const Shape& shape, std::vector<Symbol> symbols = {}) {
-  return {std::move(symbols), {{"x", {DType::Float32, shape}}}, {}};
+  return {std::move(symbols), {{"x", {DType::Float32, shape}}}, {{"y", {DType::Float32, shape}}}};
 }
 
 Result<CallGroup> split(const Dims& dims, const Signature& signature,
@@ -99,8 +99,27 @@ TEST_CASE("arrays that hold many samples are split, and outputs joined alike") {
     const CallGroup group = must(split(dims, fixed));
     checkClose(must(group.join(group.calls))[0], randomTensor(DType::Float32, dims, 1), 0);
   }
-  const Call scalar{Tensor::filled(DType::Float32, {}, 1)};
-  checkFails(must(split({4, 3}, fixed)).join({scalar, scalar}), "cannot be joined");
+  CHECK(batchSizes(must(split({8, 3}, fixed, {.maxSamples = 5}))) == std::vector<int64_t>{2, 2});
+}
+
+TEST_CASE("outputs are joined on the axis that holds the batch, or not at all") {
+  const Symbol n{"n", 1, 2, 2};
+  const auto join = [&](const Shape& output, const Dims& dims) {
+    Signature signature = taking({Size(n), 3}, {n});
+    signature.outputs[0].type.shape = output;
+    const auto part = [&](double value) {
+      return Call{Tensor::filled(DType::Float32, dims, value)};
+    };
+    return must(split({4, 3}, signature)).join({part(1), part(2)});
+  };
+  const Tensor transposed = must(join({2, Size(n)}, {2, 2}))[0];
+  CHECK(transposed.dims == Dims{2, 4});
+  CHECK(valuesOf(transposed) == std::vector<double>{1, 1, 2, 2, 1, 1, 2, 2});
+  CHECK(must(join({Size(n) * 3}, {6}))[0].dims == Dims{12});
+  checkFails(join({Size(n), Size(n)}, {2, 2}), "cannot be joined");
+  checkFails(join({Size(n) + 2}, {4}), "cannot be joined");
+  checkFails(join({2}, {2}), "cannot be joined");
+  checkFails(join({}, {}), "cannot be joined");
 }
 
 TEST_CASE("inputs are found by name or position, and integers change width if they fit") {

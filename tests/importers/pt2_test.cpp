@@ -195,9 +195,9 @@ TEST_CASE("A wrong archive is an error that says what is wrong") {
              "does not fit");
   checkFails(edited("weights_config.json", "conv.bias", "conv.base"), "lacks its data");
 
-  checkFails(
-      importEdited("sizes.pt2", "model.json", R"("as_sym_int": {)", R"("as_sym_int": 1, "": {)"),
-      "damaged");
+  checkFails(importEdited("sizes.pt2", "model.json", R"([{"as_sym_int": {)",
+                          R"([{"as_sym_int": 1, "": {)"),
+             "damaged");
 
   std::vector<ZipEntry> entries = unpack("convnet_torch2_14.pt2");
   entryEndingIn(entries, "weight_0").clear();

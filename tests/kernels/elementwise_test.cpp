@@ -85,6 +85,8 @@ TEST_CASE("float functions match their definitions, at the extremes too") {
       Q8C_UNARY(GeluTanh,
                 x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)))),
       Q8C_UNARY(Hardsigmoid, std::clamp(x + 3, 0.0, 6.0) / 6),
+      Q8C_UNARY(Softplus, std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)))),
+      Q8C_UNARY(Elu, x < 0 ? std::expm1(x) : x),
       // PyTorch's product overflows before it is divided.
       Q8C_UNARY(Hardswish, static_cast<float>(x * std::clamp(x + 3, 0.0, 6.0)) / 6)};
   REQUIRE(std::size(definitions) + 1 == enumNames(UnaryFn{}).size());

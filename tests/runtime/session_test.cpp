@@ -78,7 +78,7 @@ TEST_CASE("each session keeps its own state, through resizes and failed calls") 
                             .states = {{1, 3}}}));
   const auto divide = [](Session& session, const Ints& parts) {
     const Tensor x = Tensor::fromValues({std::ssize(parts)}, parts);
-    const auto outputs = session.run({&x, 1});
+    const auto outputs = session.run(std::vector<TensorView>{x});
     return outputs.ok() ? outputs->front().valueAt(0) : -1;
   };
   Session first(program);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/cli/commands.h"
+#include "compiler/pipeline.h"
+
+// Opening what the command line names. Each prints the importer's warnings.
+namespace q8c::cli {
+
+/// The graph as it was imported.
+Result<Graph> importGraph(const ModelArguments& model);
+/// The graph after the float pipeline.
+Result<Graph> openFloatGraph(const ModelArguments& model);
+
+/// Fails if it is a program and has options that only a model can take.
+Result<bool> isProgram(const ModelArguments& model);
+/// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
+Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model, Isa isa,
+                                                   const std::string& output = {});
+
+}  // namespace q8c::cli
