@@ -18,6 +18,7 @@ std::string signatureText(const Signature& signature) {
   std::string text =
       portsText("Inputs", signature.inputs) + portsText("Outputs", signature.outputs);
   std::vector<TableRow> rows;
+  rows.reserve(signature.symbols.size());
   for (const Symbol& symbol : signature.symbols) {
     rows.push_back({symbol.name, describeRange({symbol.min, symbol.max}),
                     fmt::format("(example {})", symbol.example)});

@@ -8,3 +8,4 @@ add_library(q8c_ir OBJECT
   text_form.cpp
   verifier.cpp)
 target_link_libraries(q8c_ir PUBLIC q8c_runtime q8c_llvm)
+target_link_libraries(q8c_ir PRIVATE nlohmann_json::nlohmann_json)

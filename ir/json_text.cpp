@@ -1,7 +1,8 @@
 #include "ir/json_text.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/JSON.h>
+
+#include <nlohmann/json.hpp>
 
 namespace q8c::json {
 namespace {
@@ -17,11 +18,8 @@ std::vector<std::string> memberTexts(const std::vector<Member>& members) {
 }  // namespace
 
 std::string quoted(std::string_view text) {
-  std::string result;
-  llvm::raw_string_ostream stream(result);
-  stream << llvm::json::Value(llvm::json::isUTF8(text) ? std::string(text)
-                                                       : llvm::json::fixUTF8(text));
-  return stream.str();
+  // Names come from files, and need not be UTF-8.
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string size(const Size& size) {

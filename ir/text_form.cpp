@@ -13,6 +13,7 @@ std::string text(const Size& value) { return value.str(); }
 
 std::string shortenedList(size_t count, const auto& textAt) {
   std::vector<std::string> items;
+  items.reserve(kListedValues + 1);
   for (size_t i = 0; i < std::min(count, kListedValues); ++i) items.push_back(textAt(i));
   if (count > kListedValues) items.push_back(fmt::format("... {} more", count - kListedValues));
   return "[" + joinWithCommas(items) + "]";

@@ -36,6 +36,7 @@ Status Program::prepare(Isa isa) {
   if (!isAvailable(isa)) return makeError("this CPU cannot run {} kernels", nameOf(isa));
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
+  values.reserve(listing_.firstResult() + listing_.steps.size());
   for (const Port& input : listing_.inputs) values.push_back({input.type});
   for (const Tensor& constant : listing_.constants) values.push_back({constant.type(), &constant});
   for (const Listing::State& state : listing_.states) {

@@ -163,7 +163,7 @@ struct SizeAlgebra {
         rest.push_back(std::move(term));
       }
     }
-    const Size whole = sum(std::move(quotient));
+    Size whole = sum(std::move(quotient));
     const Size remainder = sum(std::move(rest));
     if (remainder == 0) return whole;
     if (!b.isConstant() || b.value() < 0) return whole + opaqueQuotient(remainder, b);

@@ -44,7 +44,8 @@ std::pair<std::string, Ints> parseShape(const std::string& text) {
         shape.first.empty()) {
       throw CLI::ValidationError("--shape", "'" + text + "' is not of the form input_ids=1x128");
     }
-    if ((next = stop) == end) return shape;
+    if (stop == end) return shape;
+    next = stop;
   }
 }
 

@@ -51,6 +51,7 @@ Status writeGraph(const Graph& graph, const OptArguments& arguments) {
   if (!json.external.empty()) {
     Q8C_TRY(checkOutputPath(weights.string(), inputFiles(graph, arguments)));
     std::vector<NamedTensor> arrays;
+    arrays.reserve(json.external.size());
     for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
     Q8C_TRY(writeNpz(weights.string(), arrays));
   }

@@ -29,7 +29,7 @@ std::string quoteNonFinite(std::string_view text) {
 
 Result<Json> readProgram(const ZipArchive& archive, const std::string& entry) {
   const SharedBytes text = Q8C_TRY(archive.read(entry));
-  const Json program = Q8C_TRY(Json::parse(quoteNonFinite(text.bytes)).within(entry));
+  Json program = Q8C_TRY(Json::parse(quoteNonFinite(text.bytes)).within(entry));
   const int64_t major = program["schema_version"]["major"].integer();
   Q8C_TRY(program.status().within(entry));
   if (major != kSchemaMajor) {

@@ -31,7 +31,7 @@ PermuteOp PermuteOp::inverse() const {
 }
 
 Result<TensorType> ExpandOp::infer(OperandTypes operands) const {
-  const TensorType type{operands[0].dtype, shape};
+  TensorType type{operands[0].dtype, shape};
   const Result<Shape> joint = broadcastShapes(operands[0].shape, shape);
   if (!joint.ok() || !mayBeEqual(type, {type.dtype, *joint})) {
     return makeError("{} does not expand to {}", operands[0].str(), toString(shape));

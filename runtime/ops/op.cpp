@@ -97,6 +97,7 @@ std::vector<Attribute> Op::attributes() const {
   FieldList list;
   const Op copy = copyWithFields(list);
   std::vector<Attribute> attributes;
+  attributes.reserve(list.fields.size());
   for (const FieldList::Field& field : list.fields) {
     attributes.push_back(
         {field.name, std::visit([](auto member) { return readMember(member); }, field.member)});

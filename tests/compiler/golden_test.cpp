@@ -75,5 +75,6 @@ TEST_CASE("each stage gives its golden graphs and keeps their meaning", "[golden
     checkCase(stage, entry.path());
     untested.erase(stage);
   }
-  CHECK(untested == std::set<std::string>{});
+  INFO(joinWithCommas({untested.begin(), untested.end()}));
+  CHECK(untested.empty());
 }

@@ -12,8 +12,8 @@ namespace q8c::testing {
 Call inputsFor(const Graph& graph, unsigned seed) {
   Call inputs;
   for (const Node* input : graph.inputs()) {
-    inputs.push_back(
-        randomTensor(input->dtype(), input->type().exampleDims(), 100 * seed + inputs.size()));
+    inputs.push_back(randomTensor(input->dtype(), input->type().exampleDims(),
+                                  100 * seed + static_cast<unsigned>(inputs.size())));
   }
   return inputs;
 }
