@@ -47,6 +47,12 @@ Ints readInts(const Json& json) {
   return readList(json, [](const Json& item) { return item.integer(); });
 }
 
+SourceOp readCall(const Json& json) {
+  SourceOp call{"", json["op"].text(), json["module"].textOr("")};
+  for (const Json& type : json["module_types"].items()) call.moduleTypes.push_back(type.text());
+  return call;
+}
+
 Argument readArgument(const Json& json) {
   switch (json.kind()) {
     case Kind::Null:
@@ -231,9 +237,8 @@ class JsonGraphReader {
   }
 
   Status readSourceOp(const Json& json) {
-    json.allowKeys({"name", "op", "module"});
-    graph_.earlierOps.push_back(
-        {json["name"].text(), json["op"].text(), json["module"].textOr("")});
+    json.allowKeys({"name", "op", "module", "module_types"});
+    graph_.earlierOps.emplace_back(readCall(json)).name = json["name"].text();
     return {};
   }
 
@@ -277,13 +282,13 @@ class JsonGraphReader {
 
   Status readNode(const Json& json) {
     SourceNode& node = graph_.nodes.emplace_back();
-    node.call.op = json["op"].text();
-    node.call.module = json["module"].textOr("");
+    node.call = readCall(json);
     for (const Json& argument : json["args"].items()) {
       node.arguments.push_back(readArgument(argument));
     }
     if (const Result<Op> plain = Op::create(node.call.op); plain.ok()) {
-      json.allowKeys({"name", "op", "args", "attrs", "module", "origins", "float_reason"});
+      json.allowKeys(
+          {"name", "op", "args", "attrs", "module", "module_types", "origins", "float_reason"});
       node.results = {defineName(json["name"])};
       node.irOp = Q8C_TRY(readOp(*plain, json["attrs"]));
       if (json["origins"]) node.origins = readOrigins(json["origins"]);
@@ -300,7 +305,7 @@ class JsonGraphReader {
   }
 
   void readAtenNode(const Json& json, SourceNode& node) {
-    json.allowKeys({"name", "op", "args", "kwargs", "module"});
+    json.allowKeys({"name", "op", "args", "kwargs", "module", "module_types"});
     const Json names = json["name"];
     for (const Json& name : names.kind() == Kind::Array ? names.items() : std::vector{names}) {
       node.results.push_back(defineName(name));

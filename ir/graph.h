@@ -25,6 +25,8 @@ struct SourceOp {
   std::string op;
   /// The path of the module that called it, as in "layer1.0.conv1".
   std::string module;
+  /// The classes of the modules around it, outermost first, as in "torch.nn.modules.conv.Conv2d".
+  std::vector<std::string> moduleTypes{};
 };
 
 /// Indices into Graph::sourceOps, ascending.

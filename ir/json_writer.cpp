@@ -45,9 +45,12 @@ std::string encodeSourceOps(const std::vector<SourceOp>& sourceOps) {
   std::vector<std::string> entries;
   entries.reserve(sourceOps.size());
   for (const SourceOp& source : sourceOps) {
-    entries.push_back(json::object({{"name", encode(source.name)},
-                                    {"op", encode(source.op)},
-                                    {"module", encode(source.module)}}));
+    std::vector<json::Member> members{{"name", encode(source.name)},
+                                      {"op", encode(source.op)},
+                                      {"module", encode(source.module)}};
+    if (!source.moduleTypes.empty())
+      members.push_back({"module_types", encode(source.moduleTypes)});
+    entries.push_back(json::object(members));
   }
   return json::arrayOfLines(entries);
 }

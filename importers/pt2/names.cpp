@@ -49,6 +49,14 @@ std::string modulePathOf(std::string_view moduleStack) {
   return llvm::join(words, ".");
 }
 
+std::vector<std::string> moduleTypesOf(std::string_view moduleStack) {
+  llvm::SmallVector<llvm::StringRef> entries;
+  llvm::SplitString(moduleStack, entries, ";");
+  std::vector<std::string> types;
+  for (const llvm::StringRef entry : entries) types.push_back(entry.rsplit(',').second.str());
+  return types;
+}
+
 std::vector<std::string> leafNamesOf(std::string_view treeSpec) {
   std::vector<std::string> names;
   if (const Result<Json> spec = Json::parse(treeSpec); spec.ok()) {

@@ -10,6 +10,9 @@ namespace q8c::importer {
 /// The path of the innermost module of an nn_module_stack, as in "layer1.0.conv1".
 std::string modulePathOf(std::string_view moduleStack);
 
+/// The class of each module of an nn_module_stack, outermost first.
+std::vector<std::string> moduleTypesOf(std::string_view moduleStack);
+
 /// A name for each leaf of a pytree spec: its path from the outermost dict or dataclass around it,
 /// as in "logits" or "hidden_states.0". It is empty for a leaf in none.
 std::vector<std::string> leafNamesOf(std::string_view treeSpec);

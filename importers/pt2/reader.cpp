@@ -215,7 +215,9 @@ class ProgramReader {
   void readNode(const Json& json) {
     SourceNode& node = graph_.nodes.emplace_back();
     node.call.op = json["target"].text();
-    node.call.module = modulePathOf(json["metadata"]["nn_module_stack"].textOr(""));
+    const std::string stack = json["metadata"]["nn_module_stack"].textOr("");
+    node.call.module = modulePathOf(stack);
+    node.call.moduleTypes = moduleTypesOf(stack);
     for (const Json& input : json["inputs"].items()) {
       node.arguments.push_back({readArgument(input["arg"]).value, input["name"].text()});
     }

@@ -127,6 +127,7 @@ TEST_CASE("Every version of PyTorch gives the same graph") {
     const SourceOp& second = graph.sourceOps.at(1);
     CHECK(Strings{second.name, second.op, second.module} ==
           Strings{"batch_norm", "aten.batch_norm.default", "bn"});
+    CHECK(second.moduleTypes.back() == "torch.nn.modules.batchnorm.BatchNorm2d");
   }
 }
 
