@@ -2,9 +2,11 @@
 BUILD ?= build
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
+PYTHON ?= python3
+DIFFERENTIAL_FLAGS ?=
 BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: all configure demo test update-golden lint format clean
+.PHONY: all configure demo test test-differential update-golden lint format clean
 
 all: configure
 	$(BUILD_TARGET) q8c
@@ -21,6 +23,9 @@ demo: configure
 test: configure
 	$(BUILD_TARGET) all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+test-differential: all
+	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)
 
 update-golden: configure
 	$(BUILD_TARGET) compiler_test
