@@ -74,6 +74,32 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
   for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.matmul\""}) checkContains(out, key);
 }
 
+TEST_CASE_METHOD(Workspace, "explain gives each reason its remedy, and --require-int8 enforces") {
+  folder.write("g.json", R"({"inputs": [{"name": "x", "shape": [1, 4]}],
+      "constants": [{"name": "w", "data": [[1, 2, 3, 4.0]]}],
+      "nodes": [{"name": "fc", "op": "aten.linear", "args": ["x", "w"]},
+                {"name": "probs", "op": "aten.softmax", "args": ["fc", 0]}], "outputs": ["probs"]})");
+  const std::string compile = "compile g.json --calib data.npz -o g.q8p --require-int8 ";
+  checkError(compile + "linear,softmax", 1, "probs (aten.softmax.int): the cpu back end has no");
+  checkError(compile + "all", 1, "1 node would stay in float");
+  checkError(compile + "conv2d", 1, "the model has only aten.linear.default");
+  CHECK_FALSE(std::filesystem::exists(folder.path("g.q8p")));
+  REQUIRE(q8c(compile + "aten.linear.default") == 0);
+  REQUIRE(q8c("explain g.q8p") == 0);
+  for (const char* part : {"not delegated", "Total", "1 node with 0% of the MACs: probs", "Remedy"}) {
+    checkContains(out, part);
+  }
+}
+
+TEST_CASE_METHOD(Workspace, "--outputs cuts a model and --shape fixes its sizes") {
+  REQUIRE(q8c("compile model.json --calib data.npz -o m.q8p --outputs product --shape x=5x4") == 0);
+  REQUIRE(q8c("explain m.q8p") == 0);
+  checkContains(out, "product  float32[5, 3]");
+  checkError("explain model.json --shape x=2000x4", 1, "1 to 1024");
+  checkError("explain model.json --shape x=five", 2, "not of the form");
+  checkError("explain m.q8p --outputs sum", 1, "is compiled already");
+}
+
 TEST_CASE_METHOD(Workspace, "a folder of calls gives a folder of outputs") {
   std::filesystem::create_directory(folder.path("calls"));
   writeInputs("calls/a.npz", 5);

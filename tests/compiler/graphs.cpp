@@ -39,6 +39,17 @@ void runPassesOn(Graph& graph, const std::vector<std::string>& names) {
   must(runPasses(graph, names, {CpuTarget(), CpuEvaluator(1, Isa::Scalar)}));
 }
 
+Compiled compileOn(Graph graph, const Call& inputs, int threads) {
+  runPassesOn(graph, floatPipeline());
+  return must(
+      compile(std::move(graph), {.threads = threads}, [&](auto visit) { return visit(inputs); }));
+}
+
+Call runListing(const Listing& listing, const Call& inputs, Isa isa, int threads) {
+  Session session(must(Program::create(listing, isa)), threads);
+  return must(runAndCopy(session, inputs));
+}
+
 double sqnrDb(const Tensor& expected, const Tensor& actual) {
   REQUIRE(expected.type().str() == actual.type().str());
   OutputError error;

@@ -19,6 +19,11 @@ void quantizeOnSeeds(Graph& graph);
 
 void runPassesOn(Graph& graph, const std::vector<std::string>& names);
 
+/// Runs the float pipeline, and compiles with one calibration call.
+Compiled compileOn(Graph graph, const Call& inputs, int threads = 1);
+
+Call runListing(const Listing& listing, const Call& inputs, Isa isa = bestIsa(), int threads = 1);
+
 double sqnrDb(const Tensor& expected, const Tensor& actual);
 
 }  // namespace q8c::testing

@@ -13,17 +13,6 @@ using namespace std::string_literals;
 
 namespace {
 
-Compiled compileOn(Graph graph, const Call& inputs, int threads = 1) {
-  runPassesOn(graph, floatPipeline());
-  return must(
-      compile(std::move(graph), {.threads = threads}, [&](auto visit) { return visit(inputs); }));
-}
-
-Call run(const Listing& listing, const Call& inputs, Isa isa = bestIsa(), int threads = 1) {
-  Session session(must(Program::create(listing, isa)), threads);
-  return must(runAndCopy(session, inputs));
-}
-
 Tensor readArray(const std::string& relative) {
   return must(readTensors(sourcePath(relative)))[0].tensor;
 }
@@ -79,7 +68,7 @@ TEST_CASE("every spelling of a matmul runs in int8") {
       const Compiled compiled = compileOn(graph.clone(), inputs);
       CHECK(compiled.report.totalMacs > 0);
       CHECK(compiled.report.int8Macs == compiled.report.totalMacs);
-      const double sqnr = sqnrDb(evaluate(graph, inputs)[0], run(compiled.listing, inputs)[0]);
+      const double sqnr = sqnrDb(evaluate(graph, inputs)[0], runListing(compiled.listing, inputs)[0]);
       CHECK(sqnr > 33);
       CHECK(sqnr < 70);
     }
@@ -92,7 +81,7 @@ TEST_CASE("archives of every torch version give PyTorch's outputs") {
   const Call inputs{readArray("tests/data/archives/convnet.input.npy")};
   const Tensor expected = readArray("tests/data/archives/convnet.output.npy");
   checkClose(evaluate(graph, inputs)[0], expected, 1e-5);
-  CHECK(sqnrDb(expected, run(compileOn(graph.clone(), inputs).listing, inputs)[0]) > 30);
+  CHECK(sqnrDb(expected, runListing(compileOn(graph.clone(), inputs).listing, inputs)[0]) > 30);
 }
 
 TEST_CASE("a real network keeps its outputs, on any instruction set and thread count") {
@@ -103,17 +92,17 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   for (const Report::Entry& entry : compiled.report.nodes)
     CHECK(entry.precision != Precision::Float);
 
-  const Tensor logits = run(compiled.listing, images)[0];
+  const Tensor logits = runListing(compiled.listing, images)[0];
   CHECK(sqnrDb(evaluate(graph, images)[0], logits) > 25);
-  checkClose(run(compiled.listing, images, Isa::Scalar)[0], logits, 0);
-  checkClose(run(compiled.listing, images, bestIsa(), 3)[0], logits, 0);
-  checkClose(run(compiled.listing, {images[0].rows(4, 1)})[0], logits.rows(4, 1), 0);
+  checkClose(runListing(compiled.listing, images, Isa::Scalar)[0], logits, 0);
+  checkClose(runListing(compiled.listing, images, bestIsa(), 3)[0], logits, 0);
+  checkClose(runListing(compiled.listing, {images[0].rows(4, 1)})[0], logits.rows(4, 1), 0);
 
   const TempFolder folder;
   must(writeQ8p(folder.path("1.q8p"), compiled.listing));
   must(writeQ8p(folder.path("3.q8p"), compileOn(graph.clone(), calibration, 3).listing));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
-  checkClose(run(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits, 0);
+  checkClose(runListing(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits, 0);
 }
 
 TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {

@@ -1,0 +1,213 @@
+"""The pretrained models that the benchmarks run, each with its data and its measure of quality."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import transformers
+from numpy.typing import NDArray
+from PIL import Image
+
+Array = NDArray[Any]
+Call = dict[str, Array]
+
+IMAGE_SIZE = 224
+CALIBRATION_CLASS_STRIDE = 10
+SENTENCES_PER_CALL = 8
+WINDOW = 512
+CALIBRATION_WINDOWS = 8
+EVALUATION_WINDOWS = 16
+EXAMPLE_LENGTH = 128
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A mean over samples of `score(call's index, output, float output)`."""
+
+    name: str
+    score: Callable[[int, Array, Array], Array]
+    format: Callable[[float], str]
+
+
+@dataclass(frozen=True)
+class Workload:
+    module: torch.nn.Module
+    calibration: list[Call]
+    evaluation: list[Call]
+    metric: Metric | None = None
+    # Text models take a dynamic batch and length.
+    max_length: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    remark: str = ""
+
+    def arguments(self, call: Call) -> dict[str, Any]:
+        return {name: torch.from_numpy(array) for name, array in call.items()} | self.options
+
+    def export(self) -> torch.export.ExportedProgram:
+        example = self.calibration[0]
+        if self.max_length is None:
+            return torch.export.export(self.module, (), self.arguments(example), strict=False)
+        sizes = {0: torch.export.Dim.AUTO, 1: torch.export.Dim("length", max=self.max_length)}
+        example = {name: np.resize(array, (2, EXAMPLE_LENGTH)) for name, array in example.items()}
+        shapes = dict.fromkeys(example, sizes) | dict.fromkeys(self.options)
+        return torch.export.export(
+            self.module, (), self.arguments(example), dynamic_shapes=shapes, strict=False
+        )
+
+    def first_output(self, module: Callable[..., Any], call: Call) -> Array:
+        with torch.no_grad():
+            result = module(**self.arguments(call))
+        return (result if isinstance(result, torch.Tensor) else result[0]).numpy()
+
+
+def unpadded(call: Call, output: Array) -> Array:
+    """What a model gives at padded positions means nothing."""
+    is_per_token = "attention_mask" in call and output.ndim == 3
+    return output[call["attention_mask"] == 1] if is_per_token else output
+
+
+def accuracy(labels: list[Array]) -> Metric:
+    return Metric("top-1", lambda i, logits, _: logits.argmax(1) == labels[i], "{:.2%}".format)
+
+
+def image_workload(
+    module: torch.nn.Module, data: Path, name: str, mean: list[float], std: list[float]
+) -> Workload:
+    folder = data / "imagenet-1000"
+    paths = sorted(path for path in folder.glob("*.jpg") if re.match(r"\d+_", path.name))
+    if not paths:
+        raise SystemExit(f"{folder} needs images named CLASSINDEX_*.jpg")
+    calibration, evaluation, labels = [], [], []
+    for path in paths:
+        with Image.open(path) as image:
+            if image.size != (IMAGE_SIZE, IMAGE_SIZE):
+                raise SystemExit(f"{path} is {image.width}x{image.height}; crop it to {IMAGE_SIZE}")
+            pixels = (np.asarray(image.convert("RGB")) / 255 - mean) / std
+        call = {name: np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)}
+        label = int(path.name.partition("_")[0])
+        if label % CALIBRATION_CLASS_STRIDE == 0:
+            calibration.append(call)
+        else:
+            evaluation.append(call)
+            labels.append(np.array([label]))
+    return Workload(module.eval(), calibration, evaluation, accuracy(labels))
+
+
+def timm_classifier(name: str, data: Path, pretrained: bool = True) -> Workload:
+    module = timm.create_model(name, pretrained=pretrained)
+    config = module.pretrained_cfg
+    return image_workload(module, data, "x", config["mean"], config["std"])
+
+
+def mobilenet(data: Path) -> Workload:
+    try:
+        return timm_classifier("mobilenetv2_100.ra_in1k", data)
+    except OSError:
+        torch.manual_seed(0)
+        workload = timm_classifier("mobilenetv2_100", data, pretrained=False)
+    # Batch norm needs real statistics, or the activations fade out layer by layer.
+    images = np.concatenate([call["x"] for call in workload.calibration])
+    with torch.no_grad():
+        torch.optim.swa_utils.update_bn(torch.from_numpy(images).split(20), workload.module)
+    return replace(workload, metric=None, remark="random weights")
+
+
+def vit(data: Path) -> Workload:
+    load: Any = transformers.AutoModelForImageClassification.from_pretrained
+    module = load("google/vit-base-patch16-224")
+    return image_workload(module, data, "pixel_values", [0.5] * 3, [0.5] * 3)
+
+
+def read_sentences(model: str, path: Path) -> tuple[list[Call], list[Array]]:
+    """Padded batches, and their labels."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    rows = [line.rsplit("\t", 1) for line in path.read_text().splitlines()]
+    calls, labels = [], []
+    for first in range(0, len(rows), SENTENCES_PER_CALL):
+        texts, classes = zip(*rows[first : first + SENTENCES_PER_CALL], strict=True)
+        tokens = tokenizer(list(texts), padding=True, return_tensors="np")
+        calls.append({name: tokens[name] for name in ("input_ids", "attention_mask")})
+        labels.append(np.array(classes, np.int64))
+    return calls, labels
+
+
+def distilbert(data: Path) -> Workload:
+    name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    module = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    calibration, _ = read_sentences(name, data / "sst2-calibration.tsv")
+    evaluation, labels = read_sentences(name, data / "sst2-dev.tsv")
+    return Workload(module.eval(), calibration, evaluation, accuracy(labels), max_length=512)
+
+
+def minilm(data: Path) -> Workload:
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    calibration, _ = read_sentences(name, data / "sst2-calibration.tsv")
+    evaluation, _ = read_sentences(name, data / "sst2-dev.tsv")
+
+    def embed(index: int, states: Array) -> Array:
+        pooled = (states * evaluation[index]["attention_mask"][..., None]).sum(1)
+        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+
+    metric = Metric("cosine", lambda i, a, b: (embed(i, a) * embed(i, b)).sum(1), "{:.4f}".format)
+    module = transformers.AutoModel.from_pretrained(name)
+    return Workload(module.eval(), calibration, evaluation, metric, max_length=512)
+
+
+def gpt2(data: Path) -> Workload:
+    name = "openai-community/gpt2"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    text = (data / "wikitext2-valid.txt").read_text()
+    count = CALIBRATION_WINDOWS + EVALUATION_WINDOWS
+    tokens = np.array(tokenizer(text, verbose=False)["input_ids"][: count * WINDOW])
+    calls = [
+        {"input_ids": window, "attention_mask": np.ones_like(window)}
+        for window in tokens.reshape(count, 1, WINDOW)
+    ]
+    evaluation = calls[CALIBRATION_WINDOWS:]
+
+    def losses(index: int, logits: Array, _: Array) -> Array:
+        following = torch.from_numpy(evaluation[index]["input_ids"][0, 1:])
+        scores = torch.from_numpy(logits[0, :-1])
+        return torch.nn.functional.cross_entropy(scores, following, reduction="none").numpy()
+
+    module: Any = transformers.AutoModelForCausalLM.from_pretrained(name)
+    metric = Metric("perplexity", losses, lambda loss: f"{math.exp(min(loss, 99)):.5g}")
+    calibration = calls[:CALIBRATION_WINDOWS]
+    return Workload(module.eval(), calibration, evaluation, metric, 1024, {"use_cache": False})
+
+
+def whisper_encoder(_: Path) -> Workload:
+    """Its inputs are the spectrograms of seeded chirps in noise, as there is no speech at hand."""
+    name = "openai/whisper-tiny"
+    extractor: Any = transformers.AutoFeatureExtractor
+    features = extractor.from_pretrained(name)
+    random = np.random.default_rng(0)
+    seconds = np.arange(20 * features.sampling_rate) / features.sampling_rate
+    calls = []
+    for pitch in random.uniform(100, 400, 6):
+        sound = np.sin(2 * np.pi * pitch * seconds * (1 + seconds / 9)) * np.sin(5 * seconds)
+        sound += random.normal(0, 0.02, sound.size)
+        batch = features(sound, sampling_rate=features.sampling_rate, return_tensors="np")
+        calls.append({"input_features": batch["input_features"]})
+    encoder = transformers.AutoModel.from_pretrained(name).encoder
+    return Workload(encoder.eval(), calls[:4], calls[4:])
+
+
+# Each takes the folder of data.
+WORKLOADS: dict[str, Callable[[Path], Workload]] = {
+    "resnet18": partial(timm_classifier, "resnet18.a1_in1k"),
+    "resnet50": partial(timm_classifier, "resnet50.a1_in1k"),
+    "mobilenetv2": mobilenet,
+    "vit": vit,
+    "distilbert": distilbert,
+    "minilm": minilm,
+    "gpt2": gpt2,
+    "whisper": whisper_encoder,
+}
