@@ -111,7 +111,7 @@ Result<Args::Bound> Args::bindOne(const Parameter& parameter, const Argument& ar
 Result<Args> Args::bind(const Schema& schema, const SourceNode& node, Builder& builder,
                         Resolver resolve) {
   const std::vector<const Argument*> matched = Q8C_TRY(match(schema, node));
-  Args args(schema, node.results.size());
+  Args args(schema, builder, node.results.size());
   for (size_t i = 0; i < matched.size(); ++i) {
     const Parameter& parameter = schema.parameters[i];
     Result<Bound> bound = bindOne(parameter, *matched[i], builder, resolve);

@@ -35,6 +35,8 @@ class Args {
   /// The axis of self() that a `dim` argument means.
   [[nodiscard]] Result<int64_t> axis(std::string_view name) const;
 
+  /// For lowerings that have no tensor to start from.
+  [[nodiscard]] Builder& builder() const { return *builder_; }
   /// How many results the call names.
   [[nodiscard]] size_t resultCount() const { return resultCount_; }
   /// The same call on another tensor.
@@ -48,13 +50,15 @@ class Args {
     std::string text{};
   };
 
-  Args(const Schema& schema, size_t resultCount) : schema_(&schema), resultCount_(resultCount) {}
+  Args(const Schema& schema, Builder& builder, size_t resultCount)
+      : schema_(&schema), builder_(&builder), resultCount_(resultCount) {}
 
   static Result<Bound> bindOne(const Parameter& parameter, const Argument& argument,
                                Builder& builder, Resolver resolve);
   [[nodiscard]] const Bound& find(std::string_view name) const;
 
   const Schema* schema_;
+  Builder* builder_;
   size_t resultCount_;
   std::vector<Bound> bound_;
 };

@@ -95,6 +95,18 @@ Value clamp(const Value& x, const Value& low, const Value& high) {
   return high.isNone() ? raised : emitAs(dtype, BinaryOp{BinaryFn::Min}, {raised, high});
 }
 
+Value compare(CompareFn fn, const Value& a, const Value& b) {
+  return emitAs(resultType({a, b}), CompareOp{fn}, {a, b});
+}
+
+Value where(const Value& condition, const Value& a, const Value& b) {
+  Builder* builder = builderOf({condition, a, b});
+  if (!builder) return firstFailure({condition, a, b});
+  const DType dtype = resultType({a, b});
+  return builder->emit(WhereOp{}, {builder->convert(condition, DType::Bool),
+                                   builder->convert(a, dtype), builder->convert(b, dtype)});
+}
+
 Value reshape(const Value& x, const Shape& shape) {
   return x.shape() == shape ? x : emit(ReshapeOp{shape}, {x});
 }
@@ -123,10 +135,46 @@ Value squeeze(const Value& x, const Ints& axes) {
   return reshape(x, shape);
 }
 
+Value moveAxis(const Value& x, int64_t from, int64_t to) {
+  if (x.error() || from == to) return x;
+  Ints order = allAxes(x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return permute(x, order);
+}
+
+Value concat(Values parts, int64_t axis) {
+  const DType dtype = resultType(parts);
+  return emitAs(dtype, ConcatOp{axis}, std::move(parts));
+}
+
+Value gather(const Value& x, int64_t axis, const Value& indices) {
+  if (!indices.error() && categoryOf(indices.dtype()) != 1) {
+    return makeError("indices must be integers, not {}", nameOf(indices.dtype()));
+  }
+  return emit(GatherOp{axis}, {x, indices.builder() ? cast(indices, DType::Int64) : indices});
+}
+
+Value reduce(ReduceFn fn, const Value& x, Ints axes) {
+  std::sort(axes.begin(), axes.end());
+  return emit(ReduceOp{fn, std::move(axes)}, {x});
+}
+
+Value iota(Builder& builder, const Size& count) { return builder.emit(IotaOp{0, count}, {}); }
+
+Value iotaBefore(Builder& builder, const Size& count, int64_t axesAfter) {
+  Shape shape(axesAfter + 1, 1);
+  shape[0] = count;
+  return reshape(iota(builder, count), shape);
+}
+
+Value full(Builder& builder, const Shape& shape, const Value& value, DType dtype) {
+  return expand(builder.convert(value, dtype), shape);
+}
+
 Value fullLike(const Value& x, const Value& value) {
   Builder* builder = builderOf({x, value});
-  if (!builder) return firstFailure({x, value});
-  return expand(builder->convert(value, x.dtype()), x.shape());
+  return builder ? full(*builder, x.shape(), value, x.dtype()) : firstFailure({x, value});
 }
 
 Result<int64_t> axisOf(int64_t dim, int64_t rank) {

@@ -26,6 +26,15 @@ Value scaled(const Value& x, const Value& factor);
 /// Either bound may be None.
 Value clamp(const Value& x, const Value& low, const Value& high);
 
+Value compare(CompareFn fn, const Value& a, const Value& b);
+inline Value equal(const Value& a, const Value& b) { return compare(CompareFn::Equal, a, b); }
+inline Value less(const Value& a, const Value& b) { return compare(CompareFn::Less, a, b); }
+inline Value lessEqual(const Value& a, const Value& b) {
+  return compare(CompareFn::LessEqual, a, b);
+}
+inline Value isNan(const Value& x) { return compare(CompareFn::NotEqual, x, x); }
+Value where(const Value& condition, const Value& a, const Value& b);
+
 // Axes count from 0 here; axisOf() converts PyTorch's.
 Value reshape(const Value& x, const Shape& shape);
 Value expand(const Value& x, const Shape& shape);
@@ -34,6 +43,22 @@ Value slice(const Value& x, int64_t axis, const Size& start, const Size& count, 
 Value unsqueeze(const Value& x, int64_t axis);
 /// Drops axes of size 1.
 Value squeeze(const Value& x, const Ints& axes);
+inline Value flatten(const Value& x) { return reshape(x, {elementCount(x.shape())}); }
+/// Moves one axis and keeps the order of the others.
+Value moveAxis(const Value& x, int64_t from, int64_t to);
+/// Joins tensors in their promoted dtype.
+Value concat(Values parts, int64_t axis);
+/// The entries of an axis at integer indices, none of which may be negative.
+Value gather(const Value& x, int64_t axis, const Value& indices);
+/// Keeps the axes, with size 1. They may come in any order.
+Value reduce(ReduceFn fn, const Value& x, Ints axes);
+
+/// The int64 vector 0, 1, ..., count - 1.
+Value iota(Builder& builder, const Size& count);
+/// iota() down the first axis of a tensor that has `axesAfter` more, all of size 1.
+Value iotaBefore(Builder& builder, const Size& count, int64_t axesAfter);
+/// A tensor that holds `value`, a number or a tensor that broadcasts.
+Value full(Builder& builder, const Shape& shape, const Value& value, DType dtype);
 /// A tensor of x's type that holds `value`, a number or a tensor that broadcasts.
 Value fullLike(const Value& x, const Value& value);
 

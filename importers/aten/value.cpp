@@ -66,6 +66,10 @@ Value Builder::emit(const Op& op, const Values& operands) {
                       node->type().exampleDims())};
 }
 
+Value Builder::constant(Tensor tensor) {
+  return {*this, graph_.addConstant(source.name + ".constant", std::move(tensor))};
+}
+
 Value Builder::convert(const Value& value, DType dtype) {
   if (value.literal()) {
     Tensor tensor = Q8C_TRY(literalTensor(value, dtype));

@@ -74,6 +74,7 @@ class Builder {
 
   /// Leaves out operands that are None, and makes tensors of numbers.
   Value emit(const Op& op, const Values& operands);
+  Value constant(Tensor tensor);
   /// A tensor or a number, as a tensor of that dtype.
   Value convert(const Value& value, DType dtype);
 

@@ -3,7 +3,7 @@
 namespace q8c::importer {
 namespace {
 
-Value concat(Values parts, int64_t dim) {
+Value cat(Values parts, int64_t dim) {
   if (parts.empty()) return makeError("there must be at least one tensor");
   const DType dtype = resultType(parts);
   // PyTorch lets a vector without elements join tensors of any rank.
@@ -17,7 +17,7 @@ Value concat(Values parts, int64_t dim) {
   return emit(ConcatOp{axis}, parts);
 }
 
-Value lowerCat(const Args& args) { return concat(args.values("tensors"), args.integer("dim")); }
+Value lowerCat(const Args& args) { return cat(args.values("tensors"), args.integer("dim")); }
 
 Value lowerStack(const Args& args) {
   Values parts = args.values("tensors");
@@ -25,7 +25,7 @@ Value lowerStack(const Args& args) {
     const int64_t axis = Q8C_TRY(axisOf(args.integer("dim"), part.rank() + 1));
     part = unsqueeze(part, axis);
   }
-  return concat(parts, args.integer("dim"));
+  return cat(parts, args.integer("dim"));
 }
 
 Value lowerClone(const Args& args) { return args.self(); }
