@@ -39,22 +39,21 @@ struct FieldList {
 
   template <class... Members>
   void addAll(std::string_view identifiers, Members&... members) {
-    std::vector<std::string> names = snakeCaseList(identifiers);
+    const std::vector<std::string> names = snakeCaseList(identifiers);
     auto name = names.begin();
-    (add(std::move(*name++), members), ...);
+    (add(*name++, members), ...);
   }
 
  private:
   template <class Member>
-  void add(std::string name, Member& member) {
+  void add(const std::string& name, Member& member) {
     if constexpr (std::is_enum_v<Member>) {
       static_assert(sizeof(Member) == 1, "define it with Q8C_NAMED_ENUM");
-      fields.push_back(
-          {std::move(name), EnumRef{reinterpret_cast<uint8_t*>(&member), &enumNames(member)}});
+      fields.push_back({name, EnumRef{reinterpret_cast<uint8_t*>(&member), &enumNames(member)}});
     } else if constexpr (requires { member.listFields(*this); }) {
       member.listFields(*this);
     } else {
-      fields.push_back({std::move(name), &member});
+      fields.push_back({name, &member});
     }
   }
 };
