@@ -1,10 +1,16 @@
 #include "importers/import.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <filesystem>
 
+#include "importers/cut.h"
 #include "importers/json_graph.h"
+#include "importers/lowering/dynamic_quantization.h"
 #include "importers/lowering/lowering.h"
 #include "importers/pt2/reader.h"
+#include "ir/bind_sizes.h"
+#include "ir/suggestions.h"
 #include "ir/verifier.h"
 
 namespace q8c {
@@ -23,19 +29,40 @@ Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file)
       "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")");
 }
 
-Result<Graph> importFile(const std::string& path, const SharedBytes& file) {
-  const SourceGraph source = Q8C_TRY(readSource(path, file));
+Result<Graph> withFixedShapes(const Graph& graph, const ImportOptions& options) {
+  Signature fixed;
+  std::vector<TensorView> given;
+  for (const auto& [name, sizes] : options.shapes) {
+    const Node* input = graph.find(name);
+    if (!llvm::is_contained(graph.inputs(), input)) {
+      std::vector<std::string> names;
+      for (const Node* other : graph.inputs()) names.push_back(other->name());
+      return makeError("there is no input '{}'{}", name, suggestNames(name, names));
+    }
+    Q8C_TRY(TensorType{input->dtype(), {sizes.begin(), sizes.end()}}.check());
+    fixed.inputs.push_back({name, input->type()});
+    given.push_back({input->dtype(), Dims(sizes)});
+  }
+  return bindSizes(graph, Q8C_TRY(fixed.bind(given)));
+}
+
+Result<Graph> importFile(const std::string& path, const SharedBytes& file,
+                         const ImportOptions& options) {
+  SourceGraph source = Q8C_TRY(readSource(path, file));
+  importer::recognizeDynamicQuantization(source);
+  if (!options.outputs.empty()) Q8C_TRY(importer::cutAt(source, options.outputs));
   Graph graph = Q8C_TRY(importer::lower(source));
+  if (!options.shapes.empty()) graph = Q8C_TRY(withFixedShapes(graph, options).within("--shape"));
   Q8C_TRY(verify(graph));
   return graph;
 }
 
 }  // namespace
 
-Result<Graph> importModel(const std::string& path, const ImportOptions& /*options*/) {
+Result<Graph> importModel(const std::string& path, const ImportOptions& options) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
   try {
-    return importFile(path, file).within(path);
+    return importFile(path, file, options).within(path);
   } catch (const std::bad_alloc&) {
     // A few bytes can describe a huge tensor, as an expanded weight does.
     return makeError("{}: its tensors do not fit in memory", path);

@@ -221,10 +221,11 @@ class JsonGraphReader {
   }
 
   Status readConstant(const Json& json) {
-    json.allowKeys({"name", "dtype", "shape", "data"});
+    json.allowKeys({"name", "dtype", "shape", "data", "update"});
     const std::string name = defineName(json["name"]);
     Tensor tensor = Q8C_TRY(json["data"] ? readInlineTensor(json) : findWeight(json, name));
-    graph_.constants.push_back({name, std::move(tensor), "constant '" + name + "'", true});
+    graph_.constants.push_back(
+        {name, std::move(tensor), "constant '" + name + "'", true, json["update"].textOr("")});
     return {};
   }
 

@@ -35,6 +35,11 @@ struct SourceNode {
   /// Indices into SourceGraph::earlierOps. A node without them is a source op itself.
   std::optional<Origins> origins;
   std::string floatReason;
+
+  /// For a node that only helps to spell out an earlier one, the index of that one.
+  std::optional<size_t> partOf;
+  /// Inside a branch of `cond`, the name of the bool that says whether the branch is taken.
+  std::string isTaken;
 };
 
 struct SourceConstant {
@@ -44,6 +49,8 @@ struct SourceConstant {
   /// What its author calls it, as in "buffer 'bn.running_mean'".
   std::string description;
   bool keepIfUnused = false;
+  /// The name of the value that it takes when a call ends, if the graph declares one.
+  std::string update{};
 };
 
 struct SourceOutput {
@@ -69,8 +76,7 @@ struct SourceGraph {
   /// The source ops of the model from which this graph was compiled, if it was.
   std::vector<SourceOp> earlierOps;
   llvm::StringMap<RecordedTensor> recorded;
-  /// Descriptions of the constants that a functional graph declares new values for.
-  std::vector<std::string> updatedConstants;
+  std::vector<std::string> warnings;
 };
 
 }  // namespace q8c::importer

@@ -8,5 +8,6 @@ add_library(q8c_passes OBJECT
   merge_duplicates.cpp
   movement_patterns.cpp
   passes.cpp
+  quantized_constants.cpp
   remove_dead_code.cpp)
 target_link_libraries(q8c_passes PUBLIC q8c_ir)

@@ -1,5 +1,6 @@
 #include "ir/rewriter.h"
 #include "passes/passes.h"
+#include "passes/quantized_constants.h"
 
 namespace q8c {
 namespace {
@@ -31,7 +32,8 @@ Result<Tensor> compute(const Node& node, const Evaluator& evaluator) {
 Status foldConstants(Graph& graph, const PassContext& context) {
   Status status;
   const Pattern fold = [&](Node& node, Rewriter& rewriter) -> Node* {
-    if (!status.ok() || !isFoldable(node)) return nullptr;
+    if (!status.ok()) return nullptr;
+    if (!isFoldable(node)) return moveQuantizedConstant(node, rewriter, context.evaluator);
     Result<Tensor> value = compute(node, context.evaluator);
     const Node& namesake = node.is<PermuteOp, ReshapeOp>() ? *node.operand(0) : node;
     if (value.ok()) return rewriter.constant(namesake, value.take());

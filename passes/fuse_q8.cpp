@@ -8,13 +8,9 @@
 namespace q8c {
 namespace {
 
-/// The parameters with which an int8 form would read the node's operands, if it can.
-std::optional<Q8Params> operandParams(const Node& node) {
-  const auto* a = node.operand(0)->as<DequantizeOp>();
-  if (!a || !a->isPerTensor()) return std::nullopt;
-  Q8Params params{.aScale = a->scales[0], .aZeroPoint = a->zeroPoint};
+/// Adds the parameters with which an int8 form would read the second operand, if it can.
+std::optional<Q8Params> withSecondOperand(Q8Params params, const Node& node) {
   if (node.operands().size() == 1) return params;
-
   const auto* b = node.operand(1)->as<DequantizeOp>();
   if (!b || !(b->isPerTensor() || (isProduct(node) && b->axis == channelAxisOfWeight(node)))) {
     return std::nullopt;
@@ -22,6 +18,45 @@ std::optional<Q8Params> operandParams(const Node& node) {
   params.bScales = b->scales;
   params.bZeroPoint = b->zeroPoint;
   return params;
+}
+
+std::optional<Q8Params> operandParams(const Node& node) {
+  const auto* a = node.operand(0)->as<DequantizeOp>();
+  if (!a || !a->isPerTensor()) return std::nullopt;
+  return withSecondOperand({.aScale = a->scales[0], .aZeroPoint = a->zeroPoint}, node);
+}
+
+/// product(dynamic_round(a), dequantize(b), bias) -> q8.dynamic_product(a, b, bias).
+Node* absorbDynamicRound(Node& root, Rewriter& rewriter) {
+  const auto* round = root.is<MatmulOp, ConvOp>() ? root.operand(0)->as<DynamicRoundOp>() : nullptr;
+  const std::optional<Q8Params> params = round ? withSecondOperand({}, root) : std::nullopt;
+  if (!params) return nullptr;
+  std::vector<Node*> operands = root.operands().vec();
+  for (size_t i = 0; i < 2; ++i) operands[i] = operands[i]->operand(0);
+  const auto fused = [&]<class T>(const T& op) {
+    return Op(DynamicQ8<T>{{op, *params}, round->min, round->max, round->eps});
+  };
+  return rewriter.create(
+      root.is<ConvOp>() ? fused(*root.as<ConvOp>()) : fused(*root.as<MatmulOp>()), operands);
+}
+
+/// rearrange(dynamic_round(x)) -> dynamic_round(rearrange(x)), towards the product.
+Node* sinkDynamicRound(Node& root, Rewriter& rewriter) {
+  if (!root.is<ReshapeOp, PermuteOp>() || !root.operand(0)->is<DynamicRoundOp>()) return nullptr;
+  const Node& round = *root.operand(0);
+  return rewriter.recreate(round, *round.op(), rewriter.create(*root.op(), round.operand(0)));
+}
+
+/// quantize(move(x)) -> move(quantize(x)), towards the op that could write int8.
+Node* hoistQuantize(Node& root, Rewriter& rewriter) {
+  if (!root.is<QuantizeOp>()) return nullptr;
+  const Node* source = root.operand(0);
+  while (source->is<ReshapeOp, PermuteOp, SliceOp>() && source->soleUser())
+    source = source->operand(0);
+  const Node& move = *root.operand(0);
+  if (source == &move || !source->soleUser() || !isProduct(*source) || !isQuantizedOp(*source))
+    return nullptr;
+  return rewriter.recreate(move, *move.op(), rewriter.create(*root.op(), move.operand(0)));
 }
 
 /// op(dequantize(a), dequantize(b), bias) -> q8.op(a, b, bias), with a float result.
@@ -58,18 +93,28 @@ void quantizeResult(Q8Params& params, const QuantizeOp& quantize) {
                quantize.max < INT8_MAX ? real(quantize.max) : kInfinity);
 }
 
+template <class T>
+Q8Params& paramsOf(Q8<T>& op) {
+  return op.params;
+}
+
+template <class T>
+Q8Params& paramsOf(DynamicQ8<T>& op) {
+  return op.product.params;
+}
+
 /// clamp(q8.op(...)) or quantize(q8.op(...)) -> q8.op(...).
 Node* absorbIntoResult(Node& root, Rewriter& rewriter) {
   if (!root.is<ClampOp, QuantizeOp>()) return nullptr;
   const Node& producer = *root.operand(0);
   if (!producer.op() || !producer.soleUser()) return nullptr;
   return producer.op()->visit([&]<class T>(const T& op) -> Node* {
-    if constexpr (requires { op.params; }) {
+    if constexpr (requires(T fused) { paramsOf(fused); }) {
       T fused = op;
       if (const auto* clamp = root.as<ClampOp>()) {
-        clampFurther(fused.params, clamp->min, clamp->max);
+        clampFurther(paramsOf(fused), clamp->min, clamp->max);
       } else {
-        quantizeResult(fused.params, *root.as<QuantizeOp>());
+        quantizeResult(paramsOf(fused), *root.as<QuantizeOp>());
       }
       Node* result = rewriter.recreate(producer, fused, producer.operands());
       result->addOrigins(root.origins());
@@ -132,7 +177,8 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   };
   applyPatterns(graph,
                 {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
-                 ifAllowed(tabulate), ifAllowed(absorbDequantizes), ifAllowed(absorbIntoResult)});
+                 ifAllowed(tabulate), ifAllowed(absorbDequantizes), ifAllowed(absorbDynamicRound),
+                 sinkDynamicRound, hoistQuantize, ifAllowed(absorbIntoResult)});
   return {};
 }
 

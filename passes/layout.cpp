@@ -16,7 +16,9 @@ std::optional<Op> beforePermute(const Node& node, const PermuteOp& permute) {
     op.axis = permute.order[op.axis];
     return op;
   };
-  if (isElementwise(node)) return *node.op();
+  const auto* dequantize = node.as<DequantizeOp>();
+  if (isElementwise(node) || node.is<QuantizeOp>() || (dequantize && dequantize->isPerTensor()))
+    return *node.op();
   if (const auto* concat = node.as<ConcatOp>()) return onMovedAxis(*concat);
   if (const auto* slice = node.as<SliceOp>()) return onMovedAxis(*slice);
   if (const auto* softmax = node.as<SoftmaxOp>()) return onMovedAxis(*softmax);

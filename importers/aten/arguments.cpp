@@ -61,6 +61,7 @@ bool fits(const Value& value, Type type) {
 std::string describe(const Value& value) {
   if (value.node()) return "a tensor";
   if (value.integer() && !value.literal()) return "the dynamic size " + value.integer()->str();
+  if (!value.literal()) return "a number that only a run knows; sizes cannot depend on the data";
   if (value.dtype() == DType::Bool) return "a bool";
   return fmt::format("the {} {}", value.integer() ? "integer" : "float", *value.literal());
 }

@@ -32,6 +32,14 @@ class Args {
   [[nodiscard]] const Values& values(std::string_view name) const { return find(name).items; }
   [[nodiscard]] Ints integers(std::string_view name) const;
   [[nodiscard]] Shape sizes(std::string_view name) const;
+  /// The `dtype` argument, or `fallback` for None.
+  [[nodiscard]] DType dtypeOr(DType fallback) const { return dtype("dtype").value_or(fallback); }
+  /// Whether the schema has this parameter, for lowerings that serve several overloads.
+  [[nodiscard]] bool takes(std::string_view name) const { return schema_->find(name).has_value(); }
+  /// Whether the schema has this parameter, and it is not None.
+  [[nodiscard]] bool isGiven(std::string_view name) const { return takes(name) && has(name); }
+  /// By position, for overloads that name their parameters differently.
+  [[nodiscard]] const Value& at(size_t position) const { return bound_[position].value; }
   /// The axis of self() that a `dim` argument means.
   [[nodiscard]] Result<int64_t> axis(std::string_view name) const;
 

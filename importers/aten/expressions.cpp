@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
 #include <numeric>
 
 namespace q8c::importer {
@@ -64,6 +65,7 @@ Value cast(const Value& x, DType dtype) {
 }
 
 Value unary(UnaryFn fn, const Value& x) {
+  if (fn == UnaryFn::Sign && x.dtype() == DType::Bool) return x;
   if (fn <= UnaryFn::Not) return emit(UnaryOp{fn}, {x});
   const bool keepsIntegers = fn <= UnaryFn::Trunc;
   if (keepsIntegers && !isFloat(x.dtype())) return x;
@@ -76,6 +78,20 @@ Value binary(BinaryFn fn, const Value& a, const Value& b) {
   if (dtype == DType::Bool && fn == BinaryFn::Add) fn = BinaryFn::Or;
   if (dtype == DType::Bool && fn == BinaryFn::Mul) fn = BinaryFn::And;
   return emitAs(dtype, BinaryOp{fn}, {a, b});
+}
+
+Value power(const Value& base, const Value& exponent) {
+  const DType dtype = resultType({base, exponent});
+  const std::optional<double> fixed = exponent.literal();
+  if (!fixed || dtype == DType::Bool) return binary(BinaryFn::Pow, base, exponent);
+  const Value x = cast(base, dtype);
+  if (*fixed == 1) return x;
+  if (*fixed == 2) return square(x);
+  if (*fixed == 3) return mul(square(x), x);
+  if (*fixed == 0.5) return unary(UnaryFn::Sqrt, x);
+  if (*fixed == -0.5) return unary(UnaryFn::Rsqrt, x);
+  if (*fixed < 0 && !isFloat(dtype)) return makeError("integers have no negative powers");
+  return binary(BinaryFn::Pow, x, exponent);
 }
 
 Value scaled(const Value& x, const Value& factor) {
@@ -148,11 +164,38 @@ Value concat(Values parts, int64_t axis) {
   return emitAs(dtype, ConcatOp{axis}, std::move(parts));
 }
 
-Value gather(const Value& x, int64_t axis, const Value& indices) {
-  if (!indices.error() && categoryOf(indices.dtype()) != 1) {
-    return makeError("indices must be integers, not {}", nameOf(indices.dtype()));
-  }
-  return emit(GatherOp{axis}, {x, indices.builder() ? cast(indices, DType::Int64) : indices});
+Value transpose(const Value& x, int64_t first, int64_t second) {
+  if (x.error() || first == second) return x;
+  Ints order = allAxes(x.rank());
+  std::swap(order[first], order[second]);
+  return permute(x, order);
+}
+
+Value regroup(const Value& x, int64_t first, int64_t count, const Shape& sizes) {
+  if (x.error()) return x;
+  Shape shape = x.shape();
+  const auto place = shape.erase(shape.begin() + first, shape.begin() + first + count);
+  shape.insert(place, sizes.begin(), sizes.end());
+  return reshape(x, shape);
+}
+
+Value mergeAxes(const Value& x, int64_t first, int64_t count) {
+  if (x.error()) return x;
+  const Shape shape = x.shape();
+  return regroup(x, first, count, {elementCount(std::span(shape).subspan(first, count))});
+}
+
+Value withAxesAfter(const Value& x, int64_t count) {
+  return regroup(x, x.rank(), 0, Shape(count, 1));
+}
+
+Value padAxis(const Value& x, int64_t axis, const Size& before, const Size& after,
+              const Value& fill) {
+  if (x.error() || (before == 0 && after == 0)) return x;
+  PadOp pad{Shape(x.rank()), Shape(x.rank())};
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return emitAs(x.dtype(), pad, {x, fill});
 }
 
 Value reduce(ReduceFn fn, const Value& x, Ints axes) {
@@ -160,12 +203,17 @@ Value reduce(ReduceFn fn, const Value& x, Ints axes) {
   return emit(ReduceOp{fn, std::move(axes)}, {x});
 }
 
+Value vectorNorm(const Value& x, double order, const Ints& axes) {
+  if (order == 0) return reduce(ReduceFn::Sum, toFloat(cast(x, DType::Bool)), axes);
+  const Value magnitude = order == 2 ? x : unary(UnaryFn::Abs, x);
+  if (std::isinf(order)) return reduce(order > 0 ? ReduceFn::Max : ReduceFn::Min, magnitude, axes);
+  return power(reduce(ReduceFn::Sum, power(magnitude, order), axes), 1 / order);
+}
+
 Value iota(Builder& builder, const Size& count) { return builder.emit(IotaOp{0, count}, {}); }
 
 Value iotaBefore(Builder& builder, const Size& count, int64_t axesAfter) {
-  Shape shape(axesAfter + 1, 1);
-  shape[0] = count;
-  return reshape(iota(builder, count), shape);
+  return withAxesAfter(iota(builder, count), axesAfter);
 }
 
 Value full(Builder& builder, const Shape& shape, const Value& value, DType dtype) {

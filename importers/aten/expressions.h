@@ -21,6 +21,11 @@ inline Value add(const Value& a, const Value& b) { return binary(BinaryFn::Add, 
 inline Value sub(const Value& a, const Value& b) { return binary(BinaryFn::Sub, a, b); }
 inline Value mul(const Value& a, const Value& b) { return binary(BinaryFn::Mul, a, b); }
 inline Value div(const Value& a, const Value& b) { return binary(BinaryFn::Div, a, b); }
+inline Value minimum(const Value& a, const Value& b) { return binary(BinaryFn::Min, a, b); }
+inline Value maximum(const Value& a, const Value& b) { return binary(BinaryFn::Max, a, b); }
+inline Value square(const Value& x) { return mul(x, x); }
+inline Value toFloat(const Value& x) { return cast(x, DType::Float32); }
+Value power(const Value& base, const Value& exponent);
 /// x * factor in x's dtype, and simply x for the default factor of 1.
 Value scaled(const Value& x, const Value& factor);
 /// Either bound may be None.
@@ -33,6 +38,8 @@ inline Value lessEqual(const Value& a, const Value& b) {
   return compare(CompareFn::LessEqual, a, b);
 }
 inline Value isNan(const Value& x) { return compare(CompareFn::NotEqual, x, x); }
+inline Value both(const Value& a, const Value& b) { return binary(BinaryFn::And, a, b); }
+inline Value either(const Value& a, const Value& b) { return binary(BinaryFn::Or, a, b); }
 Value where(const Value& condition, const Value& a, const Value& b);
 
 // Axes count from 0 here; axisOf() converts PyTorch's.
@@ -48,10 +55,26 @@ inline Value flatten(const Value& x) { return reshape(x, {elementCount(x.shape()
 Value moveAxis(const Value& x, int64_t from, int64_t to);
 /// Joins tensors in their promoted dtype.
 Value concat(Values parts, int64_t axis);
-/// The entries of an axis at integer indices, none of which may be negative.
-Value gather(const Value& x, int64_t axis, const Value& indices);
+Value transpose(const Value& x, int64_t first, int64_t second);
+/// Gives a tensor without axes one, since PyTorch lets ops take its dim 0.
+inline Value withAxis(const Value& x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
+/// Replaces `count` axes from `first` on by others with as many elements.
+Value regroup(const Value& x, int64_t first, int64_t count, const Shape& sizes);
+/// Joins `count` axes from `first` on into one.
+Value mergeAxes(const Value& x, int64_t first, int64_t count);
+/// Appends axes of size 1, so that the tensor broadcasts along earlier axes of another.
+Value withAxesAfter(const Value& x, int64_t count);
+/// Surrounds one axis with a number.
+Value padAxis(const Value& x, int64_t axis, const Size& before, const Size& after,
+              const Value& fill);
+/// The entries of an axis at int64 indices that are known to be in range.
+inline Value gather(const Value& x, int64_t axis, const Value& indices) {
+  return emit(GatherOp{axis}, {x, indices});
+}
 /// Keeps the axes, with size 1. They may come in any order.
 Value reduce(ReduceFn fn, const Value& x, Ints axes);
+/// linalg.vector_norm(), which keeps the axes.
+Value vectorNorm(const Value& x, double order, const Ints& axes);
 
 /// The int64 vector 0, 1, ..., count - 1.
 Value iota(Builder& builder, const Size& count);

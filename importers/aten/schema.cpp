@@ -77,10 +77,11 @@ Schema Schema::parse(std::string_view text) {
 
   Schema schema;
   schema.name = space.str() + "." + name.str();
-  const bool isPython = space == "_operator" || space == "torch" || space == "math";
+  const bool isPython =
+      space == "_operator" || space == "torch" || space == "math" || space == "higher_order";
   schema.overload = overload.empty() && !isPython ? "default" : overload.str();
   schema.returnsOneTensor = returns == "Tensor" || returns == "Tensor(a)";
-  schema.returnsNumber = returns == "SymInt";
+  schema.returnsNumber = returns == "SymInt" || returns == "Scalar";
   bool keywordOnly = false;
   for (const StringRef parameter : splitList(parameters)) {
     keywordOnly = keywordOnly || parameter == "*";

@@ -19,12 +19,70 @@ Overload inPlaceVariantOf(Overload overload) {
   return overload;
 }
 
-Index buildIndex() {
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"abs", "absolute"},
+    {"acos", "arccos"},
+    {"acosh", "arccosh"},
+    {"asin", "arcsin"},
+    {"asinh", "arcsinh"},
+    {"atan", "arctan"},
+    {"atan2", "arctan2"},
+    {"atanh", "arctanh"},
+    {"cat", "concat"},
+    {"cat", "concatenate"},
+    {"clamp", "clip"},
+    {"div", "divide"},
+    {"erf", "special_erf"},
+    {"ge", "greater_equal"},
+    {"gt", "greater"},
+    {"index", "_unsafe_index"},
+    {"index_put", "_unsafe_index_put"},
+    {"le", "less_equal"},
+    {"lt", "less"},
+    {"matmul", "linalg_matmul"},
+    {"movedim", "moveaxis"},
+    {"mul", "multiply"},
+    {"ne", "not_equal"},
+    {"neg", "negative"},
+    {"outer", "ger"},
+    {"sigmoid", "special_expit"},
+    {"sign", "sgn"},
+    {"split", "unsafe_split"},
+    {"split_with_sizes", "unsafe_split_with_sizes"},
+    {"chunk", "unsafe_chunk"},
+    {"sub", "subtract"},
+    {"trunc", "fix"}};
+
+std::vector<Overload> readTables() {
   std::vector<Overload> overloads;
-  for (const OpTable table : {copyOps(), elementwiseOps(), normalizationOps(), productOps(),
-                              reductionOps(), sizeOps(), viewOps(), windowOps()}) {
-    for (const OpEntry& entry : table) overloads.push_back({Schema::parse(entry.schema()), &entry});
+  for (const OpTable table :
+       {activationOps(), arithmeticOps(),    attentionOps(), controlOps(),   convolutionOps(),
+        copyOps(),       creationOps(),      distanceOps(),  functionOps(),  gatherOps(),
+        logicOps(),      normalizationOps(), orderingOps(),  paddingOps(),   poolingOps(),
+        productOps(),    quantizedOps(),     recurrentOps(), reductionOps(), resamplingOps(),
+        scatterOps(),    sizeOps(),          viewOps()}) {
+    for (const OpEntry& entry : table) {
+      Overload overload{Schema::parse(entry.schema()), &entry};
+      overloads.push_back(overload);
+      const std::string name = overload.schema.name;
+      for (const auto& [original, synonym] : kSynonyms) {
+        if (name != fmt::format("aten.{}", original)) continue;
+        overload.schema.name = fmt::format("aten.{}", synonym);
+        overloads.push_back(overload);
+      }
+    }
   }
+  return overloads;
+}
+
+Overload copyingVariantOf(Overload overload) {
+  overload.schema.name += "_copy";
+  overload.schema.effect = Schema::Effect::Reads;
+  return overload;
+}
+
+Index buildIndex() {
+  const std::vector<Overload> overloads = readTables();
   Index index;
   for (const Overload& overload : overloads) {
     assert(index.count(overload.schema.fullName()) == 0);
@@ -32,6 +90,7 @@ Index buildIndex() {
   }
   for (const Overload& overload : overloads) {
     const Schema& schema = overload.schema;
+    if (schema.effect == Schema::Effect::Views) addOverload(index, copyingVariantOf(overload));
     if (!schema.returnsOneTensor || schema.parameters[0].spelling.find("Tensor") != 0 ||
         schema.parameters[0].isList) {
       continue;
@@ -56,6 +115,13 @@ llvm::ArrayRef<Overload> findOverloads(std::string_view op) {
   const auto found = index.find(shortOpName(op));
   if (found == index.end()) return {};
   return found->second;
+}
+
+std::vector<std::string> listedOverloads() {
+  std::vector<std::string> names;
+  for (const Overload& overload : readTables()) names.push_back(overload.schema.fullName());
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 std::string_view shortOpName(std::string_view op) {

@@ -10,7 +10,8 @@ namespace q8c::importer {
 /// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know. A first
 /// parameter of type `Tensor(a)` makes the results views of it, unless they are a Value::copy().
 /// The lowering of a view must take any dtype, since it also finds the elements that a write
-/// changes. The in-place variant of an op, such as `relu_`, needs no entry.
+/// changes. The in-place variant of an op, such as `relu_`, and the copying variant of a view,
+/// such as `view_copy`, need no entry.
 class OpEntry {
  public:
   constexpr OpEntry(std::string_view schema, Value (*lower)(const Args&))
@@ -28,17 +29,36 @@ class OpEntry {
   Result<Values> (*lowerMany_)(const Args&) = nullptr;
 };
 
+inline Error trainingMode() {
+  return makeError("the model was exported in training mode; call model.eval() before exporting");
+}
+
 using OpTable = llvm::ArrayRef<OpEntry>;
 
 // Each is defined in the file of its name in ops/.
+OpTable activationOps();
+OpTable arithmeticOps();
+OpTable attentionOps();
+OpTable controlOps();
+OpTable convolutionOps();
 OpTable copyOps();
-OpTable elementwiseOps();
+OpTable creationOps();
+OpTable distanceOps();
+OpTable functionOps();
+OpTable gatherOps();
+OpTable logicOps();
 OpTable normalizationOps();
+OpTable orderingOps();
+OpTable paddingOps();
+OpTable poolingOps();
 OpTable productOps();
+OpTable quantizedOps();
+OpTable recurrentOps();
 OpTable reductionOps();
+OpTable resamplingOps();
+OpTable scatterOps();
 OpTable sizeOps();
 OpTable viewOps();
-OpTable windowOps();
 
 struct Overload {
   Schema schema;
@@ -48,6 +68,9 @@ struct Overload {
 /// The overload that a name such as "aten.add.Tensor" means, or for "aten.add" all of them.
 /// Empty for an op that is not supported.
 llvm::ArrayRef<Overload> findOverloads(std::string_view op);
+
+/// The full names of the overloads that have an entry or are another name for one, sorted.
+std::vector<std::string> listedOverloads();
 
 /// The op's name without "torch.ops.".
 std::string_view shortOpName(std::string_view op);

@@ -1,5 +1,7 @@
 #include "importers/aten/value.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <cmath>
 
 namespace q8c::importer {
@@ -34,8 +36,23 @@ std::optional<double> Value::literal() const {
   return std::nullopt;
 }
 
+std::optional<Ratio> Value::ratio() const {
+  if (const auto* exact = std::get_if<Ratio>(number())) return *exact;
+  if (integer()) return Ratio{*integer()};
+  constexpr int64_t kFinestDenominator = 1 << 16;
+  const double real = literal().value_or(NAN);
+  if (!(std::abs(real) < 0x1p32)) return std::nullopt;
+  for (int64_t denominator = 1; denominator <= kFinestDenominator; denominator *= 2) {
+    const double numerator = real * static_cast<double>(denominator);
+    if (numerator == std::floor(numerator))
+      return Ratio{static_cast<int64_t>(numerator), denominator};
+  }
+  return std::nullopt;
+}
+
 DType Value::dtype() const {
   if (node()) return node()->dtype();
+  if (const auto* computed = std::get_if<Computed>(number())) return computed->node->dtype();
   if (std::get_if<bool>(number())) return DType::Bool;
   return integer() ? DType::Int64 : DType::Float32;
 }
@@ -51,9 +68,22 @@ Value Value::withLayout(const Layout& layout) const {
   return value;
 }
 
+Values Builder::defuse(const Op& op, Values operands) {
+  using enum BinaryFn;
+  const auto* binary = op.as<BinaryOp>();
+  const bool divides =
+      binary && !isFloat(operands[0].dtype()) &&
+      llvm::is_contained(std::array{FloorDiv, TruncDiv, Remainder, Fmod}, binary->fn);
+  if (divides || op.as<IndexOp>()) {
+    Value& risky = operands.back();
+    risky = emit(WhereOp{}, {isTaken, risky, convert(divides ? 1 : 0, risky.dtype())});
+  }
+  return operands;
+}
+
 Value Builder::emit(const Op& op, const Values& operands) {
   llvm::SmallVector<Node*, 3> nodes;
-  for (const Value& operand : operands) {
+  for (const Value& operand : isTaken.isNone() ? operands : defuse(op, operands)) {
     const Value tensor = convert(operand, operand.dtype());
     if (tensor.error()) return *tensor.error();
     if (tensor.node()) nodes.push_back(tensor.node());
@@ -77,6 +107,14 @@ Value Builder::convert(const Value& value, DType dtype) {
   }
   if (value.integer()) {
     return convert(emit(ReshapeOp{}, {emit(IotaOp{*value.integer(), 1}, {})}), dtype);
+  }
+  if (const auto* ratio = std::get_if<Ratio>(value.number())) {
+    const Values terms{convert(ratio->numerator, DType::Float32),
+                       convert(ratio->denominator, DType::Float32)};
+    return convert(emit(BinaryOp{BinaryFn::Div}, terms), dtype);
+  }
+  if (const auto* computed = std::get_if<Computed>(value.number())) {
+    return convert({*this, computed->node}, dtype);
   }
   return value.node() && value.dtype() != dtype ? emit(CastOp{dtype}, {value}) : value;
 }

@@ -10,11 +10,23 @@ namespace q8c::importer {
 
 class Builder;
 
+/// A Python float that depends on sizes alone, kept exact so that rounding it gives a size again.
+struct Ratio {
+  Size numerator;
+  /// Positive.
+  Size denominator = 1;
+};
+
+/// A Python number that only a run can compute, held in a tensor without axes.
+struct Computed {
+  Node* node;
+};
+
 /// What a lowering computes with: a tensor, a Python number, None, or a failure. An expression of
 /// a failure is that failure, so a lowering checks nothing between its steps.
 class Value {
  public:
-  using Number = std::variant<bool, Size, double>;
+  using Number = std::variant<bool, Size, double, Ratio, Computed>;
 
   /// None.
   Value() = default;
@@ -35,6 +47,8 @@ class Value {
   [[nodiscard]] Node* node() const;
   /// A number that depends on no symbol.
   [[nodiscard]] std::optional<double> literal() const;
+  /// A number that is exactly a quotient of sizes.
+  [[nodiscard]] std::optional<Ratio> ratio() const;
 
   // A number counts as a tensor without axes.
   [[nodiscard]] DType dtype() const;
@@ -71,6 +85,8 @@ class Builder {
 
   /// New nodes come from this source op, and are named after it.
   Source source;
+  /// Inside a branch of `cond`, whether it is taken. Otherwise None.
+  Value isTaken;
 
   /// Leaves out operands that are None, and makes tensors of numbers.
   Value emit(const Op& op, const Values& operands);
@@ -79,6 +95,9 @@ class Builder {
   Value convert(const Value& value, DType dtype);
 
  private:
+  /// Both branches of a `cond` run, and the one that is not taken must not fail the call.
+  Values defuse(const Op& op, Values operands);
+
   Graph& graph_;
 };
 

@@ -63,7 +63,8 @@ Status checkSupported(const SourceGraph& graph, const Liveness& live) {
   }
   return makeError(
       "the model uses unsupported ops:\n{}Write those modules with other ops, or see whether "
-      "run_decompositions() on the exported program replaces them.",
+      "run_decompositions() on the exported program replaces them. If they only post-process the "
+      "results, cut them off with --outputs.",
       list);
 }
 

@@ -78,8 +78,4 @@ Status Environment::write(const std::string& name, const Value& value) {
   return {};
 }
 
-bool Environment::wasWritten(const std::string& name) const {
-  return contains(name) && names_.lookup(name)->owner->writes != 0;
-}
-
 }  // namespace q8c::importer

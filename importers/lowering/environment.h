@@ -27,8 +27,6 @@ class Environment {
   Value read(const std::string& name);
   /// `value` has the type of the tensor that it replaces.
   Status write(const std::string& name, const Value& value);
-  /// Whether anything wrote to this tensor's memory.
-  [[nodiscard]] bool wasWritten(const std::string& name) const;
 
  private:
   struct Slot {

@@ -16,12 +16,6 @@ void appendNames(const Argument& argument, Names& names) {
   }
 }
 
-Names namesIn(llvm::ArrayRef<Argument> arguments) {
-  Names names;
-  for (const Argument& argument : arguments) appendNames(argument, names);
-  return names;
-}
-
 /// What a node may do to the memory of its arguments.
 struct Access {
   /// The argument whose memory the results may share.
@@ -57,6 +51,12 @@ Access accessOf(const SourceNode& node) {
 
 }  // namespace
 
+Names namesIn(llvm::ArrayRef<Argument> arguments) {
+  Names names;
+  for (const Argument& argument : arguments) appendNames(argument, names);
+  return names;
+}
+
 const std::string* selfNameOf(const SourceNode& node, const Schema& schema) {
   for (const Argument& argument : node.arguments) {
     if (argument.keyword.empty() || schema.find(argument.keyword) == 0) {
@@ -80,7 +80,7 @@ Liveness Liveness::of(const SourceGraph& graph) {
     for (const std::string& result : node.results) owners[result] = owner;
   }
 
-  Liveness live{std::vector<bool>(graph.nodes.size()), {}};
+  Liveness live{std::vector<bool>(graph.nodes.size()), {}, {}};
   llvm::StringSet<> readLater;
   const auto markRead = [&](llvm::ArrayRef<Argument> arguments) {
     for (const llvm::StringRef name : namesIn(arguments)) {
@@ -88,7 +88,11 @@ Liveness Liveness::of(const SourceGraph& graph) {
       readLater.insert(ownerOf(name));
     }
   };
-  for (const SourceConstant& constant : graph.constants) readLater.insert(constant.name);
+  for (const SourceConstant& constant : graph.constants) {
+    readLater.insert(constant.name);
+    if (!constant.update.empty())
+      markRead(std::array{Argument{constant.name}, Argument{constant.update}});
+  }
   for (const SourceOutput& output : graph.outputs) markRead(output.value);
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     const SourceNode& node = graph.nodes[i];
@@ -97,7 +101,10 @@ Liveness Liveness::of(const SourceGraph& graph) {
         llvm::any_of(node.results, [&](const auto& name) { return live.values.contains(name); }) ||
         llvm::any_of(accesses[i].written,
                      [&](auto name) { return readLater.contains(ownerOf(name)); });
-    if (live.nodes[i]) markRead(node.arguments);
+    if (!live.nodes[i]) continue;
+    markRead(node.arguments);
+    if (!node.isTaken.empty()) markRead(Argument{node.isTaken});
+    for (const llvm::StringRef name : accesses[i].written) live.written.insert(ownerOf(name));
   }
   return live;
 }

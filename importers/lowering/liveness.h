@@ -13,9 +13,14 @@ struct Liveness {
   std::vector<bool> nodes;
   /// The values that outputs or live nodes name.
   llvm::StringSet<> values;
+  /// The owners of the memory that live nodes may write to.
+  llvm::StringSet<> written;
 
   static Liveness of(const SourceGraph& graph);
 };
+
+/// The strings among the arguments, which may be the names of values.
+std::vector<llvm::StringRef> namesIn(llvm::ArrayRef<Argument> arguments);
 
 /// The name that a call passes as its first argument, or null.
 const std::string* selfNameOf(const SourceNode& node, const Schema& schema);

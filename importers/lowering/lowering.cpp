@@ -28,17 +28,19 @@ class Lowering {
     graph_.symbols = source_.symbols;
     graph_.sourceOps = source_.earlierOps;
     graph_.weightsFile = source_.weightsFile;
+    graph_.warnings = source_.warnings;
     for (const Port& input : source_.inputs) {
       Q8C_TRY(input.type.check().within(fmt::format("input '{}'", input.name)));
       defineNode(graph_.addInput(input.name, input.type));
     }
     for (const SourceConstant& constant : source_.constants) Q8C_TRY(addConstant(constant));
     for (size_t i = 0; i < source_.nodes.size(); ++i) Q8C_TRY(addNode(i));
-    // Last, because a forgotten eval() also changes buffers, and has the simpler remedy.
-    Q8C_TRY(checkStateless());
+    builder_.isTaken = {};
     for (const SourceOutput& output : source_.outputs) {
       Q8C_TRY(addOutput(output).within(fmt::format("output '{}'", output.name)));
     }
+    for (const auto& [constant, state] : states_)
+      Q8C_TRY(addUpdate(*constant, state).within(constant->description));
     eraseScaffolding();
     return std::move(graph_);
   }
@@ -75,7 +77,10 @@ class Lowering {
   Status addConstant(const SourceConstant& constant) {
     if (!constant.keepIfUnused && !live_.values.contains(constant.name)) return {};
     if (!constant.value.ok()) return constant.value.error().within(constant.description);
-    Node* node = graph_.addConstant(constant.name, *constant.value);
+    const bool changes = !constant.update.empty() || live_.written.contains(constant.name);
+    Node* node = changes ? graph_.addState(constant.name, *constant.value)
+                         : graph_.addConstant(constant.name, *constant.value);
+    if (changes) states_.emplace_back(&constant, node);
     if (constant.keepIfUnused) verbatim_.insert(node);
     defineNode(node);
     return checkRecord(constant.name, *node).within(constant.description);
@@ -106,11 +111,15 @@ class Lowering {
     const llvm::ArrayRef<Overload> overloads = findOverloads(call.op);
     call.op =
         overloads.empty() ? std::string(shortOpName(call.op)) : overloads[0].schema.fullName();
-    if (!node.origins) {
+    if (node.partOf) {
+      builder_.source = sources_[*node.partOf];
+    } else if (!node.origins) {
       builder_.source = {call.name, static_cast<unsigned>(graph_.sourceOps.size())};
       graph_.sourceOps.push_back(call);
     }
+    sources_.push_back(builder_.source);
     if (!live_.nodes[index]) return {};
+    builder_.isTaken = node.isTaken.empty() ? Value() : resolve(node.isTaken);
     const Status status = node.irOp ? addIrNode(node) : addAtenNode(node, overloads);
     if (status.ok()) return {};
     return status.error().within(fmt::format("node '{}' ({}{}{})", call.name,
@@ -152,7 +161,7 @@ class Lowering {
   Status addAtenNode(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
     const Call call = Q8C_TRY(bind(node, overloads));
     const Schema& schema = call.overload->schema;
-    graph_.sourceOps.back().op = schema.fullName();
+    if (!node.partOf) graph_.sourceOps.back().op = schema.fullName();
     if (schema.effect != Schema::Effect::Reads && !call.args.self().node()) {
       return makeError("the first argument must be a tensor");
     }
@@ -215,16 +224,15 @@ class Lowering {
     return {};
   }
 
-  Status checkStateless() const {
-    std::vector<std::string> changed = source_.updatedConstants;
-    for (const SourceConstant& constant : source_.constants) {
-      if (names_.wasWritten(constant.name)) changed.push_back(constant.description);
+  Status addUpdate(const SourceConstant& constant, Node* state) {
+    Node* value =
+        Q8C_TRY(resolveTensor({constant.update.empty() ? constant.name : constant.update}));
+    if (value->type() != state->type()) {
+      return makeError("it is {}, and cannot be updated with {}", state->type().str(),
+                       value->type().str());
     }
-    if (changed.empty()) return {};
-    return makeError(
-        "the model changes its {}, but a program cannot keep state between calls; pass the state "
-        "as an input, and return its new value",
-        joinWithCommas(changed));
+    graph_.addUpdate(state, value);
+    return {};
   }
 
   Status addOutput(const SourceOutput& output) {
@@ -234,7 +242,7 @@ class Lowering {
     if (const auto* integer = output.value.as<int64_t>()) value = *integer;
     if (const auto* real = output.value.as<double>()) value = *real;
     if (value.isNone()) return makeError("expected a tensor or a number");
-    if (value.integer() && !value.literal()) creditSourceOf(output);
+    if (value.number() && !value.literal()) creditSourceOf(output);
     const Value tensor = builder_.convert(value, value.dtype());
     if (tensor.error()) return *tensor.error();
     graph_.addOutput(output.name, tensor.node());
@@ -266,6 +274,9 @@ class Lowering {
   Graph graph_;
   Builder builder_{graph_};
   Environment names_{builder_};
+  /// What each node so far counts as in the report.
+  std::vector<Builder::Source> sources_;
+  std::vector<std::pair<const SourceConstant*, Node*>> states_;
   /// The nodes that the file itself lists.
   llvm::DenseSet<const Node*> verbatim_;
 };

@@ -4,10 +4,6 @@
 namespace q8c::importer {
 namespace {
 
-Error trainingMode() {
-  return makeError("the model was exported in training mode; call model.eval() before exporting");
-}
-
 /// x * scale + shift, in which the constants fold and then join a convolution's.
 Value normalize(const Args& args, const Value& mean, const Value& variance) {
   const Value& x = args.self();
@@ -59,14 +55,87 @@ Result<Values> lowerNativeDropout(const Args& args) {
   return Values{args.self(), makeError("only training uses the mask of a dropout")};
 }
 
-Value softmax(const Args& args, const Value& x, bool log) {
-  const SoftmaxOp op{Q8C_TRY(args.axis("dim")), log};
-  return x.rank() == 0 ? reshape(emit(op, {reshape(x, {1})}), {}) : emit(op, {x});
+/// The mean and the reciprocal deviation of the last axis, in `shape`.
+Values statisticsOf(const Value& rows, const Value& eps, bool centers, const Shape& shape) {
+  const Ints last{rows.rank() - 1};
+  const Value mean = div(reduce(ReduceFn::Sum, rows, last), max(rows.size(-1), 1));
+  const Value variance = reduce(ReduceFn::Mean, square(centers ? sub(rows, mean) : rows), last);
+  return {reshape(mean, shape), reshape(unary(UnaryFn::Rsqrt, add(variance, eps)), shape)};
 }
 
-template <bool Log>
+/// Layer norm or RMS norm, with the statistics.
+template <bool Centers>
+Result<Values> lowerNormWithStatistics(const Args& args) {
+  const Value& x = args.self();
+  const Shape normalized = args.sizes("normalized_shape");
+  const int64_t count = std::ssize(normalized);
+  const int64_t first = x.rank() - count;
+  if (count == 0 || first < 0)
+    return makeError("{} does not end in {}", toString(x.shape()), toString(normalized));
+  const Value rows = mergeAxes(x, first, count);
+  Q8C_TRY(
+      expectSameSize(rows.size(-1), elementCount(normalized), "the input and normalized_shape"));
+  const Value bias = args.isGiven("bias") ? flatten(args["bias"]) : Value();
+  Value weight = args.has("weight") ? flatten(args["weight"]) : Value();
+  if (weight.isNone() && !bias.isNone()) weight = fullLike(bias, 1);
+  const double eps = args.has("eps") ? args.real("eps") : std::numeric_limits<float>::epsilon();
+  const Value result =
+      reshape(emit(LayerNormOp{static_cast<float>(eps), Centers}, {rows, weight, bias}), x.shape());
+
+  Shape shape = x.shape();
+  std::fill(shape.begin() + first, shape.end(), 1);
+  const Values statistics = statisticsOf(rows, eps, Centers, shape);
+  return Centers ? Values{result, statistics[0], statistics[1]} : Values{result, statistics[1]};
+}
+
+template <bool Centers>
+Value lowerNorm(const Args& args) {
+  return Q8C_TRY(lowerNormWithStatistics<Centers>(args))[0];
+}
+
+Result<Values> groupNorm(const Args& args, const Size& groups) {
+  const Value& x = args.self();
+  if (x.rank() < 2 || provablyDiffer(mod(x.size(1), groups), 0)) {
+    return makeError("the channels of {} do not split into {} groups", toString(x.shape()),
+                     groups.str());
+  }
+  const Value split = regroup(x, 1, 1, {groups, floorDiv(x.size(1), groups)});
+  const Value rows = mergeAxes(split, 2, x.rank() - 1);
+  Value result =
+      reshape(emit(LayerNormOp{static_cast<float>(args.real("eps"))}, {rows}), x.shape());
+  if (args.has("weight")) result = mul(result, withAxesAfter(args["weight"], x.rank() - 2));
+  if (args.has("bias")) result = add(result, withAxesAfter(args["bias"], x.rank() - 2));
+  const Values statistics = statisticsOf(rows, args["eps"], true, {x.size(0), groups});
+  return Values{result, statistics[0], statistics[1]};
+}
+
+Value lowerGroupNorm(const Args& args) {
+  return Q8C_TRY(groupNorm(args, args.size("num_groups")))[0];
+}
+
+Value lowerInstanceNorm(const Args& args) {
+  if (!args.has("running_mean") || !args.has("running_var"))
+    return Q8C_TRY(groupNorm(args, args.self().size(1)))[0];
+  if (args.flag("use_input_stats")) return trainingMode();
+  return normalize(args, args["running_mean"], args["running_var"]);
+}
+
+/// The weight, and the norms of v over all axes but `dim`.
+Result<Values> lowerWeightNormInterface(const Args& args) {
+  Ints axes = allAxes(args.self().rank());
+  if (args.integer("dim") != -1) std::erase(axes, Q8C_TRY(args.axis("dim")));
+  const Value norms = vectorNorm(args.self(), 2, axes);
+  return Values{mul(args.self(), div(args["g"], norms)), reshape(norms, args["g"].shape())};
+}
+
+Value lowerWeightNorm(const Args& args) { return Q8C_TRY(lowerWeightNormInterface(args))[0]; }
+
+template <bool Log, bool Safe = false>
 Value lowerSoftmax(const Args& args) {
-  return softmax(args, cast(args.self(), args.dtype("dtype").value_or(args.self().dtype())), Log);
+  const Value x =
+      args.takes("dtype") ? cast(args.self(), args.dtypeOr(args.self().dtype())) : args.self();
+  const SoftmaxOp op{Q8C_TRY(args.axis("dim")), Log, Safe};
+  return reshape(emit(op, {withAxis(x)}), x.shape());
 }
 
 constexpr OpEntry kOps[] = {
@@ -86,19 +155,52 @@ constexpr OpEntry kOps[] = {
      "Tensor running_mean, Tensor running_var, bool training, float momentum, float eps) "
      "-> (Tensor, Tensor, Tensor, Tensor, Tensor)",
      +[](const Args& /*args*/) { return Result<Values>(trainingMode()); }},
+    {"native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? "
+     "running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
+     +[](const Args& args) { return withSavedStatistics(lowerBatchNorm(args)); }},
+    {"_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!) "
+     "running_mean, Tensor(b!) running_var, bool training, float momentum, float eps) -> (Tensor, "
+     "Tensor, Tensor)",
+     +[](const Args& args) { return withSavedStatistics(lowerBatchNorm(args)); }},
+    {"instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? "
+     "running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> Tensor",
+     lowerInstanceNorm},
+    {"group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float "
+     "eps=1.0000000000000001e-05, bool cudnn_enabled=True) -> Tensor",
+     lowerGroupNorm},
+    {"native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, SymInt "
+     "HxW, int group, float eps) -> (Tensor, Tensor, Tensor)",
+     +[](const Args& args) { return groupNorm(args, args.size("group")); }},
+    {"layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, Tensor? bias=None, "
+     "float eps=1.0000000000000001e-05, bool cudnn_enable=True) -> Tensor",
+     lowerNorm<true>},
+    {"native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? bias, "
+     "float eps) -> (Tensor, Tensor, Tensor)",
+     lowerNormWithStatistics<true>},
+    {"rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, float? eps=None) -> "
+     "Tensor",
+     lowerNorm<false>},
+    {"_fused_rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float? eps) -> "
+     "(Tensor, Tensor)",
+     lowerNormWithStatistics<false>},
+    {"_weight_norm(Tensor v, Tensor g, int dim=0) -> Tensor", lowerWeightNorm},
+    {"_weight_norm_interface(Tensor v, Tensor g, int dim=0) -> (Tensor, Tensor)",
+     lowerWeightNormInterface},
 
     // After eval(), these return their very input.
     {"dropout(Tensor(a) input, float p, bool train) -> Tensor(a)", lowerDropout},
     {"feature_dropout(Tensor(a) input, float p, bool train) -> Tensor(a)", lowerDropout},
     {"alpha_dropout(Tensor(a) input, float p, bool train) -> Tensor(a)", lowerDropout},
+    {"feature_alpha_dropout(Tensor(a) input, float p, bool train) -> Tensor(a)", lowerDropout},
     {"native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)", lowerNativeDropout},
 
     {"softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", lowerSoftmax<false>},
     {"log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor", lowerSoftmax<true>},
-    {"_softmax(Tensor self, int dim, bool half_to_float) -> Tensor",
-     +[](const Args& args) { return softmax(args, args.self(), false); }},
-    {"_log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor",
-     +[](const Args& args) { return softmax(args, args.self(), true); }},
+    {"_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", lowerSoftmax<false>},
+    {"_log_softmax(Tensor self, int dim, bool half_to_float) -> Tensor", lowerSoftmax<true>},
+    {"_safe_softmax(Tensor self, int dim, ScalarType? dtype=None) -> Tensor",
+     lowerSoftmax<false, true>},
+
 };
 
 }  // namespace

@@ -1,12 +1,10 @@
+#include <llvm/ADT/STLExtras.h>
+
+#include "importers/aten/indices.h"
 #include "importers/aten/table.h"
 
 namespace q8c::importer {
 namespace {
-
-/// Counts a negative index from the end, even one whose sign only a run knows.
-Size wrapIndex(const Size& index, const Size& size) {
-  return index - size * max(min(index, 0), -1);
-}
 
 /// Replaces a -1 by the size that gives the shape `elements` in all.
 Result<Shape> resolveShape(Shape shape, const Size& elements) {
@@ -28,26 +26,24 @@ Value reshapeTo(const Value& x, const Shape& wanted) {
 }
 
 /// Replaces the axes from `first` to `last`, both included.
-Value regroup(const Value& x, int64_t first, int64_t last, const Shape& wanted) {
+Value replaceAxes(const Value& self, int64_t first, int64_t last, const Shape& wanted) {
   if (first > last) return makeError("start_dim cannot come after end_dim");
-  const Shape old = x.rank() == 0 ? Shape{1} : x.shape();
-  const Shape sizes =
-      Q8C_TRY(resolveShape(wanted, elementCount({old.begin() + first, old.begin() + last + 1})));
-  Shape shape(old.begin(), old.begin() + first);
-  shape.insert(shape.end(), sizes.begin(), sizes.end());
-  shape.insert(shape.end(), old.begin() + last + 1, old.end());
-  return reshape(x, shape);
+  const Value x = withAxis(self);
+  const Shape old = x.shape();
+  const int64_t count = last - first + 1;
+  return regroup(x, first, count,
+                 Q8C_TRY(resolveShape(wanted, elementCount(std::span(old).subspan(first, count)))));
 }
 
 Value lowerFlatten(const Args& args) {
   const int64_t first = Q8C_TRY(args.axis("start_dim"));
   const int64_t last = Q8C_TRY(args.axis("end_dim"));
-  return regroup(args.self(), first, last, {-1});
+  return replaceAxes(args.self(), first, last, {-1});
 }
 
 Value lowerUnflatten(const Args& args) {
   const int64_t axis = Q8C_TRY(args.axis("dim"));
-  return regroup(args.self(), axis, axis, args.sizes("sizes"));
+  return replaceAxes(args.self(), axis, axis, args.sizes("sizes"));
 }
 
 /// A dynamic size stays even if it is 1 in some call, as in the exported graph.
@@ -75,27 +71,37 @@ Value lowerPermute(const Args& args) {
   return permute(args.self(), std::move(order));
 }
 
-Value transpose(const Value& x, int64_t dim0, int64_t dim1) {
+Value swapDims(const Value& x, int64_t dim0, int64_t dim1) {
   const int64_t first = Q8C_TRY(axisOf(dim0, x.rank()));
-  const int64_t second = Q8C_TRY(axisOf(dim1, x.rank()));
-  if (first == second) return x;
-  Ints order = allAxes(x.rank());
-  std::swap(order[first], order[second]);
-  return permute(x, order);
+  return transpose(x, first, Q8C_TRY(axisOf(dim1, x.rank())));
+}
+
+Value lowerSwap(const Args& args) {
+  return swapDims(args.self(), args.at(1).integer()->value(), args.at(2).integer()->value());
+}
+
+Value lowerMoveDims(const Args& args) {
+  const int64_t rank = args.self().rank();
+  const Ints from = Q8C_TRY(axesOf(args.integers("source"), rank));
+  const Ints to = Q8C_TRY(axesOf(args.integers("destination"), rank));
+  if (from.size() != to.size()) return makeError("each source needs a destination");
+  Ints order = allAxes(rank);
+  std::erase_if(order, [&](int64_t axis) { return llvm::is_contained(from, axis); });
+  for (int64_t place = 0; place < rank; ++place) {
+    const auto moved = llvm::find(to, place);
+    if (moved != to.end()) order.insert(order.begin() + place, from[moved - to.begin()]);
+  }
+  return permute(args.self(), order);
 }
 
 Value lowerT(const Args& args) {
   if (args.self().rank() > 2) return makeError("expected at most 2 axes; use transpose()");
-  return transpose(args.self(), 0, -1);
+  return swapDims(args.self(), 0, -1);
 }
 
 Value lowerNumpyT(const Args& args) {
   const Ints axes = allAxes(args.self().rank());
   return permute(args.self(), {axes.rbegin(), axes.rend()});
-}
-
-Value select(const Value& x, int64_t axis, const Size& index) {
-  return squeeze(slice(x, axis, wrapIndex(index, x.size(axis)), 1), {axis});
 }
 
 Value lowerSelect(const Args& args) {
@@ -105,14 +111,8 @@ Value lowerSelect(const Args& args) {
 
 Value lowerSlice(const Args& args) {
   const int64_t axis = Q8C_TRY(args.axis("dim"));
-  const Size size = args.self().size(axis);
-  const auto bound = [&](std::string_view name, const Size& fallback) {
-    return args.has(name) ? min(max(wrapIndex(args.size(name), size), 0), size) : fallback;
-  };
-  const int64_t step = args.integer("step");
-  if (step < 1) return makeError("the step must be positive");
-  const Size start = bound("start", 0);
-  return slice(args.self(), axis, start, ceilDiv(max(bound("end", size) - start, 0), step), step);
+  return emit(Q8C_TRY(sliceOf(args.self(), axis, args["start"], args["end"], args.integer("step"))),
+              {args.self()});
 }
 
 Value lowerNarrow(const Args& args) {
@@ -167,6 +167,92 @@ Result<Values> lowerUnbind(const Args& args) {
   return pieces;
 }
 
+Result<Values> lowerTensorSplit(const Args& args) {
+  const int64_t axis = Q8C_TRY(args.axis("dim"));
+  Values bounds{0};
+  if (args.takes("indices")) {
+    llvm::append_range(bounds, args.values("indices"));
+  } else {
+    const int64_t sections = args.integer("sections");
+    Q8C_TRY(expectPieces(args, sections));
+    const Size size = args.self().size(axis);
+    for (int64_t i = 1; i < sections; ++i)
+      bounds.emplace_back(floorDiv(size, sections) * i + min(mod(size, sections), i));
+  }
+  bounds.emplace_back();
+  Values pieces;
+  for (size_t i = 1; i < bounds.size(); ++i) {
+    pieces.push_back(
+        emit(Q8C_TRY(sliceOf(args.self(), axis, bounds[i - 1], bounds[i], 1)), {args.self()}));
+  }
+  return pieces;
+}
+
+Value lowerUnfold(const Args& args) {
+  const int64_t axis = Q8C_TRY(args.axis("dimension"));
+  const Value x = withAxis(args.self());
+  const Size taps = args.size("size");
+  const int64_t step = args.integer("step");
+  if (step < 1 || provablyLess(x.size(axis), taps))
+    return makeError("the step must be positive, and the size must fit the axis");
+  if (args.self().rank() == 0) return slice(x, 0, 0, taps);
+  const Value windows =
+      windowIndices(args.builder(), floorDiv(x.size(axis) - taps, step) + 1, taps, step, 1);
+  return moveAxis(gather(x, axis, windows), axis + 1, x.rank()).withLayout({});
+}
+
+/// The elements in the order in which PyTorch stores them.
+Value storageOf(const Value& x, bool needsStart) {
+  const Node* source = x.node();
+  while (source->is<ReshapeOp, PermuteOp>()) source = source->operand(0);
+  const Dims strides = *x.layout().strides;
+  Ints order = allAxes(x.rank());
+  llvm::stable_sort(order, [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
+  if (!isContiguous(x.node()->type().exampleDims(), strides, order) ||
+      (needsStart && source->is<SliceOp, GatherOp>())) {
+    return makeError("the tensor is a part of another; apply as_strided() to the whole");
+  }
+  return flatten(permute(x, order));
+}
+
+Value lowerAsStrided(const Args& args) {
+  const Shape shape = args.sizes("size");
+  const Shape strides = args.sizes("stride");
+  if (shape.size() != strides.size()) return makeError("each size needs a stride");
+  const Size offset = args.has("storage_offset") ? args.size("storage_offset") : 0;
+  const Value storage = storageOf(args.self(), args.has("storage_offset"));
+  bool isDense = offset == 0 && elementCount(shape) == storage.size(0);
+  Value positions = args.builder().convert(offset, DType::Int64);
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    isDense = isDense && (shape[axis] == 1 ||
+                          strides[axis] == elementCount(std::span(shape).subspan(axis + 1)));
+    positions =
+        add(positions, scaled(iotaBefore(args.builder(), shape[axis], std::ssize(shape) - 1 - axis),
+                              strides[axis]));
+  }
+  return (isDense ? reshape(storage, shape) : gather(storage, 0, positions)).withLayout({});
+}
+
+Result<Values> lowerBroadcastTensors(const Args& args) {
+  Values tensors = args.values("tensors");
+  Shape shape;
+  for (const Value& tensor : tensors) shape = Q8C_TRY(broadcastShapes(shape, tensor.shape()));
+  for (Value& tensor : tensors) tensor = expand(tensor, shape);
+  return tensors;
+}
+
+Result<Values> lowerMeshgrid(const Args& args) {
+  Values axes = args.values("tensors");
+  const bool swaps = args.takes("indexing") && args.text("indexing") == "xy" && axes.size() > 1;
+  if (swaps) std::swap(axes[0], axes[1]);
+  Shape shape;
+  for (const Value& axis : axes) shape.push_back(elementCount(axis.shape()));
+  for (int64_t i = 0; i < std::ssize(axes); ++i)
+    axes[i] = expand(withAxesAfter(flatten(axes[i]), std::ssize(axes) - 1 - i), shape);
+  if (swaps) std::swap(axes[0], axes[1]);
+  return axes;
+}
+
 Value lowerContiguous(const Args& args) {
   const Value& x = args.self();
   const std::string& format = args.text("memory_format");
@@ -193,6 +279,7 @@ constexpr OpEntry kOps[] = {
      +[](const Args& args) { return reshape(args.self(), args["other"].shape()); }},
     {"flatten.using_ints(Tensor(a) self, int start_dim=0, int end_dim=-1) -> Tensor(a)",
      lowerFlatten},
+    {"ravel(Tensor(a) self) -> Tensor(a)", +[](const Args& args) { return flatten(args.self()); }},
     {"unflatten.int(Tensor(a) self, int dim, SymInt[] sizes) -> Tensor(a)", lowerUnflatten},
     {"squeeze(Tensor(a) self) -> Tensor(a)",
      +[](const Args& args) { return squeezeDims(args.self(), allAxes(args.self().rank())); }},
@@ -203,18 +290,24 @@ constexpr OpEntry kOps[] = {
     {"unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", lowerUnsqueeze},
 
     {"expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", lowerExpand},
+    {"broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", lowerExpand},
+    {"broadcast_tensors(Tensor[] tensors) -> Tensor[]", lowerBroadcastTensors},
+    {"meshgrid(Tensor[] tensors) -> Tensor[]", lowerMeshgrid},
+    {"meshgrid.indexing(Tensor[] tensors, *, str indexing) -> Tensor[]", lowerMeshgrid},
     {"expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
      +[](const Args& args) { return expand(args.self(), args["other"].shape()); }},
 
     {"permute(Tensor(a) self, int[] dims) -> Tensor(a)", lowerPermute},
-    {"transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)",
-     +[](const Args& args) {
-       return transpose(args.self(), args.integer("dim0"), args.integer("dim1"));
-     }},
+    {"transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", lowerSwap},
+    {"swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", lowerSwap},
+    {"swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", lowerSwap},
+    {"movedim.int(Tensor(a) self, int[1] source, int[1] destination) -> Tensor(a)", lowerMoveDims},
+    {"movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)",
+     lowerMoveDims},
     {"t(Tensor(a) self) -> Tensor(a)", lowerT},
     {"numpy_T(Tensor(a) self) -> Tensor(a)", lowerNumpyT},
     {"mT(Tensor(a) self) -> Tensor(a)",
-     +[](const Args& args) { return transpose(args.self(), -2, -1); }},
+     +[](const Args& args) { return swapDims(args.self(), -2, -1); }},
 
     {"select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", lowerSelect},
     {"slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, int step=1) "
@@ -227,10 +320,29 @@ constexpr OpEntry kOps[] = {
      +[](const Args& args) { return splitInto(args, args.sizes("split_sizes")); }},
     {"chunk(Tensor(a -> *) self, int chunks, int dim=0) -> Tensor(a)[]", lowerChunk},
     {"unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", lowerUnbind},
+    {"split.sizes(Tensor(a -> *) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]",
+     +[](const Args& args) { return splitInto(args, args.sizes("split_size")); }},
+    {"tensor_split.sections(Tensor(a -> *) self, int sections, int dim=0) -> Tensor(a)[]",
+     lowerTensorSplit},
+    {"tensor_split.indices(Tensor(a -> *) self, SymInt[] indices, int dim=0) -> Tensor(a)[]",
+     lowerTensorSplit},
+    {"diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
+     +[](const Args& args) {
+       return diagonal(args.self(), args.integer("offset"), args.integer("dim1"),
+                       args.integer("dim2"));
+     }},
+    {"unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)", lowerUnfold},
+    {"as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None) -> "
+     "Tensor(a)",
+     lowerAsStrided},
 
     {"contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> Tensor(a)",
      lowerContiguous},
     {"alias(Tensor(a) self) -> Tensor(a)", lowerAlias},
+    {"lift_fresh(Tensor(a) self) -> Tensor(a)", lowerAlias},
+    {"positive(Tensor(a) self) -> Tensor(a)", lowerAlias},
+    {"resolve_conj(Tensor(a) self) -> Tensor(a)", lowerAlias},
+    {"resolve_neg(Tensor(a) self) -> Tensor(a)", lowerAlias},
     {"detach(Tensor(a) self) -> Tensor(a)", lowerAlias},
 };
 

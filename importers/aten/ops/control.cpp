@@ -1,0 +1,42 @@
+#include "importers/aten/table.h"
+
+namespace q8c::importer {
+namespace {
+
+// The parts of torch.cond(). Both branches run, and the predicate chooses between their results.
+
+/// Whether each branch is taken.
+Result<Values> lowerPredicate(const Args& args) {
+  const Value holds = reshape(cast(args["pred"], DType::Bool), {});
+  Values taken{holds, unary(UnaryFn::Not, holds)};
+  for (Value& branch : taken) branch = args.has("outer") ? both(branch, args["outer"]) : branch;
+  return taken;
+}
+
+/// Zeros keep the branch that is not taken from widening the ranges that calibration sees. A
+/// number stays a number, hence the schema's result.
+Value lowerOperand(const Args& args) {
+  const Value& x = args.self();
+  return isFloat(x.dtype()) && x.node() && !x.node()->constant() ? where(args["taken"], x, 0) : x;
+}
+
+Value lowerResult(const Args& args) {
+  const Value& a = args["if_true"];
+  const Value& b = args["if_false"];
+  if (a.shape() == b.shape() && a.dtype() == b.dtype()) return where(args["taken"], a, b);
+  return makeError("the branches give {} and {}; make them agree", toString(a.shape()),
+                   toString(b.shape()));
+}
+
+constexpr OpEntry kOps[] = {
+    {"higher_order::cond(Tensor pred, Tensor? outer) -> (Tensor, Tensor)", lowerPredicate},
+    {"higher_order::cond_operand(Tensor self, Tensor taken) -> Scalar", lowerOperand},
+    {"higher_order::cond_result(Tensor taken, Tensor if_true, Tensor if_false) -> Tensor",
+     lowerResult},
+};
+
+}  // namespace
+
+OpTable controlOps() { return kOps; }
+
+}  // namespace q8c::importer

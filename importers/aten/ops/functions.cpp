@@ -1,0 +1,94 @@
+#include <cmath>
+#include <numbers>
+
+#include "importers/aten/table.h"
+
+namespace q8c::importer {
+namespace {
+
+template <UnaryFn Fn>
+Value lowerUnary(const Args& args) {
+  return unary(Fn, args.self());
+}
+
+Value lowerSquare(const Args& args) { return power(args.self(), 2); }
+
+Value lowerRoundToDecimals(const Args& args) {
+  const double decimals = args.real("decimals");
+  const double factor = std::pow(10.0, std::abs(decimals));
+  const Value shifted = binary(decimals < 0 ? BinaryFn::Div : BinaryFn::Mul, args.self(), factor);
+  return binary(decimals < 0 ? BinaryFn::Mul : BinaryFn::Div, unary(UnaryFn::Round, shifted),
+                factor);
+}
+
+Value lowerLogit(const Args& args) {
+  Value x = toFloat(args.self());
+  if (args.has("eps") && args.real("eps") >= 0) {
+    const Value capped = minimum(x, 1 - args.real("eps"));
+    x = where(less(x, args["eps"]), args["eps"], capped);
+  }
+  return unary(UnaryFn::Log, div(x, sub(1, x)));
+}
+
+Value lowerNanToNum(const Args& args) {
+  if (!isFloat(args.self().dtype())) return args.self();
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  const auto given = [&](std::string_view name, double fallback) {
+    return args.has(name) ? args.real(name) : fallback;
+  };
+  const Value& x = args.self();
+  Value result = where(isNan(x), given("nan", 0), x);
+  result = where(equal(x, kInfinity), given("posinf", kLargest), result);
+  return where(equal(x, -kInfinity), given("neginf", -kLargest), result);
+}
+
+constexpr OpEntry kOps[] = {
+    {"abs(Tensor self) -> Tensor", lowerUnary<UnaryFn::Abs>},
+    {"neg(Tensor self) -> Tensor", lowerUnary<UnaryFn::Neg>},
+    {"sign(Tensor self) -> Tensor", lowerUnary<UnaryFn::Sign>},
+    {"floor(Tensor self) -> Tensor", lowerUnary<UnaryFn::Floor>},
+    {"ceil(Tensor self) -> Tensor", lowerUnary<UnaryFn::Ceil>},
+    {"round(Tensor self) -> Tensor", lowerUnary<UnaryFn::Round>},
+    {"trunc(Tensor self) -> Tensor", lowerUnary<UnaryFn::Trunc>},
+    {"reciprocal(Tensor self) -> Tensor", lowerUnary<UnaryFn::Reciprocal>},
+    {"sqrt(Tensor self) -> Tensor", lowerUnary<UnaryFn::Sqrt>},
+    {"rsqrt(Tensor self) -> Tensor", lowerUnary<UnaryFn::Rsqrt>},
+    {"exp(Tensor self) -> Tensor", lowerUnary<UnaryFn::Exp>},
+    {"expm1(Tensor self) -> Tensor", lowerUnary<UnaryFn::Expm1>},
+    {"log(Tensor self) -> Tensor", lowerUnary<UnaryFn::Log>},
+    {"log1p(Tensor self) -> Tensor", lowerUnary<UnaryFn::Log1p>},
+    {"log2(Tensor self) -> Tensor", lowerUnary<UnaryFn::Log2>},
+    {"log10(Tensor self) -> Tensor", lowerUnary<UnaryFn::Log10>},
+    {"sin(Tensor self) -> Tensor", lowerUnary<UnaryFn::Sin>},
+    {"cos(Tensor self) -> Tensor", lowerUnary<UnaryFn::Cos>},
+    {"tan(Tensor self) -> Tensor", lowerUnary<UnaryFn::Tan>},
+    {"asin(Tensor self) -> Tensor", lowerUnary<UnaryFn::Asin>},
+    {"acos(Tensor self) -> Tensor", lowerUnary<UnaryFn::Acos>},
+    {"atan(Tensor self) -> Tensor", lowerUnary<UnaryFn::Atan>},
+    {"sinh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Sinh>},
+    {"cosh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Cosh>},
+    {"tanh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Tanh>},
+    {"asinh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Asinh>},
+    {"acosh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Acosh>},
+    {"atanh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Atanh>},
+    {"erf(Tensor self) -> Tensor", lowerUnary<UnaryFn::Erf>},
+    {"square(Tensor self) -> Tensor", lowerSquare},
+    {"round.decimals(Tensor self, *, int decimals) -> Tensor", lowerRoundToDecimals},
+    {"logit(Tensor self, float? eps=None) -> Tensor", lowerLogit},
+    {"nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> Tensor",
+     lowerNanToNum},
+    {"frac(Tensor self) -> Tensor",
+     +[](const Args& args) { return sub(args.self(), unary(UnaryFn::Trunc, args.self())); }},
+    {"exp2(Tensor self) -> Tensor",
+     +[](const Args& args) { return binary(BinaryFn::Pow, 2.0, args.self()); }},
+    {"deg2rad(Tensor self) -> Tensor",
+     +[](const Args& args) { return mul(args.self(), std::numbers::pi / 180); }},
+    {"rad2deg(Tensor self) -> Tensor",
+     +[](const Args& args) { return mul(args.self(), 180 / std::numbers::pi); }},
+};
+
+}  // namespace
+
+OpTable functionOps() { return kOps; }
+
+}  // namespace q8c::importer

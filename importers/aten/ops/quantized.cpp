@@ -1,0 +1,143 @@
+#include <llvm/ADT/STLExtras.h>
+#include <cmath>
+
+#include "importers/aten/table.h"
+
+namespace q8c::importer {
+namespace {
+
+// PT2E's ops. What int8 with fixed parameters can express becomes the IR's quantize and dequantize,
+// which fuse. The rest is written out in float.
+
+constexpr int kUnsignedOffset = 128;
+
+/// What to subtract from levels of this dtype to make them int8.
+std::optional<int64_t> offsetOf(DType dtype) {
+  if (dtype != DType::Int8 && dtype != DType::Uint8) return std::nullopt;
+  return dtype == DType::Uint8 ? kUnsignedOffset : 0;
+}
+
+Value signedLevels(const Value& levels) {
+  if (levels.dtype() == DType::Int8) return levels;
+  // This undoes what quantize() did for uint8.
+  if (const Node* sum = levels.node(); sum && sum->op() && *sum->op() == BinaryOp{BinaryFn::Xor}) {
+    const Node& widened = *sum->operand(0);
+    const Tensor* offset = sum->operand(1)->constant();
+    if (widened.is<CastOp>() && widened.operand(0)->is<QuantizeOp>() && offset &&
+        offset->dims.rank() == 0 && offset->valueAt(0) == kUnsignedOffset) {
+      return {*levels.builder(), widened.operand(0)};
+    }
+  }
+  return cast(binary(BinaryFn::Xor, levels, kUnsignedOffset), DType::Int8);
+}
+
+/// The elements of a number or a constant, and none of anything else.
+std::vector<double> knownValues(const Value& value) {
+  if (value.isNone()) return {0};
+  if (value.literal()) return {*value.literal()};
+  const Tensor* tensor = value.node() ? value.node()->constant() : nullptr;
+  std::vector<double> values(tensor ? tensor->elements() : 0);
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = tensor->valueAt(i);
+  return values;
+}
+
+/// The IR's op for a call's parameters, if there is one.
+std::optional<DequantizeOp> int8FormOf(const Args& args, DType dtype, int64_t axis) {
+  const std::vector<double> scales = knownValues(args.at(1));
+  const std::vector<double> zeros = knownValues(args.at(2));
+  const std::optional<int64_t> offset = offsetOf(dtype);
+  if (!offset || zeros.empty() || !(std::abs(zeros[0]) <= UINT8_MAX)) return std::nullopt;
+  const auto zero = static_cast<int64_t>(zeros[0]);
+  const DequantizeOp op{{scales.begin(), scales.end()}, zero - *offset, axis};
+  const bool isUniform = llvm::count(zeros, static_cast<double>(zero)) == std::ssize(zeros);
+  return isUniform && checkQuantization(op.scales, op.zeroPoint).ok() ? std::optional(op)
+                                                                      : std::nullopt;
+}
+
+Result<int64_t> channelAxisOf(const Args& args) {
+  return args.takes("axis") ? args.axis("axis") : Result<int64_t>(0);
+}
+
+/// The scale or zero point, shaped to broadcast against the input.
+Value parameterAt(const Args& args, size_t position, int64_t axis) {
+  const Value& parameter = args.at(position);
+  if (parameter.isNone()) return 0;
+  if (args.takes("axis"))
+    return withAxesAfter(toFloat(parameter), std::max<int64_t>(args.self().rank() - 1 - axis, 0));
+  return reshape(toFloat(parameter), {});
+}
+
+Value lowerQuantize(const Args& args) {
+  const DType dtype = *args.dtype("dtype");
+  const int64_t axis = Q8C_TRY(channelAxisOf(args));
+  if (const std::optional<DequantizeOp> form = int8FormOf(args, dtype, axis);
+      form && form->isPerTensor()) {
+    const Size offset = *offsetOf(dtype);
+    const QuantizeOp op{form->scales[0], form->zeroPoint, (args.size("quant_min") - offset).value(),
+                        (args.size("quant_max") - offset).value()};
+    const Value levels = emit(op, {args.self()});
+    return offset == 0 ? levels : binary(BinaryFn::Xor, cast(levels, dtype), offset);
+  }
+  const Value steps = unary(
+      UnaryFn::Round, mul(args.self(), unary(UnaryFn::Reciprocal, parameterAt(args, 1, axis))));
+  return cast(clamp(add(steps, parameterAt(args, 2, axis)), args["quant_min"], args["quant_max"]),
+              dtype);
+}
+
+Value lowerDequantize(const Args& args) {
+  const int64_t axis = Q8C_TRY(channelAxisOf(args));
+  const std::optional<DequantizeOp> form = int8FormOf(args, args.self().dtype(), axis);
+  if (form) return emit(*form, {signedLevels(args.self())});
+  const Value levels = toFloat(args.self());
+  const Value centred = sub(levels, parameterAt(args, 2, axis));
+  return mul(centred, parameterAt(args, 1, axis));
+}
+
+template <bool Symmetric>
+Result<Values> lowerChooseParameters(const Args& args) {
+  const Value x = flatten(args.self());
+  const double min = args.real("quant_min");
+  const double max = args.real("quant_max");
+  const Value low = minimum(reduce(ReduceFn::Min, x, {0}), 0);
+  const Value high = maximum(reduce(ReduceFn::Max, x, {0}), 0);
+  const Value width = Symmetric ? mul(maximum(unary(UnaryFn::Neg, low), high), 2) : sub(high, low);
+  const Value scale = maximum(div(width, max - min), args["eps"]);
+  const Value zero = Symmetric ? fullLike(scale, offsetOf(*args.dtype("dtype")).value_or(0))
+                               : clamp(sub(min, unary(UnaryFn::Round, div(low, scale))), min, max);
+  return Values{scale, cast(zero, DType::Int64)};
+}
+
+constexpr OpEntry kOps[] = {
+    {"quantized_decomposed::quantize_per_tensor(Tensor input, float scale, int zero_point, int "
+     "quant_min, int quant_max, ScalarType dtype) -> Tensor",
+     lowerQuantize},
+    {"quantized_decomposed::quantize_per_tensor.tensor(Tensor input, Tensor scale, Tensor "
+     "zero_point, int quant_min, int quant_max, ScalarType dtype) -> Tensor",
+     lowerQuantize},
+    {"quantized_decomposed::quantize_per_channel(Tensor input, Tensor scales, Tensor zero_points, "
+     "int axis, int quant_min, int quant_max, ScalarType dtype) -> Tensor",
+     lowerQuantize},
+    {"quantized_decomposed::dequantize_per_tensor(Tensor input, float scale, int zero_point, int "
+     "quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None) -> Tensor",
+     lowerDequantize},
+    {"quantized_decomposed::dequantize_per_tensor.tensor(Tensor input, Tensor scale, Tensor "
+     "zero_point, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? out_dtype=None) "
+     "-> Tensor",
+     lowerDequantize},
+    {"quantized_decomposed::dequantize_per_channel(Tensor input, Tensor scales, Tensor? "
+     "zero_points, int axis, int quant_min, int quant_max, ScalarType dtype, *, ScalarType? "
+     "out_dtype=None) -> Tensor",
+     lowerDequantize},
+    {"quantized_decomposed::choose_qparams.tensor(Tensor input, int quant_min, int quant_max, "
+     "float eps, ScalarType dtype) -> (Tensor, Tensor)",
+     lowerChooseParameters<false>},
+    {"quantized_decomposed::choose_qparams_symmetric.tensor(Tensor input, int quant_min, int "
+     "quant_max, float eps, ScalarType dtype) -> (Tensor, Tensor)",
+     lowerChooseParameters<true>},
+};
+
+}  // namespace
+
+OpTable quantizedOps() { return kOps; }
+
+}  // namespace q8c::importer

@@ -1,0 +1,96 @@
+#include "importers/cut.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "importers/aten/table.h"
+#include "importers/lowering/liveness.h"
+#include "ir/suggestions.h"
+
+namespace q8c::importer {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool isInside(const SourceNode& node, const std::string& module) {
+  return node.call.module == module || node.call.module.starts_with(module + ".");
+}
+
+Names tensorsLeaving(const SourceGraph& graph, const std::string& module) {
+  llvm::StringSet<> readOutside;
+  for (const SourceOutput& output : graph.outputs) {
+    for (const llvm::StringRef name : namesIn(output.value)) readOutside.insert(name);
+  }
+  for (const SourceNode& node : graph.nodes) {
+    if (isInside(node, module)) continue;
+    for (const llvm::StringRef name : namesIn(node.arguments)) readOutside.insert(name);
+  }
+  Names leaving;
+  for (const SourceNode& node : graph.nodes) {
+    const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
+    if (!isInside(node, module) || (!overloads.empty() && overloads[0].schema.returnsNumber))
+      continue;
+    llvm::copy_if(node.results, std::back_inserter(leaving),
+                  [&](const std::string& name) { return readOutside.contains(name); });
+  }
+  return leaving;
+}
+
+Result<Names> valuesNamed(const SourceGraph& graph, const std::string& name) {
+  Names known;
+  for (const SourceNode& node : graph.nodes) {
+    if (node.partOf) continue;
+    if (llvm::is_contained(node.results, name)) return Names{name};
+    if (node.call.name == name && !node.results.empty()) return node.results;
+    known.insert(known.end(), {node.call.name, node.call.module});
+  }
+  if (Names leaving = tensorsLeaving(graph, name); !leaving.empty() && !name.empty())
+    return leaving;
+  for (const SourceOutput& output : graph.outputs) known.push_back(output.name);
+  return makeError("--outputs: there is no output, node or module '{}'{}", name,
+                   suggestNames(name, std::move(known)));
+}
+
+/// Copies a value right after the node that makes it, and gives the copy's name.
+std::string snapshot(SourceGraph& graph, const std::string& value) {
+  std::vector<SourceNode>& nodes = graph.nodes;
+  const size_t maker =
+      llvm::find_if(
+          nodes, [&](const SourceNode& node) { return llvm::is_contained(node.results, value); }) -
+      nodes.begin();
+  std::string name = value + ".output";
+  if (llvm::any_of(nodes,
+                   [&](const SourceNode& node) { return llvm::is_contained(node.results, name); }))
+    return name;
+  for (SourceNode& node : nodes) {
+    if (node.partOf > maker) ++*node.partOf;
+  }
+  SourceNode& copy = *nodes.emplace(nodes.begin() + static_cast<ptrdiff_t>(maker) + 1);
+  copy.call = {name, "aten.clone.default", ""};
+  copy.arguments = {Argument{value}};
+  copy.results = {name};
+  copy.partOf = maker;
+  return name;
+}
+
+}  // namespace
+
+Status cutAt(SourceGraph& graph, const Names& names) {
+  std::vector<SourceOutput> outputs;
+  for (const std::string& name : names) {
+    const auto old = llvm::find_if(graph.outputs,
+                                   [&](const SourceOutput& output) { return output.name == name; });
+    if (old != graph.outputs.end()) {
+      outputs.push_back(*old);
+      continue;
+    }
+    const Names values = Q8C_TRY(valuesNamed(graph, name));
+    for (size_t i = 0; i < values.size(); ++i) {
+      outputs.push_back({values.size() == 1 ? name : fmt::format("{}.{}", name, i),
+                         {snapshot(graph, values[i])}});
+    }
+  }
+  graph.outputs = std::move(outputs);
+  return {};
+}
+
+}  // namespace q8c::importer

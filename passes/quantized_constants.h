@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/evaluator.h"
+#include "ir/rewriter.h"
+
+namespace q8c {
+
+/// move(dequantize(constant)) -> dequantize(moved constant), if the scales still follow one axis.
+/// It brings the weights of a model that PT2E quantized into the layout of the IR's products.
+Node* moveQuantizedConstant(Node& root, Rewriter& rewriter, const Evaluator& evaluator);
+
+}  // namespace q8c
