@@ -86,7 +86,8 @@ TEST_CASE_METHOD(Workspace, "explain gives each reason its remedy, and --require
   CHECK_FALSE(std::filesystem::exists(folder.path("g.q8p")));
   REQUIRE(q8c(compile + "aten.linear.default") == 0);
   REQUIRE(q8c("explain g.q8p") == 0);
-  for (const char* part : {"not delegated", "Total", "1 node with 0% of the MACs: probs", "Remedy"}) {
+  for (const char* part :
+       {"not delegated", "Total", "1 node with 0% of the MACs: probs", "Remedy"}) {
     checkContains(out, part);
   }
 }

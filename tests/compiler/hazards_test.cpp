@@ -64,8 +64,7 @@ TEST_CASE("an additive mask never reaches a scale, even if calibration leaves it
 }
 
 TEST_CASE("a filled mask passes through arithmetic and movement in float") {
-  const Report report =
-      checkSurvives(graphOf(R"({"name": "m", "op": "aten.gt", "args": ["z", 0.5]},
+  const Report report = checkSurvives(graphOf(R"({"name": "m", "op": "aten.gt", "args": ["z", 0.5]},
                                {"name": "f", "op": "aten.masked_fill", "args": ["h", "m", -1e4]},
                                {"name": "a", "op": "aten.add", "args": ["f", "x"]},
                                {"name": "y", "op": "aten.sigmoid", "args": ["a"]})"));
@@ -76,9 +75,10 @@ TEST_CASE("small values do not share a scale with large ones") {
   checkSurvives(graphOf(R"({"name": "b", "op": "aten.mul", "args": ["h", 640]},
                            {"name": "s", "op": "aten.sigmoid", "args": ["h"]},
                            {"name": "y", "op": "aten.cat", "args": [["b", "s"], 1]})"));
-  checkSurvives(graphOf(R"({"name": "u", "op": "aten.mul", "args": ["h", "c"]},
+  checkSurvives(
+      graphOf(R"({"name": "u", "op": "aten.mul", "args": ["h", "c"]},
                            {"name": "y", "op": "aten.add", "args": ["u", "z"]})",
-                        R"({"name": "c", "data": [900.0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]})"));
+              R"({"name": "c", "data": [900.0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]})"));
 }
 
 TEST_CASE("nothing is rounded on its way into an op that magnifies the rounding") {

@@ -68,7 +68,8 @@ TEST_CASE("every spelling of a matmul runs in int8") {
       const Compiled compiled = compileOn(graph.clone(), inputs);
       CHECK(compiled.report.totalMacs > 0);
       CHECK(compiled.report.int8Macs == compiled.report.totalMacs);
-      const double sqnr = sqnrDb(evaluate(graph, inputs)[0], runListing(compiled.listing, inputs)[0]);
+      const double sqnr =
+          sqnrDb(evaluate(graph, inputs)[0], runListing(compiled.listing, inputs)[0]);
       CHECK(sqnr > 33);
       CHECK(sqnr < 70);
     }
@@ -102,7 +103,8 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   must(writeQ8p(folder.path("1.q8p"), compiled.listing));
   must(writeQ8p(folder.path("3.q8p"), compileOn(graph.clone(), calibration, 3).listing));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
-  checkClose(runListing(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits, 0);
+  checkClose(runListing(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits,
+             0);
 }
 
 TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
