@@ -251,27 +251,6 @@ TEST_CASE("clamp keeps NaN") {
               tabulate(op, {x}, [&](const Dims& i) { return std::clamp(at(x, i), 0.0, 6.0); }));
 }
 
-TEST_CASE("either operand broadcasts, or both") {
-  const std::pair<Dims, Dims> shapes[] = {{{}, {}},
-                                          {{}, {3, 5}},
-                                          {{1, 60, 33}, {1, 1, 33}},
-                                          {{2500}, {1}},
-                                          {{700, 3}, {3}},
-                                          {{4, 1, 5, 1}, {3, 1, 2}},
-                                          {{3, 1}, {3, 1500}},
-                                          {{5, 90, 7}, {5, 1, 7}},
-                                          {{37, 1, 1}, {37, 33, 31}}};
-  for (const auto& shape : shapes) {
-    const Tensor a = randomTensor(DType::Float32, shape.first, 1);
-    const Tensor b = randomTensor(DType::Float32, shape.second, 2);
-    const BinaryOp op{BinaryFn::Sub};
-    checkKernel(op, {a, b},
-                tabulate(op, {a, b}, [&](const Dims& i) { return at(a, i) - at(b, i); }));
-    checkKernel(op, {b, a},
-                tabulate(op, {b, a}, [&](const Dims& i) { return at(b, i) - at(a, i); }));
-  }
-}
-
 TEST_CASE("where broadcasts all three operands") {
   for (const DType dtype : {DType::Bool, DType::Int16, DType::Int32, DType::Float32}) {
     const Tensors in = {randomTensor(DType::Bool, {3, 1, 37}, 1), randomTensor(dtype, {5, 1}, 2),

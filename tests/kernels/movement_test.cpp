@@ -6,11 +6,7 @@ namespace {
 /// Checks an op of each element width against the position that each result comes from.
 void checkMoves(const Op& op, const Dims& dims, const std::function<Dims(Dims)>& sourceOf) {
   for (const DType dtype : {DType::Int8, DType::Int16, DType::Float32, DType::Int64}) {
-    Tensor x = randomTensor(dtype, dims, 1);
-    if (dtype == DType::Int64) {
-      // The reference passes through doubles.
-      for (int64_t& value : x.mutableValues<int64_t>()) value >>= 12;
-    }
+    const Tensor x = randomExactTensor(dtype, dims, 1);
     checkKernel(op, {x}, tabulate(op, {x}, [&](const Dims& i) { return at(x, sourceOf(i)); }));
   }
 }
@@ -77,15 +73,36 @@ TEST_CASE("iota counts") {
   checkKernel(IotaOp{-2, 4}, {}, Tensor::fromValues<int64_t>({4}, {-2, -1, 0, 1}));
 }
 
-TEST_CASE("scatter keeps the last write and refuses a bad position") {
-  const Tensor base = Tensor::fromValues<float>({2, 2}, {1, 2, 3, 4});
-  const Tensor values = Tensor::fromValues<float>({3}, {7, 8, 9});
-  const auto inputs = [&](int64_t last) {
-    return Tensors{base, Tensor::fromValues<int64_t>({3}, {3, 0, last}), values};
-  };
-  checkKernel(ScatterOp{}, inputs(3), Tensor::fromValues<float>({2, 2}, {8, 2, 3, 9}));
-  checkFails(runKernel(ScatterOp{}, inputs(4)), "position 4 is outside");
-  checkFails(runKernel(ScatterOp{}, inputs(-1)), "position -1 is outside");
+void checkPad(const Dims& dims, const Dims& before, const Dims& after) {
+  INFO(before.str() << after.str());
+  const PadOp op{toShape(before), toShape(after)};
+  for (const DType dtype : {DType::Int8, DType::Int16, DType::Float32, DType::Int64}) {
+    const Tensors in = {randomExactTensor(dtype, dims, 1), randomExactTensor(dtype, {}, 2)};
+    checkKernel(op, in, tabulate(op, in, [&](Dims i) {
+                  for (int axis = 0; axis < dims.rank(); ++axis) {
+                    i[axis] -= before[axis];
+                    if (i[axis] < 0 || i[axis] >= dims[axis]) return in[1].valueAt(0);
+                  }
+                  return at(in[0], i);
+                }));
+  }
+}
+
+TEST_CASE("pad on any set of sides") {
+  for (int64_t sides = 0; sides < 64; ++sides) {
+    const Dims on = positionOf(sides, {2, 2, 2, 2, 2, 2});
+    const Dims before{on[0], on[1], 9 * on[2]};
+    const Dims after{2 * on[3], 3 * on[4], on[5]};
+    checkPad({2, 3, 5}, before, after);
+    checkPad({1, 2, 1}, before, after);
+  }
+}
+
+TEST_CASE("pad a scalar, nothing and very much") {
+  checkPad({}, {}, {});
+  checkPad({0}, {2}, {1});
+  checkPad({2, 0, 3}, {1, 0, 1}, {0, 2, 1});
+  checkPad({5, 9001}, {1, 4099}, {2, 1});
 }
 
 }  // namespace

@@ -218,5 +218,27 @@ TEST_CASE("3 x 3 convolution is exact where Winograd's transforms are largest") 
   checkConvSums(image, levelsOf({2, 3, 3, 8}, -128), params);
 }
 
+TEST_CASE("int_matmul is exact") {
+  const std::pair<Dims, Dims> shapes[] = {{{1, 1}, {1, 1}},      {{3, 0}, {0, 5}},
+                                          {{7, 33}, {33, 19}},   {{2, 1, 5, 7}, {3, 7, 9}},
+                                          {{101, 67}, {67, 49}}, {{2, 34001}, {34001, 3}}};
+  const IntMatmulOp op{{GENERATE(false, true)}};
+  for (auto [aDims, bDims] : shapes) {
+    if (op.op.transposeB) std::swap(bDims[bDims.rank() - 1], bDims[bDims.rank() - 2]);
+    const Tensors in = {randomTensor(DType::Int8, aDims, 1), randomTensor(DType::Int8, bDims, 2)};
+    const SumAt sumAt = matmulSums(op.op, aDims, bDims);
+    const std::vector<double> a = valuesOf(in[0]);
+    const std::vector<double> b = valuesOf(in[1]);
+    checkKernel(op, in, tabulate(op, in, [&](const Dims& i) { return sumAt(i, a, b); }));
+  }
+}
+
+TEST_CASE("int_matmul keeps the bits that a float would lose, and wraps beyond int32") {
+  const int64_t depth = GENERATE(2001, 131071, 131072, 300001);
+  const int level = GENERATE(-128, 127);
+  checkKernel(IntMatmulOp{}, {levelsOf({2, depth}, level), levelsOf({depth, 1}, level)},
+              Tensor::filled(DType::Int32, {2, 1}, static_cast<int32_t>(depth * level * level)));
+}
+
 }  // namespace
 }  // namespace q8c::testing

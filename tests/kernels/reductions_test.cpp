@@ -1,23 +1,9 @@
 #include <cmath>
-#include <limits>
 
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {
 namespace {
-
-/// The elements that differ from `position` only along `axes`.
-std::vector<double> along(const Tensor& x, const Ints& axes, Dims position) {
-  Dims sizes;
-  for (const int64_t axis : axes) sizes.append(x.dims[axis]);
-  std::vector<double> values;
-  for (int64_t index = 0; index < sizes.elements(); ++index) {
-    const Dims offset = positionOf(index, sizes);
-    for (int i = 0; i < sizes.rank(); ++i) position[axes[i]] = offset[i];
-    values.push_back(at(x, position));
-  }
-  return values;
-}
 
 double largest(const std::vector<double>& values) {
   double result = -HUGE_VAL;
@@ -96,38 +82,6 @@ TEST_CASE("reductions of int64, of nothing, of NaN and of very many") {
   checkReduce(ReduceFn::Sum, randomTensor(DType::Float32, {2, 70, 300}, 1), {1});
   checkKernel(ReduceOp{ReduceFn::Mean, {0}}, {Tensor::filled(DType::Float32, {1000003}, 0.1)},
               Tensor::filled(DType::Float32, {1}, 0.1));
-}
-
-void checkSoftmax(const Tensor& x, int64_t axis) {
-  for (const bool log : {false, true}) {
-    const SoftmaxOp op{axis, log};
-    const Tensor expected = tabulate(op, {x}, [&](const Dims& i) {
-      std::vector<double> row = along(x, {axis}, i);
-      const double top = largest(row);
-      for (double& value : row) value = std::exp(value - top);
-      const double logarithm = at(x, i) - top - std::log(total(row));
-      return log ? logarithm : std::exp(logarithm);
-    });
-    checkKernel(op, {x}, expected, log ? 1e-6 : 2e-7);
-  }
-}
-
-TEST_CASE("softmax along any axis") {
-  for (int64_t axis = 0; axis < 3; ++axis) {
-    checkSoftmax(randomTensor(DType::Float32, {3, 9, 19}, 1), axis);
-  }
-  checkSoftmax(randomTensor(DType::Float32, {1, 300}, 1), 1);
-  checkSoftmax(randomTensor(DType::Float32, {2, 20000}, 1), 0);
-  checkKernel(SoftmaxOp{}, {Tensor::filled(DType::Float32, {1}, 5)},
-              Tensor::filled(DType::Float32, {1}, 1));
-}
-
-TEST_CASE("softmax of masks, infinities and NaN") {
-  constexpr float kLowest = std::numeric_limits<float>::lowest();
-  const std::vector<float> row = GENERATE_COPY(
-      Floats{1, -kInfinity, 2}, Floats{kLowest, 0, 1}, Floats(3, kLowest), Floats(3, -kInfinity),
-      Floats{0, kInfinity, 1}, Floats{NAN, 0, 1}, Floats{1000, 1001, 0});
-  checkSoftmax(Tensor::fromValues({3}, row), 0);
 }
 
 /// The elements under a window, and how many of its taps lie on the image or its padding.

@@ -67,6 +67,14 @@ KernelOperand describe(const Tensor& input, size_t index, Knowledge knowledge) {
 
 }  // namespace
 
+std::vector<Isa> availableIsas() {
+  std::vector<Isa> isas;
+  for (size_t index = 0; index < enumNames(Isa{}).size(); ++index) {
+    if (isAvailable(static_cast<Isa>(index))) isas.push_back(static_cast<Isa>(index));
+  }
+  return isas;
+}
+
 Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threads,
                          Knowledge knowledge) {
   std::vector<KernelOperand> operands;
@@ -81,6 +89,8 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threa
   const std::unique_ptr<Kernel> kernel = makeKernel(op, operands, isa);
   const TensorType type = resultType(op, inputs);
   TensorView result{type.dtype, type.exampleDims()};
+  // As a session does, since KernelCall promises a result that is not empty.
+  if (result.elements() == 0) return Tensor(result.dtype, result.dims);
   const Buffer scratch(kernel->scratchBytes(views, result.dims, threads), kAlignment, kAlignment);
   const Buffer output(result.bytes(), byteWidth(type.dtype), kAlignment);
   for (size_t i = 0; i < views.size(); ++i) views[i].data = copies[i].data();
@@ -97,9 +107,7 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threa
 
 Tensors runOnEachIsa(const Op& op, const Tensors& inputs) {
   Tensors results;
-  for (size_t index = 0; index < enumNames(Isa{}).size(); ++index) {
-    const auto isa = static_cast<Isa>(index);
-    if (!isAvailable(isa)) continue;
+  for (const Isa isa : availableIsas()) {
     INFO(nameOf(isa));
     results.push_back(must(runKernel(op, inputs, isa, 1, Knowledge::Constants)));
     for (const Knowledge knowledge : {Knowledge::Constants, Knowledge::Sizes, Knowledge::Symbols}) {
@@ -116,6 +124,12 @@ void checkKernel(const Op& op, const Tensors& inputs, const Tensor& expected, do
   for (const Tensor& input : inputs) call += " " + input.type().str();
   INFO(call);
   for (const Tensor& result : runOnEachIsa(op, inputs)) checkClose(result, expected, tolerance);
+}
+
+void checkKernelFails(const Op& op, const Tensors& inputs, std::string_view part) {
+  for (const Isa isa : availableIsas()) {
+    for (const int threads : {1, 3}) checkFails(runKernel(op, inputs, isa, threads), part);
+  }
 }
 
 Dims positionOf(int64_t index, const Dims& dims) {
@@ -138,6 +152,26 @@ int64_t indexOf(const Dims& position, const Dims& dims) {
 
 double at(const TensorView& tensor, const Dims& position) {
   return tensor.valueAt(indexOf(position, tensor.dims));
+}
+
+std::vector<double> along(const Tensor& x, const Ints& axes, Dims position) {
+  Dims sizes;
+  for (const int64_t axis : axes) sizes.append(x.dims[axis]);
+  std::vector<double> values;
+  for (int64_t index = 0; index < sizes.elements(); ++index) {
+    const Dims offset = positionOf(index, sizes);
+    for (int i = 0; i < sizes.rank(); ++i) position[axes[i]] = offset[i];
+    values.push_back(at(x, position));
+  }
+  return values;
+}
+
+Tensor randomExactTensor(DType dtype, const Dims& dims, unsigned seed) {
+  Tensor tensor = randomTensor(dtype, dims, seed);
+  if (dtype == DType::Int64) {
+    for (int64_t& value : tensor.mutableValues<int64_t>()) value >>= 12;
+  }
+  return tensor;
 }
 
 Tensor tabulate(const Op& op, const Tensors& inputs,

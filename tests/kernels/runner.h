@@ -10,8 +10,13 @@ namespace q8c::testing {
 
 using Tensors = std::vector<Tensor>;
 
+constexpr DType kAllDTypes[] = {DType::Bool,  DType::Uint8, DType::Int8,   DType::Int16,
+                                DType::Int32, DType::Int64, DType::Float32};
+
 /// What a kernel learns of its operands when it is made.
 enum class Knowledge { Constants, Sizes, Symbols };
+
+std::vector<Isa> availableIsas();
 
 /// Runs one kernel, and checks that it allocates nothing and writes only within its buffers.
 Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa = bestIsa(), int threads = 1,
@@ -23,12 +28,19 @@ Tensors runOnEachIsa(const Op& op, const Tensors& inputs);
 
 /// Checks every way of running the op.
 void checkKernel(const Op& op, const Tensors& inputs, const Tensor& expected, double tolerance = 0);
+/// Checks that the op fails on each instruction set and thread count.
+void checkKernelFails(const Op& op, const Tensors& inputs, std::string_view part);
 
 /// The position of an element, given its flat index.
 Dims positionOf(int64_t index, const Dims& dims);
 /// The flat index of the element that broadcasting puts at `position`.
 int64_t indexOf(const Dims& position, const Dims& dims);
 double at(const TensorView& tensor, const Dims& position);
+/// The elements that differ from `position` only along `axes`.
+std::vector<double> along(const Tensor& x, const Ints& axes, Dims position);
+
+/// As randomTensor(), but with elements that a reference can hold in doubles.
+Tensor randomExactTensor(DType dtype, const Dims& dims, unsigned seed);
 
 /// A tensor of the op's result type whose elements come from `element`.
 Tensor tabulate(const Op& op, const Tensors& inputs,
