@@ -116,10 +116,18 @@ TEST_CASE("One error lists the live unsupported ops") {
              "Write");
 }
 
-TEST_CASE("The indices of a max pool matter only if they are used") {
+TEST_CASE("A constant that is written to becomes state") {
+  const Graph graph = must(lowerNodes({"y aten.neg_ ['c']"}));
+  REQUIRE(graph.updates().size() == 1);
+  CHECK(graph.updates()[0]->operand(0) == graph.find("c"));
+  CHECK(graph.updates()[0]->operand(1) == graph.outputs()[0]->operand(0));
+}
+
+TEST_CASE("The indices of a max pool are computed only if they are used") {
   const std::vector<std::string> pool{"['y','z'] aten.max_pool2d_with_indices ['image', 2]"};
   CHECK(lowered(pool) == "permute(max_pool(permute(image)))");
-  checkFails(lowerNodes(pool, "'z'"), "return_indices=False");
+  CHECK(must(lowerNodes(pool, "'z'")).outputs()[0]->operand(0)->type().str() ==
+        "int64[n, 4, 3, 3]");
 }
 
 TEST_CASE("A wrong call is an error that names the node") {
@@ -140,7 +148,6 @@ TEST_CASE("A wrong call is an error that names the node") {
       {"y aten.add_ ['i', 0.5]", "float32[4] cannot be written to int8[4]"},
       {"y aten.add_ ['v', 'x']", "float32[4, 4] cannot be written to float32[4]"},
       {"y aten.relu_ [1]", "must be a tensor"},
-      {"y aten.relu_ ['c']", "changes its constant 'c'"},
       {"y aten.view ['x', [3, -1]]", "16 elements do not fill the shape [3, -1]"},
       {"y aten.select ['x', 0, 4]", "do not lie within"},
       {"y aten.chunk ['x', 2]", "it has 2 results, but 1 are named"},

@@ -176,8 +176,7 @@ TEST_CASE("torch 2.6 writes infinity bare") {
   CHECK(nodeNamed(graph, "batch_norm.scalar").constant()->valueAt(0) == -kInfinity);
 }
 
-TEST_CASE("State and training mode are refused with the remedy") {
-  checkFails(importModel(archivePath("counter.pt2")), "changes its buffer 'calls'");
+TEST_CASE("Training mode is refused with the remedy") {
   checkFails(importModel(archivePath("training.pt2")), "call model.eval()");
   checkFails(importModel(archivePath("training_decomposed.pt2")), "call model.eval()");
 }
