@@ -26,6 +26,7 @@ test: configure
 
 test-differential: all
 	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)
+	$(PYTHON) tests/differential/modules.py --q8c $(BUILD)/bin/q8c
 
 update-golden: configure
 	$(BUILD_TARGET) compiler_test

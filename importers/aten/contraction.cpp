@@ -67,11 +67,13 @@ void simplify(Labelled& x) {
   }
 }
 
+Value summable(const Value& x) { return isFloat(x.dtype()) ? x : cast(x, DType::Int64); }
+
 void sumOutAllBut(Labelled& x, const Ints& needed) {
   Ints axes = allAxes(std::ssize(x.labels));
   std::erase_if(axes, [&](int64_t axis) { return llvm::is_contained(needed, x.labels[axis]); });
   if (axes.empty()) return;
-  x.value = squeeze(reduce(ReduceFn::Sum, x.value, axes), axes);
+  x.value = squeeze(reduce(ReduceFn::Sum, summable(x.value), axes), axes);
   std::erase_if(x.labels, [&](int64_t label) { return !llvm::is_contained(needed, label); });
 }
 
@@ -135,6 +137,8 @@ Value matmul(const Value& a, const Value& b, const MatmulOp& op, const Value& te
 }
 
 Value contract(std::vector<Labelled> factors, const Ints& result) {
+  const bool sums = llvm::any_of(factors[0].labels,
+                                 [&](int64_t label) { return !llvm::is_contained(result, label); });
   for (Labelled& factor : factors) simplify(factor);
   Labelled product = factors[0];
   for (size_t next = 1; next < factors.size(); ++next) {
@@ -143,6 +147,7 @@ Value contract(std::vector<Labelled> factors, const Ints& result) {
       needed = joined(needed, factors[later].labels, {});
     product = multiply(product, factors[next], needed);
   }
+  if (factors.size() == 1 && sums) product.value = summable(product.value);
   sumOutAllBut(product, result);
   Ints kept = result;
   std::erase_if(kept, [&](int64_t label) { return !llvm::is_contained(product.labels, label); });

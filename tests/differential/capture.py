@@ -29,7 +29,7 @@ CALLS_PER_OVERLOAD = {
 }
 IRRELEVANT_OPINFOS = ("fft.", "signal.", "sparse.", "jiterator", "masked.", "svd_", "pca_")
 # A model's parameters keep their sizes when its inputs change theirs.
-FIXED_SIZE_ARGUMENTS = ("weight", "bias", "running_mean", "running_var", "params")
+FIXED_SIZE_ARGUMENTS = ("weight", "bias", "running_mean", "running_var", "params", "boundaries")
 
 
 class InexpressibleError(Exception):
@@ -133,6 +133,12 @@ def grow(arguments, size):
 def record(op, arguments, origin, rng):
     runs = [execute(op, arguments)]
     sizes = [size for tensor in tensors_in(arguments)[:1] for size in tensor.shape if size > 1]
+    if "_norm" in name_of(op) or "params" in arguments:
+        # Some of these kernels trust their sizes, and would go out of bounds.
+        fixed = tensors_in([arguments.get(name) for name in FIXED_SIZE_ARGUMENTS])
+        sizes = (
+            [] if "HxW" in arguments else [n for n in sizes if all(n not in t.shape for t in fixed)]
+        )
     if any(isinstance(leaf, Symbolic) for leaf in leaves(arguments)):
         runs.append(execute(op, grow(arguments, None)))
     elif sizes and rng.random() < 0.5:

@@ -6,7 +6,14 @@ import numpy as np
 
 # A pattern for the op, a pattern for q8c's error, and the reason. Wrong results are never excused.
 LIMITS = [
-    (r"batch_norm|dropout", r"training", "q8c compiles for inference only"),
+    (r"(batch|instance)_norm|dropout|rrelu", r"training", "q8c compiles for inference only"),
+    (r"index\.|one_hot", r"depends on the data", "sizes cannot depend on the data"),
+    (r"conv|avg_pool|upsample|linspace", r"integer tensors|only floats", "only for floats"),
+    (r"upsample", r"cannot be scaled by", "a dynamic size times a factor that rounds unevenly"),
+    (r"lstm|gru|rnn", r"fixed sequence length", "recurrent layers are unrolled"),
+    (r"linalg_norm", r"matrix norms", "of the matrix norms, only Frobenius"),
+    (r"addbmm_", r"cannot be written to", "PyTorch resizes self, which export cannot trace"),
+    (r"batch_norm", r"channel axis", "invalid, but empty"),
 ]
 
 
@@ -25,8 +32,16 @@ def defined_part(call, result):
         return "type"
     if "batch_norm" in name and result in (1, 2):
         return "nothing"  # Statistics saved for the backward pass.
-    if name in ("topk", "kthvalue", "median", "mode") and result == 1:
-        values = call.runs[-1].arguments["self"]
+    if ("embedding_bag" in name or "flash_attention" in name) and result != 0:
+        return "nothing"  # Likewise.
+    if name == "native_dropout" and result == 1:
+        return "nothing"  # Likewise.
+    arguments = call.runs[-1].arguments
+    if name in ("gelu", "gelu_") and np.isposinf(arguments["self"]).any():
+        return "type"  # PyTorch gives infinity or NaN for infinity, depending on its kernel.
+    is_index = name == "argsort" or (name in ("topk", "kthvalue", "sort") and result == 1)
+    if is_index and not arguments.get("stable"):
+        values = arguments["self"]
         if np.unique(values).size < values.size:
             return "type"  # Any of the equal elements may be named.
     return "values"

@@ -58,7 +58,8 @@ def load_calls(sample_file, seed):
 
 def documented_ops():
     text = OPS_PAGE.read_text() if OPS_PAGE.exists() else ""
-    return set(re.findall(r"`(aten\.\w+\.\w+|(?:_operator|torch|math)\.\w+)`", text))
+    ops = set(re.findall(r"`(aten\.\w+\.\w+|(?:_operator|torch|math)\.\w+)`", text))
+    return ops - {"aten._native_batch_norm_legit_functional.default"}  # It only ever trains.
 
 
 def cases_of(calls):
@@ -138,7 +139,7 @@ def main():
                 continue
             cases = cases_of(calls)
             if op not in documented:
-                (fault,) = run(cases[:1])
+                (fault,) = run([Case(calls[0], "constants")])
                 if fault and f"unsupported ops:\n  {op}:" in fault.message:
                     unsupported[op] = calls[0].is_core
                     continue

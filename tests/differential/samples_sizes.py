@@ -1,5 +1,6 @@
 """Arithmetic on dynamic sizes, and the ops that take or assert them."""
 
+import math
 import operator
 
 import torch
@@ -11,10 +12,19 @@ aten = torch.ops.aten
 
 def samples():
     binary = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod)
+    binary += (operator.truediv, operator.and_, operator.or_, operator.eq, operator.ne)
+    binary += (operator.lt, operator.le, operator.gt, operator.ge)
     for function in (*binary, torch.sym_min, torch.sym_max):
         for a, b in ((Symbolic(7), 4), (Symbolic(7), Symbolic(3)), (-9, Symbolic(4)), (6, 4)):
             yield call(function, a, b)
-    yield call(operator.neg, Symbolic(5))
+    for function in (operator.neg, torch.sym_float, torch.sym_int, torch._sym_sqrt):
+        yield call(function, Symbolic(5))
+    for function in (math.floor, math.ceil, math.trunc):
+        for number in (Symbolic(5), 2.5, -2.5, 0.3):
+            yield call(function, number)
+    for exponent in (0, 3, -1, 0.5):
+        yield call(operator.pow, Symbolic(5), exponent)
+    yield call(torch.sym_not, True)
 
     for shape in ((4,), (2, 3), (5, 1, 2), (3, 0)):
         yield call(aten.sym_numel.default, torch.randn(shape))
@@ -29,3 +39,8 @@ def samples():
     yield call(aten._assert_scalar.default, True, "holds")
     yield call(aten._assert_tensor_metadata.default, x, dtype=torch.float32)
     yield call(aten.sym_constrain_range_for_size.default, Symbolic(4), min=0)
+    yield call(aten.sym_constrain_range.default, Symbolic(4), min=0)
+    yield call(aten.arange.start_step, 1, Symbolic(8), 3)
+    yield call(aten.arange.start_step, 0.5, Symbolic(8), 0.25)
+    yield call(aten.constant_pad_nd.default, x, [Symbolic(1), -1])
+    yield call(aten.topk.default, x, Symbolic(2), 0)

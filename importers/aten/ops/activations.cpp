@@ -101,6 +101,11 @@ constexpr OpEntry kOps[] = {
     {"rrelu(Tensor self, float lower=0.125, float upper=0.3333333333333333, bool training=False, "
      "str? generator=None) -> Tensor",
      lowerRrelu},
+    {"rrelu_with_noise_functional(Tensor self, Tensor noise, float lower=0.125, float "
+     "upper=0.3333333333333333, bool training=False, str? generator=None) -> (Tensor, Tensor)",
+     +[](const Args& args) {
+       return Result<Values>(Values{lowerRrelu(args), args["noise"]});
+     }},
     {"elu(Tensor self, float alpha=1, float scale=1, float input_scale=1) -> Tensor",
      +[](const Args& args) {
        return elu(args.self(), args.real("alpha"), args.real("scale"), args.real("input_scale"));

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "importers/aten/table.h"
 
 namespace q8c::importer {
@@ -47,8 +49,14 @@ Value lowerAddTerm(const Args& args) {
   return add(args.self(), binary(Fn, first, args["tensor2"]));
 }
 
+/// Starts from the nearer end, so that both are exact.
 Value lowerLerp(const Args& args) {
-  return add(args.self(), mul(sub(args["end"], args.self()), args["weight"]));
+  const Value& weight = args["weight"];
+  const Value difference = sub(args["end"], args.self());
+  const Value fromStart = add(args.self(), mul(difference, weight));
+  const Value fromEnd = sub(args["end"], mul(difference, sub(1.0, weight)));
+  if (weight.literal()) return std::abs(*weight.literal()) < 0.5 ? fromStart : fromEnd;
+  return where(less(unary(UnaryFn::Abs, weight), 0.5), fromStart, fromEnd);
 }
 
 /// Ignores a NaN beside a number.

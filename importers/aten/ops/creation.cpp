@@ -53,10 +53,17 @@ Result<Size> countSteps(const Value& start, const Value& end, const Value& step)
 }
 
 Value lowerArange(const Args& args) {
-  const Value start = args.takes("start") ? args["start"] : 0;
-  const Value step = args.takes("step") ? args["step"] : 1;
-  const DType dtype = args.dtypeOr(resultType({start, args["end"], step, 0}));
-  const Size count = Q8C_TRY(countSteps(start, args["end"], step));
+  Values bounds{args.takes("start") ? args["start"] : 0, args["end"],
+                args.takes("step") ? args["step"] : 1};
+  const DType dtype = args.dtypeOr(isFloat(resultType(bounds)) ? DType::Float32 : DType::Int64);
+  // For this dtype alone, PyTorch truncates before it counts.
+  for (Value& bound : bounds) {
+    if (dtype == DType::Int64 && isFloat(bound.dtype()) && bound.literal())
+      bound = std::trunc(*bound.literal());
+  }
+  const Value& start = bounds[0];
+  const Value& step = bounds[2];
+  const Size count = Q8C_TRY(countSteps(start, bounds[1], step));
   if (isFloat(dtype) && start.literal() && step.literal() && count.isConstant()) {
     return progression(args.builder(), *start.literal(), *step.literal(), count.value());
   }

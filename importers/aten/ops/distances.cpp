@@ -3,9 +3,8 @@
 namespace q8c::importer {
 namespace {
 
-/// The norms of a - b along the last axis, which is dropped.
-Value distances(const Value& a, const Value& b, double order) {
-  const Value differences = sub(a, b);
+/// The norms along the last axis, which is dropped.
+Value distances(const Value& differences, double order) {
   const Ints last{differences.rank() - 1};
   if (differences.size(-1) == 0) return squeeze(reduce(ReduceFn::Sum, differences, last), last);
   return squeeze(vectorNorm(differences, order, last), last);
@@ -16,7 +15,7 @@ Value lowerCdist(const Args& args) {
   const Value& b = args["x2"];
   if (a.rank() < 2 || b.rank() < 2) return makeError("both operands need at least 2 axes");
   const Value rows = unsqueeze(a, a.rank() - 1);
-  return distances(rows, unsqueeze(b, b.rank() - 2), args.real("p"));
+  return distances(sub(rows, unsqueeze(b, b.rank() - 2)), args.real("p"));
 }
 
 Value lowerPdist(const Args& args) {
@@ -33,12 +32,12 @@ Value lowerPdist(const Args& args) {
   const Value i = sub(flatten(reduce(ReduceFn::Sum, begun, {1})), 1);
   const Value j = add(add(sub(pairs, firstPairOf(i)), i), 1);
   const Value first = gather(x, 0, i);
-  return distances(first, gather(x, 0, j), args.real("p"));
+  return distances(sub(first, gather(x, 0, j)), args.real("p"));
 }
 
 Value lowerPairwiseDistance(const Args& args) {
   const Value result =
-      distances(withAxis(add(args["x1"], args["eps"])), args["x2"], args.real("p"));
+      distances(withAxis(add(sub(args["x1"], args["x2"]), args["eps"])), args.real("p"));
   return args.flag("keepdim") ? withAxesAfter(result, 1) : result;
 }
 

@@ -51,7 +51,8 @@ struct Resize {
   bool alignsCorners;
 
   [[nodiscard]] Value step(Builder& builder) const {
-    if (alignsCorners) return div(builder.convert(from - 1, DType::Float32), max(to - 1, 1));
+    if (alignsCorners)
+      return div(builder.convert((from - 1) * min(to - 1, 1), DType::Float32), max(to - 1, 1));
     if (factor) return builder.convert(1 / *factor, DType::Float32);
     return div(builder.convert(from, DType::Float32), to);
   }
@@ -108,14 +109,26 @@ Value mix(const Value& x, int64_t axis, const Taps& taps) {
   return sum;
 }
 
-Result<Size> scaledSize(const Size& size, const Value& factor) {
-  if (size.isConstant() && std::abs(*factor.literal()) < 0x1p20) {
-    return Size(static_cast<int64_t>(static_cast<double>(size.value()) * *factor.literal()));
+/// floor(size * factor) as PyTorch computes it, in double.
+Result<Size> scaledSize(const Size& size, double factor) {
+  constexpr int64_t kLargestDenominator = 1 << 12;
+  constexpr int64_t kLongestAxis = 1 << 20;
+  if (!(factor > 0 && factor < kLongestAxis))
+    return makeError("the scale factor cannot be {}", factor);
+  const auto scale = [&](int64_t n) {
+    return static_cast<int64_t>(static_cast<double>(n) * factor);
+  };
+  if (size.isConstant()) return Size(scale(size.value()));
+  // A fraction will do if the rounding of the factor never drops a whole product below itself.
+  const int64_t longest = std::min(size.range().max, kLongestAxis);
+  for (int64_t denominator = 1; denominator <= kLargestDenominator; ++denominator) {
+    const int64_t numerator = std::llround(factor * static_cast<double>(denominator));
+    bool agrees = static_cast<double>(numerator) / static_cast<double>(denominator) == factor;
+    for (int64_t i = 1; agrees && i * denominator <= longest; ++i)
+      agrees = scale(i * denominator) == i * numerator;
+    if (agrees) return floorDiv(size * numerator, denominator);
   }
-  if (const std::optional<Ratio> ratio = factor.ratio())
-    return floorDiv(size * ratio->numerator, ratio->denominator);
-  return makeError("a dynamic size cannot be scaled by {} exactly; pass size= instead",
-                   *factor.literal());
+  return makeError("a dynamic size cannot be scaled by {} exactly; pass size= instead", factor);
 }
 
 Result<Resize> resizeOf(const Args& args, int64_t dims, int64_t index) {
@@ -132,7 +145,7 @@ Result<Resize> resizeOf(const Args& args, int64_t dims, int64_t index) {
     if (resize.factor <= 0) resize.factor.reset();
   } else if (args.takes("scale_factors") && std::ssize(args.values("scale_factors")) == dims) {
     const Value& factor = args.values("scale_factors")[index];
-    resize.to = Q8C_TRY(scaledSize(resize.from, factor));
+    resize.to = Q8C_TRY(scaledSize(resize.from, *factor.literal()));
     resize.factor = factor.literal();
   } else {
     return makeError("expected {} output sizes or scale factors", dims);
@@ -147,9 +160,18 @@ Value lowerUpsample(const Args& args) {
     return makeError("expected {} axes, not {}", Dims + 2, toString(x.shape()));
   if (Kind >= Filter::Linear && !isFloat(x.dtype()))
     return makeError("interpolating integer tensors is not supported; convert them to float");
+  std::array<Resize, Dims> resizes{};
+  for (int64_t i = 0; i < Dims; ++i) resizes[i] = Q8C_TRY(resizeOf(args, Dims, i));
+  // PyTorch's kernel for small images ignores a factor that rounds to the same size, or twice it.
+  constexpr int64_t kSmallImage = 128;
+  const bool isSmall =
+      Dims == 2 && (resizes.front().to + resizes.back().to).example() <= kSmallImage;
   for (int64_t i = Dims - 1; i >= 0; --i) {
-    const Resize resize = Q8C_TRY(resizeOf(args, Dims, i));
-    if (resize.from == resize.to && (Kind != Filter::Cubic || resize.factor.value_or(1) == 1))
+    Resize& resize = resizes[i];
+    if (Kind == Filter::Nearest && isSmall &&
+        (resize.to == resize.from || resize.to == resize.from * 2))
+      resize.factor.reset();
+    if (resize.from == resize.to && (Kind == Filter::Linear || resize.factor.value_or(1) == 1))
       continue;
     x = mix(x, 2 + i,
             Antialiases ? Q8C_TRY(antialiasedTaps(args.builder(), resize, Kind))

@@ -299,6 +299,7 @@ constexpr OpEntry kOps[] = {
 
     {"permute(Tensor(a) self, int[] dims) -> Tensor(a)", lowerPermute},
     {"transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", lowerSwap},
+    {"transpose_(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", lowerSwap},
     {"swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", lowerSwap},
     {"swapdims(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", lowerSwap},
     {"movedim.int(Tensor(a) self, int[1] source, int[1] destination) -> Tensor(a)", lowerMoveDims},
