@@ -35,12 +35,23 @@ Names tensorsLeaving(const SourceGraph& graph, const std::string& module) {
   return leaving;
 }
 
+/// A cond's own results only say which branch is taken. Its last parts give its values.
+Names resultsOf(const SourceGraph& graph, const SourceNode& whole) {
+  Names chosen;
+  for (const SourceNode& part : graph.nodes) {
+    if (part.call.op == "higher_order.cond_result" && part.call.name == whole.call.name) {
+      chosen.push_back(part.results[0]);
+    }
+  }
+  return chosen.empty() ? whole.results : chosen;
+}
+
 Result<Names> valuesNamed(const SourceGraph& graph, const std::string& name) {
   Names known;
   for (const SourceNode& node : graph.nodes) {
     if (node.partOf) continue;
     if (llvm::is_contained(node.results, name)) return Names{name};
-    if (node.call.name == name && !node.results.empty()) return node.results;
+    if (node.call.name == name && !node.results.empty()) return resultsOf(graph, node);
     known.insert(known.end(), {node.call.name, node.call.module});
   }
   if (Names leaving = tensorsLeaving(graph, name); !leaving.empty() && !name.empty())

@@ -1,6 +1,7 @@
 #include "importers/pt2/body.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include "importers/pt2/names.h"
 #include "importers/pt2/sympy.h"
@@ -25,6 +26,19 @@ void appendResults(const Argument& result, std::vector<std::string>& names) {
 Result<Size> readSize(const Json& json, std::span<const Symbol> symbols) {
   if (json["as_int"]) return Size(json["as_int"].integer());
   return parseSympy(json["as_expr"]["expr_str"].text(), symbols);
+}
+
+/// PT2E keeps scales in float64, which says nothing about the model's own precision.
+llvm::StringSet<> findScales(const Json& graph) {
+  llvm::StringSet<> scales;
+  for (const Json& node : graph["nodes"].items()) {
+    if (node["target"].text().find("quantized_decomposed.") == std::string::npos) continue;
+    for (const Json& input : node["inputs"].items()) {
+      if (!input["name"].text().starts_with("scale")) continue;
+      scales.insert(input["arg"]["as_tensor"]["name"].textOr(""));
+    }
+  }
+  return scales;
 }
 
 void warnOfPrecision(const Json& meta, SourceGraph& graph) {
@@ -61,8 +75,9 @@ Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symb
 }
 
 void BodyReader::read(const Json& graph) {
+  const llvm::StringSet<> scales = findScales(graph);
   for (const Json& meta : graph["tensor_values"].members()) {
-    warnOfPrecision(meta, graph_);
+    if (!scales.contains(meta.key())) warnOfPrecision(meta, graph_);
     // Records only serve as checks. What cannot be read, no lowering produces.
     Result<RecordedTensor> record = readRecord(meta, graph_.symbols);
     if (record.ok()) graph_.recorded.try_emplace(prefix_ + std::string(meta.key()), record.take());

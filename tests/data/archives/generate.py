@@ -31,8 +31,9 @@ class Function(nn.Module):
 
 
 def save(name: str, program: ExportedProgram) -> None:
-    for node in program.graph.nodes:
-        node.meta.pop("stack_trace", None)  # It holds the paths of this machine.
+    for module in program.graph_module.modules():
+        for node in module.graph.nodes:
+            node.meta.pop("stack_trace", None)  # It holds the paths of this machine.
     stream = io.BytesIO()
     torch.export.save(program, stream)
     with (
@@ -166,18 +167,6 @@ class Structure(nn.Module):
         return {"logits": y * factor, "more": (pair[1]["b"].clamp(-torch.inf, 1), None, extra)}
 
 
-class Counter(nn.Module):
-    calls: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("calls", torch.zeros(2))
-
-    def forward(self, x: Tensor) -> Tensor:
-        self.calls[0].add_(1)
-        return x + 1
-
-
 def main() -> None:
     torch.manual_seed(0)
     save_function(products, randn(3), randn(3, 3), randn(2, 3, 3), randn(4, 1, 3, 5))
@@ -197,7 +186,6 @@ def main() -> None:
 
     arguments = ((randn(2, 3), {"b": randn(4)}), 3)
     save("structure", export(Structure(), arguments, {"extra": randn(1)}))
-    save("counter", export(Counter(), (randn(2, 3),)))
     training = export(nn.Sequential(nn.BatchNorm1d(3)), (randn(2, 3),))
     save("training", training)
     save("training_decomposed", training.run_decompositions())

@@ -1,0 +1,213 @@
+"""Writes the archives that test control flow, state and precision, and needs torch.
+
+NAME.calls.npz holds a sequence of calls to NAME.pt2: the arrays input/CALL/POSITION, and
+output/CALL/POSITION as PyTorch computes them.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F  # noqa: N812
+from generate import HERE, save
+from torch import Tensor, nn, randn, tensor
+from torch.export import Dim, export
+from torch.utils._pytree import tree_leaves
+
+Call = tuple[Tensor, ...]
+
+
+def save_calls(name: str, model: nn.Module, calls: Sequence[Call]) -> None:
+    arrays: dict[str, Any] = {}
+    for index, call in enumerate(calls):
+        results = tree_leaves(model(*(x.clone() for x in call)))
+        for kind, values in (("input", call), ("output", results)):
+            for position, value in enumerate(values):
+                x = torch.as_tensor(value).detach().clone()
+                arrays[f"{kind}/{index}/{position}"] = x.float() if x.is_floating_point() else x
+    np.savez_compressed(HERE / f"{name}.calls.npz", **arrays)
+
+
+def save_model(
+    name: str,
+    model: nn.Module,
+    *calls: Call,
+    dynamic: tuple[dict[int, Any] | None, ...] | None = None,
+    also_decomposed: bool = False,
+) -> None:
+    program = export(
+        copy.deepcopy(model), tuple(x.clone() for x in calls[0]), None, dynamic_shapes=dynamic
+    )
+    save(name, program)
+    if also_decomposed:
+        save(f"{name}.decomposed", program.run_decompositions())
+    save_calls(name, model, calls)
+
+
+class Wrappers(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer = nn.Linear(3, 3)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        y = x * 2
+        with torch.no_grad():
+            y[0].add_(1)
+            with torch.autocast("cpu", enabled=False):
+                a = self.layer(y) * x.shape[0]
+            b = a * 2
+        with torch.no_grad():
+            y.mul_(3)
+        return a * 2, b, y
+
+
+class Autocast(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast("cpu", torch.bfloat16):
+            return x @ x
+
+
+class Branches(nn.Module):
+    """Wherever a branch is not taken, it would fail or give a NaN."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = nn.Embedding(4, 3)
+        self.layer = nn.Linear(3, 3)
+
+    def forward(self, x: Tensor, ids: Tensor) -> tuple[Tensor, ...]:
+        def look_up(x: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+            rows = self.table(ids - 1)
+            y = torch.cond(x.sum() > 0, lambda: x.sum().sqrt() + rows, lambda: self.layer(rows))
+            return y, 12 // ids
+
+        def fall_back(x: Tensor, ids: Tensor) -> tuple[Tensor, Tensor]:
+            return x * 2, ids + 1
+
+        y, n = torch.cond((ids > 0).all(), look_up, fall_back, (x, ids))
+        return y, n, torch.cond(x.shape[0] > 2, lambda x: x + 1, lambda x: -x, (x,))
+
+
+class Gate(nn.Module):
+    """Large inputs take the one branch, and small ones the other."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.small = nn.Linear(8, 8, bias=False)
+        self.large = nn.Linear(8, 8, bias=False)
+
+    def forward(self, x: Tensor) -> Any:
+        return torch.cond(x.abs().sum() > 100, lambda: self.large(x * 0.001), lambda: self.small(x))
+
+
+class Items(nn.Module):
+    def forward(self, x: Tensor, factor: Tensor, count: Tensor) -> tuple[Any, ...]:
+        f, n = factor.item(), count.item()
+        return (
+            x * f,
+            x + (n * 2 + 1),
+            count * n,
+            x.clamp(min=f),
+            torch.full((2,), f),
+            x / (f + 2),
+            n,
+        )
+
+
+class DataDependent(nn.Module):
+    def forward(self, x: Tensor, count: Tensor) -> Tensor:
+        return x.new_ones(count.item())
+
+
+class Loop(nn.Module):
+    def forward(self, x: Tensor) -> Any:
+        return torch.while_loop(lambda x: x.sum() < 9, lambda x: (x + 1,), (x,))
+
+
+class Stateful(nn.Module):
+    calls: Tensor
+    window: Tensor
+    total: Tensor
+    last: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(2, dtype=torch.int64))
+        self.register_buffer("window", torch.zeros(3, 2), persistent=False)
+        self.register_buffer("total", torch.ones(2))
+        self.register_buffer("last", torch.ones(2))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        self.calls[0].add_(1)
+        self.window[:2] = self.window[1:].clone()
+        self.window[2] = x
+        step = x - self.last
+        self.last.copy_(x)
+        with torch.no_grad():
+            self.total += x
+        x.mul_(2)
+        return self.calls * 1, self.window.sum(0), step, self.total + x
+
+
+class Precisions(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.half_layer = nn.Linear(3, 3).half()
+        self.brain_layer = nn.Linear(3, 3).bfloat16()
+        self.double_layer = nn.Linear(3, 3).double()
+
+    def forward(self, x: Tensor) -> Any:
+        return self.double_layer(self.brain_layer(self.half_layer(x).bfloat16()).double())
+
+
+@dataclasses.dataclass
+class Detections:
+    boxes: Tensor
+    masks: Tensor | None
+    scores: dict[str, Tensor]
+
+
+class Detector(nn.Module):
+    """It ends in an op whose result has a size that depends on the data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(3, 4), nn.ReLU(inplace=True))
+        self.head = nn.Linear(4, 2)
+
+    def forward(self, x: Tensor) -> Detections:
+        y = self.head(self.body(x))
+        y.sigmoid_()
+        return Detections(y * 2, None, {"best": F.relu(y - 0.5).nonzero()})
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    rows = {0: Dim("n", max=8)}
+    save_model("wrappers", Wrappers(), (randn(2, 3),), (randn(4, 3),), dynamic=(rows,))
+    save_model("autocast", Autocast(), (randn(3, 3),))
+    save_model(
+        "branches",
+        Branches(),
+        (randn(2, 3).abs(), tensor([1, 4])),
+        (-randn(3, 3).abs(), tensor([2, 3, 1])),
+        (randn(3, 3), tensor([0, 9, -5])),
+        dynamic=(rows, rows),
+        also_decomposed=True,
+    )
+    save_model("gate", Gate(), *((randn(4, 8) * size,) for size in (1, 1000, 1, 1000)))
+    items = [(randn(3), tensor(0.5), tensor(3)), (randn(3), tensor(-1.5), tensor(-2))]
+    save_model("items", Items(), *items, also_decomposed=True)
+    save("data_dependent", export(DataDependent(), (randn(3), tensor(3))))
+    save("loop", export(Loop(), (randn(3),)))
+    save_model("stateful", Stateful(), *((randn(2),) for _ in range(4)), also_decomposed=True)
+    save_model("precisions", Precisions(), (randn(2, 3).half(),))
+    torch.export.register_dataclass(Detections, serialized_type_name="Detections")
+    save("detector", export(Detector(), (randn(2, 3),), dynamic_shapes=(rows,)))
+
+
+if __name__ == "__main__":
+    main()
