@@ -1,5 +1,7 @@
 #include "importers/aten/table.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 namespace q8c::importer {
 namespace {
 
@@ -53,23 +55,41 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"sub", "subtract"},
     {"trunc", "fix"}};
 
-std::vector<Overload> readTables() {
+constexpr std::pair<std::string_view, OpTable (*)()> kTables[] = {
+    {"Activations", activationOps},
+    {"Arithmetic", arithmeticOps},
+    {"Attention", attentionOps},
+    {"Control flow", controlOps},
+    {"Convolutions", convolutionOps},
+    {"Copies", copyOps},
+    {"Creation", creationOps},
+    {"Distances", distanceOps},
+    {"Functions", functionOps},
+    {"Gathers", gatherOps},
+    {"Logic", logicOps},
+    {"Normalization", normalizationOps},
+    {"Ordering", orderingOps},
+    {"Padding", paddingOps},
+    {"Pooling", poolingOps},
+    {"Products", productOps},
+    {"Quantization", quantizedOps},
+    {"Recurrent layers", recurrentOps},
+    {"Reductions", reductionOps},
+    {"Resampling", resamplingOps},
+    {"Scatters", scatterOps},
+    {"Sizes and numbers", sizeOps},
+    {"Views", viewOps}};
+
+std::vector<Overload> readTable(OpTable table) {
   std::vector<Overload> overloads;
-  for (const OpTable table :
-       {activationOps(), arithmeticOps(),    attentionOps(), controlOps(),   convolutionOps(),
-        copyOps(),       creationOps(),      distanceOps(),  functionOps(),  gatherOps(),
-        logicOps(),      normalizationOps(), orderingOps(),  paddingOps(),   poolingOps(),
-        productOps(),    quantizedOps(),     recurrentOps(), reductionOps(), resamplingOps(),
-        scatterOps(),    sizeOps(),          viewOps()}) {
-    for (const OpEntry& entry : table) {
-      Overload overload{Schema::parse(entry.schema()), &entry};
+  for (const OpEntry& entry : table) {
+    Overload overload{Schema::parse(entry.schema()), &entry};
+    overloads.push_back(overload);
+    const std::string name = overload.schema.name;
+    for (const auto& [original, synonym] : kSynonyms) {
+      if (name != fmt::format("aten.{}", original)) continue;
+      overload.schema.name = fmt::format("aten.{}", synonym);
       overloads.push_back(overload);
-      const std::string name = overload.schema.name;
-      for (const auto& [original, synonym] : kSynonyms) {
-        if (name != fmt::format("aten.{}", original)) continue;
-        overload.schema.name = fmt::format("aten.{}", synonym);
-        overloads.push_back(overload);
-      }
     }
   }
   return overloads;
@@ -82,7 +102,8 @@ Overload copyingVariantOf(Overload overload) {
 }
 
 Index buildIndex() {
-  const std::vector<Overload> overloads = readTables();
+  std::vector<Overload> overloads;
+  for (const auto& [topic, table] : kTables) llvm::append_range(overloads, readTable(table()));
   Index index;
   for (const Overload& overload : overloads) {
     assert(index.count(overload.schema.fullName()) == 0);
@@ -117,11 +138,19 @@ llvm::ArrayRef<Overload> findOverloads(std::string_view op) {
   return found->second;
 }
 
-std::vector<std::string> listedOverloads() {
-  std::vector<std::string> names;
-  for (const Overload& overload : readTables()) names.push_back(overload.schema.fullName());
-  std::sort(names.begin(), names.end());
-  return names;
+std::vector<OpGroup> listedOverloads() {
+  std::vector<OpGroup> groups;
+  for (const auto& [topic, table] : kTables) {
+    std::vector<std::string> names;
+    for (const Overload& overload : readTable(table())) {
+      // The reader makes these as parts of a cond, and no model holds them.
+      if (overload.schema.name.starts_with("higher_order.cond_")) continue;
+      names.push_back(overload.schema.fullName());
+    }
+    llvm::sort(names);
+    groups.push_back({topic, std::move(names)});
+  }
+  return groups;
 }
 
 std::string_view shortOpName(std::string_view op) {

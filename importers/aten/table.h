@@ -69,8 +69,14 @@ struct Overload {
 /// Empty for an op that is not supported.
 llvm::ArrayRef<Overload> findOverloads(std::string_view op);
 
-/// The full names of the overloads that have an entry or are another name for one, sorted.
-std::vector<std::string> listedOverloads();
+struct OpGroup {
+  std::string_view topic;
+  /// Full names, sorted.
+  std::vector<std::string> overloads;
+};
+
+/// The overloads that have an entry or are another name for one, table by table.
+std::vector<OpGroup> listedOverloads();
 
 /// The op's name without "torch.ops.".
 std::string_view shortOpName(std::string_view op);
