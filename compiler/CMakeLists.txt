@@ -18,14 +18,17 @@ add_executable(q8c
   cli/calibration.cpp
   cli/compile_command.cpp
   cli/console.cpp
+  cli/data_options.cpp
   cli/explain_command.cpp
   cli/main.cpp
   cli/models.cpp
   cli/opt_command.cpp
   cli/paths.cpp
+  cli/quantization_options.cpp
   cli/run_command.cpp)
 target_link_libraries(q8c PRIVATE q8c_compiler CLI11::CLI11)
 set_source_files_properties(cli/main.cpp PROPERTIES
-  COMPILE_DEFINITIONS Q8C_VERSION="${PROJECT_VERSION}"
-  # Parsing flags takes no time, but optimizing CLI11 takes half a minute.
-  COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS Q8C_VERSION="${PROJECT_VERSION}")
+# Parsing flags takes no time, but optimizing CLI11 takes half a minute.
+set_source_files_properties(cli/data_options.cpp cli/main.cpp cli/quantization_options.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)

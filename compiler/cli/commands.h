@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "importers/data/calls.h"
-#include "quantizer/spec.h"
+#include "compiler/cli/calibration_arguments.h"
 #include "runtime/isa.h"
 #include "runtime/thread_pool.h"
 
@@ -15,18 +14,6 @@ struct ModelArguments {
   std::string path;
   std::vector<std::string> outputs;
   std::vector<std::pair<std::string, Ints>> shapes;
-};
-
-struct DataArguments {
-  std::string path;
-  DataLimits limits;
-};
-
-struct CalibrationArguments {
-  DataArguments data;
-  ObserverKind observer = ObserverKind::Histogram;
-  bool perTensorWeights = false;
-  int threads = ThreadPool::availableCpus();
 };
 
 struct ExecutionArguments {

@@ -1,36 +1,14 @@
-#include <CLI/CLI.hpp>
 #include <charconv>
 #include <cstdio>
 #include <functional>
 
-#include "compiler/cli/commands.h"
+#include "compiler/cli/options.h"
 
 namespace q8c::cli {
 namespace {
 
 constexpr int kBadInput = 1;
 constexpr int kBadUsage = 2;
-constexpr int kMaxThreads = 1024;
-
-constexpr const char* kDataHelp = "an .npz, .safetensors or .npy file, or a folder of them";
-
-CLI::Validator oneOf(const std::vector<std::string>& names) {
-  const auto check = [names](const std::string& word) {
-    if (std::find(names.begin(), names.end(), word) != names.end()) return std::string();
-    return fmt::format("'{}' is not one of {}", word, joinWithCommas(names));
-  };
-  return {check, ""};
-}
-
-template <class Enum>
-void addChoice(CLI::App& command, const std::string& flag, Enum& value, const std::string& help) {
-  const auto assign = [&value](const std::string& name) { value = *parseEnum<Enum>(name); };
-  command
-      .add_option_function<std::string>(
-          flag, assign,
-          fmt::format("{}: {} (default {})", help, joinWithCommas(enumNames(value)), nameOf(value)))
-      ->check(oneOf(enumNames(value)));
-}
 
 /// "NAME=2x128", with commas allowed for the x.
 std::pair<std::string, Ints> parseShape(const std::string& text) {
@@ -65,32 +43,6 @@ void addModel(CLI::App& command, const std::string& name, const std::string& hel
           "--shape", addShapes,
           "Fix an input's dynamic sizes, as in input_ids=1x128; may be repeated")
       ->allow_extra_args(false);
-}
-
-void addThreads(CLI::App& command, int& threads) {
-  command.add_option("--threads", threads, "Threads to use (default: one per available CPU)")
-      ->check(CLI::Range(1, kMaxThreads).description(""));
-}
-
-CLI::Option* addData(CLI::App& command, const std::string& flag, const std::string& help,
-                     DataArguments& data) {
-  const CLI::Validator positive = CLI::Range(int64_t{1}, kMaxElements).description("");
-  CLI::Option* option = command.add_option(flag, data.path, help + ": " + kDataHelp);
-  command
-      .add_option("--batch", data.limits.batch,
-                  "Most samples per call, if the model's batch size is dynamic")
-      ->check(positive);
-  command.add_option("--max-samples", data.limits.maxSamples, "Use only this many samples")
-      ->check(positive);
-  return option;
-}
-
-void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
-  addData(command, "--calib", "Typical inputs", calibration.data);
-  addChoice(command, "--observer", calibration.observer, "How activation ranges are chosen");
-  command.add_flag("--per-tensor", calibration.perTensorWeights,
-                   "One scale per weight instead of one per output channel");
-  addThreads(command, calibration.threads);
 }
 
 /// Gives the option for the input data.

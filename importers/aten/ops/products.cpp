@@ -77,7 +77,7 @@ Value tensordot(const Value& a, const Value& b, const Ints& dimsOfA, const Ints&
     std::erase(result, left[i]);
     std::erase(result, std::exchange(labelsOfB[right[i]], left[i]));
   }
-  return contract({{a, allAxes(a.rank())}, {b, labelsOfB}}, result);
+  return cast(contract({{a, allAxes(a.rank())}, {b, labelsOfB}}, result), a.dtype());
 }
 
 Value lowerInner(const Args& args) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "importers/data/calls.h"
+
+namespace q8c::cli {
+
+struct DataArguments {
+  std::string path;
+  DataLimits limits;
+};
+
+}  // namespace q8c::cli
