@@ -40,6 +40,8 @@ std::string modulePathOf(std::string_view moduleStack) {
   // Each entry is "key,path,class", and a path may hold commas.
   const llvm::StringRef innermost = moduleStack.substr(moduleStack.rfind(';') + 1);
   const llvm::StringRef path = innermost.split(',').second.rsplit(',').first;
+  // PyTorch's placeholder, on nodes that its own passes added.
+  if (path == "_empty_nn_module_stack_from_metadata_hook") return "";
   if (!path.contains("L['")) return path.str();
 
   // torch 2.6 may write the path as Python: getattr(L['self'].layer1, '0').conv1

@@ -151,6 +151,13 @@ TEST_CASE("they compile too, and their integers stay exact") {
   }
 }
 
+TEST_CASE("ops keep their modules within wrappers, and those that PyTorch added have none") {
+  std::set<std::string> modules;
+  const Graph graph = must(load("wrappers"));
+  for (const SourceOp& op : graph.sourceOps) modules.insert(op.module);
+  CHECK(modules == std::set<std::string>{"", "layer"});
+}
+
 TEST_CASE("a branch that is not taken does not widen the ranges of calibration") {
   const std::vector<Recorded> calls = callsOf("gate");
   const Compiled compiled = compileWith(must(load("gate")), calls);
