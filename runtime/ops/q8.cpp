@@ -49,9 +49,16 @@ Result<TensorType> Q8<FloatOp>::infer(OperandTypes operands) const {
 
 template <class Product>
 Result<TensorType> DynamicQ8<Product>::infer(OperandTypes operands) const {
+  constexpr bool kIsMatmul = std::is_same_v<Product, MatmulOp>;
+  constexpr ScaleSpan kPart = kIsMatmul ? ScaleSpan::Row : ScaleSpan::Image;
+  if (aSpan != ScaleSpan::Tensor && aSpan != kPart) {
+    return makeError("the scale must be per tensor or per {}, not per {}", nameOf(kPart),
+                     nameOf(aSpan));
+  }
   Q8C_TRY(rounding().infer(operands.first(1)));
   std::vector<TensorType> quantized(operands.begin(), operands.end());
   quantized[0].dtype = DType::Int8;
+  if (kIsMatmul && isFloat(quantized[1].dtype)) quantized[1].dtype = DType::Int8;
   return product.infer(quantized);
 }
 

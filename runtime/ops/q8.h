@@ -49,7 +49,8 @@ template <>
 inline constexpr std::string_view Q8<AdaptiveAvgPoolOp>::kName = "q8.adaptive_avg_pool";
 
 /// A q8 product whose first operand is float32, and is quantized in each call as `rounding` says.
-/// The product's own aScale and aZeroPoint are unused.
+/// The product's own aScale and aZeroPoint are unused. A matmul's second operand may be float32
+/// too: it is then quantized as `secondRounding` says, and bScales and bZeroPoint are unused.
 template <class Product>
 struct DynamicQ8 {
   static const std::string_view kName;
@@ -58,10 +59,17 @@ struct DynamicQ8 {
   int64_t aMin = -128;
   int64_t aMax = 127;
   float aEps = 0x1p-23F;
-  Q8C_FIELDS(product, aMin, aMax, aEps)
+  /// Tensor, or else Row for a matmul and Image for a convolution.
+  ScaleSpan aSpan = ScaleSpan::Tensor;
+  bool aSymmetric = false;
+  Q8C_FIELDS(product, aMin, aMax, aEps, aSpan, aSymmetric)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 
-  [[nodiscard]] DynamicRoundOp rounding() const { return {aMin, aMax, aEps}; }
+  [[nodiscard]] DynamicRoundOp rounding() const { return {aMin, aMax, aEps, aSpan, aSymmetric}; }
+  /// One scale for each output column of each matrix.
+  [[nodiscard]] DynamicRoundOp secondRounding() const requires std::is_same_v<Product, MatmulOp> {
+    return {-127, 127, aEps, product.op.transposeB ? ScaleSpan::Row : ScaleSpan::Column, true};
+  }
 };
 
 template <>

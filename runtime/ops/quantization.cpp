@@ -45,6 +45,15 @@ Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
 Result<TensorType> DynamicRoundOp::infer(OperandTypes operands) const {
   Q8C_TRY(QuantizeOp{.scale = eps, .min = min, .max = max}.infer(operands));
   if (min == max) return makeError("the range needs more than one level");
+  if (symmetric && (min >= 0 || max <= 0)) {
+    return makeError("a symmetric range needs levels on both sides of 0, not [{}, {}]", min, max);
+  }
+  if (span == ScaleSpan::Column && operands[0].rank() < 2) {
+    return makeError("a scale per column needs at least 2 axes");
+  }
+  if (span != ScaleSpan::Tensor && operands[0].rank() == 0) {
+    return makeError("a scale per {} needs an axis", nameOf(span));
+  }
   return operands[0];
 }
 

@@ -33,8 +33,13 @@ struct DequantizeOp {
   [[nodiscard]] bool isPerTensor() const { return scales.size() == 1; }
 };
 
-/// PT2E's dynamic quantization, from float32 to float32: choose_qparams on the whole tensor in
-/// each call, then quantize and dequantize.
+/// Which elements share a scale: all; each entry of the first axis; each run along the last axis;
+/// each column of each matrix.
+Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column)
+
+/// PT2E's dynamic quantization, from float32 to float32: choose_qparams on each span in each call,
+/// then quantize and dequantize. A span whose range is not finite becomes NaN, except that a whole
+/// Tensor fails the call.
 struct DynamicRoundOp {
   static constexpr std::string_view kName = "dynamic_round";
   static constexpr Arity kArity{1};
@@ -42,7 +47,10 @@ struct DynamicRoundOp {
   int64_t max = 127;
   /// The smallest scale.
   float eps = 0x1p-23F;
-  Q8C_FIELDS(min, max, eps)
+  ScaleSpan span = ScaleSpan::Tensor;
+  /// The zero point is 0, and the scale is the largest magnitude over (max - min) / 2.
+  bool symmetric = false;
+  Q8C_FIELDS(min, max, eps, span, symmetric)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 };
 
