@@ -1,11 +1,10 @@
 """Checks that pretrained models, exported the plain way, match PyTorch and compile to int8."""
 
-from harness import energy, make_parser, prepare, sqnr_db
+from harness import MIN_INT8_SHARE, energy, make_parser, prepare, sqnr_db
 from workloads import WORKLOADS, unpadded
 
 CHECKED_CALLS = 2
 MIN_FLOAT_SQNR_DB = 80
-MIN_INT8_SHARE = 0.95
 
 
 def main() -> None:
@@ -16,7 +15,8 @@ def main() -> None:
         workload = WORKLOADS[name](args.data)
         model = prepare(workload, args.work / name)
         program = model.with_suffix(".q8p")
-        share = args.q8c.compile(model, program, "--max-samples", "16")
+        args.q8c.compile(model, program, "--max-samples", "16")
+        share = args.q8c.int8_share(program)
         calls = workload.evaluation[:CHECKED_CALLS]
         wanted = [unpadded(call, workload.first_output(workload.module, call)) for call in calls]
         figures = []

@@ -47,6 +47,10 @@ class Workload:
     options: dict[str, Any] = field(default_factory=dict)
     remark: str = ""
 
+    @property
+    def is_transformer(self) -> bool:
+        return isinstance(self.module, transformers.PreTrainedModel)
+
     def arguments(self, call: Call) -> dict[str, Any]:
         return {name: torch.from_numpy(array) for name, array in call.items()} | self.options
 
