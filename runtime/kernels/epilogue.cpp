@@ -16,7 +16,7 @@ int64_t termCount(int64_t channels) { return 2 * channels + kPanelColumns; }
 void ResultWriter::write(DType sumType, const void* sums, int64_t firstRow, int64_t rows,
                          int64_t firstChannel, int64_t columns) const {
   const FinishLoop finish = loops.finish(sumType, dtype);
-  finish({sums, rows, columns, multipliers + firstChannel, biases + firstChannel, range,
+  finish({sums, rows, columns, multipliers + firstChannel, biases + firstChannel, rowScales, range,
           result + (firstRow * channels + firstChannel) * widthOf(dtype), channels});
 }
 
@@ -50,6 +50,10 @@ ResultWriter Epilogue::writerFor(const KernelCall& call, float aScale, std::byte
           .biases = terms + channels,
           .result = static_cast<std::byte*>(call.result),
           .channels = channels};
+}
+
+void Epilogue::turnIntoMultipliers(float aScale, std::span<float> bScales) const {
+  for (float& scale : bScales) scale = multiplierFor(double{aScale} * scale, params_);
 }
 
 void Epilogue::computeTerms(int64_t channels, float aScale, const TensorView* bias,

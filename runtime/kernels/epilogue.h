@@ -13,6 +13,8 @@ struct ResultWriter {
   const float* biases;
   std::byte* result;
   int64_t channels;
+  /// Null, or a further factor for each row of the next write.
+  const float* rowScales = nullptr;
 
   /// `sums` are Int32 or Float32, in dense rows of kPanelColumns.
   void write(DType sumType, const void* sums, int64_t firstRow, int64_t rows, int64_t firstChannel,
@@ -29,6 +31,8 @@ class Epilogue {
   [[nodiscard]] int64_t scratchBytes(const Dims& resultDims) const;
   [[nodiscard]] ResultWriter writerFor(const KernelCall& call, float aScale,
                                        std::byte* scratch) const;
+  /// For a second operand whose scales come with the call.
+  void turnIntoMultipliers(float aScale, std::span<float> bScales) const;
 
  private:
   void computeTerms(int64_t channels, float aScale, const TensorView* bias, float* terms) const;

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "runtime/kernels/gemm.h"
 #include "runtime/kernels/strides.h"
 
@@ -7,14 +9,27 @@ namespace {
 /// How the second operand holds its matrices.
 enum class WeightLayout { DepthFirst, ColumnsFirst, Pointwise };
 
+WeightLayout layoutOf(const MatmulOp& op) {
+  return op.transposeB ? WeightLayout::ColumnsFirst : WeightLayout::DepthFirst;
+}
+
+/// Set for a float operand that the product quantizes: a's rows, and b's output columns.
+struct Roundings {
+  std::optional<DynamicRoundOp> rows;
+  std::optional<DynamicRoundOp> columns;
+};
+
 class MatmulKernel final : public ProductKernel {
  public:
-  MatmulKernel(WeightLayout layout, const Q8Params& params, const Request& request)
+  MatmulKernel(WeightLayout layout, const Q8Params& params, const Request& request,
+               const Roundings& roundings = {})
       : ProductKernel(params),
         layout_(layout),
-        operands_(operandType(request.dtype(0))),
-        weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
-                 params.bZeroPoint),
+        roundings_(roundings),
+        loops_(request.loops),
+        operands_(roundings.rows ? DType::Int16 : operandType(request.dtype(0))),
+        weights_(roundings.columns ? nullptr : request.operands[1].constant,
+                 packing(request.operands[1].type.exampleDims()), params.bZeroPoint),
         epilogue_(params,
                   request.operands[1].type.shape[columnAxis(request.operands[1].type.rank())],
                   request) {}
@@ -26,26 +41,25 @@ class MatmulKernel final : public ProductKernel {
 
   void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
-    const TensorView& input = call.inputs[0];
     const std::byte* panels =
-        weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
-    const ResultWriter writer = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
-    const Gemm gemm{operands_, {.words = p.packing.runWords()}, writer};
-    const int64_t depth = p.shape.depth;
+        roundings_.columns
+            ? quantizePanels(call, p, *roundings_.columns, a.scale)
+            : weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
+    if (roundings_.rows && p.sharesRows) quantizeAllRows(call, p, *roundings_.rows);
+    const ResultWriter common = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
 
     forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
       const LoopNest::Offsets matrices = p.batches.offsetsAt(block.batch);
-      const std::byte* first = bytesOf(input) + (matrices[0] * p.shape.rows + block.firstRow) *
-                                                    depth * widthOf(input.dtype);
-      if (!isFloat(operands_)) {
-        std::byte* widened = p.widenedRows.of(thread, call.scratch);
-        writer.loops.widen(reinterpret_cast<const int8_t*>(first), block.rows * depth, a.zeroPoint,
-                           reinterpret_cast<int16_t*>(widened));
-        first = widened;
-      }
+      const Rows staged = stageRows(call, p, matrices[0] * p.shape.rows + block.firstRow,
+                                    block.rows, a.zeroPoint, thread);
       const std::byte* rows[kMaxBlockRows];
-      const int64_t rowBytes = depth * widthOf(operands_);
-      for (int64_t row = 0; row < block.rows; ++row) rows[row] = first + row * rowBytes;
+      for (int64_t row = 0; row < block.rows; ++row) rows[row] = staged.first + row * p.rowBytes;
+      ResultWriter writer = common;
+      writer.rowScales = staged.scales;
+      if (roundings_.columns) {
+        writer.multipliers = multipliersOf(call, p, matrices[1] * p.packing.panelsPerMatrix());
+      }
+      const Gemm gemm{operands_, {.words = p.packing.runWords()}, writer};
       gemm.multiply(block, rows, panels + matrices[1] * p.packing.matrixBytes(),
                     block.batch * p.shape.rows, 0);
     });
@@ -57,11 +71,75 @@ class MatmulKernel final : public ProductKernel {
     /// Which matrices of a and b each product takes.
     LoopNest batches{};
     ProductShape shape{};
+    int64_t rowBytes = 0;
+    /// Whether all rows are quantized first, into thread 0's buffers, since blocks share them.
+    bool sharesRows = false;
     ScratchLayout scratch{};
     int64_t panels = 0;
     int64_t terms = 0;
+    int64_t columnMultipliers = 0;
+    ScratchLayout::PerThread unpackedPanel{};
     ScratchLayout::PerThread widenedRows{};
+    ScratchLayout::PerThread rowScales{};
   };
+
+  /// Dense rows as products read them. Only those quantized one by one have scales.
+  struct Rows {
+    const std::byte* first;
+    const float* scales = nullptr;
+  };
+
+  static int64_t rowCountOf(const TensorView& a) { return a.dims.product(0, a.dims.rank() - 1); }
+
+  static float* multipliersOf(const KernelCall& call, const Plan& p, int64_t panel) {
+    return reinterpret_cast<float*>(call.scratch + p.columnMultipliers) + panel * kPanelColumns;
+  }
+
+  [[nodiscard]] const std::byte* quantizePanels(const KernelCall& call, const Plan& p,
+                                                const DynamicRoundOp& rounding,
+                                                float aScale) const {
+    std::byte* panels = call.scratch + p.panels;
+    forEachItem(call.pool, p.packing.matrices * p.packing.panelsPerMatrix(),
+                p.shape.depth * kPanelColumns, [&](int64_t panel, int thread) {
+                  float* scales = multipliersOf(call, p, panel);
+                  p.packing.quantizePanel(call.inputs[1], rounding, loops_, panel,
+                                          panels + panel * p.packing.panelBytes(), scales,
+                                          p.unpackedPanel.of(thread, call.scratch));
+                  epilogue_.turnIntoMultipliers(aScale, {scales, kPanelColumns});
+                });
+    return panels;
+  }
+
+  void quantizeAllRows(const KernelCall& call, const Plan& p,
+                       const DynamicRoundOp& rounding) const {
+    const float* x = call.inputs[0].values<float>().data();
+    auto* levels = reinterpret_cast<int16_t*>(p.widenedRows.of(0, call.scratch));
+    auto* scales = reinterpret_cast<float*>(p.rowScales.of(0, call.scratch));
+    const int64_t depth = p.shape.depth;
+    forEachItem(call.pool, rowCountOf(call.inputs[0]), depth, [&](int64_t row, int /*thread*/) {
+      loops_.quantizeRows(x + row * depth, 1, depth, rounding, levels + row * depth, scales + row);
+    });
+  }
+
+  /// `firstRow` counts through all matrices of a.
+  [[nodiscard]] Rows stageRows(const KernelCall& call, const Plan& p, int64_t firstRow,
+                               int64_t count, int32_t zeroPoint, int thread) const {
+    const TensorView& a = call.inputs[0];
+    const int64_t depth = p.shape.depth;
+    if (isFloat(operands_)) return {bytesOf(a) + firstRow * p.rowBytes};
+    std::byte* widened = p.widenedRows.of(p.sharesRows ? 0 : thread, call.scratch);
+    auto* levels = reinterpret_cast<int16_t*>(widened);
+    if (!roundings_.rows) {
+      loops_.widen(a.values<int8_t>().data() + firstRow * depth, count * depth, zeroPoint, levels);
+      return {widened};
+    }
+    auto* scales =
+        reinterpret_cast<float*>(p.rowScales.of(p.sharesRows ? 0 : thread, call.scratch));
+    if (p.sharesRows) return {widened + firstRow * p.rowBytes, scales + firstRow};
+    loops_.quantizeRows(a.values<float>().data() + firstRow * depth, count, depth, *roundings_.rows,
+                        levels, scales);
+    return {widened, scales};
+  }
 
   [[nodiscard]] int columnAxis(int rank) const {
     if (layout_ == WeightLayout::Pointwise) return 0;
@@ -99,20 +177,32 @@ class MatmulKernel final : public ProductKernel {
       p.batches = broadcastBatches(inputs, resultDims);
       rows = resultDims[resultDims.rank() - 2];
     }
-    const int64_t rowBytes = p.packing.depth() * widthOf(operands_);
+    p.rowBytes = p.packing.depth() * widthOf(operands_);
     p.shape = {p.batches.iterations(), rows, p.packing.columns, p.packing.depth(),
-               blockRowsFor(rowBytes)};
+               blockRowsFor(p.rowBytes)};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
-    if (!isFloat(operands_)) {
-      // A row of odd depth reads one element more, and multiplies it by zero.
-      const int64_t bytes = std::min(rows, p.shape.blockRows) * rowBytes + kWordBytes;
-      p.widenedRows = p.scratch.addPerThread(bytes, threads);
+    if (roundings_.columns) {
+      p.columnMultipliers =
+          p.scratch.add(p.packing.matrices * p.packing.panelsPerMatrix() * kPanelLineBytes);
+      p.unpackedPanel = p.scratch.addPerThread(p.packing.panelBytes(), threads);
+    }
+    if (isFloat(operands_)) return p;
+
+    p.sharesRows = roundings_.rows && splitsColumns(p.shape, threads);
+    const int64_t staged = p.sharesRows ? rowCountOf(inputs[0]) : std::min(rows, p.shape.blockRows);
+    const int buffers = p.sharesRows ? 1 : threads;
+    // A row of odd depth reads one element more, and multiplies it by zero.
+    p.widenedRows = p.scratch.addPerThread(staged * p.rowBytes + kWordBytes, buffers);
+    if (roundings_.rows) {
+      p.rowScales = p.scratch.addPerThread(staged * widthOf(DType::Float32), buffers);
     }
     return p;
   }
 
   WeightLayout layout_;
+  Roundings roundings_;
+  const Loops& loops_;
   DType operands_;
   PackedWeights weights_;
   Epilogue epilogue_;
@@ -121,8 +211,16 @@ class MatmulKernel final : public ProductKernel {
 }  // namespace
 
 ProductPtr makeProduct(const Q8<MatmulOp>& op, const Request& request) {
-  return std::make_unique<MatmulKernel>(
-      op.op.transposeB ? WeightLayout::ColumnsFirst : WeightLayout::DepthFirst, op.params, request);
+  return std::make_unique<MatmulKernel>(layoutOf(op.op), op.params, request);
+}
+
+ProductPtr makeProduct(const DynamicQ8<MatmulOp>& op, const Request& request) {
+  Roundings roundings;
+  if (isFloat(request.dtype(0))) roundings.rows = op.rounding();
+  if (isFloat(request.dtype(1))) roundings.columns = op.secondRounding();
+  Q8Params params = op.product.params;
+  params.aScale = 1;
+  return std::make_unique<MatmulKernel>(layoutOf(op.product.op), params, request, roundings);
 }
 
 KernelPtr make(const Q8<MatmulOp>& op, const Request& request) { return makeProduct(op, request); }

@@ -65,6 +65,25 @@ void Packing::packPanel(const TensorView& weights, int64_t zeroPoint, int64_t pa
   pack(*this, weights, zeroPoint, panel, to);
 }
 
+void Packing::quantizePanel(const TensorView& weights, const DynamicRoundOp& rounding,
+                            const Loops& loops, int64_t panel, std::byte* to, float* scales,
+                            std::byte* scratch) const {
+  std::fill_n(scales, kPanelColumns, 0.0F);
+  if (depth() == 0) return;
+  const int64_t firstColumn = panel % panelsPerMatrix() * kPanelColumns;
+  const int64_t count = std::min(kPanelColumns, columns - firstColumn);
+  const float* matrix =
+      weights.values<float>().data() + panel / panelsPerMatrix() * columns * depth();
+  if (count < kPanelColumns || depth() % 2 != 0) std::memset(to, 0, panelBytes());
+  if (!transposed) {
+    loops.quantizeColumns({matrix + firstColumn, depth(), columns, count}, rounding, to, scales);
+    return;
+  }
+  auto* levels = reinterpret_cast<int16_t*>(scratch);
+  loops.quantizeRows(matrix + firstColumn * depth(), count, depth(), rounding, levels, scales);
+  packRun(levels, depth(), count, depth(), 1, int16_t{0}, reinterpret_cast<int16_t*>(to));
+}
+
 PackedWeights::PackedWeights(const Tensor* constant, const Packing& packing, int64_t zeroPoint)
     : zeroPoint_(zeroPoint) {
   if (constant == nullptr) return;

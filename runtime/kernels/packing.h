@@ -33,6 +33,11 @@ struct Packing {
 
   /// Packs one panel, counted through all matrices.
   void packPanel(const TensorView& weights, int64_t zeroPoint, int64_t panel, std::byte* to) const;
+
+  /// Packs one panel of floats as Int16 in one run, with each column quantized by itself. It writes
+  /// kPanelColumns scales, and needs panelBytes() of scratch.
+  void quantizePanel(const TensorView& weights, const DynamicRoundOp& rounding, const Loops& loops,
+                     int64_t panel, std::byte* to, float* scales, std::byte* scratch) const;
 };
 
 /// The second operand of a product as panels: packed once if it is a constant, or else per call.

@@ -1,14 +1,9 @@
 #pragma once
 
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/requantization.h"
 
 namespace q8c::kernels {
-
-/// What the levels of an int8 tensor stand for.
-struct Quantization {
-  float scale;
-  int32_t zeroPoint;
-};
 
 /// A matmul or convolution of any precision.
 class ProductKernel : public Kernel {
@@ -32,5 +27,8 @@ using ProductPtr = std::unique_ptr<ProductKernel>;
 
 ProductPtr makeProduct(const Q8<MatmulOp>& op, const Request& request);
 ProductPtr makeProduct(const Q8<ConvOp>& op, const Request& request);
+/// It quantizes the operands that the request has as float32: the first by rows, the second by
+/// output columns.
+ProductPtr makeProduct(const DynamicQ8<MatmulOp>& op, const Request& request);
 
 }  // namespace q8c::kernels

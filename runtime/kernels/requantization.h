@@ -1,10 +1,30 @@
 #pragma once
 
+#include <cmath>
+
 #include "runtime/kernels/loops/loops.h"
 #include "runtime/ops/q8.h"
 
 // Turns a q8 op's real numbers into the units of its result: steps for int8, and 1 for float32.
 namespace q8c::kernels {
+
+/// What the levels of an int8 tensor stand for.
+struct Quantization {
+  float scale;
+  int32_t zeroPoint;
+};
+
+/// PT2E's choose_qparams. As there, each step is one float32 operation. A range that is not finite
+/// gets a scale of NaN, which reaches all that is computed from its levels.
+inline Quantization quantizationFor(Extent extent, const DynamicRoundOp& op) {
+  const auto steps = static_cast<float>(op.max - op.min);
+  const float width = op.symmetric ? std::max(-extent.min, extent.max) : extent.max - extent.min;
+  if (!std::isfinite(width)) return {std::numeric_limits<float>::quiet_NaN(), 0};
+  if (op.symmetric) return {std::max(width / (steps / 2), op.eps), 0};
+  const float scale = std::max(width / steps, op.eps);
+  const int64_t zeroPoint = op.min - static_cast<int64_t>(std::nearbyint(extent.min / scale));
+  return {scale, static_cast<int32_t>(std::clamp(zeroPoint, op.min, op.max))};
+}
 
 inline float inResultUnits(double real, const Q8Params& params) {
   return static_cast<float>(isFloat(params.dtype) ? real : real / params.scale);

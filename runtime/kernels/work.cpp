@@ -17,6 +17,25 @@ constexpr int64_t kTasksPerThread = 8;
 /// Sizes may be large enough for their product to overflow, and beyond this it does not matter.
 int64_t capped(int64_t elements) { return std::min(elements, int64_t{1} << 20); }
 
+/// How a product is cut into blocks.
+struct Blocking {
+  int64_t rows;
+  int64_t rowBlocks;
+  int64_t columnParts;
+};
+
+Blocking blockingFor(const ProductShape& shape, int64_t threads) {
+  const int64_t evenRows = divideUp(shape.rows, divideUp(shape.rows, shape.blockRows));
+  const int64_t rows = std::min(roundUp(evenRows, kBlockRowStep), shape.blockRows);
+  const int64_t rowBlocks = divideUp(shape.rows, rows);
+  const int64_t wholeBlocks = shape.batches * rowBlocks;
+
+  // Threads that share rows each read them, so columns are split only to balance few blocks.
+  if (wholeBlocks >= 4 * threads) return {rows, rowBlocks, 1};
+  const int64_t panels = divideUp(shape.columns, kPanelColumns);
+  return {rows, rowBlocks, std::min(panels, threads / std::gcd(wholeBlocks, threads))};
+}
+
 }  // namespace
 
 int threadsOf(const ThreadPool& pool) { return pool.threads(); }
@@ -40,22 +59,20 @@ int64_t blockRowsFor(int64_t rowBytes) {
   return std::clamp(rows / kBlockRowStep * kBlockRowStep, kMinBlockRows, kMaxBlockRows);
 }
 
+bool splitsColumns(const ProductShape& shape, int threads) {
+  return blockingFor(shape, threads).columnParts > 1;
+}
+
 void forEachBlock(ThreadPool& pool, const ProductShape& shape,
                   FunctionRef<void(const Block& block, int thread)> run) {
-  const int64_t evenRows = divideUp(shape.rows, divideUp(shape.rows, shape.blockRows));
-  const int64_t rows = std::min(roundUp(evenRows, kBlockRowStep), shape.blockRows);
-  const int64_t rowBlocks = divideUp(shape.rows, rows);
-  const int64_t wholeBlocks = shape.batches * rowBlocks;
-
-  // Threads that share rows each prepare them, so columns are split only to balance few blocks.
-  const int64_t threads = pool.threads();
+  const Blocking blocking = blockingFor(shape, pool.threads());
+  const int64_t rows = blocking.rows;
+  const int64_t rowBlocks = blocking.rowBlocks;
+  const int64_t parts = blocking.columnParts;
   const int64_t panels = divideUp(shape.columns, kPanelColumns);
-  const int64_t parts =
-      wholeBlocks >= 4 * threads ? 1 : std::min(panels, threads / std::gcd(wholeBlocks, threads));
-
   const int64_t multiplies = std::min(rows, shape.rows) * capped(shape.columns / parts) *
                              capped(shape.depth + kMultipliesPerElement);
-  forEachItem(pool, wholeBlocks * parts, multiplies / kMultipliesPerElement,
+  forEachItem(pool, shape.batches * rowBlocks * parts, multiplies / kMultipliesPerElement,
               [&](int64_t item, int thread) {
                 const int64_t part = item % parts;
                 const int64_t firstRow = item / parts % rowBlocks * rows;

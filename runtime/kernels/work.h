@@ -79,6 +79,9 @@ constexpr int64_t kMaxBlockRows = 96;
 /// How many rows of this size a block should have.
 int64_t blockRowsFor(int64_t rowBytes);
 
+/// Whether several blocks will have the same rows.
+bool splitsColumns(const ProductShape& shape, int threads);
+
 void forEachBlock(ThreadPool& pool, const ProductShape& shape,
                   FunctionRef<void(const Block& block, int thread)> run);
 

@@ -1,5 +1,6 @@
 q8c_add_test(kernels SOURCES
   broadcasting_test.cpp
+  dynamic_spans_test.cpp
   dynamic_test.cpp
   elementwise_test.cpp
   indexing_test.cpp

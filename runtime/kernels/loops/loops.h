@@ -6,6 +6,7 @@
 
 #include "runtime/isa.h"
 #include "runtime/ops/elementwise.h"
+#include "runtime/ops/quantization.h"
 #include "runtime/ops/reductions.h"
 
 // The inner loops that each instruction set provides. They know nothing of shapes or threads.
@@ -69,6 +70,14 @@ struct Extent {
   }
 };
 
+/// Up to kPanelColumns adjacent columns of a matrix whose rows are `stride` elements apart.
+struct FloatColumns {
+  const float* first;
+  int64_t rows;
+  int64_t stride;
+  int64_t columns;
+};
+
 /// Where a row's depth lies: a grid of contiguous runs, such as the rows of a convolution's window.
 struct Runs {
   int64_t words = 0;
@@ -103,6 +112,8 @@ struct PanelResult {
   /// Both are readable for kPanelColumns.
   const float* multipliers;
   const float* biases;
+  /// Null, or for each row a further factor of its multipliers.
+  const float* rowScales;
   ResultRange range;
   void* result;
   int64_t resultStride;
@@ -163,7 +174,16 @@ struct Loops {
   /// The weights and biases may be null.
   void (*layerNorm)(const float* row, const float* weights, const float* biases, float* result,
                     int64_t count, const LayerNormOp& op);
+
   Extent (*extent)(const float* row, int64_t count);
+  /// Gives each dense row its own scale, and writes its levels less its zero point.
+  void (*quantizeRows)(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
+                       int16_t* levels, float* scales);
+  /// The same for columns, whose levels become a panel. It may write all kPanelColumns.
+  void (*quantizeColumns)(const FloatColumns& x, const DynamicRoundOp& op, std::byte* panel,
+                          float* scales);
+  /// Quantizes and dequantizes each column into a result that is laid out as `x` is.
+  void (*roundColumns)(const FloatColumns& x, const DynamicRoundOp& op, float* result);
 
   void (*widen)(const int8_t* levels, int64_t count, int32_t zeroPoint, int16_t* result);
   MultiplyLoop multiplyFloat;

@@ -108,8 +108,8 @@ MapLoop findQ8Binary(DType result) {
   return isFloat(result) ? q8BinaryLoop<Fn, float> : q8BinaryLoop<Fn, int8_t>;
 }
 
-template <class Sum, class Out>
-void finishLoop(const PanelResult& given) {
+template <class Sum, class Out, bool ScalesRows>
+void finishRows(const PanelResult& given) {
   // Stores of int8 may alias anything, so only copies can stay in registers.
   const PanelResult panel = given;
   const ResultStore store(panel.range);
@@ -117,10 +117,21 @@ void finishLoop(const PanelResult& given) {
       panel.rows, panel.columns, [&](int64_t row, int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
         const FloatVec sums =
             loadSums(static_cast<const Sum*>(panel.sums) + row * kPanelColumns + column);
-        const FloatVec scaled = sums * hn::LoadU(FloatTag(), panel.multipliers + column);
-        store(scaled + hn::LoadU(FloatTag(), panel.biases + column),
+        FloatVec multipliers = hn::LoadU(FloatTag(), panel.multipliers + column);
+        if constexpr (ScalesRows) {
+          // They stay finite, so that a sum of zero gives zero, but a NaN stays too.
+          const FloatVec largest = splat(std::numeric_limits<float>::max());
+          multipliers *= splat(panel.rowScales[row]);
+          multipliers = hn::IfThenElse(multipliers > largest, largest, multipliers);
+        }
+        store(sums * multipliers + hn::LoadU(FloatTag(), panel.biases + column),
               static_cast<Out*>(panel.result) + row * panel.resultStride + column, lanes);
       });
+}
+
+template <class Sum, class Out>
+void finishLoop(const PanelResult& panel) {
+  (panel.rowScales != nullptr ? finishRows<Sum, Out, true> : finishRows<Sum, Out, false>)(panel);
 }
 
 inline void copySums(const PanelResult& given) {

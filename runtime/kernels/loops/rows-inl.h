@@ -80,20 +80,5 @@ inline void layerNorm(const float* row, const float* weights, const float* biase
   });
 }
 
-inline Extent extent(const float* row, int64_t count) {
-  const FloatTag tag;
-  FloatVec min = splat(0);
-  FloatVec max = splat(0);
-  auto hasNan = hn::FirstN(tag, 0);
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec x = loadSome(tag, row + i, lanes);
-    min = hn::Min(min, x);
-    max = hn::Max(max, x);
-    hasNan = hn::Or(hasNan, hn::IsNaN(x));
-  });
-  if (!hn::AllFalse(tag, hasNan)) return {-kInfinity, kInfinity};
-  return {hn::GetLane(hn::MinOfLanes(tag, min)), hn::GetLane(hn::MaxOfLanes(tag, max))};
-}
-
 }  // namespace q8c::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

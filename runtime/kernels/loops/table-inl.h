@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/kernels/loops/depthwise-inl.h"
+#include "runtime/kernels/loops/dynamic-inl.h"
 #include "runtime/kernels/loops/elementwise-inl.h"
 #include "runtime/kernels/loops/folds-inl.h"
 #include "runtime/kernels/loops/requantize-inl.h"
@@ -28,6 +29,9 @@ constexpr Loops makeLoops(MultiplyLoop multiplyFloat, MultiplyLoop multiplyInt16
           .softmax = softmax,
           .layerNorm = layerNorm,
           .extent = extent,
+          .quantizeRows = quantizeRows,
+          .quantizeColumns = quantizeColumns,
+          .roundColumns = roundColumns,
           .widen = widen,
           .multiplyFloat = multiplyFloat,
           .multiplyInt16 = multiplyInt16,

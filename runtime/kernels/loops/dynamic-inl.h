@@ -1,0 +1,130 @@
+#pragma once
+
+#include <bit>
+
+#include "runtime/kernels/loops/vectors-inl.h"
+#include "runtime/kernels/requantization.h"
+
+// Quantization with scales that come from the values. All instruction sets agree bit for bit.
+HWY_BEFORE_NAMESPACE();
+namespace q8c::kernels::HWY_NAMESPACE {
+
+using BitsTag = hn::Rebind<uint32_t, FloatTag>;
+using LevelTag = hn::Rebind<int16_t, FloatTag>;
+
+/// The extent of each lane. As integers, the floats of one sign are ordered by magnitude with NaN
+/// last, so integer maxima find both ends and every NaN.
+struct LaneExtents {
+  hn::Vec<BitsTag> lowest;
+  IntVec highest;
+
+  static HWY_INLINE LaneExtents ofZero() {
+    return {hn::BitCast(BitsTag(), splat(-0.0F)), splatInt(0)};
+  }
+
+  HWY_INLINE void include(FloatVec x) {
+    lowest = hn::Max(lowest, hn::BitCast(BitsTag(), x));
+    highest = hn::Max(highest, hn::BitCast(IntTag(), x));
+  }
+};
+
+HWY_INLINE Extent extentFromBits(uint32_t lowest, int32_t highest) {
+  const Extent ends{std::bit_cast<float>(lowest), std::bit_cast<float>(highest)};
+  return ends.min <= ends.max ? ends : Extent{-kInfinity, kInfinity};
+}
+
+inline Extent extent(const float* row, int64_t count) {
+  LaneExtents ends = LaneExtents::ofZero();
+  forVectors(count, [&](int64_t i, int64_t lanes)
+                        Q8C_VECTOR_LAMBDA { ends.include(loadSome(FloatTag(), row + i, lanes)); });
+  return extentFromBits(hn::GetLane(hn::MaxOfLanes(BitsTag(), ends.lowest)),
+                        hn::GetLane(hn::MaxOfLanes(IntTag(), ends.highest)));
+}
+
+/// Rounds each lane to its level less its zero point.
+struct LaneRounding {
+  FloatVec scales;
+  FloatVec multipliers;
+  FloatVec min;
+  FloatVec max;
+
+  static HWY_INLINE LaneRounding of(FloatVec scales, FloatVec zeroPoints,
+                                    const DynamicRoundOp& op) {
+    return {scales, splat(1) / scales, splat(static_cast<float>(op.min)) - zeroPoints,
+            splat(static_cast<float>(op.max)) - zeroPoints};
+  }
+
+  [[nodiscard]] HWY_INLINE IntVec levels(FloatVec x) const {
+    // In this order, Max turns a NaN into the minimum.
+    const FloatVec rounded = hn::Min(hn::Max(x * multipliers, min), max) + splat(kRounder);
+    return hn::BitCast(IntTag(), rounded) - splatInt(kRounderBits);
+  }
+};
+
+inline void quantizeRows(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
+                         int16_t* levels, float* scales) {
+  for (int64_t row = 0; row < rows; ++row, x += length, levels += length) {
+    const Quantization chosen = quantizationFor(extent(x, length), op);
+    const LaneRounding rounding =
+        LaneRounding::of(splat(chosen.scale), splat(static_cast<float>(chosen.zeroPoint)), op);
+    scales[row] = chosen.scale;
+    forVectors(length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+      const IntVec wide = rounding.levels(loadSome(FloatTag(), x + i, lanes));
+      storeSome(hn::DemoteTo(LevelTag(), wide), LevelTag(), levels + i, lanes);
+    });
+  }
+}
+
+/// Chooses for the `lanes` columns that start at `column`.
+HWY_INLINE LaneRounding roundingOf(const FloatColumns& x, int64_t column, int64_t lanes,
+                                   const DynamicRoundOp& op) {
+  LaneExtents ends = LaneExtents::ofZero();
+  for (int64_t row = 0; row < x.rows; ++row) {
+    ends.include(loadSome(FloatTag(), x.first + row * x.stride + column, lanes));
+  }
+  uint32_t lowest[kLanes];
+  int32_t highest[kLanes];
+  hn::StoreU(ends.lowest, BitsTag(), lowest);
+  hn::StoreU(ends.highest, IntTag(), highest);
+  float scales[kLanes];
+  float zeroPoints[kLanes];
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
+    const Quantization chosen = quantizationFor(extentFromBits(lowest[lane], highest[lane]), op);
+    scales[lane] = chosen.scale;
+    zeroPoints[lane] = static_cast<float>(chosen.zeroPoint);
+  }
+  return LaneRounding::of(hn::LoadU(FloatTag(), scales), hn::LoadU(FloatTag(), zeroPoints), op);
+}
+
+inline void quantizeColumns(const FloatColumns& given, const DynamicRoundOp& op, std::byte* panel,
+                            float* scales) {
+  const FloatColumns x = given;
+  forVectors(x.columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const LaneRounding rounding = roundingOf(x, column, lanes, op);
+    hn::StoreU(rounding.scales, FloatTag(), scales + column);
+    const auto levelsOf = [&](int64_t row) Q8C_VECTOR_LAMBDA {
+      return rounding.levels(loadSome(FloatTag(), x.first + row * x.stride + column, lanes));
+    };
+    auto* words = reinterpret_cast<int32_t*>(panel) + column;
+    for (int64_t row = 0; row < x.rows; row += 2, words += kPanelColumns) {
+      const IntVec low = hn::And(levelsOf(row), splatInt(0xFFFF));
+      const IntVec high = row + 1 < x.rows ? levelsOf(row + 1) : splatInt(0);
+      hn::StoreU(hn::Or(low, hn::ShiftLeft<16>(high)), IntTag(), words);
+    }
+  });
+}
+
+inline void roundColumns(const FloatColumns& given, const DynamicRoundOp& op, float* result) {
+  const FloatColumns x = given;
+  forVectors(x.columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const LaneRounding rounding = roundingOf(x, column, lanes, op);
+    for (int64_t at = column; at < x.rows * x.stride; at += x.stride) {
+      const IntVec levels = rounding.levels(loadSome(FloatTag(), x.first + at, lanes));
+      storeSome(hn::ConvertTo(FloatTag(), levels) * rounding.scales, FloatTag(), result + at,
+                lanes);
+    }
+  });
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
