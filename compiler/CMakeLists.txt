@@ -1,4 +1,5 @@
 add_library(q8c_compiler SHARED
+  accuracy.cpp
   cpu_evaluator.cpp
   formatting.cpp
   latency.cpp

@@ -1,6 +1,8 @@
 add_library(q8c_data OBJECT
   calls.cpp
   data_set.cpp
+  label_files.cpp
+  labelled_data.cpp
   npy.cpp
   safetensors.cpp
   stored_tensor.cpp

@@ -6,11 +6,13 @@
 
 namespace q8c {
 
+bool isTensorFile(const std::string& path) {
+  const std::string suffix = suffixOf(path);
+  return suffix == ".npy" || suffix == ".npz" || suffix == ".safetensors";
+}
+
 bool isDataFile(const std::string& path) {
-  const std::string name = std::filesystem::path(path).filename().string();
-  const std::string suffix = suffixOf(name);
-  return !name.starts_with('.') &&
-         (suffix == ".npy" || suffix == ".npz" || suffix == ".safetensors");
+  return !std::filesystem::path(path).filename().string().starts_with('.') && isTensorFile(path);
 }
 
 Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits) {
@@ -32,6 +34,10 @@ Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits)
   std::sort(data.files_.begin(), data.files_.end());
   if (limits.maxFiles > 0) data.files_.resize(std::min(data.files_.size(), limits.maxFiles));
   return data;
+}
+
+std::string DataSet::relativePath(size_t file) const {
+  return std::filesystem::path(files_[file]).filename().string();
 }
 
 Status DataSet::forEachFile(const Signature& signature,

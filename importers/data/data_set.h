@@ -5,6 +5,8 @@
 
 namespace q8c {
 
+/// Whether the name is that of an .npy, .npz or .safetensors file.
+bool isTensorFile(const std::string& path);
 /// Whether a file of this name counts as data when it lies in a folder of data.
 bool isDataFile(const std::string& path);
 
@@ -16,6 +18,10 @@ class DataSet {
 
   [[nodiscard]] bool isFolder() const { return isFolder_; }
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+  /// A file's path below the folder, or else its name.
+  [[nodiscard]] std::string relativePath(size_t file) const;
+  /// Whether the limits may leave samples out.
+  [[nodiscard]] bool isLimited() const { return limits_.maxSamples > 0 || limits_.maxFiles > 0; }
 
   /// Errors, the visitor's too, name the file.
   [[nodiscard]] Status forEachFile(const Signature& signature,

@@ -1,0 +1,68 @@
+#include "importers/data/label_files.h"
+
+#include <charconv>
+#include <cmath>
+
+#include "importers/data/tensor_files.h"
+
+namespace q8c {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::string_view trimmed(std::string_view field) {
+  constexpr std::string_view kAround = " \t\r\"";
+  field.remove_prefix(std::min(field.find_first_not_of(kAround), field.size()));
+  return field.substr(0, field.find_last_not_of(kAround) + 1);
+}
+
+std::optional<int64_t> parseIndex(std::string_view text) {
+  int64_t index = 0;
+  const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), index);
+  if (failure != std::errc() || stop != text.data() + text.size()) return std::nullopt;
+  return index;
+}
+
+}  // namespace
+
+Result<Tensor> readLabelArray(const std::string& path) {
+  const std::vector<NamedTensor> arrays = Q8C_TRY(readTensors(path));
+  if (arrays.size() != 1) {
+    return makeError("{}: holds {} arrays; save the labels alone, with numpy.save", path,
+                     arrays.size());
+  }
+  const Tensor& array = arrays[0].tensor;
+  Tensor labels(DType::Int64, array.dims);
+  for (int64_t i = 0; i < array.elements(); ++i) {
+    const double value = array.valueAt(i);
+    if (value != std::floor(value) || std::abs(value) > kMaxElements) {
+      return makeError("{}: holds {:g}, which is not the index of a class", path, value);
+    }
+    labels.mutableValues<int64_t>()[i] = static_cast<int64_t>(value);
+  }
+  return labels;
+}
+
+Result<std::map<std::string, int64_t>> readLabelTable(const std::string& path) {
+  const SharedBytes file = Q8C_TRY(mapFile(path));
+  std::string_view text = file.bytes;
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  std::map<std::string, int64_t> table;
+  for (size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (trimmed(line).empty()) continue;
+    const size_t comma = line.rfind(',');
+    const bool hasComma = comma != std::string_view::npos;
+    const auto index = hasComma ? parseIndex(trimmed(line.substr(comma + 1))) : std::nullopt;
+    if (!index && hasComma && number == 1) continue;
+    if (!index) return makeError("{}: line {} is not of the form name,index", path, number);
+    const auto [entry, isNew] = table.emplace(trimmed(line.substr(0, comma)), *index);
+    if (!isNew && entry->second != *index) {
+      return makeError("{}: line {} gives '{}' a second label", path, number, entry->first);
+    }
+  }
+  return table;
+}
+
+}  // namespace q8c

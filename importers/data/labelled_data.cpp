@@ -1,0 +1,123 @@
+#include "importers/data/labelled_data.h"
+
+#include <filesystem>
+
+#include "importers/data/label_files.h"
+
+namespace q8c {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Predictions {
+  Dims dims;
+  int64_t classes = kUnbounded;
+};
+
+Result<Predictions> predictionsOf(const Call& call, const Signature& signature) {
+  if (signature.outputs.empty()) return makeError("the model has no output to check labels with");
+  const Bindings sizes = Q8C_TRY(signature.bind(std::vector<TensorView>(call.begin(), call.end())));
+  const TensorType type = signature.outputs[0].type.bind(sizes);
+  const Dims dims = type.exampleDims();
+  if (!isFloat(type.dtype)) return Predictions{dims};
+  if (dims.rank() == 0 || dims.back() < 2) {
+    return makeError(
+        "labels need a score for each class on the first output's last axis, but it is {}; "
+        "choose another with --outputs",
+        type.str());
+  }
+  return Predictions{Dims({dims.begin(), dims.end() - 1}), dims.back()};
+}
+
+Status checkClasses(Labels labels, int64_t classes) {
+  for (const int64_t label : labels) {
+    if (label >= classes) {
+      return makeError("has the label {}, but the model's classes are 0 to {}", label, classes - 1);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsPath) {
+  LabelledData labelled;
+  labelled.data_ = std::move(data);
+  labelled.path_ = labelsPath;
+  if (labelsPath.empty()) return labelled;
+  if (isTensorFile(labelsPath)) {
+    labelled.array_ = Q8C_TRY(readLabelArray(labelsPath));
+  } else {
+    Q8C_TRY(labelled.readTable());
+  }
+  return labelled;
+}
+
+Status LabelledData::readTable() {
+  const std::map<std::string, int64_t> table = Q8C_TRY(readLabelTable(path_));
+  for (size_t file = 0; file < data_.files().size(); ++file) {
+    const fs::path name = data_.relativePath(file);
+    auto entry = table.end();
+    for (const fs::path& key : {name, name.filename(), name.stem()}) {
+      if (entry == table.end()) entry = table.find(key.string());
+    }
+    if (entry == table.end()) return makeError("{}: has no line for {}", path_, name.string());
+    ofFile_.push_back(entry->second);
+  }
+  return {};
+}
+
+Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file,
+                                                    const std::vector<Dims>& predictions,
+                                                    int64_t used) const {
+  int64_t count = 0;
+  for (const Dims& dims : predictions) count += dims.elements();
+  const Dims& first = predictions[0];
+  const bool perToken = first.product(1, first.rank()) > 1;
+  if (!array_) {
+    if (!perToken) return std::vector<int64_t>(count, ofFile_[file]);
+    return makeError("has one label, but a call makes {} predictions; give the labels as an .npy",
+                     first.str());
+  }
+  const int64_t left = array_->elements() - used;
+  const bool isLast = file + 1 == data_.files().size() && !data_.isLimited();
+  // The count alone would miss this when only some samples are used.
+  const bool lacksTokens = perToken && !data_.isFolder() &&
+                           (array_->dims.rank() == 0 || array_->dims.back() != first.back());
+  if (left < count || (isLast && left > count) || lacksTokens) {
+    return makeError("{} has labels of shape {}, but the predictions number {} up to here{}", path_,
+                     array_->dims.str(), used + count,
+                     perToken ? ", in calls of " + first.str() : "");
+  }
+  const Labels labels = array_->values<int64_t>().subspan(used, count);
+  return std::vector(labels.begin(), labels.end());
+}
+
+Status LabelledData::forEachCall(const Signature& signature,
+                                 FunctionRef<Status(const Item&)> visit) const {
+  int64_t used = 0;
+  return data_.forEachFile(signature, [&](size_t file, const CallGroup& group) -> Status {
+    std::vector<Dims> predictions;
+    std::vector<int64_t> labels;
+    if (hasLabels()) {
+      int64_t classes = 0;
+      for (const Call& call : group.calls) {
+        const Predictions ofCall = Q8C_TRY(predictionsOf(call, signature));
+        predictions.push_back(ofCall.dims);
+        classes = std::max(classes, ofCall.classes);
+      }
+      labels = Q8C_TRY(labelsOf(file, predictions, used));
+      Q8C_TRY(checkClasses(labels, classes));
+      used += std::ssize(labels);
+    }
+    Labels left = labels;
+    for (size_t call = 0; call < group.calls.size(); ++call) {
+      const Labels ofCall = left.first(hasLabels() ? predictions[call].elements() : 0);
+      left = left.subspan(ofCall.size());
+      Q8C_TRY(visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group), group}));
+    }
+    return {};
+  });
+}
+
+}  // namespace q8c
