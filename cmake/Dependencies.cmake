@@ -4,6 +4,8 @@ find_package(hwy REQUIRED)
 find_package(LLVM CONFIG REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 
 # FlatBuffers has changed the case of its package name twice.
 find_package(flatbuffers CONFIG REQUIRED NAMES flatbuffers FlatBuffers Flatbuffers)

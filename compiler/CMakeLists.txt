@@ -1,13 +1,20 @@
 add_library(q8c_compiler SHARED
   accuracy.cpp
+  assessment.cpp
+  assessment_text.cpp
+  channel_fit.cpp
+  counterparts.cpp
   cpu_evaluator.cpp
   formatting.cpp
   latency.cpp
+  layer_errors.cpp
   output_error.cpp
   pipeline.cpp
   report.cpp
   report_json.cpp
-  report_text.cpp)
+  report_text.cpp
+  similarity.cpp
+  step_runner.cpp)
 add_library(q8c::compiler ALIAS q8c_compiler)
 target_link_libraries(q8c_compiler
   PUBLIC q8c_runtime q8c_llvm
@@ -20,6 +27,7 @@ add_executable(q8c
   cli/compile_command.cpp
   cli/console.cpp
   cli/data_options.cpp
+  cli/eval_command.cpp
   cli/explain_command.cpp
   cli/main.cpp
   cli/models.cpp

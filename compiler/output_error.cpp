@@ -4,21 +4,26 @@
 
 namespace q8c {
 
+inline void OutputError::addElement(double want, double got) {
+  if (std::isfinite(want)) signal_ += want * want;
+  if (want == got || (std::isnan(want) && std::isnan(got))) return;
+  const double difference = std::isnan(want - got) ? INFINITY : std::abs(want - got);
+  noise_ += difference * difference;
+  largest_ = std::max(largest_, difference);
+  ++different_;
+}
+
 void OutputError::add(const TensorView& expected, const TensorView& actual) {
   assert(expected.dtype == actual.dtype && expected.dims == actual.dims);
   isFloat_ = isFloat(expected.dtype);
-  const int64_t count = expected.elements();
-  elements_ += count;
-  for (int64_t i = 0; i < count; ++i) {
-    const double want = expected.valueAt(i);
-    const double got = actual.valueAt(i);
-    if (std::isfinite(want)) signal_ += want * want;
-    if (want == got || (std::isnan(want) && std::isnan(got))) continue;
-    const double difference = std::isnan(want - got) ? INFINITY : std::abs(want - got);
-    noise_ += difference * difference;
-    largest_ = std::max(largest_, difference);
-    ++different_;
-  }
+  elements_ += expected.elements();
+  withStorageType(expected.dtype, [&]<class T>(T) {
+    const std::span<const T> wanted = expected.values<T>();
+    const std::span<const T> got = actual.values<T>();
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      addElement(static_cast<double>(wanted[i]), static_cast<double>(got[i]));
+    }
+  });
 }
 
 double OutputError::sqnrDb() const {

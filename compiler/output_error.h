@@ -11,12 +11,15 @@ class OutputError {
  public:
   void add(const TensorView& expected, const TensorView& actual);
 
+  [[nodiscard]] bool isEmpty() const { return elements_ == 0; }
   /// Signal to quantization noise; infinite when there is no noise.
   [[nodiscard]] double sqnrDb() const;
   /// The SQNR and the largest difference for floats, and the number that differ for integers.
   [[nodiscard]] std::string describe() const;
 
  private:
+  void addElement(double want, double got);
+
   bool isFloat_ = true;
   double signal_ = 0;
   double noise_ = 0;

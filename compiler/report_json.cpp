@@ -40,6 +40,14 @@ Result<Report::Entry> decodeEntry(const nlohmann::json& node) {
                        node.at("macs").get<int64_t>()};
 }
 
+template <class T>
+std::string encodeNumbers(const std::vector<T>& numbers) {
+  std::vector<std::string> items;
+  items.reserve(numbers.size());
+  for (const T number : numbers) items.push_back(fmt::format("{}", number));
+  return json::array(items);
+}
+
 }  // namespace
 
 std::string reportToJson(const Report& report, const Signature& signature) {
@@ -66,6 +74,35 @@ Result<Report> reportFromJson(std::string_view text) {
       report.nodes.push_back(Q8C_TRY(decodeEntry(node)));
     }
     return report;
+  } catch (const nlohmann::json::exception& failure) {
+    return makeError("its report is damaged ({}); compile it again", failure.what());
+  }
+}
+
+std::string withImageOptions(const std::string& report, const ImageOptions& options) {
+  if (options.isEmpty()) return report;
+  const Interpolation interpolation = options.interpolation.value_or(Interpolation::Bilinear);
+  const std::string images = json::object({{"resize", encodeNumbers(options.resize)},
+                                           {"crop", encodeNumbers(options.crop)},
+                                           {"interpolation", json::quoted(nameOf(interpolation))},
+                                           {"mean", encodeNumbers(options.mean)},
+                                           {"std", encodeNumbers(options.deviation)}});
+  assert(report.starts_with('{'));
+  return fmt::format("{{\n  \"images\": {},{}", images, report.substr(1));
+}
+
+Result<ImageOptions> imageOptionsFromJson(std::string_view report) {
+  if (report.empty()) return ImageOptions();
+  try {
+    const nlohmann::json document = nlohmann::json::parse(report);
+    if (!document.contains("images")) return ImageOptions();
+    const nlohmann::json& images = document.at("images");
+    const auto name = images.at("interpolation").get<std::string>();
+    ImageOptions options{images.at("resize").get<Ints>(), images.at("crop").get<Ints>(),
+                         parseEnum<Interpolation>(name), images.at("mean").get<Floats>(),
+                         images.at("std").get<Floats>()};
+    if (!options.interpolation) return makeError("its report has the interpolation '{}'", name);
+    return options;
   } catch (const nlohmann::json::exception& failure) {
     return makeError("its report is damaged ({}); compile it again", failure.what());
   }

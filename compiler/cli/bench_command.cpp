@@ -5,20 +5,20 @@
 #include "compiler/cli/models.h"
 #include "compiler/formatting.h"
 #include "compiler/latency.h"
-#include "importers/data/data_set.h"
 #include "ir/json_text.h"
 
 namespace q8c::cli {
 namespace {
 
 /// The data's first call, or seeded inputs.
-Result<Call> inputsFor(const Signature& signature, DataArguments input) {
+Result<Call> inputsFor(const Program& program, DataArguments input) {
+  const Signature& signature = program.signature();
   if (input.path.empty()) return exampleInputs(signature);
   input.limits.maxFiles = 1;
   Call first;
-  const DataSet data = Q8C_TRY(DataSet::open(input.path, input.limits));
+  const DataSet data = Q8C_TRY(openInput(input, program));
   Q8C_TRY(data.forEachFile(signature, [&](size_t /*file*/, const CallGroup& group) {
-    first = group.calls.front();
+    if (first.empty()) first = group.calls.front();
     return Status();
   }));
   return first;
@@ -69,7 +69,7 @@ std::string asText(const Latency& latency, const Session& session, const Executi
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
   Session session(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.threads);
-  const Call inputs = Q8C_TRY(inputsFor(session.program().signature(), execution.input));
+  const Call inputs = Q8C_TRY(inputsFor(session.program(), execution.input));
   const Latency latency =
       Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
                   .within(execution.program.path));

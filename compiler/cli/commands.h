@@ -36,6 +36,14 @@ struct RunArguments {
   std::string output;
 };
 
+struct EvalArguments {
+  ExecutionArguments execution;
+  ModelArguments reference;
+  std::string labels;
+  size_t layerCalls = 32;
+  bool json = false;
+};
+
 struct BenchArguments {
   ExecutionArguments execution;
   double seconds = 1;
@@ -58,6 +66,7 @@ struct OptArguments {
 
 Status compileCommand(const CompileArguments& arguments);
 Status runCommand(const RunArguments& arguments);
+Status evalCommand(const EvalArguments& arguments);
 Status benchCommand(const BenchArguments& arguments);
 Status explainCommand(const ExplainArguments& arguments);
 Status optCommand(const OptArguments& arguments);

@@ -1,3 +1,5 @@
+#include <charconv>
+
 #include "compiler/cli/options.h"
 
 namespace q8c::cli {
@@ -5,7 +7,63 @@ namespace {
 
 constexpr int kMaxThreads = 1024;
 
-constexpr const char* kDataHelp = "an .npz, .safetensors or .npy file, or a folder of them";
+constexpr const char* kDataHelp =
+    "an .npz, .safetensors or .npy file, or a folder of them or of images";
+
+void checkUsage(const ImageOptions& options) {
+  const Status status = options.check();
+  if (!status.ok()) throw CLI::ValidationError(status.error().message);
+}
+
+/// "224" or "224x320". Anything else gives a side of 0.
+Ints parseSides(std::string_view text) {
+  Ints sides;
+  for (size_t first = 0; first <= text.size();) {
+    const size_t end = std::min(text.find_first_of("x,", first), text.size());
+    int64_t side = 0;
+    const char* stop = std::from_chars(text.data() + first, text.data() + end, side).ptr;
+    sides.push_back(stop == text.data() + end ? side : 0);
+    first = end + 1;
+  }
+  return sides;
+}
+
+void addImageOptions(CLI::App& command, ImageOptions& options) {
+  const std::string group = "Images";
+  const auto addSides = [&](const std::string& flag, Ints& sides, const std::string& help) {
+    const auto assign = [&options, &sides](const std::string& text) {
+      sides = parseSides(text);
+      checkUsage(options);
+    };
+    command.add_option_function<std::string>(flag, assign, help)->type_name("N|HxW")->group(group);
+  };
+  const auto addNumbers = [&](const std::string& flag, Floats& numbers, const std::string& help) {
+    const auto assign = [&options, &numbers](const Floats& given) {
+      numbers = given;
+      checkUsage(options);
+    };
+    command.add_option_function<Floats>(flag, assign, help)
+        ->expected(1, 3)
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->option_text("R,G,B")
+        ->group(group);
+  };
+  addSides("--resize", options.resize, "Scale the short side to N, or both sides");
+  addSides("--crop", options.crop, "Then take the centre");
+  const std::vector<std::string>& filters = enumNames(Interpolation{});
+  command
+      .add_option_function<std::string>(
+          "--interpolation",
+          [&options](const std::string& name) {
+            options.interpolation = parseEnum<Interpolation>(name);
+          },
+          fmt::format("How to resize: {} (default bilinear)", joinWithCommas(filters)))
+      ->check(oneOf(filters))
+      ->group(group);
+  addNumbers("--mean", options.mean, "Subtract this from the pixels, which run from 0 to 1");
+  addNumbers("--std", options.deviation, "Then divide by this");
+}
 
 }  // namespace
 
@@ -24,6 +82,7 @@ CLI::Option* addData(CLI::App& command, const std::string& flag, const std::stri
       ->check(positive);
   command.add_option("--max-samples", data.limits.maxSamples, "Use only this many samples")
       ->check(positive);
+  addImageOptions(command, data.limits.images);
   return option;
 }
 

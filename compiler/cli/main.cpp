@@ -45,9 +45,12 @@ void addModel(CLI::App& command, const std::string& name, const std::string& hel
       ->allow_extra_args(false);
 }
 
+void addProgram(CLI::App& command, ExecutionArguments& execution) {
+  addModel(command, "program", "A .q8p program, or a model to run in float", execution.program);
+}
+
 /// Gives the option for the input data.
 CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
-  addModel(command, "program", "A .q8p program, or a model to run in float", execution.program);
   CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
   addThreads(command, execution.threads);
   addChoice(command, "--isa", execution.isa, "Instruction set");
@@ -71,14 +74,32 @@ void describe(CLI::App& command, CompileArguments& arguments) {
 
 void describe(CLI::App& command, RunArguments& arguments) {
   command.description("Run a program, or a model as it is");
+  addProgram(command, arguments.execution);
   addExecution(command, arguments.execution)->required();
   command.add_option("-o,--output", arguments.output, "The .npz to write; for a folder, a folder")
       ->required();
   command.footer("Example:\n  q8c run resnet18.q8p --input images.npz -o logits.npz");
 }
 
+void describe(CLI::App& command, EvalArguments& arguments) {
+  command.description("Measure a program's error and accuracy, and find the layers to blame");
+  command.add_option("program", arguments.execution.program.path, "A .q8p program")->required();
+  addModel(command, "--reference", "The model that it was compiled from", arguments.reference);
+  addExecution(command, arguments.execution)->required();
+  command.add_option("--labels", arguments.labels,
+                     "An .npy, or a CSV of name,index (default: the images' subfolders)");
+  command
+      .add_option(
+          "--layer-calls", arguments.layerCalls,
+          fmt::format("Measure the layers on this many calls (default {})", arguments.layerCalls))
+      ->check(CLI::Range(int64_t{0}, kMaxElements).description(""));
+  command.add_flag("--json", arguments.json, "Print JSON, with every layer");
+  command.footer("Example:\n  q8c eval resnet18.q8p --reference resnet18.pt2 --input images/");
+}
+
 void describe(CLI::App& command, BenchArguments& arguments) {
   command.description("Time a program, on seeded data unless given some");
+  addProgram(command, arguments.execution);
   addExecution(command, arguments.execution);
   command.add_option("--seconds", arguments.seconds, "How long to measure (default 1)")
       ->check(CLI::Range(0.0, 3600.0).description(""));
@@ -125,6 +146,7 @@ int runCommandLine(int argc, char** argv) {
   Status status;
   addCommand(app, "compile", compileCommand, status);
   addCommand(app, "run", runCommand, status);
+  addCommand(app, "eval", evalCommand, status);
   addCommand(app, "bench", benchCommand, status);
   addCommand(app, "explain", explainCommand, status);
   addCommand(app, "opt", optCommand, status);

@@ -2,6 +2,7 @@
 
 #include "compiler/cli/console.h"
 #include "compiler/cli/paths.h"
+#include "compiler/report_json.h"
 #include "runtime/q8p_reader.h"
 
 namespace q8c::cli {
@@ -46,6 +47,18 @@ Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model, 
   const Graph graph = Q8C_TRY(openFloatGraph(model));
   Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
   return toProgram(graph, isa).within(model.path);
+}
+
+Result<DataSet> openInput(const DataArguments& input, const Program& program) {
+  DataLimits limits = input.limits;
+  limits.images = limits.images.orElse(
+      Q8C_TRY(imageOptionsFromJson(program.listing().report).within("the program")));
+  DataSet data = Q8C_TRY(DataSet::open(input.path, limits));
+  if (!data.holdsImages() && !input.limits.images.isEmpty()) {
+    printWarning(fmt::format("{}: holds arrays, which are used as they are, without {}", input.path,
+                             input.limits.images.asFlags()));
+  }
+  return data;
 }
 
 }  // namespace q8c::cli

@@ -2,6 +2,7 @@
 
 #include "compiler/cli/commands.h"
 #include "compiler/pipeline.h"
+#include "importers/data/data_set.h"
 
 // Opening what the command line names. Each prints the importer's warnings.
 namespace q8c::cli {
@@ -16,5 +17,8 @@ Result<bool> isProgram(const ModelArguments& model);
 /// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
 Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model, Isa isa,
                                                    const std::string& output = {});
+
+/// Images are preprocessed as the program remembers, except where the arguments say otherwise.
+Result<DataSet> openInput(const DataArguments& input, const Program& program);
 
 }  // namespace q8c::cli

@@ -9,7 +9,6 @@
 #include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
-#include "importers/data/data_set.h"
 #include "importers/data/tensor_files.h"
 
 namespace q8c::cli {
@@ -17,22 +16,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Where each data file's outputs go. For a folder, this creates the output folder.
+/// Where each data file's outputs go. For a folder, this creates the output folders.
 Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::string& output) {
   if (!data.isFolder()) return std::vector{output};
   std::vector<std::string> paths;
   std::map<std::string, std::string> sources;
   for (const std::string& file : data.files()) {
-    paths.push_back((fs::path(output) / fs::path(file).stem()).string() + ".npz");
+    const fs::path path = fs::path(output) / data.relativePath(paths.size());
+    paths.push_back(fs::path(path).replace_extension(".npz").string());
     const auto [other, isNew] = sources.try_emplace(paths.back(), file);
     if (!isNew) {
       return makeError("{} and {} would both give {}; rename one", other->second, file,
                        paths.back());
     }
   }
-  std::error_code failure;
-  fs::create_directory(output, failure);
-  if (failure) return makeError("{}: cannot create the folder: {}", output, failure.message());
+  for (const std::string& path : paths) {
+    const std::string folder = fs::path(path).parent_path().string();
+    std::error_code failure;
+    fs::create_directories(folder, failure);
+    if (failure) return makeError("{}: cannot create the folder: {}", folder, failure.message());
+  }
   return paths;
 }
 
@@ -61,11 +64,11 @@ Status writeOutputs(const std::string& path, const Call& outputs) {
 
 Status runCommand(const RunArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  const DataSet data = Q8C_TRY(DataSet::open(execution.input.path, execution.input.limits));
-  Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
-                          : checkOutputFile(arguments.output, ".npz", {execution.input.path}));
   Session session(Q8C_TRY(openProgram(execution.program, execution.isa, arguments.output)),
                   execution.threads);
+  const DataSet data = Q8C_TRY(openInput(execution.input, session.program()));
+  Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
+                          : checkOutputFile(arguments.output, ".npz", {execution.input.path}));
   const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output));
 
   ProgressBar bar("Running");
@@ -78,7 +81,11 @@ Status runCommand(const RunArguments& arguments) {
       outputs.push_back(Q8C_TRY(runAndCopy(session, call)));
       bar.show(data.shareDone(file, outputs.size(), group));
     }
-    return writeOutputs(paths[file], Q8C_TRY(group.join(outputs)));
+    if (!data.holdsImages()) return writeOutputs(paths[file], Q8C_TRY(group.join(outputs)));
+    for (int64_t image = 0; image < group.samples; ++image) {
+      Q8C_TRY(writeOutputs(paths[file + image], Q8C_TRY(group.samplesOf(outputs[0], image, 1))));
+    }
+    return {};
   };
   return data.forEachFile(session.program().signature(), runFile);
 }

@@ -1,12 +1,19 @@
 add_library(q8c_data OBJECT
   calls.cpp
+  data_folder.cpp
   data_set.cpp
+  image_calls.cpp
+  image_files.cpp
+  image_options.cpp
+  image_resizing.cpp
+  jpeg.cpp
   label_files.cpp
   labelled_data.cpp
   npy.cpp
+  png.cpp
   safetensors.cpp
   stored_tensor.cpp
   tensor_files.cpp
   zip_archive.cpp)
 target_link_libraries(q8c_data PUBLIC q8c_runtime
-  PRIVATE PkgConfig::libzip nlohmann_json::nlohmann_json)
+  PRIVATE JPEG::JPEG PNG::PNG PkgConfig::libzip nlohmann_json::nlohmann_json)

@@ -104,10 +104,8 @@ Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature,
   const int64_t wanted = limits.batch > 0 ? limits.batch : kDefaultBatch;
   const int64_t step = std::max<int64_t>(std::clamp(wanted, range.min, range.max), 1);
   CallGroup group{.joining = CallGroup::Joining::BatchAxis,
-                  .samples = bounded(rows, limits.maxSamples)};
-  for (const Port& output : signature.outputs) {
-    group.outputAxes.push_back(batchAxisOf(output.type.shape, batchSize));
-  }
+                  .samples = bounded(rows, limits.maxSamples),
+                  .outputAxes = batchAxesOf(signature.outputs, batchSize)};
   if (batchSize.isConstant() && group.samples < rows) {
     group.samples = std::max(group.samples - group.samples % step, step);
   }
@@ -195,7 +193,45 @@ Result<Tensor> joinOutput(const std::vector<Call>& outputs, size_t index, const 
   return joined;
 }
 
+Tensor sliceAlong(const Tensor& tensor, int axis, int64_t first, int64_t count) {
+  Dims dims = tensor.dims;
+  dims[axis] = count;
+  Tensor part(tensor.dtype, dims);
+  const size_t entryBytes = dims.product(axis + 1, dims.rank()) * byteWidth(tensor.dtype);
+  const auto* in = static_cast<const std::byte*>(tensor.data);
+  auto* out = static_cast<std::byte*>(part.mutableData());
+  for (int64_t run = 0; run < dims.product(0, axis); ++run) {
+    out = std::copy_n(in + (run * tensor.dims[axis] + first) * entryBytes, count * entryBytes, out);
+  }
+  return part;
+}
+
 }  // namespace
+
+std::vector<std::optional<int>> batchAxesOf(const std::vector<Port>& outputs,
+                                            const Size& batchSize) {
+  std::vector<std::optional<int>> axes;
+  axes.reserve(outputs.size());
+  for (const Port& output : outputs) axes.push_back(batchAxisOf(output.type.shape, batchSize));
+  return axes;
+}
+
+Result<Call> CallGroup::samplesOf(const Call& outputs, int64_t first, int64_t count) const {
+  const int64_t batch = samples + padding;
+  if (count == batch) return outputs;
+  Call parts;
+  for (const Tensor& output : outputs) {
+    const std::optional<int> axis = outputAxes[parts.size()];
+    if (!axis || output.dims[*axis] % batch != 0) {
+      return makeError(
+          "output {} is {} for {} images, so it cannot be divided among them; use a batch of 1",
+          parts.size(), output.type().str(), batch);
+    }
+    const int64_t rows = output.dims[*axis] / batch;
+    parts.push_back(sliceAlong(output, *axis, first * rows, count * rows));
+  }
+  return parts;
+}
 
 Result<Call> CallGroup::join(const std::vector<Call>& outputs) const {
   if (joining == Joining::None || (joining == Joining::BatchAxis && calls.size() == 1)) {

@@ -2,51 +2,53 @@
 
 #include <filesystem>
 
+#include "importers/data/image_calls.h"
 #include "importers/data/tensor_files.h"
 
 namespace q8c {
 
-bool isTensorFile(const std::string& path) {
-  const std::string suffix = suffixOf(path);
-  return suffix == ".npy" || suffix == ".npz" || suffix == ".safetensors";
-}
-
-bool isDataFile(const std::string& path) {
-  return !std::filesystem::path(path).filename().string().starts_with('.') && isTensorFile(path);
-}
+namespace fs = std::filesystem;
 
 Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits) {
+  Q8C_TRY(limits.images.check());
   DataSet data;
   data.limits_ = limits;
   std::error_code failure;
-  data.isFolder_ = std::filesystem::is_directory(path, failure);
+  data.isFolder_ = fs::is_directory(path, failure);
   if (failure) return makeError("{}: cannot read it: {}", path, failure.message());
-  if (!data.isFolder_) {
-    data.files_ = {path};
-    return data;
+  data.folder_ = {{fs::path(path).filename().string()}, isImageFile(path)};
+  if (data.isFolder_) data.folder_ = Q8C_TRY(DataFolder::list(path));
+  data.positions_ = data.folder_.choose(data.mostFiles());
+  for (size_t file = 0; file < data.positions_.size(); ++file) {
+    data.files_.push_back(data.isFolder_ ? (fs::path(path) / data.relativePath(file)).string()
+                                         : path);
   }
-  for (std::filesystem::directory_iterator entry(path, failure), end; !failure && entry != end;
-       entry.increment(failure)) {
-    if (isDataFile(entry->path().string())) data.files_.push_back(entry->path().string());
-  }
-  if (failure) return makeError("{}: cannot list it: {}", path, failure.message());
-  if (data.files_.empty()) return makeError("{}: holds no .npy, .npz or .safetensors file", path);
-  std::sort(data.files_.begin(), data.files_.end());
-  if (limits.maxFiles > 0) data.files_.resize(std::min(data.files_.size(), limits.maxFiles));
   return data;
 }
 
-std::string DataSet::relativePath(size_t file) const {
-  return std::filesystem::path(files_[file]).filename().string();
+size_t DataSet::mostFiles() const {
+  size_t most = folder_.names.size();
+  if (limits_.maxFiles > 0) {
+    const size_t perGroup = holdsImages() ? std::max<int64_t>(limits_.batch, 1) : 1;
+    most = std::min(most, limits_.maxFiles * perGroup);
+  }
+  if (holdsImages() && limits_.maxSamples > 0) most = std::min<size_t>(most, limits_.maxSamples);
+  return most;
+}
+
+Result<CallGroup> DataSet::read(size_t file, const Signature& signature,
+                                const DataLimits& limits) const {
+  if (holdsImages()) return readImageCall(std::span(files_).subspan(file), signature, limits);
+  return splitIntoCalls(Q8C_TRY(readTensors(files_[file])), signature, limits).within(files_[file]);
 }
 
 Status DataSet::forEachFile(const Signature& signature,
                             FunctionRef<Status(size_t, const CallGroup&)> visit) const {
   DataLimits left = limits_;
-  for (size_t file = 0; file < files_.size(); ++file) {
-    const std::vector<NamedTensor> arrays = Q8C_TRY(readTensors(files_[file]));
-    const CallGroup group = Q8C_TRY(splitIntoCalls(arrays, signature, left).within(files_[file]));
+  for (size_t file = 0; file < files_.size();) {
+    const CallGroup group = Q8C_TRY(read(file, signature, left));
     Q8C_TRY(visit(file, group).within(files_[file]));
+    file += filesIn(group);
     if (limits_.maxSamples == 0) continue;
     left.maxSamples -= group.samples;
     if (left.maxSamples <= 0) break;
@@ -65,8 +67,9 @@ Status DataSet::forEachCall(const Signature& signature,
 }
 
 double DataSet::shareDone(size_t file, size_t calls, const CallGroup& group) const {
-  const double ofFile = static_cast<double>(calls) / static_cast<double>(group.calls.size());
-  return (static_cast<double>(file) + ofFile) / static_cast<double>(files_.size());
+  const double ofGroup =
+      static_cast<double>(calls * filesIn(group)) / static_cast<double>(group.calls.size());
+  return (static_cast<double>(file) + ofGroup) / static_cast<double>(files_.size());
 }
 
 }  // namespace q8c

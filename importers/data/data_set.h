@@ -1,29 +1,34 @@
 #pragma once
 
 #include "importers/data/calls.h"
+#include "importers/data/data_folder.h"
 #include "runtime/function_ref.h"
 
 namespace q8c {
 
-/// Whether the name is that of an .npy, .npz or .safetensors file.
-bool isTensorFile(const std::string& path);
-/// Whether a file of this name counts as data when it lies in a folder of data.
-bool isDataFile(const std::string& path);
-
-/// The DATA of the command line: one tensor file, or a folder of them in name order. Only one
-/// file is in memory at a time.
+/// The DATA of the command line: a tensor file or an image, or a folder of either in name order.
+/// Only one file, or one batch of images, is in memory at a time.
 class DataSet {
  public:
   static Result<DataSet> open(const std::string& path, const DataLimits& limits);
 
   [[nodiscard]] bool isFolder() const { return isFolder_; }
+  [[nodiscard]] bool holdsImages() const { return folder_.holdsImages; }
+  /// The files in use.
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+  /// All the files, whatever the limits. A single file is listed too.
+  [[nodiscard]] const DataFolder& folder() const { return folder_; }
+  /// Where a file in use stands in folder().
+  [[nodiscard]] size_t positionOf(size_t file) const { return positions_[file]; }
   /// A file's path below the folder, or else its name.
-  [[nodiscard]] std::string relativePath(size_t file) const;
+  [[nodiscard]] const std::string& relativePath(size_t file) const {
+    return folder_.names[positions_[file]];
+  }
   /// Whether the limits may leave samples out.
   [[nodiscard]] bool isLimited() const { return limits_.maxSamples > 0 || limits_.maxFiles > 0; }
 
-  /// Errors, the visitor's too, name the file.
+  /// A group of images is one call, with a file for each sample from `file` on. Errors, the
+  /// visitor's too, name the file.
   [[nodiscard]] Status forEachFile(const Signature& signature,
                                    FunctionRef<Status(size_t file, const CallGroup&)> visit) const;
   /// `done` is the share of the data that has been visited once this call is.
@@ -33,6 +38,15 @@ class DataSet {
   [[nodiscard]] double shareDone(size_t file, size_t calls, const CallGroup& group) const;
 
  private:
+  [[nodiscard]] size_t mostFiles() const;
+  [[nodiscard]] size_t filesIn(const CallGroup& group) const {
+    return holdsImages() ? group.samples : 1;
+  }
+  [[nodiscard]] Result<CallGroup> read(size_t file, const Signature& signature,
+                                       const DataLimits& limits) const;
+
+  DataFolder folder_;
+  std::vector<size_t> positions_;
   std::vector<std::string> files_;
   bool isFolder_ = false;
   DataLimits limits_;

@@ -41,16 +41,33 @@ Status checkClasses(Labels labels, int64_t classes) {
 }  // namespace
 
 Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsPath) {
-  LabelledData labelled;
-  labelled.data_ = std::move(data);
+  LabelledData labelled(std::move(data));
   labelled.path_ = labelsPath;
-  if (labelsPath.empty()) return labelled;
-  if (isTensorFile(labelsPath)) {
-    labelled.array_ = Q8C_TRY(readLabelArray(labelsPath));
-  } else {
-    Q8C_TRY(labelled.readTable());
+  const DataSet& set = labelled.data_;
+  if (!labelsPath.empty()) {
+    Q8C_TRY(isTensorFile(labelsPath) ? labelled.readArray() : labelled.readTable());
+  } else if (!set.folder().classes.empty()) {
+    for (size_t file = 0; file < set.files().size(); ++file) {
+      labelled.ofFile_.push_back(set.folder().classOf[set.positionOf(file)]);
+    }
   }
   return labelled;
+}
+
+Status LabelledData::readArray() {
+  const Tensor array = Q8C_TRY(readLabelArray(path_));
+  if (!data_.holdsImages()) {
+    array_ = array;
+    return {};
+  }
+  if (array.elements() != std::ssize(data_.folder().names)) {
+    return makeError("{}: has labels of shape {}, but the images number {}", path_,
+                     array.dims.str(), data_.folder().names.size());
+  }
+  for (size_t file = 0; file < data_.files().size(); ++file) {
+    ofFile_.push_back(array.values<int64_t>()[data_.positionOf(file)]);
+  }
+  return {};
 }
 
 Status LabelledData::readTable() {
@@ -67,13 +84,21 @@ Status LabelledData::readTable() {
   return {};
 }
 
-Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file,
+Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file, const CallGroup& group,
                                                     const std::vector<Dims>& predictions,
                                                     int64_t used) const {
   int64_t count = 0;
   for (const Dims& dims : predictions) count += dims.elements();
   const Dims& first = predictions[0];
   const bool perToken = first.product(1, first.rank()) > 1;
+  if (data_.holdsImages()) {
+    if (count != group.samples + group.padding) {
+      return makeError("has one label, but a call makes {} predictions", first.str());
+    }
+    std::vector<int64_t> labels(count, -1);
+    std::copy_n(&ofFile_[file], group.samples, labels.begin());
+    return labels;
+  }
   if (!array_) {
     if (!perToken) return std::vector<int64_t>(count, ofFile_[file]);
     return makeError("has one label, but a call makes {} predictions; give the labels as an .npy",
@@ -106,7 +131,7 @@ Status LabelledData::forEachCall(const Signature& signature,
         predictions.push_back(ofCall.dims);
         classes = std::max(classes, ofCall.classes);
       }
-      labels = Q8C_TRY(labelsOf(file, predictions, used));
+      labels = Q8C_TRY(labelsOf(file, group, predictions, used));
       Q8C_TRY(checkClasses(labels, classes));
       used += std::ssize(labels);
     }

@@ -20,7 +20,10 @@ class LabelledData {
     const CallGroup& group;
   };
 
-  /// `labelsPath` is an array or a `name,index` CSV file. If it is empty, the data has no labels.
+  /// Without labels.
+  explicit LabelledData(DataSet data) : data_(std::move(data)) {}
+  /// `labelsPath` is an array or a `name,index` CSV file. If it is empty, the labels are the data's
+  /// class subfolders, if it has any.
   static Result<LabelledData> open(DataSet data, const std::string& labelsPath);
 
   [[nodiscard]] bool hasLabels() const { return array_ || !ofFile_.empty(); }
@@ -31,9 +34,10 @@ class LabelledData {
                                    FunctionRef<Status(const Item&)> visit) const;
 
  private:
+  Status readArray();
   Status readTable();
   /// The labels of a group's calls, one after another. `used` labels went to earlier groups.
-  [[nodiscard]] Result<std::vector<int64_t>> labelsOf(size_t file,
+  [[nodiscard]] Result<std::vector<int64_t>> labelsOf(size_t file, const CallGroup& group,
                                                       const std::vector<Dims>& predictions,
                                                       int64_t used) const;
 

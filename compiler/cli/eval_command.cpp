@@ -1,0 +1,62 @@
+#include "compiler/assessment_text.h"
+#include "compiler/cli/commands.h"
+#include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
+
+namespace q8c::cli {
+namespace {
+
+/// Subfolders were not asked for as labels, so those that cannot be labels are no error.
+bool canBeClasses(size_t subfolders, const Signature& signature) {
+  if (signature.outputs.empty()) return false;
+  const TensorType& type = signature.outputs[0].type;
+  const Dims dims = type.exampleDims();
+  if (!isFloat(type.dtype)) return dims.product(1, dims.rank()) == 1;
+  if (dims.rank() == 0 || dims.product(1, dims.rank() - 1) > 1) return false;
+  const auto classes = static_cast<size_t>(dims.back());
+  if (subfolders < classes) {
+    printWarning(fmt::format(
+        "the model has {} classes, and the subfolders are taken for 0 to {}; if they are others, "
+        "give --labels",
+        classes, subfolders - 1));
+  }
+  return subfolders <= classes;
+}
+
+Result<LabelledData> withLabels(DataSet data, const std::string& labels,
+                                const Signature& signature) {
+  const size_t subfolders = data.folder().classes.size();
+  if (labels.empty() && subfolders > 0 && !canBeClasses(subfolders, signature)) {
+    printWarning(
+        "the first output has no score for each subfolder, so they are not used as labels");
+    return LabelledData(std::move(data));
+  }
+  return LabelledData::open(std::move(data), labels);
+}
+
+}  // namespace
+
+Status evalCommand(const EvalArguments& arguments) {
+  const ExecutionArguments& execution = arguments.execution;
+  const std::shared_ptr<const Program> program =
+      Q8C_TRY(openProgram(execution.program, execution.isa));
+  const Graph reference = Q8C_TRY(openFloatGraph(arguments.reference));
+  Q8C_TRY(checkComparable(program->signature(), reference.signature())
+              .within(arguments.reference.path));
+  const LabelledData data = Q8C_TRY(withLabels(Q8C_TRY(openInput(execution.input, *program)),
+                                               arguments.labels, program->signature()));
+  const auto assessWithBar = [&] {
+    ProgressBar bar("Evaluating");
+    return assess(program, reference, data,
+                  {arguments.layerCalls, execution.threads, execution.isa},
+                  [&](double done) { bar.show(done); });
+  };
+  const Assessment assessment = Q8C_TRY(assessWithBar());
+  if (data.hasLabels() && assessment.referenceAccuracy.total() == 0) {
+    printWarning("every label is negative, so none counts");
+  }
+  printResult((arguments.json ? assessmentToJson : assessmentToText)(assessment));
+  return {};
+}
+
+}  // namespace q8c::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/names.h"
+#include "runtime/result.h"
+
+namespace q8c {
+
+Q8C_NAMED_ENUM(Interpolation, Bilinear, Bicubic, Nearest, Box, Hamming, Lanczos)
+
+/// torchvision's Resize, CenterCrop and Normalize. A step whose list is empty is left out.
+struct ImageOptions {
+  /// The short side, or the height and width.
+  std::vector<int64_t> resize{};
+  /// Both sides, or the height and width.
+  std::vector<int64_t> crop{};
+  /// Bilinear if absent.
+  std::optional<Interpolation> interpolation{};
+  /// One for all channels, or one for each.
+  std::vector<float> mean{};
+  std::vector<float> deviation{};
+
+  [[nodiscard]] bool isEmpty() const { return *this == ImageOptions(); }
+  [[nodiscard]] Status check() const;
+  /// Takes what is not set here from `fallback`.
+  [[nodiscard]] ImageOptions orElse(ImageOptions fallback) const;
+  /// As in "--resize 256 --crop 224".
+  [[nodiscard]] std::string asFlags() const;
+
+  bool operator==(const ImageOptions& other) const = default;
+};
+
+}  // namespace q8c
