@@ -10,7 +10,14 @@ namespace {
 std::string portsText(std::string_view title, const std::vector<Port>& ports) {
   std::vector<TableRow> rows;
   rows.reserve(ports.size());
-  for (const Port& port : ports) rows.push_back({port.name, port.type.str()});
+  for (const Port& port : ports) {
+    std::string type = port.type.str();
+    if (port.type.quantization) {
+      type += fmt::format(", scale {}, zero point {}", port.type.quantization->scale,
+                          port.type.quantization->zeroPoint);
+    }
+    rows.push_back({port.name, std::move(type)});
+  }
   return fmt::format("{}\n{}", title, formatTable(rows, 2));
 }
 
@@ -23,7 +30,12 @@ std::string signatureText(const Signature& signature) {
     rows.push_back({symbol.name, describeRange({symbol.min, symbol.max}),
                     fmt::format("(example {})", symbol.example)});
   }
-  return rows.empty() ? text : text + "Sizes\n" + formatTable(rows, 3);
+  if (!rows.empty()) text += "Sizes\n" + formatTable(rows, 3);
+  if (!signature.conditions.empty()) text += "Conditions\n";
+  for (const SizeCondition& condition : signature.conditions) {
+    text += fmt::format("  {}\n", condition.text);
+  }
+  return text;
 }
 
 struct Counts {

@@ -3,6 +3,7 @@ add_library(q8c_importers OBJECT
   import.cpp
   json.cpp
   json_graph.cpp
+  size_text.cpp
   aten/arguments.cpp
   aten/contraction.cpp
   aten/expressions.cpp
@@ -41,6 +42,8 @@ add_library(q8c_importers OBJECT
   lowering/lowering.cpp
   pt2/archive.cpp
   pt2/body.cpp
+  pt2/guard_terms.cpp
+  pt2/guards.cpp
   pt2/names.cpp
   pt2/pickle.cpp
   pt2/reader.cpp

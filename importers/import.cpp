@@ -31,6 +31,7 @@ Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file)
 
 Result<Graph> withFixedShapes(const Graph& graph, const ImportOptions& options) {
   Signature fixed;
+  fixed.conditions = graph.conditions;
   std::vector<TensorView> given;
   for (const auto& [name, sizes] : options.shapes) {
     const Node* input = graph.find(name);
@@ -43,7 +44,14 @@ Result<Graph> withFixedShapes(const Graph& graph, const ImportOptions& options) 
     fixed.inputs.push_back({name, input->type()});
     given.push_back({input->dtype(), Dims(sizes)});
   }
-  return bindSizes(graph, Q8C_TRY(fixed.bind(given)));
+  Graph bound = Q8C_TRY(bindSizes(graph, Q8C_TRY(fixed.bind(given))));
+  for (const SizeCondition& condition : bound.conditions) {
+    if (condition.margin.example() >= 0) continue;
+    return makeError(
+        "the condition {} ties these sizes to those of another input; fix its shape too",
+        condition.text);
+  }
+  return bound;
 }
 
 Result<Graph> importFile(const std::string& path, const SharedBytes& file,

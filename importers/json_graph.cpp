@@ -121,12 +121,13 @@ class JsonGraphReader {
 
   Result<SourceGraph> read(const std::string& folder) {
     Q8C_TRY(checkFormat());
-    root_.allowKeys({"format", "version", "symbols", "inputs", "weights", "constants", "source_ops",
-                     "nodes", "outputs"});
+    root_.allowKeys({"format", "version", "symbols", "conditions", "inputs", "weights", "constants",
+                     "source_ops", "nodes", "outputs"});
     for (const Json& symbol : root_["symbols"].members()) readSymbol(symbol);
     Q8C_TRY(root_.status());
     Q8C_TRY(checkSymbols(graph_.symbols));
     if (root_["weights"]) Q8C_TRY(readWeights(root_["weights"], folder));
+    Q8C_TRY(readEach("conditions", "condition", &JsonGraphReader::readCondition));
     Q8C_TRY(readEach("inputs", "input", &JsonGraphReader::readInput));
     Q8C_TRY(readEach("constants", "constant", &JsonGraphReader::readConstant));
     Q8C_TRY(readEach("source_ops", "source op", &JsonGraphReader::readSourceOp));
@@ -199,6 +200,13 @@ class JsonGraphReader {
     graph_.weightsFile = (folder / relative).string();
     weights_ = Q8C_TRY(readTensors(graph_.weightsFile));
     for (const NamedTensor& weight : weights_) weightsByName_[weight.name] = &weight.tensor;
+    return {};
+  }
+
+  Status readCondition(const Json& json) {
+    json.allowKeys({"margin", "text"});
+    const Size margin = readSize(json["margin"]);
+    graph_.conditions.push_back({margin, json["text"].textOr(margin.str() + " >= 0")});
     return {};
   }
 

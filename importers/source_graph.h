@@ -67,6 +67,7 @@ struct RecordedTensor {
 
 struct SourceGraph {
   std::vector<Symbol> symbols;
+  std::vector<SizeCondition> conditions;
   std::vector<Port> inputs;
   std::vector<SourceConstant> constants;
   std::vector<SourceNode> nodes;

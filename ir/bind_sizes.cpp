@@ -32,6 +32,12 @@ Result<Graph> bindSizes(const Graph& graph, const Bindings& bindings) {
   bound.symbols = graph.symbols;
   std::erase_if(bound.symbols,
                 [&](const Symbol& symbol) { return bindings.contains(symbol.name); });
+  for (const SizeCondition& condition : graph.conditions) {
+    const Size margin = condition.margin.bind(bindings);
+    if (margin.range().max < 0)
+      return makeError("these sizes break the condition {}", condition.text);
+    if (margin.range().min < 0) bound.conditions.push_back({margin, condition.text});
+  }
   bound.sourceOps = graph.sourceOps;
   bound.warnings = graph.warnings;
   bound.weightsFile = graph.weightsFile;

@@ -4,7 +4,7 @@
 
 namespace q8c {
 
-/// A copy in which the bound symbols are numbers. Fails if an op does not work at those sizes.
+/// A copy in which the bound symbols are numbers. Fails if those sizes break a condition or an op.
 Result<Graph> bindSizes(const Graph& graph, const Bindings& bindings);
 
 }  // namespace q8c

@@ -50,6 +50,7 @@ Graph::~Graph() { nodes_.clearAndDispose(std::default_delete<Node>()); }
 
 void Graph::swap(Graph& other) noexcept {
   symbols.swap(other.symbols);
+  conditions.swap(other.conditions);
   sourceOps.swap(other.sourceOps);
   warnings.swap(other.warnings);
   weightsFile.swap(other.weightsFile);
@@ -64,6 +65,7 @@ void Graph::swap(Graph& other) noexcept {
 Graph Graph::clone() const {
   Graph copy;
   copy.symbols = symbols;
+  copy.conditions = conditions;
   copy.sourceOps = sourceOps;
   copy.warnings = warnings;
   copy.weightsFile = weightsFile;
@@ -156,7 +158,7 @@ void Graph::rename(Node* node, std::string_view name) {
 Node* Graph::find(std::string_view name) const { return valuesByName_.lookup(name); }
 
 Signature Graph::signature() const {
-  Signature signature{symbols, {}, {}};
+  Signature signature{symbols, {}, {}, conditions};
   for (const Node* input : inputs_) signature.inputs.push_back({input->name(), input->type()});
   for (const Node* output : outputs_) signature.outputs.push_back({output->name(), output->type()});
   return signature;

@@ -125,6 +125,7 @@ class Graph {
   [[nodiscard]] Graph clone() const;
 
   std::vector<Symbol> symbols;
+  std::vector<SizeCondition> conditions;
   std::vector<SourceOp> sourceOps;
   /// What the importer changed that the user should know of.
   std::vector<std::string> warnings;

@@ -55,6 +55,15 @@ std::string encodeSourceOps(const std::vector<SourceOp>& sourceOps) {
   return json::arrayOfLines(entries);
 }
 
+std::string encodeConditions(const std::vector<SizeCondition>& conditions) {
+  std::vector<std::string> entries;
+  entries.reserve(conditions.size());
+  for (const auto& [margin, text] : conditions) {
+    entries.push_back(json::object({{"margin", encode(margin)}, {"text", encode(text)}}));
+  }
+  return json::arrayOfLines(entries);
+}
+
 std::string encodeValue(const Node& node, const Tensor* data) {
   std::vector<json::Member> members{{"name", encode(node.name())},
                                     {"dtype", encode(nameOf(node.dtype()))},
@@ -109,6 +118,9 @@ JsonGraph toJson(const Graph& graph, std::string_view weightsFile) {
 
   std::vector<json::Member> members{{"format", json::quoted("q8c-graph")}, {"version", "1"}};
   if (!graph.symbols.empty()) members.push_back({"symbols", json::symbols(graph.symbols)});
+  if (!graph.conditions.empty()) {
+    members.push_back({"conditions", encodeConditions(graph.conditions)});
+  }
   members.push_back({"inputs", json::arrayOfLines(inputs)});
   if (!result.external.empty()) members.push_back({"weights", json::quoted(weightsFile)});
   members.push_back({"constants", json::arrayOfLines(constants)});

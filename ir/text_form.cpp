@@ -66,6 +66,9 @@ std::string toText(const Graph& graph) {
     dump += fmt::format("size {}: {}, example {}\n", symbol.name,
                         describeRange({symbol.min, symbol.max}), symbol.example);
   }
+  for (const SizeCondition& condition : graph.conditions) {
+    dump += fmt::format("condition {}\n", condition.text);
+  }
   for (const Node& node : graph) {
     if (!node.definesValue()) {
       dump +=

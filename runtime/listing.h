@@ -21,6 +21,7 @@ struct Listing {
   struct Output {
     std::string name;
     ValueId value;
+    std::optional<PortQuantization> quantization{};
   };
   /// A constant that is only a session's starting value: each call ends by giving it `next`.
   struct State {
@@ -34,6 +35,7 @@ struct Listing {
   std::vector<Step> steps;
   std::vector<Output> outputs;
   std::vector<State> states{};
+  std::vector<SizeCondition> conditions{};
   /// The compiler's report. The runtime only carries it.
   std::string report{};
 

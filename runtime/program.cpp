@@ -28,7 +28,8 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
 }  // namespace
 
 Program::Program(Listing listing)
-    : listing_(std::move(listing)), signature_{listing_.symbols, listing_.inputs, {}} {}
+    : listing_(std::move(listing)),
+      signature_{listing_.symbols, listing_.inputs, {}, listing_.conditions} {}
 
 Program::~Program() = default;
 
@@ -49,9 +50,11 @@ Status Program::prepare(Isa isa) {
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, isa).within("node '" + step.name + "'")));
   }
-  for (const auto& [name, id] : listing_.outputs) {
-    const KernelOperand value = Q8C_TRY(valueOf(values, id).within("output '" + name + "'"));
-    signature_.outputs.push_back({name, value.type});
+  for (const Listing::Output& output : listing_.outputs) {
+    const std::string context = "output '" + output.name + "'";
+    const KernelOperand value = Q8C_TRY(valueOf(values, output.value).within(context));
+    signature_.outputs.push_back({output.name, {value.type, output.quantization}});
+    if (output.quantization) Q8C_TRY(signature_.outputs.back().check().within(context));
   }
   return {};
 }

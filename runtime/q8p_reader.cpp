@@ -86,6 +86,22 @@ Result<Tensor> readConstant(const q8p::Constant& stored, const SharedBytes& elem
   return Tensor(view, elements.owner);
 }
 
+std::optional<PortQuantization> readQuantization(const q8p::Quantization* stored) {
+  if (!stored) return std::nullopt;
+  return PortQuantization{stored->scale(), stored->zero_point()};
+}
+
+Result<std::vector<SizeCondition>> readConditions(const q8p::Program& program,
+                                                  std::span<const Symbol> symbols) {
+  std::vector<SizeCondition> conditions;
+  if (!program.conditions()) return conditions;
+  for (const q8p::Condition* stored : *program.conditions()) {
+    Size margin = Q8C_TRY(Size::parse(stored->margin()->str(), symbols));
+    conditions.push_back({std::move(margin), stored->text()->str()});
+  }
+  return conditions;
+}
+
 Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elements) {
   Listing listing;
   for (const q8p::Symbol* symbol : *program.symbols()) {
@@ -93,10 +109,13 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
         {symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }
   Q8C_TRY(checkSymbols(listing.symbols));
+  listing.conditions = Q8C_TRY(readConditions(program, listing.symbols));
   for (const q8p::Input* input : *program.inputs()) {
     const DType dtype = Q8C_TRY(readDType(*input->dtype()));
     Shape shape = Q8C_TRY(readShape(input->shape(), listing.symbols));
-    listing.inputs.push_back({input->name()->str(), {dtype, std::move(shape)}});
+    listing.inputs.push_back(
+        {input->name()->str(),
+         {TensorType{dtype, std::move(shape)}, readQuantization(input->quantization())}});
   }
   for (const q8p::Constant* constant : *program.constants()) {
     listing.constants.push_back(Q8C_TRY(readConstant(*constant, elements)));
@@ -107,7 +126,8 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
     listing.steps.push_back({name, std::move(op), toVector(step->operands())});
   }
   for (const q8p::Output* output : *program.outputs()) {
-    listing.outputs.push_back({output->name()->str(), output->value()});
+    listing.outputs.push_back(
+        {output->name()->str(), output->value(), readQuantization(output->quantization())});
   }
   for (const q8p::State* state : *program.states()) {
     listing.states.push_back({state->constant(), state->next()});

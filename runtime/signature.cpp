@@ -1,6 +1,9 @@
 #include "runtime/signature.h"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
+#include <utility>
 
 namespace q8c {
 namespace {
@@ -41,7 +44,43 @@ Status checkSizes(const Port& port, const Dims& dims, const Bindings& bindings) 
   return {};
 }
 
+/// Whether one of the input's sizes decides a symbol of the condition.
+bool concerns(const SizeCondition& condition, const Port& port) {
+  return std::ranges::any_of(port.type.shape, [&](const Size& size) {
+    const std::optional<Size::Linear> linear = size.asLinear();
+    return linear && condition.margin.bind({{linear->symbol, 1}}) != condition.margin;
+  });
+}
+
+Status checkCondition(const SizeCondition& condition, std::span<const Port> inputs,
+                      const Bindings& bindings) {
+  if (condition.margin.bind(bindings).range().max >= 0) return {};
+  std::vector<std::string> shapes;
+  for (const Port& port : inputs) {
+    if (!concerns(condition, port)) continue;
+    shapes.push_back(fmt::format("input '{}' has shape {}", port.name,
+                                 toString(port.type.bind(bindings).shape)));
+  }
+  return makeError(
+      "{}, but the model was exported for sizes with {}; give such sizes, or export it again with "
+      "an example of these",
+      joinWithCommas(shapes), condition.text);
+}
+
 }  // namespace
+
+Status Port::check() const {
+  Q8C_TRY(type.check());
+  const std::optional<PortQuantization>& quantization = type.quantization;
+  if (!quantization) return {};
+  if (type.dtype != DType::Int8) return makeError("has a scale, but is {}", type.str());
+  if (std::isfinite(quantization->scale) && quantization->scale > 0 &&
+      std::in_range<int8_t>(quantization->zeroPoint)) {
+    return {};
+  }
+  return makeError("needs a positive scale and an int8 zero point, not {} and {}",
+                   quantization->scale, quantization->zeroPoint);
+}
 
 std::string describeRange(Size::Range range) {
   if (range.max == kUnbounded) return fmt::format("at least {}", range.min);
@@ -52,7 +91,7 @@ Status Signature::check() const {
   Q8C_TRY(checkSymbols(symbols));
   std::set<std::string> decided;
   for (const Port& port : inputs) {
-    Q8C_TRY(port.type.check().within(fmt::format("input '{}'", port.name)));
+    Q8C_TRY(port.check().within(fmt::format("input '{}'", port.name)));
     for (const Size& size : port.type.shape) {
       if (const auto linear = size.asLinear()) decided.insert(linear->symbol);
     }
@@ -61,6 +100,11 @@ Status Signature::check() const {
     if (!decided.contains(symbol.name)) {
       return makeError("no input has a size of the form a*{0} + b, so a call cannot decide '{0}'",
                        symbol.name);
+    }
+  }
+  for (const SizeCondition& condition : conditions) {
+    if (condition.margin.example() < 0) {
+      return makeError("the examples of the sizes break the condition {}", condition.text);
     }
   }
   return {};
@@ -77,6 +121,9 @@ Result<Bindings> Signature::bind(std::span<const TensorView> given) const {
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     Q8C_TRY(checkSizes(inputs[i], given[i].dims, bindings));
+  }
+  for (const SizeCondition& condition : conditions) {
+    Q8C_TRY(checkCondition(condition, inputs, bindings));
   }
   return bindings;
 }

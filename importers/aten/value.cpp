@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "importers/size_text.h"
+
 namespace q8c::importer {
 namespace {
 
@@ -117,6 +119,20 @@ Value Builder::convert(const Value& value, DType dtype) {
     return convert({*this, computed->node}, dtype);
   }
   return value.node() && value.dtype() != dtype ? emit(CastOp{dtype}, {value}) : value;
+}
+
+void Builder::require(const SizeCondition& condition) {
+  const auto isSame = [&](const SizeCondition& other) { return other.margin == condition.margin; };
+  if (condition.margin.range().min >= 0 || llvm::any_of(graph_.conditions, isSame)) return;
+  graph_.conditions.push_back(condition);
+}
+
+std::string Builder::describe(const Size& size) const {
+  return inTermsOfInputs(size, graph_.signature().inputs);
+}
+
+void Builder::warn(std::string warning) {
+  if (!llvm::is_contained(graph_.warnings, warning)) graph_.warnings.push_back(std::move(warning));
 }
 
 }  // namespace q8c::importer

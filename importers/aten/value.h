@@ -94,6 +94,12 @@ class Builder {
   /// A tensor or a number, as a tensor of that dtype.
   Value convert(const Value& value, DType dtype);
 
+  /// Makes every call meet the condition, unless it is known to.
+  void require(const SizeCondition& condition);
+  /// A size in terms of the inputs, as in "2*x.shape[1]".
+  [[nodiscard]] std::string describe(const Size& size) const;
+  void warn(std::string warning);
+
  private:
   /// Both branches of a `cond` run, and the one that is not taken must not fail the call.
   Values defuse(const Op& op, Values operands);

@@ -26,6 +26,7 @@ class Lowering {
     Q8C_TRY(checkNames(source_));
     Q8C_TRY(checkSupported(source_, live_));
     graph_.symbols = source_.symbols;
+    for (const SizeCondition& condition : source_.conditions) builder_.require(condition);
     graph_.sourceOps = source_.earlierOps;
     graph_.weightsFile = source_.weightsFile;
     graph_.warnings = source_.warnings;

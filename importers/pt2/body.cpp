@@ -83,6 +83,22 @@ void BodyReader::read(const Json& graph) {
     if (record.ok()) graph_.recorded.try_emplace(prefix_ + std::string(meta.key()), record.take());
   }
   for (const Json& node : graph["nodes"].items()) readNode(node);
+  // A branch that is not taken may break its assertions.
+  if (isTaken_.empty()) readAssertions(graph);
+}
+
+void BodyReader::readAssertions(const Json& graph) {
+  const auto isDeclared = [&](const std::string& name) {
+    return llvm::any_of(graph_.symbols, [&](const Symbol& symbol) { return symbol.name == name; });
+  };
+  for (const Json& node : graph["nodes"].items()) {
+    if (!node["target"].text().ends_with("aten._assert_scalar.default")) continue;
+    const std::string name = node["inputs"].at(0)["arg"]["as_sym_bool"]["as_name"].textOr("");
+    std::string guard = graph["sym_bool_values"][name]["as_expr"]["expr_str"].textOr("");
+    // Other symbols stand for the values of tensors.
+    if (!guard.empty() && llvm::all_of(symbolsInSympy(guard), isDeclared))
+      guards_.push_back(std::move(guard));
+  }
 }
 
 Argument BodyReader::meaningOf(const std::string& name) const {
@@ -165,7 +181,7 @@ void BodyReader::readNode(const Json& json) {
 Argument::List BodyReader::inlineGraph(const Json& choice, const Argument::List& operands,
                                        const std::string& prefix, const std::string& isTaken) {
   const Json graph = choice["arg"]["as_graph"]["graph"];
-  BodyReader inner(graph_);
+  BodyReader inner(graph_, guards_);
   inner.prefix_ = prefix;
   inner.isTaken_ = isTaken;
   std::vector<std::string> parameters;

@@ -13,8 +13,10 @@ Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symb
 /// Reads the nodes and records of one graph of an archive, and inlines its subgraphs.
 class BodyReader {
  public:
-  /// The graph's symbols must be declared before anything is read.
-  explicit BodyReader(SourceGraph& graph) : graph_(graph) {}
+  /// The graph's symbols must be declared before anything is read. `guards` receives what the
+  /// nodes assert of the inputs' sizes.
+  BodyReader(SourceGraph& graph, std::vector<std::string>& guards)
+      : graph_(graph), guards_(guards) {}
 
   /// Makes a name of the archive stand for something else.
   void bind(const std::string& name, Argument meaning) { meanings_[name] = std::move(meaning); }
@@ -25,6 +27,7 @@ class BodyReader {
  private:
   [[nodiscard]] Argument readPayload(std::string_view kind, const Json& json) const;
   std::string inventName(const SourceNode& node);
+  void readAssertions(const Json& graph);
   void readNode(const Json& json);
   /// Gives the subgraph's results.
   Argument::List inlineGraph(const Json& choice, const Argument::List& operands,
@@ -34,6 +37,7 @@ class BodyReader {
   void addPart(size_t whole, std::string op, Argument::List arguments, const std::string& result);
 
   SourceGraph& graph_;
+  std::vector<std::string>& guards_;
   llvm::StringMap<Argument> meanings_;
   llvm::StringMap<unsigned> inventedNames_;
   /// Keeps the names of a subgraph apart from those around it.

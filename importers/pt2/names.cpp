@@ -67,4 +67,19 @@ std::vector<std::string> leafNamesOf(std::string_view treeSpec) {
   return names;
 }
 
+std::vector<std::string> argumentPathsOf(std::string_view treeSpec,
+                                         const std::vector<std::string>& parameters) {
+  std::vector<std::string> paths;
+  const Result<Json> spec = Json::parse(treeSpec);
+  if (!spec.ok()) return paths;
+  const Json argsAndKwargs = spec->at(1)["children_spec"];
+  const std::vector<Json> args = argsAndKwargs.at(0)["children_spec"].items();
+  for (size_t i = 0; i < args.size(); ++i) {
+    appendLeafNames(args[i], i < parameters.size() ? parameters[i] : fmt::format("args_{}", i),
+                    paths);
+  }
+  appendLeafNames(argsAndKwargs.at(1), "", paths);
+  return paths;
+}
+
 }  // namespace q8c::importer

@@ -17,4 +17,9 @@ std::vector<std::string> moduleTypesOf(std::string_view moduleStack);
 /// as in "logits" or "hidden_states.0". It is empty for a leaf in none.
 std::vector<std::string> leafNamesOf(std::string_view treeSpec);
 
+/// The path of each leaf of a call's pytree spec, from the name of its parameter, as in
+/// "batch.images.0".
+std::vector<std::string> argumentPathsOf(std::string_view treeSpec,
+                                         const std::vector<std::string>& parameters);
+
 }  // namespace q8c::importer

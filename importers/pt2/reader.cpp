@@ -5,6 +5,7 @@
 
 #include "importers/pt2/archive.h"
 #include "importers/pt2/body.h"
+#include "importers/pt2/guards.h"
 #include "importers/pt2/names.h"
 #include "importers/pt2/sympy.h"
 
@@ -34,6 +35,7 @@ class ProgramReader {
     Q8C_TRY(readInputs());
     body_.read(json_);
     readOutputs();
+    readGuards();
     return {};
   }
 
@@ -154,12 +156,30 @@ class ProgramReader {
     }
   }
 
+  void readGuards() {
+    for (const Json& guard : archive_.program["guards_code"].items())
+      guards_.push_back(guard.text());
+    const Json call = module_["module_call_graph"].at(0)["signature"];
+    std::vector<std::string> parameters;
+    for (const Json& name : call["forward_arg_names"].items()) parameters.push_back(name.text());
+    const std::vector<std::string> paths = argumentPathsOf(call["in_spec"].textOr(""), parameters);
+    std::vector<CallLeaf> leaves;
+    for (const Json& choice : module_["signature"]["input_specs"].items()) {
+      const Json spec = chosenMember(choice);
+      if (spec.key() != "user_input" && spec.key() != "constant_input") continue;
+      leaves.push_back({leaves.size() < paths.size() ? paths[leaves.size()] : "",
+                        spec["arg"]["as_tensor"]["name"].textOr("")});
+    }
+    addGuards(graph_, guards_, leaves);
+  }
+
   const Pt2Archive& archive_;
   Json module_;
   Json json_;
   SourceGraph graph_;
   llvm::StringMap<Json> metas_;
-  BodyReader body_{graph_};
+  std::vector<std::string> guards_;
+  BodyReader body_{graph_, guards_};
   /// The first constant with given elements, which stands for all that are tied to it.
   llvm::StringMap<std::string> holders_;
   llvm::StringMap<std::string> holderOfDescription_;

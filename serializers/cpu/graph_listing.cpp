@@ -7,6 +7,7 @@ namespace q8c {
 Listing toListing(const Graph& graph) {
   Listing listing;
   listing.symbols = graph.symbols;
+  listing.conditions = graph.conditions;
   llvm::DenseMap<const Node*, ValueId> ids;
   const auto number = [&](const Node& node) { ids.try_emplace(&node, ids.size()); };
   for (const Node* input : graph.inputs()) {

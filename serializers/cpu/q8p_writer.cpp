@@ -52,6 +52,12 @@ Offset<q8p::Step> writeStep(FlatBufferBuilder& builder, const Listing::Step& ste
   return q8p::CreateStep(builder, name, op, operands, attributes);
 }
 
+Offset<q8p::Quantization> writeQuantization(FlatBufferBuilder& builder,
+                                            const std::optional<PortQuantization>& quantization) {
+  if (!quantization) return {};
+  return q8p::CreateQuantization(builder, quantization->scale, quantization->zeroPoint);
+}
+
 Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& listing) {
   const auto symbols = writeEach(builder, listing.symbols, [&](const Symbol& symbol) {
     return q8p::CreateSymbol(builder, builder.CreateString(symbol.name), symbol.min, symbol.max,
@@ -60,7 +66,9 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
   const auto inputs = writeEach(builder, listing.inputs, [&](const Port& input) {
     const auto name = builder.CreateString(input.name);
     const auto dtype = builder.CreateSharedString(nameOf(input.type.dtype));
-    return q8p::CreateInput(builder, name, dtype, writeShape(builder, input.type.shape));
+    const auto shape = writeShape(builder, input.type.shape);
+    return q8p::CreateInput(builder, name, dtype, shape,
+                            writeQuantization(builder, input.type.quantization));
   });
   uint64_t end = 0;
   const auto constants = writeEach(builder, listing.constants, [&](const Tensor& constant) {
@@ -72,13 +80,20 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
   const auto steps = writeEach(builder, listing.steps,
                                [&](const Listing::Step& step) { return writeStep(builder, step); });
   const auto outputs = writeEach(builder, listing.outputs, [&](const Listing::Output& output) {
-    return q8p::CreateOutput(builder, builder.CreateString(output.name), output.value);
+    const auto name = builder.CreateString(output.name);
+    return q8p::CreateOutput(builder, name, output.value,
+                             writeQuantization(builder, output.quantization));
   });
   const auto states = writeEach(builder, listing.states, [&](const Listing::State& state) {
     return q8p::CreateState(builder, state.constant, state.next);
   });
+  const auto conditions =
+      writeEach(builder, listing.conditions, [&](const SizeCondition& condition) {
+        const auto margin = builder.CreateString(condition.margin.str());
+        return q8p::CreateCondition(builder, margin, builder.CreateString(condition.text));
+      });
   return q8p::CreateProgram(builder, q8p::Version::Current, symbols, inputs, constants, steps,
-                            outputs, states, builder.CreateString(listing.report));
+                            outputs, states, builder.CreateString(listing.report), conditions);
 }
 
 }  // namespace

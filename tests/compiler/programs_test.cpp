@@ -252,6 +252,56 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
   checkFails(load("branches", {.shapes = {{"ids", {3}}, {"x", {2, 3}}}}), "--shape");
 }
 
+TEST_CASE("sizes that break what the export assumed are refused") {
+  const std::string name = GENERATE("guarded", "guarded.decomposed", "guarded.asserted");
+  INFO(name);
+  const Graph graph = must(load(name));
+  CHECK(graph.warnings.empty());
+  const std::vector<Recorded> calls = callsOf(name);
+  const auto programs = {must(toProgram(graph)),
+                         must(toProgram(parseGraph(toJson(graph, "").text))),
+                         throughFile(compileWith(graph, calls))};
+  checkCalls(*programs.begin(), calls, kFloatTolerance);
+  for (const auto& program : programs) {
+    Session session(program);
+    const auto run = [&](int64_t n, int64_t m) {
+      return runAndCopy(
+          session, {randomTensor(DType::Float32, {1, n}, 0), randomTensor(DType::Float32, {m}, 1)});
+    };
+    CHECK(run(10, 9).ok());
+    checkFails(run(11, 3),
+               "input 'x' has shape [1, 11], but the model was exported for sizes with x.shape[1] "
+               "% 2 == 0");
+    checkFails(run(10, 10), "input 'y' has shape [10]");
+    checkFails(run(14, 3), "export it again");
+  }
+}
+
+TEST_CASE("--shape checks the conditions, and keeps those that are still open") {
+  checkFails(load("guarded", {.shapes = {{"x", {2, 11}}}}), "x.shape[1] % 2 == 0");
+  checkFails(load("guarded", {.shapes = {{"y", {11}}}}), "fix its shape too");
+  const Graph graph = must(load("guarded", {.shapes = {{"x", {2, 12}}}}));
+  REQUIRE(graph.conditions.size() == 1);
+  CHECK(graph.conditions[0].text == "x.shape[1] > y.shape[0]");
+  CHECK(must(load("guarded", {.shapes = {{"x", {2, 12}}, {"y", {11}}}})).conditions.empty());
+}
+
+TEST_CASE("a split of a dynamic size must give as many pieces as in the example") {
+  const Graph graph = parseGraph(R"({"symbols": {"n": {"example": 10}},
+    "inputs": [{"name": "x", "shape": ["n"]}],
+    "nodes": [{"name": ["a", "b", "c"], "op": "aten.split.Tensor", "args": ["x", 4]}],
+    "outputs": ["c"]})");
+  Session session(must(toProgram(graph)));
+  for (int64_t n = 1; n < 16; ++n) {
+    const Result<Call> result = runAndCopy(session, {randomTensor(DType::Float32, {n}, 0)});
+    if (n > 8 && n <= 12) {
+      CHECK(must(result)[0].elements() == n - 8);
+    } else {
+      checkFails(result, "x.shape[0] splitting into exactly 3 pieces of at most 4");
+    }
+  }
+}
+
 TEST_CASE("a model that PT2E quantized keeps its parameters, and its outputs within one step") {
   const std::string model = GENERATE("static", "qat", "unsigned", "affine", "dynamic");
   const std::string name = "pt2e_" + model + GENERATE("", ".decomposed");

@@ -145,6 +145,13 @@ Result<Values> splitEvery(const Args& args, const Size& piece, int64_t piecesIfE
   const int64_t count = size == 0 ? piecesIfEmpty : ceilDiv(size, piece).example();
   if (count < 1) return makeError("the pieces must have a positive size");
   Q8C_TRY(expectPieces(args, count));
+  Builder& builder = args.builder();
+  const Size room = piece * count - size;
+  if (!room.isConstant()) {
+    builder.require({count == 1 ? room : min(room, piece - room - 1),
+                     fmt::format("{} splitting into exactly {} pieces of at most {}",
+                                 builder.describe(size), count, builder.describe(piece))});
+  }
   Shape sizes(count, min(piece, size));
   sizes.back() = size - sizes[0] * (count - 1);
   return splitInto(args, sizes);

@@ -184,6 +184,27 @@ class Detector(nn.Module):
         return Detections(y * 2, None, {"best": F.relu(y - 0.5).nonzero()})
 
 
+class Guarded(nn.Module):
+    """Its Python takes other paths at other sizes."""
+
+    def forward(self, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
+        return (
+            x + 1 if x.shape[1] % 2 == 0 else x - 1,
+            x.sum(1) if x.shape[1] > y.shape[0] else y,
+            torch.cat([piece * i for i, piece in enumerate(x.split(4, 1))], 1),
+        )
+
+
+def save_guarded() -> None:
+    calls = (randn(2, 10), randn(3)), (randn(1, 12), randn(1))
+    dynamic = {0: Dim.AUTO, 1: Dim.AUTO}, {0: Dim.AUTO}
+    save_model("guarded", Guarded(), *calls, dynamic=dynamic, also_decomposed=True)
+    program = export(
+        Guarded(), calls[0], dynamic_shapes=dynamic, prefer_deferred_runtime_asserts_over_guards=True
+    )
+    save("guarded.asserted", program)
+
+
 def main() -> None:
     torch.manual_seed(0)
     rows = {0: Dim("n", max=8)}
@@ -207,6 +228,7 @@ def main() -> None:
     save_model("precisions", Precisions(), (randn(2, 3).half(),))
     torch.export.register_dataclass(Detections, serialized_type_name="Detections")
     save("detector", export(Detector(), (randn(2, 3),), dynamic_shapes=(rows,)))
+    save_guarded()
 
 
 if __name__ == "__main__":
