@@ -6,6 +6,7 @@ add_library(q8c_compiler SHARED
   counterparts.cpp
   cpu_evaluator.cpp
   formatting.cpp
+  int8_ports.cpp
   latency.cpp
   layer_errors.cpp
   output_error.cpp

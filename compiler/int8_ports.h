@@ -1,0 +1,24 @@
+#pragma once
+
+#include "runtime/listing.h"
+
+// Programs that take and give int8 where the model has float32.
+namespace q8c {
+
+/// Makes the named ports of a fused listing int8, and removes their conversions. Only `quantize`
+/// steps that agree may read such an input, and such an output must be the result of a per-tensor
+/// `dequantize`. An input that nothing reads gets a scale of 1. A failure changes nothing.
+Status useInt8Ports(Listing& listing, const std::vector<std::string>& inputs,
+                    const std::vector<std::string>& outputs);
+
+// These present such a program as a float one. Ports without a scale pass through them.
+
+Signature withFloatPorts(Signature signature);
+
+/// Fails unless the inputs fit withFloatPorts(signature).
+Result<std::vector<Tensor>> quantizeInputs(const Signature& signature, std::vector<Tensor> inputs);
+
+/// For the outputs of a program with this signature.
+std::vector<Tensor> dequantizeOutputs(const Signature& signature, std::vector<Tensor> outputs);
+
+}  // namespace q8c
