@@ -4,6 +4,7 @@
 
 #include <variant>
 
+#include "importers/data/stored_tensor.h"
 #include "ir/graph.h"
 
 // A model as its file states it. Readers fill this in, and lower() gives it a meaning.
@@ -63,6 +64,7 @@ struct RecordedTensor {
   TensorType type;
   /// At the example's sizes.
   Dims strides;
+  StoredType storedType = StoredType::Float32;
 };
 
 struct SourceGraph {

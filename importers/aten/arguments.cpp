@@ -149,9 +149,14 @@ Result<int64_t> Args::axis(std::string_view name) const {
   return axisOf(integer(name), self().rank());
 }
 
-Args Args::withSelf(const Value& self) const {
+const Value& Args::base(size_t result) const {
+  return schema_->viewedList ? bound_[*schema_->viewedList].items[result] : self();
+}
+
+Args Args::withBase(size_t result, const Value& base) const {
   Args args = *this;
-  args.bound_[0].value = self;
+  (schema_->viewedList ? args.bound_[*schema_->viewedList].items[result] : args.bound_[0].value) =
+      base;
   return args;
 }
 

@@ -47,8 +47,10 @@ class Args {
   [[nodiscard]] Builder& builder() const { return *builder_; }
   /// How many results the call names.
   [[nodiscard]] size_t resultCount() const { return resultCount_; }
-  /// The same call on another tensor.
-  [[nodiscard]] Args withSelf(const Value& self) const;
+  /// The tensor of which a result may be a view: self(), or an entry of the schema's viewed list.
+  [[nodiscard]] const Value& base(size_t result) const;
+  /// The same call, with another tensor in its place.
+  [[nodiscard]] Args withBase(size_t result, const Value& base) const;
 
  private:
   struct Bound {

@@ -151,7 +151,8 @@ Value contract(std::vector<Labelled> factors, const Ints& result) {
   sumOutAllBut(product, result);
   Ints kept = result;
   std::erase_if(kept, [&](int64_t label) { return !llvm::is_contained(product.labels, label); });
-  return reshape(arranged(product, kept), sizesOf(product, result));
+  const Value value = reshape(arranged(product, kept), sizesOf(product, result));
+  return factors.size() == 1 && !sums ? value : value.copy();
 }
 
 Value einsum(std::string_view equation, const Values& operands) {

@@ -88,8 +88,9 @@ Schema Schema::parse(std::string_view text) {
     if (parameter == "*") continue;
     schema.parameters.push_back(parseParameter(parameter));
     schema.parameters.back().keywordOnly = keywordOnly;
+    if (parameter.find("Tensor(a)[]") == 0) schema.viewedList = schema.parameters.size() - 1;
   }
-  if (parameters.find("Tensor(a") == 0) {
+  if (parameters.find("Tensor(a") == 0 && !schema.viewedList) {
     schema.effect = parameters.find("Tensor(a!)") == 0 ? Effect::Writes : Effect::Views;
   }
   return schema;

@@ -37,6 +37,8 @@ struct Schema {
   std::string overload;
   std::vector<Parameter> parameters;
   Effect effect = Effect::Reads;
+  /// The position of a list of tensors, if each result may be a view of its entry there.
+  std::optional<size_t> viewedList;
   bool returnsOneTensor = false;
   bool returnsNumber = false;
 

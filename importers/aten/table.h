@@ -9,6 +9,7 @@ namespace q8c::importer {
 ///
 /// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know. A first
 /// parameter of type `Tensor(a)` makes the results views of it, unless they are a Value::copy().
+/// Likewise, a list of type `Tensor(a)[]` makes each result a view of its entry in that list.
 /// The lowering of a view must take any dtype, since it also finds the elements that a write
 /// changes. The in-place variant of an op, such as `relu_`, and the copying variant of a view,
 /// such as `view_copy`, need no entry.

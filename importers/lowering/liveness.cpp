@@ -18,8 +18,8 @@ void appendNames(const Argument& argument, Names& names) {
 
 /// What a node may do to the memory of its arguments.
 struct Access {
-  /// The argument whose memory the results may share.
-  llvm::StringRef shared{};
+  /// For each result, the argument whose memory it may share, or an empty name.
+  Names shared{};
   Names written{};
 };
 
@@ -29,7 +29,7 @@ Access guessAccess(const SourceNode& node) {
   const auto [space, rest] = llvm::StringRef(shortOpName(node.call.op)).split('.');
   const llvm::ArrayRef<Argument> arguments = node.arguments;
   const Names first = namesIn(arguments.take_front());
-  Access access{first.empty() ? "" : first[0]};
+  Access access{Names(node.results.size(), first.empty() ? "" : first[0])};
   const bool hasOut = llvm::any_of(arguments, [](const Argument& a) { return a.keyword == "out"; });
   if (node.results.empty() || hasOut || space == "higher_order") {
     access.written = namesIn(arguments);
@@ -44,9 +44,24 @@ Access accessOf(const SourceNode& node) {
   const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
   if (overloads.empty()) return guessAccess(node);
   const Schema& schema = overloads[0].schema;
+  Access access;
+  for (size_t result = 0; result < node.results.size(); ++result) {
+    const std::string* base = baseNameOf(node, schema, result);
+    access.shared.push_back(base ? llvm::StringRef(*base) : "");
+  }
   const std::string* self = selfNameOf(node, schema);
-  if (!self || schema.effect == Schema::Effect::Reads) return {};
-  return {*self, schema.effect == Schema::Effect::Writes ? Names{*self} : Names()};
+  if (self && schema.effect == Schema::Effect::Writes) access.written = {*self};
+  return access;
+}
+
+const Argument* argumentAt(const SourceNode& node, const Schema& schema, size_t position) {
+  size_t positional = 0;
+  for (const Argument& argument : node.arguments) {
+    const std::optional<size_t> index =
+        argument.keyword.empty() ? positional++ : schema.find(argument.keyword);
+    if (index == position) return &argument;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -58,12 +73,16 @@ Names namesIn(llvm::ArrayRef<Argument> arguments) {
 }
 
 const std::string* selfNameOf(const SourceNode& node, const Schema& schema) {
-  for (const Argument& argument : node.arguments) {
-    if (argument.keyword.empty() || schema.find(argument.keyword) == 0) {
-      return argument.as<std::string>();
-    }
-  }
-  return nullptr;
+  const Argument* self = argumentAt(node, schema, 0);
+  return self ? self->as<std::string>() : nullptr;
+}
+
+const std::string* baseNameOf(const SourceNode& node, const Schema& schema, size_t result) {
+  if (schema.effect != Schema::Effect::Reads) return selfNameOf(node, schema);
+  const Argument* argument =
+      schema.viewedList ? argumentAt(node, schema, *schema.viewedList) : nullptr;
+  const auto* list = argument ? argument->as<Argument::List>() : nullptr;
+  return list && list->size() == node.results.size() ? (*list)[result].as<std::string>() : nullptr;
 }
 
 Liveness Liveness::of(const SourceGraph& graph) {
@@ -75,9 +94,9 @@ Liveness Liveness::of(const SourceGraph& graph) {
   std::vector<Access> accesses;
   for (const SourceNode& node : graph.nodes) {
     const Access& access = accesses.emplace_back(accessOf(node));
-    if (access.shared.empty()) continue;
-    const llvm::StringRef owner = ownerOf(access.shared);
-    for (const std::string& result : node.results) owners[result] = owner;
+    for (const auto& [result, shared] : llvm::zip(node.results, access.shared)) {
+      if (!shared.empty()) owners[result] = ownerOf(shared);
+    }
   }
 
   Liveness live{std::vector<bool>(graph.nodes.size()), {}, {}};

@@ -25,4 +25,7 @@ std::vector<llvm::StringRef> namesIn(llvm::ArrayRef<Argument> arguments);
 /// The name that a call passes as its first argument, or null.
 const std::string* selfNameOf(const SourceNode& node, const Schema& schema);
 
+/// The name of the tensor whose memory a result may share, or null.
+const std::string* baseNameOf(const SourceNode& node, const Schema& schema, size_t result);
+
 }  // namespace q8c::importer

@@ -185,6 +185,18 @@ class Lowering {
     return checkRecord(name, *node);
   }
 
+  /// Whether PyTorch copies to change what the IR does not show: a float's width, or the order of
+  /// the elements in memory.
+  bool convertsUnseen(const Args& args, const std::string& base, const std::string& result) const {
+    const auto from = source_.recorded.find(base);
+    const auto to = source_.recorded.find(result);
+    if (from == source_.recorded.end() || to == source_.recorded.end()) {
+      return args.isGiven("dtype") && !parseEnum<DType>(args.text("dtype"));
+    }
+    return from->second.storedType != to->second.storedType ||
+           (args.isGiven("memory_format") && from->second.strides != to->second.strides);
+  }
+
   Status addResult(const SourceNode& node, const Call& call, size_t index, const Value& lowered) {
     const std::string& name = node.results[index];
     const Schema& schema = call.overload->schema;
@@ -194,15 +206,17 @@ class Lowering {
     }
     const Value result = builder_.convert(lowered, lowered.dtype());
     Q8C_TRY(adopt(name, result));
-    if (schema.effect != Schema::Effect::Views || result.layout().isCopy) {
+    const std::string* base = baseNameOf(node, schema, index);
+    if (!base || !call.args.base(index).node() || result.layout().isCopy ||
+        convertsUnseen(call.args, *base, name)) {
       names_.define(name, withStrides(name, result, false));
-    } else if (result.node() == call.args.self().node()) {
-      names_.defineAlias(name, *selfNameOf(node, schema));
+    } else if (result.node() == call.args.base(index).node()) {
+      names_.defineAlias(name, *base);
     } else {
       names_.defineView(
-          name, withStrides(name, result, true), *selfNameOf(node, schema),
-          [call, index](const Value& base) -> Value {
-            return Q8C_TRY(call.overload->entry->lower(call.args.withSelf(base)))[index];
+          name, withStrides(name, result, true), *base,
+          [call, index](const Value& tensor) -> Value {
+            return Q8C_TRY(call.overload->entry->lower(call.args.withBase(index, tensor)))[index];
           });
     }
     return {};

@@ -60,7 +60,8 @@ Json chosenMember(const Json& choice) {
 }
 
 Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symbols) {
-  RecordedTensor record{{loadedType(Q8C_TRY(storedTypeOfCode(meta["dtype"].integer()))), {}}, {}};
+  const StoredType stored = Q8C_TRY(storedTypeOfCode(meta["dtype"].integer()));
+  RecordedTensor record{{loadedType(stored), {}}, {}, stored};
   for (const Json& size : meta["sizes"].items()) {
     record.type.shape.push_back(Q8C_TRY(readSize(size, symbols)));
   }

@@ -252,6 +252,10 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
   checkFails(load("branches", {.shapes = {{"ids", {3}}, {"x", {2, 3}}}}), "--shape");
 }
 
+TEST_CASE("a write reaches a tensor through its views, and not through its conversions") {
+  checkCalls(must(toProgram(must(load("conversions")))), callsOf("conversions"), kFloatTolerance);
+}
+
 TEST_CASE("sizes that break what the export assumed are refused") {
   const std::string name = GENERATE("guarded", "guarded.decomposed", "guarded.asserted");
   INFO(name);

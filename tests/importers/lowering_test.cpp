@@ -42,6 +42,15 @@ TEST_CASE("Every spelling of a product is a matmul, with the bias if it fits") {
         "add(mul(matmul(x, x), y.scalar), v)");
 }
 
+TEST_CASE("A conversion to another width of float is a copy") {
+  const auto afterWriteTo = [](const std::string& dtype) {
+    return lowered(
+        {"y aten.neg ['x']", "z aten.to.dtype ['y', '" + dtype + "']", "w aten.abs_ ['z']"});
+  };
+  CHECK(afterWriteTo("float32") == "abs(neg(x))");
+  CHECK(afterWriteTo("float16") == "neg(x)");
+}
+
 TEST_CASE("Omitted arguments take PyTorch's defaults") {
   const Graph graph =
       must(lowerNodes({"y aten.avg_pool2d ['image', 3], 'kwargs': {'padding': [1]}"}));

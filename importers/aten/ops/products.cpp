@@ -125,7 +125,7 @@ constexpr OpEntry kOps[] = {
     {"vdot(Tensor self, Tensor other) -> Tensor",
      +[](const Args& args) { return rankedProduct(args.self(), 1, args["other"], 1); }},
     {"_int_mm(Tensor self, Tensor mat2) -> Tensor", lowerIntMm},
-    {"einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor",
+    {"einsum(str equation, Tensor(a)[] tensors, *, int[]? path=None) -> Tensor",
      +[](const Args& args) { return einsum(args.text("equation"), args.values("tensors")); }},
     {"tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
      +[](const Args& args) {

@@ -298,9 +298,9 @@ constexpr OpEntry kOps[] = {
 
     {"expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", lowerExpand},
     {"broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", lowerExpand},
-    {"broadcast_tensors(Tensor[] tensors) -> Tensor[]", lowerBroadcastTensors},
-    {"meshgrid(Tensor[] tensors) -> Tensor[]", lowerMeshgrid},
-    {"meshgrid.indexing(Tensor[] tensors, *, str indexing) -> Tensor[]", lowerMeshgrid},
+    {"broadcast_tensors(Tensor(a)[] tensors) -> Tensor[]", lowerBroadcastTensors},
+    {"meshgrid(Tensor(a)[] tensors) -> Tensor[]", lowerMeshgrid},
+    {"meshgrid.indexing(Tensor(a)[] tensors, *, str indexing) -> Tensor[]", lowerMeshgrid},
     {"expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
      +[](const Args& args) { return expand(args.self(), args["other"].shape()); }},
 

@@ -205,6 +205,27 @@ def save_guarded() -> None:
     save("guarded.asserted", program)
 
 
+class Conversions(nn.Module):
+    """Each write lands in a copy or in a view, as PyTorch decides."""
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        y, z = x * 1, x[0, 0] * 1
+        y.half().add_(1)
+        wide = y.double()
+        wide.float().add_(2)
+        wide.double().add_(3)
+        y.type_as(wide).add_(4)
+        y.to(memory_format=torch.channels_last).add_(5)
+        y.float().add_(6)
+        torch.einsum("ij->ji", z)[0].add_(7)
+        torch.einsum("ii->i", z).mul_(2)
+        torch.einsum("ij->i", z).add_(8)
+        torch.einsum("ij,jk->ik", z, z).add_(9)
+        torch.broadcast_tensors(y, z)[1][0, 0, 1].add_(10)
+        torch.meshgrid(z[0], z[1], indexing="xy")[1][:, 0].add_(11)
+        return y, z, wide
+
+
 def main() -> None:
     torch.manual_seed(0)
     rows = {0: Dim("n", max=8)}
@@ -229,6 +250,7 @@ def main() -> None:
     torch.export.register_dataclass(Detections, serialized_type_name="Detections")
     save("detector", export(Detector(), (randn(2, 3),), dynamic_shapes=(rows,)))
     save_guarded()
+    save_model("conversions", Conversions(), (randn(2, 2, 3, 3),))
 
 
 if __name__ == "__main__":
