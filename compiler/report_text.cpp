@@ -104,7 +104,7 @@ std::string reasonsText(const Report& report) {
 }  // namespace
 
 std::string describeMacs(const Report& report) {
-  if (report.totalMacs == 0) return "no matmul or convolution";
+  if (report.totalMacs == 0) return "no matmul or convolution to quantize";
   return fmt::format("{} of {} in int8", formatShare(report.int8Macs, report.totalMacs),
                      withPrefix(static_cast<double>(report.totalMacs), "MACs"));
 }

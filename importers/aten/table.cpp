@@ -35,6 +35,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"clamp", "clip"},
     {"div", "divide"},
     {"erf", "special_erf"},
+    {"erfc", "special_erfc"},
     {"ge", "greater_equal"},
     {"gt", "greater"},
     {"index", "_unsafe_index"},
@@ -49,7 +50,7 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
     {"outer", "ger"},
     {"sigmoid", "special_expit"},
     {"sign", "sgn"},
-    {"split", "unsafe_split"},
+    {"split.Tensor", "unsafe_split"},
     {"split_with_sizes", "unsafe_split_with_sizes"},
     {"chunk", "unsafe_chunk"},
     {"sub", "subtract"},
@@ -85,9 +86,9 @@ std::vector<Overload> readTable(OpTable table) {
   for (const OpEntry& entry : table) {
     Overload overload{Schema::parse(entry.schema()), &entry};
     overloads.push_back(overload);
-    const std::string name = overload.schema.name;
+    const std::array names{overload.schema.name, overload.schema.fullName()};
     for (const auto& [original, synonym] : kSynonyms) {
-      if (name != fmt::format("aten.{}", original)) continue;
+      if (!llvm::is_contained(names, fmt::format("aten.{}", original))) continue;
       overload.schema.name = fmt::format("aten.{}", synonym);
       overloads.push_back(overload);
     }

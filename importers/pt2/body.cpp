@@ -83,9 +83,24 @@ void BodyReader::read(const Json& graph) {
     Result<RecordedTensor> record = readRecord(meta, graph_.symbols);
     if (record.ok()) graph_.recorded.try_emplace(prefix_ + std::string(meta.key()), record.take());
   }
-  for (const Json& node : graph["nodes"].items()) readNode(node);
+  for (const Json& node : graph["nodes"].items()) {
+    readNode(node);
+    answerLayoutQuery(node, graph);
+  }
   // A branch that is not taken may break its assertions.
   if (isTaken_.empty()) readAssertions(graph);
+}
+
+/// The IR has no strides, but the archive records what PyTorch answered, as a size.
+void BodyReader::answerLayoutQuery(const Json& node, const Json& graph) {
+  const std::string op = node["target"].text();
+  if (!op.ends_with("aten.sym_stride.int") && !op.ends_with("aten.sym_storage_offset.default"))
+    return;
+  const std::string name = node["outputs"].at(0)["as_sym_int"]["as_name"].textOr("");
+  const Json answer = graph["sym_int_values"][name];
+  if (!answer) return;
+  const Result<Size> size = readSize(answer, graph_.symbols);
+  if (size.ok()) bind(prefix_ + name, {size->str()});
 }
 
 void BodyReader::readAssertions(const Json& graph) {

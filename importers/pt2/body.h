@@ -28,6 +28,7 @@ class BodyReader {
   [[nodiscard]] Argument readPayload(std::string_view kind, const Json& json) const;
   std::string inventName(const SourceNode& node);
   void readAssertions(const Json& graph);
+  void answerLayoutQuery(const Json& node, const Json& graph);
   void readNode(const Json& json);
   /// Gives the subgraph's results.
   Argument::List inlineGraph(const Json& choice, const Argument::List& operands,

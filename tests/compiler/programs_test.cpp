@@ -256,6 +256,10 @@ TEST_CASE("a write reaches a tensor through its views, and not through its conve
   checkCalls(must(toProgram(must(load("conversions")))), callsOf("conversions"), kFloatTolerance);
 }
 
+TEST_CASE("strides and storage offsets follow the dynamic sizes") {
+  checkCalls(must(toProgram(must(load("strided")))), callsOf("strided"), kFloatTolerance);
+}
+
 TEST_CASE("sizes that break what the export assumed are refused") {
   const std::string name = GENERATE("guarded", "guarded.decomposed", "guarded.asserted");
   INFO(name);
@@ -269,8 +273,8 @@ TEST_CASE("sizes that break what the export assumed are refused") {
   for (const auto& program : programs) {
     Session session(program);
     const auto run = [&](int64_t n, int64_t m) {
-      return runAndCopy(
-          session, {randomTensor(DType::Float32, {1, n}, 0), randomTensor(DType::Float32, {m}, 1)});
+      return runAndCopy(session, Call{randomTensor(DType::Float32, {1, n}, 0),
+                                      randomTensor(DType::Float32, {m}, 1)});
     };
     CHECK(run(10, 9).ok());
     checkFails(run(11, 3),
@@ -297,7 +301,7 @@ TEST_CASE("a split of a dynamic size must give as many pieces as in the example"
     "outputs": ["c"]})");
   Session session(must(toProgram(graph)));
   for (int64_t n = 1; n < 16; ++n) {
-    const Result<Call> result = runAndCopy(session, {randomTensor(DType::Float32, {n}, 0)});
+    const Result<Call> result = runAndCopy(session, Call{randomTensor(DType::Float32, {n}, 0)});
     if (n > 8 && n <= 12) {
       CHECK(must(result)[0].elements() == n - 8);
     } else {
@@ -311,7 +315,8 @@ TEST_CASE("a model that PT2E quantized keeps its parameters, and its outputs wit
   const std::string name = "pt2e_" + model + GENERATE("", ".decomposed");
   INFO(name);
   const Graph graph = must(load(name));
-  CHECK(graph.warnings.empty());
+  REQUIRE(graph.warnings.size() == (model == "affine" ? 1 : 0));
+  if (model == "affine") checkContains(graph.warnings[0], "zero points that differ");
   const Compiled compiled = compileUncalibrated(graph);
   checkKeepsScales(must(importModel(archivePath(name + ".pt2"))), compiled.listing);
   // Dynamic quantization does not round its results.

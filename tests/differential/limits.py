@@ -25,7 +25,14 @@ def excuse(op, fault):
     return None
 
 
-def defined_part(call, result):
+def is_sorted(arguments):
+    sequence = arguments["sorted_sequence"]
+    if arguments.get("sorter") is not None:
+        sequence = np.take_along_axis(sequence, arguments["sorter"], -1)
+    return (sequence[..., :-1] <= sequence[..., 1:]).all()
+
+
+def defined_part(call, result, run):
     """Returns how much of a result is compared: its "values", only its "type", or "nothing"."""
     name = call.op.split(".")[1]
     if re.fullmatch(r"(new_)?empty(_like|_strided|_permuted)?", name):
@@ -37,6 +44,8 @@ def defined_part(call, result):
     if name == "native_dropout" and result == 1:
         return "nothing"  # Likewise.
     arguments = call.runs[-1].arguments
+    if name == "searchsorted" and not is_sorted(arguments if run else call.runs[0].arguments):
+        return "type"  # A second run reverses the axes that it grows.
     if name in ("gelu", "gelu_") and np.isposinf(arguments["self"]).any():
         return "type"  # PyTorch gives infinity or NaN for infinity, depending on its kernel.
     is_index = name == "argsort" or (name in ("topk", "kthvalue", "sort") and result == 1)

@@ -169,7 +169,7 @@ def replay(q8c, cases, folder):
         with np.load(folder / f"outputs/{run}.npz") as outputs:
             for position, (index, label, pair) in enumerate(graph.expectations, start=1):
                 call = cases[index].call
-                compare_values = defined_part(call, label) == "values"
+                compare_values = defined_part(call, label, run) == "values"
                 message = difference(outputs[f"output_{position}"], pair[run], call, compare_values)
                 if message and not faults[index]:
                     faults[index] = Fault("wrong", f"in run {run}, result {label} {message}")

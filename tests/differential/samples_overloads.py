@@ -40,6 +40,12 @@ def operators():
             yield call(aten.pow.Scalar, number, x)
             yield call(aten.remainder.Scalar_Tensor, number * 9, x)
             yield call(aten.where.Scalar, x > 1, number, 7)
+            yield call(aten.copysign.Scalar, x, number)
+            yield call(aten.xlogy.Scalar_Self, number, x)
+            yield call(aten.xlogy.Scalar_Other, x - 1, number)
+            yield call(aten.searchsorted.Scalar, x[0].sort().values, number)
+        for op in (aten.atleast_1d, aten.atleast_2d, aten.atleast_3d):
+            yield call(op.Sequence, [x[0, 0], x[0], x, x[None]])
     yield call(aten.norm.Scalar, randn(3, 4), 3)
     for m, k, n in ((1, 1, 1), (17, 33, 9), (5, 300, 20)):
         a, b = (integers(*s, dtype=torch.int8, low=-128, high=128) for s in ((m, k), (k, n)))
@@ -60,6 +66,8 @@ def images():
         x = randn(2, 3, *[7] * dims)
         yield call(getattr(aten, name).default, x, [size] * dims, aligns)
         yield call(getattr(aten, name).vec, x, [size] * dims, aligns, None)
+    for padding in ([1, 2, 0, 3, 2, 1], [0, -1, 2, 2, 0, 0]):
+        yield call(aten.replication_pad3d.default, randn(2, 3, 4, 5, 6), padding)
     for aligns in (False, True):
         yield call(aten.affine_grid_generator.default, randn(2, 2, 3), [2, 1, 4, 5], aligns)
         yield call(aten.affine_grid_generator.default, randn(1, 3, 4), [1, 2, 3, 1, 5], aligns)

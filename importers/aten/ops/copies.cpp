@@ -62,13 +62,31 @@ Value lowerRepeatInterleave(const Args& args) {
   return repeatAxis(withAxis(args.self()), Q8C_TRY(args.axis("dim")), args.size("repeats"), true);
 }
 
-Value lowerFlip(const Args& args) {
-  Value x = args.self();
-  const Ints axes = Q8C_TRY(axesOf(args.integers("dims"), x.rank()));
+Value flip(Value x, const Ints& dims) {
+  const Ints axes = Q8C_TRY(axesOf(dims, x.rank()));
   for (const int64_t axis : axes) {
     if (x.rank() > 0) x = slice(x, axis, x.size(axis) - 1, x.size(axis), -1);
   }
   return x;
+}
+
+Value lowerRot90(const Args& args) {
+  const Value& x = args.self();
+  const Ints axes = Q8C_TRY(axesOf(args.integers("dims"), x.rank()));
+  if (axes.size() != 2) return makeError("expected 2 dims");
+  const int64_t turns = mod(args.size("k"), 4).value();
+  if (turns % 2 == 0) return turns == 0 ? x : flip(x, axes);
+  return transpose(flip(x, {axes[turns == 1 ? 1 : 0]}), axes[0], axes[1]);
+}
+
+Value lowerDiag(const Args& args) {
+  const Value& x = args.self();
+  const int64_t offset = args.integer("diagonal");
+  if (x.rank() == 2) return diagonal(x, offset, 0, 1);
+  if (x.rank() != 1) return makeError("expected 1 or 2 axes");
+  const Size side = x.size(0) + max(offset, Size(offset) * -1);
+  const Value zeros = full(args.builder(), {side, side}, 0, x.dtype());
+  return scatter(ScatterFn::Replace, zeros, diagonal(positionsOf(zeros), offset, 0, 1), x);
 }
 
 Value roll(const Value& x, int64_t axis, const Size& shift) {
@@ -174,7 +192,12 @@ constexpr OpEntry kOps[] = {
     {"repeat_interleave.self_int(Tensor self, SymInt repeats, int? dim=None, *, SymInt? "
      "output_size=None) -> Tensor",
      lowerRepeatInterleave},
-    {"flip(Tensor self, int[] dims) -> Tensor", lowerFlip},
+    {"flip(Tensor self, int[] dims) -> Tensor",
+     +[](const Args& args) { return flip(args.self(), args.integers("dims")); }},
+    {"flipud(Tensor self) -> Tensor", +[](const Args& args) { return flip(args.self(), {0}); }},
+    {"fliplr(Tensor self) -> Tensor", +[](const Args& args) { return flip(args.self(), {1}); }},
+    {"rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", lowerRot90},
+    {"diag(Tensor self, int diagonal=0) -> Tensor", lowerDiag},
     {"roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", lowerRoll},
     {"triu(Tensor self, SymInt diagonal=0) -> Tensor", lowerTriangle<true>},
     {"tril(Tensor self, SymInt diagonal=0) -> Tensor", lowerTriangle<false>},

@@ -89,6 +89,26 @@ Value lowerEye(const Args& args) {
   return cast(equal(rows, columns), args.dtypeOr(DType::Float32));
 }
 
+template <bool Upper>
+Value lowerTriangleIndices(const Args& args) {
+  const int64_t rows = args.integer("row");
+  const int64_t columns = args.integer("col");
+  Q8C_TRY(TensorType{DType::Int64, {rows, columns}}.check());
+  const int64_t offset = std::clamp(args.integer("offset"), -rows, columns);
+  Ints indices;
+  Ints columnIndices;
+  for (int64_t row = 0; row < rows && columns > 0; ++row) {
+    const int64_t end = Upper ? columns : std::min(row + offset + 1, columns);
+    for (int64_t column = Upper ? std::max<int64_t>(row + offset, 0) : 0; column < end; ++column) {
+      indices.push_back(row);
+      columnIndices.push_back(column);
+    }
+  }
+  indices.insert(indices.end(), columnIndices.begin(), columnIndices.end());
+  return cast(args.builder().constant(Tensor::fromValues({2, std::ssize(columnIndices)}, indices)),
+              args.dtypeOr(DType::Int64));
+}
+
 Value lowerOneHot(const Args& args) {
   const Size classes = args.size("num_classes");
   if (provablyLess(classes, 1))
@@ -172,6 +192,12 @@ constexpr OpEntry kOps[] = {
     {"eye.m(SymInt n, SymInt m, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
      lowerEye},
+    {"tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Layout? layout=None, "
+     "Device? device=None, bool? pin_memory=None) -> Tensor",
+     lowerTriangleIndices<false>},
+    {"triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None, Layout? layout=None, "
+     "Device? device=None, bool? pin_memory=None) -> Tensor",
+     lowerTriangleIndices<true>},
     {"one_hot(Tensor self, SymInt num_classes=-1) -> Tensor", lowerOneHot},
 
     {"to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, "

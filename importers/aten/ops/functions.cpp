@@ -42,6 +42,52 @@ Value lowerNanToNum(const Args& args) {
   return where(equal(x, -kInfinity), given("neginf", -kLargest), result);
 }
 
+/// 1 - erf(x) cancels in the tail, where a continued fraction takes over.
+Value lowerErfc(const Args& args) {
+  constexpr double kTailStart = 2;
+  constexpr int kTerms = 10;
+  const Value x = toFloat(args.self());
+  const Value far = maximum(x, kTailStart);
+  Value fraction = far;
+  for (int term = kTerms; term > 0; --term) fraction = add(far, div(term / 2.0, fraction));
+  const Value density = unary(UnaryFn::Exp, unary(UnaryFn::Neg, square(far)));
+  const Value tail = mul(div(density, fraction), std::numbers::inv_sqrtpi);
+  const Value body = sub(1, unary(UnaryFn::Erf, x));
+  return where(less(x, kTailStart), body, tail);
+}
+
+Value floatOperand(const Args& args, size_t position) {
+  return args.builder().convert(args.at(position), DType::Float32);
+}
+
+Value lowerCopysign(const Args& args) {
+  const Value magnitude = unary(UnaryFn::Abs, floatOperand(args, 0));
+  const Value negated = unary(UnaryFn::Neg, magnitude);
+  const Value sign = floatOperand(args, 1);
+  // The reciprocal shows the sign of a zero.
+  return where(less(add(sign, div(1, sign)), 0), negated, magnitude);
+}
+
+/// Scales by the longer side, so that no square overflows.
+Value lowerHypot(const Args& args) {
+  const Value a = unary(UnaryFn::Abs, floatOperand(args, 0));
+  const Value b = unary(UnaryFn::Abs, floatOperand(args, 1));
+  const Value longer = maximum(a, b);
+  const Value slope = div(minimum(a, b), longer);
+  Value length = mul(longer, unary(UnaryFn::Sqrt, add(square(slope), 1)));
+  length = where(equal(longer, 0), 0, length);
+  for (const Value& side : {a, b}) length = where(equal(side, kInfinity), kInfinity, length);
+  return length;
+}
+
+Value lowerXlogy(const Args& args) {
+  const Value x = floatOperand(args, 0);
+  const Value y = floatOperand(args, 1);
+  const Value product = mul(x, unary(UnaryFn::Log, y));
+  const Value result = where(equal(x, 0), 0, product);
+  return where(isNan(y), y, result);
+}
+
 constexpr OpEntry kOps[] = {
     {"abs(Tensor self) -> Tensor", lowerUnary<UnaryFn::Abs>},
     {"neg(Tensor self) -> Tensor", lowerUnary<UnaryFn::Neg>},
@@ -72,6 +118,13 @@ constexpr OpEntry kOps[] = {
     {"acosh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Acosh>},
     {"atanh(Tensor self) -> Tensor", lowerUnary<UnaryFn::Atanh>},
     {"erf(Tensor self) -> Tensor", lowerUnary<UnaryFn::Erf>},
+    {"erfc(Tensor self) -> Tensor", lowerErfc},
+    {"copysign.Tensor(Tensor self, Tensor other) -> Tensor", lowerCopysign},
+    {"copysign.Scalar(Tensor self, Scalar other) -> Tensor", lowerCopysign},
+    {"hypot(Tensor self, Tensor other) -> Tensor", lowerHypot},
+    {"xlogy.Tensor(Tensor self, Tensor other) -> Tensor", lowerXlogy},
+    {"xlogy.Scalar_Self(Scalar self, Tensor other) -> Tensor", lowerXlogy},
+    {"xlogy.Scalar_Other(Tensor self, Scalar other) -> Tensor", lowerXlogy},
     {"square(Tensor self) -> Tensor", lowerSquare},
     {"round.decimals(Tensor self, *, int decimals) -> Tensor", lowerRoundToDecimals},
     {"logit(Tensor self, float? eps=None) -> Tensor", lowerLogit},

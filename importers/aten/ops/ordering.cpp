@@ -67,16 +67,33 @@ Result<Values> lowerRunningExtreme(const Args& args) {
                 reshape(emit(ScanOp{ReduceFn::Max, axis}, {places}), shape)};
 }
 
-Value lowerBucketize(const Args& args) {
-  const Value& boundaries = args["boundaries"];
-  if (boundaries.rank() != 1) return makeError("the boundaries must be a vector");
-  const Value x = withAxesAfter(args.self(), 1);
+/// How many of the boundaries along the last axis lie before each element of `self`.
+Value countBefore(const Args& args, const Value& boundaries, bool includesEqual) {
+  const Value& values = args["self"];
+  const Value x = values.node() ? withAxesAfter(values, 1) : values;
   // Negated, so that a NaN goes last.
   const Value isPast =
-      unary(UnaryFn::Not, args.flag("right") ? less(x, boundaries) : lessEqual(x, boundaries));
-  const Ints last{args.self().rank()};
+      unary(UnaryFn::Not, includesEqual ? less(x, boundaries) : lessEqual(x, boundaries));
+  const Ints last{values.rank()};
   const DType dtype = args.flag("out_int32") ? DType::Int32 : DType::Int64;
   return squeeze(reduce(ReduceFn::Sum, cast(isPast, dtype), last), last);
+}
+
+Value lowerBucketize(const Args& args) {
+  if (args["boundaries"].rank() != 1) return makeError("the boundaries must be a vector");
+  return countBefore(args, args["boundaries"], args.flag("right"));
+}
+
+Value lowerSearchSorted(const Args& args) {
+  Value sorted = args["sorted_sequence"];
+  const int64_t last = sorted.rank() - 1;
+  if (last < 0 || (last > 0 && sorted.rank() != args["self"].rank())) {
+    return makeError("the sequence must be a vector, or have as many axes as the values");
+  }
+  // A count does not depend on the order, so the sorter is of no use.
+  if (last > 0) sorted = unsqueeze(sorted, last);
+  return countBefore(args, sorted,
+                     args.flag("right") || (args.has("side") && args.text("side") == "right"));
 }
 
 constexpr OpEntry kOps[] = {
@@ -103,6 +120,12 @@ constexpr OpEntry kOps[] = {
     {"bucketize.Tensor(Tensor self, Tensor boundaries, *, bool out_int32=False, bool right=False) "
      "-> Tensor",
      lowerBucketize},
+    {"searchsorted.Tensor(Tensor sorted_sequence, Tensor self, *, bool out_int32=False, bool "
+     "right=False, str? side=None, Tensor? sorter=None) -> Tensor",
+     lowerSearchSorted},
+    {"searchsorted.Scalar(Tensor sorted_sequence, Scalar self, *, bool out_int32=False, bool "
+     "right=False, str? side=None, Tensor? sorter=None) -> Tensor",
+     lowerSearchSorted},
 };
 
 }  // namespace

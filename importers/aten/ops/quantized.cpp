@@ -1,4 +1,5 @@
 #include <llvm/ADT/STLExtras.h>
+#include <algorithm>
 #include <cmath>
 
 #include "importers/aten/table.h"
@@ -88,6 +89,14 @@ Value lowerDequantize(const Args& args) {
   const int64_t axis = Q8C_TRY(channelAxisOf(args));
   const std::optional<DequantizeOp> form = int8FormOf(args, args.self().dtype(), axis);
   if (form) return emit(*form, {signedLevels(args.self())});
+  const std::vector<double> zeros = knownValues(args.at(2));
+  // Float zero points are those of embedding tables, which no product reads.
+  if (!isFloat(args.at(2).dtype()) &&
+      std::ranges::adjacent_find(zeros, std::not_equal_to()) != zeros.end()) {
+    args.builder().warn(
+        "some weights have zero points that differ between channels, so their products run "
+        "in float; quantize them with torch.per_channel_symmetric, or compile the float model");
+  }
   const Value levels = toFloat(args.self());
   const Value centred = sub(levels, parameterAt(args, 2, axis));
   return mul(centred, parameterAt(args, 1, axis));

@@ -271,6 +271,20 @@ Value lowerContiguous(const Args& args) {
   return isContiguous(x.node()->type().exampleDims(), *x.layout().strides, order) ? x : x.copy();
 }
 
+/// Axes are added in front, but the third at the end.
+Value atLeast(const Value& x, int64_t rank) {
+  if (x.rank() >= rank) return x;
+  const Value padded = regroup(x, 0, 0, Shape(std::min<int64_t>(rank, 2) - x.rank(), 1));
+  return rank == 3 ? withAxesAfter(padded, 1) : padded;
+}
+
+template <int Rank>
+Result<Values> lowerAtLeast(const Args& args) {
+  Values tensors = args.takes("tensors") ? args.values("tensors") : Values{args.self()};
+  for (Value& tensor : tensors) tensor = atLeast(tensor, Rank);
+  return tensors;
+}
+
 Value lowerAlias(const Args& args) { return args.self(); }
 
 constexpr OpEntry kOps[] = {
@@ -295,6 +309,12 @@ constexpr OpEntry kOps[] = {
     {"squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)",
      +[](const Args& args) { return squeezeDims(args.self(), args.integers("dim")); }},
     {"unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", lowerUnsqueeze},
+    {"atleast_1d(Tensor(a) self) -> Tensor(a)", lowerAtLeast<1>},
+    {"atleast_1d.Sequence(Tensor(a)[] tensors) -> Tensor[]", lowerAtLeast<1>},
+    {"atleast_2d(Tensor(a) self) -> Tensor(a)", lowerAtLeast<2>},
+    {"atleast_2d.Sequence(Tensor(a)[] tensors) -> Tensor[]", lowerAtLeast<2>},
+    {"atleast_3d(Tensor(a) self) -> Tensor(a)", lowerAtLeast<3>},
+    {"atleast_3d.Sequence(Tensor(a)[] tensors) -> Tensor[]", lowerAtLeast<3>},
 
     {"expand(Tensor(a) self, SymInt[] size, *, bool implicit=False) -> Tensor(a)", lowerExpand},
     {"broadcast_to(Tensor(a) self, SymInt[] size) -> Tensor(a)", lowerExpand},

@@ -200,7 +200,10 @@ def save_guarded() -> None:
     dynamic = {0: Dim.AUTO, 1: Dim.AUTO}, {0: Dim.AUTO}
     save_model("guarded", Guarded(), *calls, dynamic=dynamic, also_decomposed=True)
     program = export(
-        Guarded(), calls[0], dynamic_shapes=dynamic, prefer_deferred_runtime_asserts_over_guards=True
+        Guarded(),
+        calls[0],
+        dynamic_shapes=dynamic,
+        prefer_deferred_runtime_asserts_over_guards=True,
     )
     save("guarded.asserted", program)
 
@@ -224,6 +227,14 @@ class Conversions(nn.Module):
         torch.broadcast_tensors(y, z)[1][0, 0, 1].add_(10)
         torch.meshgrid(z[0], z[1], indexing="xy")[1][:, 0].add_(11)
         return y, z, wide
+
+
+class Strided(nn.Module):
+    def forward(self, x: Tensor) -> tuple[Any, ...]:
+        y = x * 2
+        step = torch.ops.aten.sym_stride.int(y, 0)
+        start = torch.ops.aten.sym_storage_offset.default(y[1:])
+        return y.as_strided((2, 2), (step, 1), start), y.t().stride(1)
 
 
 def main() -> None:
@@ -250,6 +261,9 @@ def main() -> None:
     torch.export.register_dataclass(Detections, serialized_type_name="Detections")
     save("detector", export(Detector(), (randn(2, 3),), dynamic_shapes=(rows,)))
     save_guarded()
+    # Export spells strides with sizes where it can, which a derived size prevents.
+    odd = {1: 2 * Dim("half", max=8) + 1}
+    save_model("strided", Strided(), (randn(4, 5),), (randn(4, 7),), dynamic=(odd,))
     save_model("conversions", Conversions(), (randn(2, 2, 3, 3),))
 
 
