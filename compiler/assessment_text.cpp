@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
+#include <set>
 
 #include "compiler/formatting.h"
 #include "ir/json_text.h"
@@ -60,8 +61,18 @@ std::string hint(const std::vector<LayerError>& layers) {
       worst->source.module.empty() ? worst->source.name : worst->source.module);
 }
 
+/// A source node such as attention becomes several steps.
+std::vector<LayerError> worstOfEachNode(const std::vector<LayerError>& layers) {
+  std::vector<LayerError> worst;
+  std::set<std::string> seen;
+  for (const LayerError& layer : layers) {
+    if (seen.insert(layer.source.name).second) worst.push_back(layer);
+  }
+  return worst;
+}
+
 std::string layersText(const Assessment& assessment) {
-  const std::vector<LayerError>& layers = assessment.layers;
+  const std::vector<LayerError> layers = worstOfEachNode(assessment.layers);
   if (layers.empty()) return skippedText(assessment.skippedSteps);
   std::vector<TableRow> rows{{"Node", "Module", "Op", "Runs in", "Own SQNR", "Accumulated"}};
   for (const LayerError& layer : llvm::ArrayRef<LayerError>(layers).take_front(kListedLayers)) {

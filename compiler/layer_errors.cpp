@@ -58,7 +58,7 @@ Result<std::vector<Tensor>> LayerProbe::run(Evaluation& reference, std::span<con
     status = runReadySteps();
   };
   std::vector<Tensor> outputs = Q8C_TRY(reference.run(inputs, watch));
-  Q8C_TRY(status);
+  if (!status.ok()) return status.error();
   Q8C_TRY(runReadySteps());
 
   const std::vector<Value> last = values_;
@@ -93,6 +93,7 @@ Status LayerProbe::runStep(size_t index) {
   result.actual = Q8C_TRY(step.runner.run(actual, sizes_));
   result.ideal = Q8C_TRY(step.runner.run(ideal, sizes_));
   if (step.expected) measure(step, *std::exchange(step.expected, std::nullopt), result);
+  if (lastReader_[listing.firstResult() + index] <= index) result = {};
   return {};
 }
 
