@@ -9,13 +9,17 @@ add_library(q8c_compiler SHARED
   int8_ports.cpp
   latency.cpp
   layer_errors.cpp
+  mixed_precision.cpp
   output_error.cpp
   pipeline.cpp
+  recipe_json.cpp
   report.cpp
   report_json.cpp
   report_text.cpp
   similarity.cpp
-  step_runner.cpp)
+  statistics_file.cpp
+  step_runner.cpp
+  target_judge.cpp)
 add_library(q8c::compiler ALIAS q8c_compiler)
 target_link_libraries(q8c_compiler
   PUBLIC q8c_runtime q8c_llvm

@@ -39,6 +39,11 @@ Result<std::unique_ptr<Evaluation>> CpuEvaluator::prepare(const Graph& graph) co
   return std::make_unique<CpuEvaluation>(graph, std::move(program), threads);
 }
 
+void CpuEvaluator::forEach(int64_t count, FunctionRef<void(int64_t task)> run) const {
+  ThreadPool(static_cast<int>(std::clamp<int64_t>(count, 1, threads_)))
+      .forEach(count, [&](int64_t task, int /*thread*/) { run(task); });
+}
+
 Result<std::vector<Tensor>> runAndCopy(Session& session, std::span<const Tensor> inputs,
                                        Session::StepWatcher watch) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());

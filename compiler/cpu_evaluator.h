@@ -10,6 +10,7 @@ class CpuEvaluator final : public Evaluator {
  public:
   explicit CpuEvaluator(int threads = 1, Isa isa = bestIsa()) : threads_(threads), isa_(isa) {}
   [[nodiscard]] Result<std::unique_ptr<Evaluation>> prepare(const Graph& graph) const override;
+  void forEach(int64_t count, FunctionRef<void(int64_t task)> run) const override;
 
  private:
   int threads_;

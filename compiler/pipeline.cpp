@@ -3,7 +3,6 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/report_json.h"
 #include "passes/passes.h"
-#include "serializers/cpu/cpu_target.h"
 #include "serializers/cpu/graph_listing.h"
 
 namespace q8c {
@@ -14,11 +13,11 @@ Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& optio
   return graph;
 }
 
-Result<Compiled> compile(Graph graph, const CompileOptions& options, Samples calibration) {
-  const CpuTarget target;
+Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics) {
+  const CpuTarget target(options.tuning);
   const CpuEvaluator evaluator(options.threads);
   if (!isQuantized(graph)) {
-    Q8C_TRY(quantize(graph, target, evaluator, options.quantization, calibration));
+    Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
   }
   Q8C_TRY(runPasses(graph, {"fuse-q8", "merge-duplicates"}, {target, evaluator}));
   Compiled compiled{toListing(graph), buildReport(graph, target)};

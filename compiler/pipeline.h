@@ -4,6 +4,7 @@
 #include "importers/import.h"
 #include "quantizer/quantize.h"
 #include "runtime/program.h"
+#include "serializers/cpu/cpu_target.h"
 
 namespace q8c {
 
@@ -11,7 +12,8 @@ namespace q8c {
 Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options = {});
 
 struct CompileOptions {
-  QuantizationConfig quantization{};
+  QuantizeOptions quantization{};
+  CpuTuning tuning = CpuTuning::Avx2;
   int threads = 1;
 };
 
@@ -22,7 +24,7 @@ struct Compiled {
 };
 
 /// Quantizes a float graph, unless it is quantized already, and fuses it for the CPU executor.
-Result<Compiled> compile(Graph graph, const CompileOptions& options, Samples calibration);
+Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics);
 
 /// The graph as it is, ready to run.
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());

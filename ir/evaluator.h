@@ -23,6 +23,9 @@ class Evaluator {
   virtual ~Evaluator() = default;
   [[nodiscard]] virtual Result<std::unique_ptr<Evaluation>> prepare(const Graph& graph) const = 0;
 
+  /// Runs independent tasks on the evaluator's threads.
+  virtual void forEach(int64_t count, FunctionRef<void(int64_t task)> run) const = 0;
+
   /// The result of one op whose attributes hold no symbols.
   [[nodiscard]] Result<Tensor> evaluate(const Op& op, const std::vector<Tensor>& operands) const;
 };

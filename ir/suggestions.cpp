@@ -19,7 +19,9 @@ std::string suggestNames(std::string_view word, std::vector<std::string> candida
   llvm::sort(ranked);
   ranked.erase(std::unique(ranked.begin(), ranked.end()), ranked.end());
   std::string names;
-  for (size_t i = 0; i < ranked.size() && i < kMostNames; ++i)
+  for (size_t i = 0; i < ranked.size() && i < kMostNames &&
+                     ranked[i].first <= ranked[0].first + ranked[0].first / 4;
+       ++i)
     names += (i == 0 ? "'" : " or '") + ranked[i].second + "'";
   return names.empty() ? "" : "; did you mean " + names + "?";
 }

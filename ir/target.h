@@ -24,6 +24,13 @@ class Target {
 
   /// Whether the node's int8 form can write float, which saves a rounding when only float follows.
   [[nodiscard]] virtual bool writesFloat(const Node& node) const = 0;
+
+  /// Whether a product can quantize its activations in each call.
+  [[nodiscard]] virtual bool runsDynamic(const Node& /*product*/) const { return false; }
+
+  /// The most weights that the product's kernel could sum in an int16 lane, if their rounding
+  /// kept the lane from saturating: 4, 2, or 0 if that would gain nothing.
+  [[nodiscard]] virtual int weightsPerLane(const Node& /*product*/) const { return 0; }
 };
 
 }  // namespace q8c

@@ -26,24 +26,34 @@ std::optional<Q8Params> operandParams(const Node& node) {
   return withSecondOperand({.aScale = a->scales[0], .aZeroPoint = a->zeroPoint}, node);
 }
 
-/// product(dynamic_round(a), dequantize(b), bias) -> q8.dynamic_product(a, b, bias).
+/// product(dynamic_round(a), dequantize(b) or dynamic_round(b), bias) -> q8.dynamic_product(...).
+template <class Product>
 Node* absorbDynamicRound(Node& root, Rewriter& rewriter) {
-  const auto* round = root.is<MatmulOp, ConvOp>() ? root.operand(0)->as<DynamicRoundOp>() : nullptr;
-  const std::optional<Q8Params> params = round ? withSecondOperand({}, root) : std::nullopt;
-  if (!params) return nullptr;
+  const auto* round = root.is<Product>() ? root.operand(0)->as<DynamicRoundOp>() : nullptr;
+  if (!round) return nullptr;
+  const std::optional<Q8Params> params = withSecondOperand({}, root);
+  const DynamicQ8<Product> fused{{*root.as<Product>(), params.value_or(Q8Params())},
+                                 round->min,
+                                 round->max,
+                                 round->eps,
+                                 round->span,
+                                 round->symmetric};
+  bool readsSecond = params.has_value();
+  if constexpr (std::is_same_v<Product, MatmulOp>) {
+    readsSecond =
+        readsSecond || (root.operand(1)->op() && *root.operand(1)->op() == fused.secondRounding());
+  }
+  if (!readsSecond) return nullptr;
   std::vector<Node*> operands = root.operands().vec();
   for (size_t i = 0; i < 2; ++i) operands[i] = operands[i]->operand(0);
-  const auto fused = [&]<class T>(const T& op) {
-    return Op(DynamicQ8<T>{{op, *params}, round->min, round->max, round->eps});
-  };
-  return rewriter.create(
-      root.is<ConvOp>() ? fused(*root.as<ConvOp>()) : fused(*root.as<MatmulOp>()), operands);
+  return fused.infer(typesOf(operands)).ok() ? rewriter.create(fused, operands) : nullptr;
 }
 
 /// rearrange(dynamic_round(x)) -> dynamic_round(rearrange(x)), towards the product.
 Node* sinkDynamicRound(Node& root, Rewriter& rewriter) {
   if (!root.is<ReshapeOp, PermuteOp>() || !root.operand(0)->is<DynamicRoundOp>()) return nullptr;
   const Node& round = *root.operand(0);
+  if (round.as<DynamicRoundOp>()->span != ScaleSpan::Tensor) return nullptr;
   return rewriter.recreate(round, *round.op(), rewriter.create(*root.op(), round.operand(0)));
 }
 
@@ -177,7 +187,8 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   };
   applyPatterns(graph,
                 {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
-                 ifAllowed(tabulate), ifAllowed(absorbDequantizes), ifAllowed(absorbDynamicRound),
+                 ifAllowed(tabulate), ifAllowed(absorbDequantizes),
+                 ifAllowed(absorbDynamicRound<MatmulOp>), ifAllowed(absorbDynamicRound<ConvOp>),
                  sinkDynamicRound, hoistQuantize, ifAllowed(absorbIntoResult)});
   return {};
 }

@@ -12,12 +12,15 @@ namespace q8c {
 /// The same observer, and so the same parameters, as an earlier operand of the same node.
 struct SharedSpec {
   unsigned operand = 0;
+};
 
-  bool operator==(const SharedSpec& other) const = default;
+/// An operand that gets its parameters in each call.
+struct DynamicSpec {
+  DynamicRoundOp rounding;
 };
 
 /// A tensor that stays in float has no spec.
-using Spec = std::variant<std::monostate, QuantSpec, SharedSpec>;
+using Spec = std::variant<std::monostate, QuantSpec, SharedSpec, DynamicSpec>;
 
 /// Which of a node's tensors are quantized: PT2E's QuantizationAnnotation. Wherever one value is
 /// given equal specs, it is observed and quantized once.
@@ -25,8 +28,6 @@ struct Annotation {
   /// May be shorter than the node's operands.
   llvm::SmallVector<Spec, 2> operands{};
   Spec result{};
-
-  bool operator==(const Annotation& other) const = default;
 };
 
 using Annotations = llvm::DenseMap<const Node*, Annotation>;

@@ -13,6 +13,8 @@ enum class Role : uint8_t {
   None,
   /// Reads int8 operands and computes: a product, a sum, an average.
   Arithmetic,
+  /// A product that quantizes its float operands in each call.
+  Dynamic,
   /// A clamp that the arithmetic before it applies, with no rounding in between.
   Activation,
   /// Part of a function of one int8 tensor, which needs no rounding inside.
@@ -23,6 +25,9 @@ enum class Role : uint8_t {
   Movement,
 };
 
+/// The form in which the ops after a value, elementwise ones and movement aside, take it.
+enum class Demand : uint8_t { None, Float, Int8 };
+
 /// Such an op is worth quantizing its operands for; the others only follow their neighbours.
 bool startsInt8(const Node& node) {
   const auto* binary = node.as<BinaryOp>();
@@ -32,12 +37,13 @@ bool startsInt8(const Node& node) {
 
 class Annotator {
  public:
-  Annotator(const Target& target, const QuantizationConfig& config, const Hazards& hazards)
-      : target_(target), config_(config), hazards_(hazards) {}
+  Annotator(const Graph& graph, const QuantizerContext& context)
+      : context_(context), target_(context.target), hazards_(graph, context.statistics) {}
 
   Annotations run(Graph& graph) {
     std::vector<Node*> nodes = graph.snapshot();
     std::erase_if(nodes, [](const Node* node) { return !computesInFloat(*node); });
+    for (const Node* node : llvm::reverse(nodes)) traceDemand(*node);
     for (Node* node : nodes) followOperands(*node);
     for (Node* node : llvm::reverse(nodes)) followUsers(*node);
     Annotations annotations;
@@ -45,6 +51,12 @@ class Annotator {
       if (roleOf(*node) == Role::None) continue;
       node->floatReason.clear();
       annotations[node] = annotationOf(*node);
+    }
+    for (const Node& node : graph) {
+      const bool isInput = node.kind() == Node::Kind::Input;
+      if (!context_.settings.isInt8Port(node)) continue;
+      annotations[&node] = isInput ? Annotation{.result = specOfReader(node)}
+                                   : Annotation{.operands = {specOfReader(*node.operand(0))}};
     }
     return annotations;
   }
@@ -55,7 +67,49 @@ class Annotator {
   /// Whether an int8 op makes the value, reshapes aside.
   [[nodiscard]] bool comesFromInt8(const Node* value) const {
     while (value->is<ReshapeOp>()) value = value->operand(0);
-    return roleOf(*value) != Role::None;
+    return roleOf(*value) != Role::None && roleOf(*value) != Role::Dynamic &&
+           roleOf(*value) != Role::Embedding;
+  }
+
+  [[nodiscard]] bool readsFloat(const Node& node) const {
+    return context_.isDynamic(node) || context_.settings.isExcluded(node) ||
+           target_.whyNotInt8(node);
+  }
+
+  void traceDemand(const Node& node) {
+    const bool passesOn = (isElementwise(node) || onlyMovesData(node)) && !node.is<MaxPoolOp>();
+    const Demand demand = readsFloat(node) ? Demand::Float
+                          : passesOn       ? demands_.lookup(&node)
+                                           : Demand::Int8;
+    for (const Node* operand : node.operands())
+      demands_[operand] = std::max(demands_[operand], demand);
+  }
+
+  /// Whether a reader that the recipe keeps in float, or that rounds for itself, sees the value.
+  [[nodiscard]] bool hasExactReader(const Node& value) const {
+    return llvm::any_of(value.uses(), [&](Use use) {
+      const Node& user = *use.user;
+      return user.op() &&
+             (context_.isDynamic(user) || context_.settings.isExcluded(user) ||
+              (onlyMovesData(user) && roleOf(user) == Role::None && hasExactReader(user)));
+    });
+  }
+
+  /// Why an op that could run in int8 is better off in float, if it is.
+  [[nodiscard]] std::optional<std::string> whyNotWorthInt8(const Node& node) const {
+    const Settings& settings = context_.settings.of(node);
+    if (!context_.isCalibrated()) return "it needs a scale from typical inputs; pass --calib";
+    if (settings.mode == Mode::Dynamic)
+      return "dynamic quantization covers only products; use the mode auto or static";
+    const bool isElemental =
+        !isProduct(node) && !node.is<MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>();
+    const bool feedsFloat =
+        isElemental && settings.mode == Mode::Auto && demands_.lookup(&node) == Demand::Float;
+    if (feedsFloat || ((!startsInt8(node) || soleArgument(node)) && !followsInt8(node))) {
+      return "it lies between float ops, where int8 would add error and save no time; nothing to "
+             "change";
+    }
+    return std::nullopt;
   }
 
   [[nodiscard]] bool followsInt8(const Node& node) const {
@@ -79,12 +133,14 @@ class Annotator {
   [[nodiscard]] bool isFusedActivation(const Node& node) const {
     if (!node.is<ClampOp>()) return false;
     const Node& producer = *node.operand(0);
-    return roleOf(producer) == Role::Arithmetic && producer.soleUser() &&
-           target_.fusesClamp(producer);
+    return (roleOf(producer) == Role::Arithmetic || roleOf(producer) == Role::Dynamic) &&
+           producer.soleUser() && target_.fusesClamp(producer);
   }
 
   void followOperands(Node& node) {
-    if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
+    if (context_.settings.isExcluded(node)) {
+      node.floatReason = "the recipe keeps it in float; drop that rule to quantize it";
+    } else if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
       node.floatReason = std::move(*reason);
     } else if (isFusedActivation(node)) {
       roles_[&node] = Role::Activation;
@@ -92,10 +148,10 @@ class Annotator {
       node.floatReason = std::move(*hazard);
     } else if (isEmbedding(node) && node.operand(0)->constant()) {
       roles_[&node] = Role::Embedding;
-    } else if ((!startsInt8(node) || soleArgument(node)) && !followsInt8(node)) {
-      node.floatReason =
-          "it lies between float ops, where int8 would add error and save no time; nothing to "
-          "change";
+    } else if (context_.isDynamic(node)) {
+      roles_[&node] = Role::Dynamic;
+    } else if (std::optional<std::string> drawback = whyNotWorthInt8(node)) {
+      node.floatReason = std::move(*drawback);
     } else if (onlyMovesData(node)) {
       roles_[&node] = Role::Movement;
     } else if (const Node* argument = soleArgument(node)) {
@@ -111,6 +167,8 @@ class Annotator {
     switch (roleOf(*use.user)) {
       case Role::Arithmetic:
         return use.index < 2;  // The third is a bias.
+      case Role::Dynamic:
+        return use.index == 1 && operand.constant();
       case Role::Table:
         return &operand == tableArguments_.lookup(use.user);
       case Role::Embedding:
@@ -129,7 +187,7 @@ class Annotator {
     if (node.is<ReshapeOp>() && !hasInt8Reader(node)) {
       // A reshape is free in float too, and is no reason to round.
       roles_.erase(&node);
-    } else if (roleOf(node) == Role::None && onlyMovesData(node) && !target_.whyNotInt8(node) &&
+    } else if (roleOf(node) == Role::None && onlyMovesData(node) && !readsFloat(node) &&
                !hazards_.whyNotInt8(node) &&
                llvm::all_of(node.uses(), [&](Use use) { return readsInt8(use); })) {
       // Quantizing first moves a quarter of the bytes.
@@ -138,18 +196,33 @@ class Annotator {
   }
 
   [[nodiscard]] QuantSpec operandSpec(const Node& node, unsigned index) const {
-    if (!node.operand(index)->constant() || roleOf(node) == Role::Movement)
-      return config_.activations;
+    const Settings& settings = context_.settings.of(node);
+    QuantSpec spec = settings.activationSpec();
+    if (!node.operand(index)->constant() || roleOf(node) == Role::Movement) return spec;
     if (isProduct(node) ? index == 1 : roleOf(node) == Role::Embedding) {
-      QuantSpec spec = config_.weights;
-      if (config_.perChannelWeights)
+      spec = settings.weightSpec();
+      if (settings.granularity == Granularity::PerChannel)
         spec.channelAxis = isProduct(node) ? channelAxisOfWeight(node) : 0;
-      return spec;
     }
     // Every element of a constant is used in every call, so none is an outlier to clip.
-    QuantSpec spec = config_.activations;
     spec.observer = ObserverKind::MinMax;
     return spec;
+  }
+
+  [[nodiscard]] DynamicSpec dynamicSpec(const Node& product, unsigned index) const {
+    const QuantSpec spec = context_.settings.of(product).activationSpec();
+    const auto* matmul = product.as<MatmulOp>();
+    if (index == 1)
+      return {DynamicQ8<MatmulOp>{.product = {*matmul}, .aEps = spec.eps}.secondRounding()};
+    return {
+        {spec.min, spec.max, spec.eps, matmul ? ScaleSpan::Row : ScaleSpan::Image, spec.symmetric}};
+  }
+
+  /// That of the first int8 reader, so that the value is rounded once.
+  [[nodiscard]] QuantSpec specOfReader(const Node& node) const {
+    const auto use =
+        llvm::find_if(node.uses(), [&](Use candidate) { return readsInt8(candidate); });
+    return context_.settings.of(use == node.uses().end() ? node : *use->user).activationSpec();
   }
 
   [[nodiscard]] Spec resultSpec(const Node& node) const {
@@ -158,34 +231,41 @@ class Annotator {
     const Node* user = node.soleUser();
     if (user && roleOf(*user) == Role::Activation) return {};
     // Each reader of a table gets a table of its own, already quantized for it.
-    const bool isRead = role != Role::Table && hasInt8Reader(node) && !hazards_.mustStayExact(node);
+    const bool isRead = role != Role::Table && hasInt8Reader(node) &&
+                        !hazards_.mustStayExact(node) && !hasExactReader(node);
+    const bool isAsked = context_.settings.of(node).roundResults && role != Role::Embedding &&
+                         context_.isCalibrated() && !hazards_.mustStayExact(node) &&
+                         !hasExactReader(node);
     const Node& writer = role == Role::Activation ? *node.operand(0) : node;
-    return isRead || !target_.writesFloat(writer) ? Spec(config_.activations) : Spec();
+    return isRead || isAsked || !target_.writesFloat(writer) ? Spec(specOfReader(node)) : Spec();
   }
 
   [[nodiscard]] Annotation annotationOf(Node& node) const {
     Annotation annotation{.result = resultSpec(node)};
     for (unsigned index = 0; index < node.operands().size(); ++index) {
       Spec& spec = annotation.operands.emplace_back();
-      if (!readsInt8({&node, index})) continue;
+      if (!readsInt8({&node, index})) {
+        if (roleOf(node) == Role::Dynamic && index < 2) spec = dynamicSpec(node, index);
+        continue;
+      }
       const bool shares = roleOf(node) == Role::Movement && index > 0;
       spec = shares ? Spec(SharedSpec{}) : Spec(operandSpec(node, index));
     }
     return annotation;
   }
 
+  const QuantizerContext& context_;
   const Target& target_;
-  const QuantizationConfig& config_;
-  const Hazards& hazards_;
+  Hazards hazards_;
+  llvm::DenseMap<const Node*, Demand> demands_;
   llvm::DenseMap<const Node*, Role> roles_;
   llvm::DenseMap<const Node*, const Node*> tableArguments_;
 };
 
 }  // namespace
 
-Annotations annotate(Graph& graph, const Target& target, const QuantizationConfig& config,
-                     const Survey& survey) {
-  return Annotator(target, config, Hazards(graph, survey)).run(graph);
+Annotations annotate(Graph& graph, const QuantizerContext& context) {
+  return Annotator(graph, context).run(graph);
 }
 
 }  // namespace q8c

@@ -34,7 +34,7 @@ bool takesPart(const Node& node) { return node.is<SliceOp, GatherOp>(); }
 
 }  // namespace
 
-Hazards::Hazards(const Graph& graph, const Survey& survey) : survey_(survey) {
+Hazards::Hazards(const Graph& graph, const Statistics& statistics) : statistics_(statistics) {
   for (const Node& node : graph) {
     if (node.definesValue() && isFloat(node.dtype())) {
       const Kind kind = std::max(inheritedKind(node), ownKind(node));
@@ -87,28 +87,28 @@ Hazards::Kind Hazards::inheritedKind(const Node& node) const {
 
 Hazards::Kind Hazards::ownKind(const Node& node) const {
   if (node.initialValue()) return Kind::State;
-  if (survey_.peak(node) >= kUnscalableMagnitude) return Kind::Masked;
+  if (statistics_.peak(node) >= kUnscalableMagnitude) return Kind::Masked;
   if (node.constant()) return Kind::None;
   const auto isMaskValue = [&](const Node* x) {
-    return x->constant() && survey_.peak(*x) >= kMaskMagnitude;
+    return x->constant() && statistics_.peak(*x) >= kMaskMagnitude;
   };
   if (node.is<WhereOp, PadOp, ScatterOp>() && llvm::any_of(node.operands(), isMaskValue)) {
     return Kind::Masked;
   }
   if (joinsUnevenParts(node)) return Kind::UnevenParts;
-  return survey_.spread(node) > kChannelRatio ? Kind::UnevenChannels : Kind::None;
+  return statistics_.spread(node) > kChannelRatio ? Kind::UnevenChannels : Kind::None;
 }
 
 bool Hazards::joinsUnevenParts(const Node& node) const {
   if (isFn(node, {BinaryFn::Mul})) {
-    return node.operand(1)->constant() && survey_.spread(*node.operand(1)) > kChannelRatio;
+    return node.operand(1)->constant() && statistics_.spread(*node.operand(1)) > kChannelRatio;
   }
   const bool isSum = isFn(node, {BinaryFn::Add, BinaryFn::Sub});
   if (!isSum && !node.is<ConcatOp, PadOp>()) return false;
   float smallest = kInfinity;
   float largest = 0;
   for (const Node* operand : node.operands()) {
-    const std::optional<float> peak = survey_.peak(*operand);
+    const std::optional<float> peak = statistics_.peak(*operand);
     if (!peak || (isSum && scalarValue(*operand))) continue;
     largest = std::max(largest, *peak);
     // Zero is always exact. But an addend that was zero throughout may be a mask that was not used.
@@ -122,7 +122,8 @@ bool Hazards::joinsUnevenParts(const Node& node) const {
 bool Hazards::magnifies(const Node& node, size_t operand) const {
   if (const auto* unary = node.as<UnaryOp>()) {
     using enum UnaryFn;
-    if (unary->fn == Sin || unary->fn == Cos) return survey_.peak(*node.operand(0)) > kLargestAngle;
+    if (unary->fn == Sin || unary->fn == Cos)
+      return statistics_.peak(*node.operand(0)) > kLargestAngle;
     return !llvm::is_contained(std::array{Abs, Neg, Atan, Asinh, Tanh, Erf, Sigmoid, Silu, Gelu,
                                           GeluTanh, Hardsigmoid, Hardswish, Softplus, Elu},
                                unary->fn);
@@ -158,9 +159,9 @@ void Hazards::traceBack(const Node& node) {
     if (magnifies(node, index)) raise(destination_[operand], Kind::Magnified);
 
     // A small part of a tensor is lost wherever the whole is rounded, however far back that is.
-    const float part = survey_.peak(node).value_or(0);
+    const float part = statistics_.peak(node).value_or(0);
     const bool isSmallPart =
-        takesPart(node) && part > 0 && survey_.peak(*operand) > part * kSliceRatio;
+        takesPart(node) && part > 0 && statistics_.peak(*operand) > part * kSliceRatio;
     const bool isRearranged = node.is<ReshapeOp, PermuteOp>() &&
                               content_.lookup(&node) != Kind::None &&
                               content_.lookup(&node) <= Kind::UnevenParts;
@@ -172,7 +173,7 @@ Hazards::Kind Hazards::kindBarring(const Node& node) const {
   if (isProduct(node)) {
     // Products are what quantizing is for, so only what no scale can cover bars them.
     const auto isUnscalable = [&](const Node* x) {
-      return survey_.peak(*x) >= kUnscalableMagnitude;
+      return statistics_.peak(*x) >= kUnscalableMagnitude;
     };
     if (llvm::any_of(node.operands().take_front(2), isUnscalable)) return Kind::Masked;
     return multipliesPositions(node) ? Kind::Discrete : Kind::None;

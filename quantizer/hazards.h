@@ -1,14 +1,17 @@
 #pragma once
 
-#include "quantizer/survey.h"
+#include <llvm/ADT/DenseMap.h>
+
+#include "quantizer/statistics.h"
 
 namespace q8c {
 
 /// Finds the values that one int8 scale would ruin. Masks and positions are found from the graph,
-/// since calibration data may hold no padding and only short sequences; the rest from the survey.
+/// since calibration data may hold no padding and only short sequences; the rest from the
+/// statistics.
 class Hazards {
  public:
-  Hazards(const Graph& graph, const Survey& survey);
+  Hazards(const Graph& graph, const Statistics& statistics);
 
   /// Empty if int8 is safe for the node; otherwise "why; remedy".
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const;
@@ -39,7 +42,7 @@ class Hazards {
   [[nodiscard]] Kind kindBarring(const Node& node) const;
   void traceBack(const Node& node);
 
-  const Survey& survey_;
+  const Statistics& statistics_;
   /// What is wrong with a value itself, and what its readers would make of an error in it.
   llvm::DenseMap<const Node*, Kind> content_;
   llvm::DenseMap<const Node*, Kind> destination_;

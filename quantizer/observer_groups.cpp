@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "quantizer/ranges.h"
+
 namespace q8c {
 
 ObserverGroups::ObserverGroups(const Graph& graph, const Annotations& annotations) {
@@ -21,9 +23,9 @@ ObserverGroups::ObserverGroups(const Graph& graph, const Annotations& annotation
   for (const Node& node : graph) {
     for (const Member member : membersOfValue_.lookup(&node)) {
       Group& group = groups_[classes_[member]];
-      if (!group.observer) group = {specs_[member], makeObserver(specs_[member]), node.name()};
+      if (group.values.empty()) group.spec = specs_[member];
+      group.values.push_back(&node);
     }
-    if (node.constant()) observe(node, *node.constant());
   }
 }
 
@@ -47,16 +49,6 @@ std::optional<ObserverGroups::Member> ObserverGroups::join(const Node& value, co
   return members.emplace_back(specs_.size() - 1);
 }
 
-bool ObserverGroups::needsSamples() const {
-  return llvm::any_of(membersOfValue_, [](const auto& entry) { return !entry.first->constant(); });
-}
-
-void ObserverGroups::observe(const Node& node, const TensorView& value) {
-  for (const Member member : membersOfValue_.lookup(&node)) {
-    groups_[classes_[member]].observer->observe(value);
-  }
-}
-
 std::optional<ObserverGroups::GroupId> ObserverGroups::groupOf(std::optional<Member> member) const {
   return member ? std::optional(classes_[*member]) : std::nullopt;
 }
@@ -73,14 +65,29 @@ std::optional<ObserverGroups::GroupId> ObserverGroups::ofResult(const Node& node
   return found == sites_.end() ? std::nullopt : groupOf(found->second.result);
 }
 
-Result<std::vector<QuantizeOp>> ObserverGroups::choose(GroupId group) const {
+Result<std::vector<QuantizeOp>> ObserverGroups::choose(GroupId group,
+                                                       const Statistics& statistics) const {
+  std::vector<ValueRange> ranges(1);
+  std::vector<const ValueStatistics*> observed;
+  for (const Node* value : values(group)) {
+    const Tensor* tensor = value->constant() ? value->constant() : value->initialValue();
+    const ValueStatistics* seen = statistics.ofElements(*value);
+    if (tensor && spec(group).channelAxis) {
+      ranges = rangesOfConstant(*tensor, spec(group).channelAxis);
+    } else if (tensor) {
+      ranges[0].include(rangesOfConstant(*tensor, std::nullopt)[0]);
+    } else if (seen && !llvm::is_contained(observed, seen)) {
+      observed.push_back(seen);
+    }
+  }
+  ranges[0].include(Q8C_TRY(chooseRange(observed, spec(group))));
   std::vector<QuantizeOp> chosen;
-  for (const ValueRange& range : groups_[group].observer->ranges()) {
+  for (const ValueRange& range : ranges) {
     if (!range.isBounded()) {
       return makeError(
           "'{}' held an infinity or a NaN, which no scale covers; check the calibration data and "
           "the weights",
-          groups_[group].firstValue);
+          values(group)[0]->name());
     }
     chosen.push_back(chooseQuantization(range, spec(group)));
   }

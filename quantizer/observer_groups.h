@@ -3,7 +3,7 @@
 #include <llvm/ADT/IntEqClasses.h>
 
 #include "quantizer/annotation.h"
-#include "quantizer/observer.h"
+#include "quantizer/statistics.h"
 
 namespace q8c {
 
@@ -12,23 +12,20 @@ class ObserverGroups {
  public:
   using GroupId = unsigned;
 
-  /// Observes the annotated constants at once.
   ObserverGroups(const Graph& graph, const Annotations& annotations);
-
-  /// Shows a value to each group that it belongs to.
-  void observe(const Node& node, const TensorView& value);
 
   /// Empty where the tensor stays in float.
   [[nodiscard]] std::optional<GroupId> ofOperand(const Node& node, unsigned index) const;
   [[nodiscard]] std::optional<GroupId> ofResult(const Node& node) const;
 
-  /// False if only constants are quantized.
-  [[nodiscard]] bool needsSamples() const;
-
   [[nodiscard]] size_t size() const { return groups_.size(); }
   [[nodiscard]] const QuantSpec& spec(GroupId group) const { return groups_[group].spec; }
+  [[nodiscard]] llvm::ArrayRef<const Node*> values(GroupId group) const {
+    return groups_[group].values;
+  }
   /// One quantization, or one per channel. Fails if an infinity or a NaN was observed.
-  [[nodiscard]] Result<std::vector<QuantizeOp>> choose(GroupId group) const;
+  [[nodiscard]] Result<std::vector<QuantizeOp>> choose(GroupId group,
+                                                       const Statistics& statistics) const;
 
  private:
   /// A value under one spec, by its index in `specs_`.
@@ -39,8 +36,7 @@ class ObserverGroups {
   };
   struct Group {
     QuantSpec spec;
-    std::unique_ptr<Observer> observer;
-    std::string firstValue;
+    std::vector<const Node*> values;
   };
 
   std::optional<Member> join(const Node& value, const Spec& spec, const Sites& sites);

@@ -5,6 +5,9 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "quantizer/annotator.h"
+#include "quantizer/dynamic_choice.h"
+#include "quantizer/equalization.h"
 #include "quantizer/insert_qdq.h"
 
 namespace q8c {
@@ -21,37 +24,42 @@ Status checkNumbers(const Graph& graph, std::span<const Tensor> inputs) {
   return {};
 }
 
-Status calibrate(const Graph& graph, const Evaluator& evaluator, Samples samples,
-                 Evaluation::Watcher watch) {
-  const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator.prepare(graph));
-  return samples([&](std::span<const Tensor> inputs) -> Status {
-    Q8C_TRY(checkNumbers(graph, inputs));
-    Q8C_TRY(evaluation->run(inputs, watch));
-    return {};
-  });
+int64_t sampledRowsFor(Effort effort) {
+  return effort == Effort::Fast ? 256 : effort == Effort::Default ? 1024 : 4096;
 }
 
 }  // namespace
 
+Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
+                             const QuantizeOptions& options, Samples samples) {
+  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.recipe, graph));
+  const StatisticsRequest request{sampledRowsFor(options.effort),
+                                  settings.usesObserver(ObserverKind::MovingAverage),
+                                  settings.usesObserver(ObserverKind::Pt2eHistogram)};
+  Statistics statistics = Statistics::startFor(graph);
+  const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator.prepare(graph));
+  const auto watch = [&](const Node& node, const TensorView& value) {
+    statistics.observe(node, value, request);
+  };
+  Q8C_TRY(samples([&](std::span<const Tensor> inputs) -> Status {
+    Q8C_TRY(checkNumbers(graph, inputs));
+    Q8C_TRY(evaluation->run(inputs, watch));
+    ++statistics.calls;
+    return {};
+  }));
+  return statistics;
+}
+
 Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
-                const QuantizationConfig& config, Samples samples) {
-  Survey survey;
-  const Annotations hoped = annotate(graph, target, config, survey);
-  ObserverGroups groups(graph, hoped);
-  if (groups.needsSamples()) {
-    Q8C_TRY(calibrate(graph, evaluator, samples, [&](const Node& node, const TensorView& value) {
-      groups.observe(node, value);
-      survey.observe(node, value);
-    }));
+                const QuantizeOptions& options, Statistics statistics) {
+  QuantizerContext context{target, evaluator, Q8C_TRY(NodeSettings::resolve(options.recipe, graph)),
+                           options.effort, std::move(statistics)};
+  if (context.settings.hasInt8Ports() && !context.isCalibrated()) {
+    return makeError("int8 inputs and outputs need scales from typical inputs; pass --calib");
   }
-  // The samples are read again only if they showed hazards, which regroup the observers.
-  if (const Annotations safe = annotate(graph, target, config, survey); safe != hoped) {
-    groups = ObserverGroups(graph, safe);
-    Q8C_TRY(calibrate(graph, evaluator, samples, [&](const Node& node, const TensorView& value) {
-      groups.observe(node, value);
-    }));
-  }
-  return insertQdq(graph, groups);
+  Q8C_TRY(chooseDynamicProducts(graph, context));
+  equalize(graph, context);
+  return insertQdq(graph, annotate(graph, context), context);
 }
 
 bool isQuantized(const Graph& graph) {

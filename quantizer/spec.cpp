@@ -30,6 +30,14 @@ void ValueRange::include(std::span<const float> values) {
   for (const float x : values) widen(min, max, x);
 }
 
+void includeRows(std::span<const float> values, std::span<float> lows, std::span<float> highs) {
+  float* __restrict low = lows.data();
+  float* __restrict high = highs.data();
+  for (size_t row = 0; row < values.size(); row += lows.size()) {
+    for (size_t i = 0; i < lows.size(); ++i) widen(low[i], high[i], values[row + i]);
+  }
+}
+
 QuantizeOp chooseQuantization(ValueRange range, const QuantSpec& spec) {
   const float low = std::min(range.min, 0.0F);
   const float high = std::max(range.max, 0.0F);

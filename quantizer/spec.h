@@ -6,7 +6,8 @@
 
 namespace q8c {
 
-Q8C_NAMED_ENUM(ObserverKind, MinMax, Histogram)
+/// How a range is chosen. The last two are PT2E's, and depend on the order of the samples.
+Q8C_NAMED_ENUM(ObserverKind, MinMax, Histogram, Percentile, MovingAverage, Pt2eHistogram)
 
 /// How one tensor is quantized to int8: PT2E's QuantizationSpec.
 struct QuantSpec {
@@ -19,6 +20,8 @@ struct QuantSpec {
   float eps = 0x1p-23F;
   /// A scale for each entry of this axis. It needs a symmetric spec and a constant tensor.
   std::optional<int> channelAxis{};
+  /// For that observer, the share of the values that the range covers.
+  double percentile = 99.99;
 
   bool operator==(const QuantSpec& other) const = default;
 };
@@ -31,8 +34,17 @@ struct ValueRange {
   [[nodiscard]] bool isEmpty() const { return min > max; }
   /// Widens the range to cover `values`. NaN widens it to everything.
   void include(std::span<const float> values);
+  void include(const ValueRange& other) {
+    min = std::min(min, other.min);
+    max = std::max(max, other.max);
+  }
+  /// The largest magnitude.
+  [[nodiscard]] float peak() const { return std::max({-min, max, 0.0F}); }
   [[nodiscard]] bool isBounded() const { return min > -kInfinity && max < kInfinity; }
 };
+
+/// Widens a range for each entry of the last axis to cover rows of values.
+void includeRows(std::span<const float> values, std::span<float> lows, std::span<float> highs);
 
 /// PT2E's scale and zero point for a bounded range, bit for bit.
 QuantizeOp chooseQuantization(ValueRange range, const QuantSpec& spec);

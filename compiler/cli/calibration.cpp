@@ -1,29 +1,112 @@
 #include "compiler/cli/calibration.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/cli/console.h"
+#include "compiler/cli/paths.h"
+#include "compiler/cpu_evaluator.h"
+#include "compiler/recipe_json.h"
+#include "compiler/statistics_file.h"
 #include "importers/data/data_set.h"
+#include "ir/op_traits.h"
 
 namespace q8c::cli {
+namespace {
 
-QuantizationConfig configOf(const CalibrationArguments& arguments) {
-  QuantizationConfig config;
-  config.activations.observer = arguments.observer;
-  config.perChannelWeights = !arguments.perTensorWeights;
-  return config;
+Result<Recipe> recipeOf(const CalibrationArguments& arguments) {
+  Recipe recipe;
+  if (!arguments.recipe.empty()) {
+    const SharedBytes file = Q8C_TRY(mapFile(arguments.recipe));
+    recipe = Q8C_TRY(parseRecipe(file.bytes).within(arguments.recipe));
+  }
+  recipe.preset = arguments.preset.value_or(recipe.preset);
+  Settings::forEach([&](const char* name, auto setting) {
+    if (arguments.global.has(name)) recipe.global.set(setting, arguments.global.values.*setting);
+  });
+  for (const std::string& pattern : arguments.keepFloat)
+    recipe.rules.push_back(Rule::keepFloat(Selector::Any, pattern));
+  if (arguments.int8Inputs) recipe.int8Inputs = {"*"};
+  if (arguments.int8Outputs) recipe.int8Outputs = {"*"};
+  return recipe;
 }
 
-Status CalibrationSamples::operator()(FunctionRef<Status(std::span<const Tensor>)> visit) const {
-  if (data.path.empty()) {
-    return makeError(
-        "quantizing needs typical inputs; pass --calib with an .npz of about 100 samples");
-  }
+Result<Statistics> calibrateOn(const DataArguments& data, const Graph& graph,
+                               const CompileOptions& options) {
   const DataSet samples = Q8C_TRY(DataSet::open(data.path, data.limits));
   ProgressBar bar("Calibrating");
-  return samples.forEachCall(signature, [&](const Call& call, double done) {
-    Status status = visit(call);
-    bar.show(done);
-    return status;
+  return calibrate(graph, CpuEvaluator(options.threads), options.quantization, [&](auto visit) {
+    return samples.forEachCall(graph.signature(), [&](const Call& call, double done) {
+      Status status = visit(call);
+      bar.show(done);
+      return status;
+    });
   });
+}
+
+void warnOfBlankInputs(const Graph& graph, const Statistics& statistics) {
+  for (const Node* input : graph.inputs()) {
+    if (statistics.peak(*input) == 0.0F && !input->uses().empty()) {
+      printWarning(fmt::format(
+          "input '{}' was zero throughout calibration; unless it always is, use real samples",
+          input->name()));
+    }
+  }
+}
+
+}  // namespace
+
+Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments& arguments) {
+  CompileOptions options{
+      {Q8C_TRY(recipeOf(arguments)), arguments.effort}, arguments.tuning, arguments.threads};
+  const bool asksForMore = recipeToJson(options.quantization.recipe) != recipeToJson({}) ||
+                           !arguments.statistics.empty() || !arguments.savedStatistics.empty();
+  if (isQuantized(graph) && asksForMore) {
+    return makeError(
+        "the model is quantized already, so recipes and statistics cannot apply; compile the float "
+        "model");
+  }
+  Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  return options;
+}
+
+Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model,
+                                 const CalibrationArguments& arguments,
+                                 const CompileOptions& options) {
+  const bool hasData = !arguments.data.path.empty();
+  if (isQuantized(graph)) {
+    if (hasData)
+      printWarning("the model is quantized already, so --calib serves only to measure the error");
+    return Statistics();
+  }
+  std::vector<std::string> taken = arguments.inputFiles();
+  taken.insert(taken.end(), {model.path, graph.weightsFile});
+  Q8C_TRY(checkOutputFile(arguments.savedStatistics, ".npz", taken));
+  if (!hasData && arguments.statistics.empty()) {
+    if (!arguments.savedStatistics.empty())
+      return makeError("there are no statistics to save; pass --calib");
+    if (llvm::any_of(graph, computesInFloat)) {
+      printWarning(
+          "without --calib, products are quantized dynamically and all else stays in float; about "
+          "100 typical samples give a faster and more accurate program");
+    }
+    return Statistics();
+  }
+
+  Statistics statistics = Statistics::startFor(graph);
+  for (const std::string& path : arguments.statistics) {
+    const Statistics shard = Q8C_TRY(readStatistics(path));
+    Q8C_TRY(shard.checkDescribes(graph).within(path));
+    Q8C_TRY(statistics.include(shard).within(path));
+  }
+  if (hasData) {
+    Statistics fresh = Q8C_TRY(calibrateOn(arguments.data, graph, options));
+    Q8C_TRY(fresh.include(statistics).within(arguments.data.path));
+    statistics = std::move(fresh);
+  }
+  warnOfBlankInputs(graph, statistics);
+  if (!arguments.savedStatistics.empty())
+    Q8C_TRY(writeStatistics(arguments.savedStatistics, statistics));
+  return statistics;
 }
 
 }  // namespace q8c::cli

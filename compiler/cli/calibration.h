@@ -1,18 +1,17 @@
 #pragma once
 
 #include "compiler/cli/commands.h"
-#include "quantizer/quantize.h"
+#include "compiler/pipeline.h"
 
 namespace q8c::cli {
 
-QuantizationConfig configOf(const CalibrationArguments& arguments);
+/// With the recipe that the file and the flags make together, checked against the model.
+Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments& arguments);
 
-/// The samples of `--calib`, read behind a progress bar whenever the quantizer asks for them.
-struct CalibrationSamples {
-  const DataArguments& data;
-  Signature signature;
-
-  Status operator()(FunctionRef<Status(std::span<const Tensor>)> visit) const;
-};
+/// Merges the saved statistics with those of `--calib`, and saves the result if asked to. It says
+/// so if there are none, or if the model needs none.
+Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model,
+                                 const CalibrationArguments& arguments,
+                                 const CompileOptions& options);
 
 }  // namespace q8c::cli

@@ -1,16 +1,35 @@
 #pragma once
 
 #include "compiler/cli/data_arguments.h"
-#include "quantizer/spec.h"
+#include "quantizer/recipe.h"
 #include "runtime/thread_pool.h"
+#include "serializers/cpu/cpu_target.h"
 
 namespace q8c::cli {
 
 struct CalibrationArguments {
   DataArguments data;
-  ObserverKind observer = ObserverKind::Histogram;
-  bool perTensorWeights = false;
+  std::vector<std::string> statistics;
+  std::string savedStatistics;
+
+  std::string recipe;
+  // These add to the recipe.
+  std::optional<Preset> preset;
+  Overrides global;
+  std::vector<std::string> keepFloat;
+  bool int8Inputs = false;
+  bool int8Outputs = false;
+
+  Effort effort = Effort::Default;
+  CpuTuning tuning = CpuTuning::Avx2;
   int threads = ThreadPool::availableCpus();
+
+  /// The files that quantizing reads.
+  [[nodiscard]] std::vector<std::string> inputFiles() const {
+    std::vector<std::string> files = statistics;
+    files.insert(files.end(), {data.path, recipe});
+    return files;
+  }
 };
 
 }  // namespace q8c::cli

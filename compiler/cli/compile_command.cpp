@@ -20,7 +20,8 @@ constexpr size_t kComparedCalls = 16;
 constexpr double kWorryingSqnrDb = 10;
 
 Status checkPaths(const CompileArguments& arguments, const Graph& graph) {
-  std::vector taken{arguments.model.path, graph.weightsFile, arguments.calibration.data.path};
+  std::vector<std::string> taken = arguments.calibration.inputFiles();
+  taken.insert(taken.end(), {arguments.model.path, graph.weightsFile});
   Q8C_TRY(checkOutputFile(arguments.output, ".q8p", taken));
   taken.push_back(arguments.output);
   return checkOutputFile(arguments.report, ".json", taken);
@@ -102,12 +103,10 @@ Status compileCommand(const CompileArguments& arguments) {
     }
   }
   const CalibrationArguments& calibration = arguments.calibration;
-  if (isQuantized(graph) && !calibration.data.path.empty()) {
-    printWarning("the model is quantized already, so --calib serves only to measure the error");
-  }
-  const Compiled compiled =
-      Q8C_TRY(compile(graph.clone(), {configOf(calibration), calibration.threads},
-                      CalibrationSamples{calibration.data, graph.signature()}));
+  const CompileOptions options = Q8C_TRY(optionsFor(graph, calibration));
+  const Statistics statistics =
+      Q8C_TRY(statisticsFor(graph, arguments.model, calibration, options));
+  const Compiled compiled = Q8C_TRY(compile(graph.clone(), options, statistics));
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
   Q8C_TRY(requireInt8(compiled.report, arguments.requireInt8));
   const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));

@@ -20,18 +20,12 @@ Result<Explanation> explainProgram(const std::string& path) {
 
 Result<Explanation> explainModel(const ExplainArguments& arguments) {
   Graph graph = Q8C_TRY(openFloatGraph(arguments.model));
-  const CalibrationArguments& calibration = arguments.calibration;
-  const CalibrationSamples samples{calibration.data, graph.signature()};
-  // Without samples the scales are meaningless, but most choices are the real ones.
-  const auto samplesIfAny = [&](auto visit) {
-    if (!calibration.data.path.empty()) return samples(visit);
-    printWarning(
-        "without --calib, this omits ops that the ranges of real data would keep in float");
-    return Status();
-  };
-  Compiled compiled = Q8C_TRY(
-      compile(std::move(graph), {configOf(calibration), calibration.threads}, samplesIfAny));
-  return Explanation{samples.signature, std::move(compiled.report)};
+  const CompileOptions options = Q8C_TRY(optionsFor(graph, arguments.calibration));
+  const Statistics statistics =
+      Q8C_TRY(statisticsFor(graph, arguments.model, arguments.calibration, options));
+  Signature signature = graph.signature();
+  Compiled compiled = Q8C_TRY(compile(std::move(graph), options, statistics));
+  return Explanation{std::move(signature), std::move(compiled.report)};
 }
 
 }  // namespace

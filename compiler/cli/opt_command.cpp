@@ -29,19 +29,23 @@ std::vector<TableRow> passRows() {
   return rows;
 }
 
-Status runStage(Graph& graph, const std::string& name, const CalibrationArguments& calibration) {
-  const CpuTarget target;
+Status runStage(Graph& graph, const std::string& name, const OptArguments& arguments) {
+  const CalibrationArguments& calibration = arguments.calibration;
+  const CpuTarget target(calibration.tuning);
   const CpuEvaluator evaluator(calibration.threads);
   if (name == kFloatPipeline) return runPasses(graph, floatPipeline(), {target, evaluator});
   if (name != kQuantize) return runPasses(graph, name, {target, evaluator});
   if (isQuantized(graph)) return makeError("the graph is quantized already");
-  Q8C_TRY(quantize(graph, target, evaluator, configOf(calibration),
-                   CalibrationSamples{calibration.data, graph.signature()}));
+  const CompileOptions options = Q8C_TRY(optionsFor(graph, calibration));
+  Statistics statistics = Q8C_TRY(statisticsFor(graph, arguments.graph, calibration, options));
+  Q8C_TRY(quantize(graph, target, evaluator, options.quantization, std::move(statistics)));
   return verify(graph);
 }
 
 std::vector<std::string> inputFiles(const Graph& graph, const OptArguments& arguments) {
-  return {arguments.graph.path, graph.weightsFile, arguments.calibration.data.path};
+  std::vector<std::string> files = arguments.calibration.inputFiles();
+  files.insert(files.end(), {arguments.graph.path, graph.weightsFile});
+  return files;
 }
 
 Status writeGraph(const Graph& graph, const OptArguments& arguments) {
@@ -72,7 +76,7 @@ Status optCommand(const OptArguments& arguments) {
   Graph graph = Q8C_TRY(importGraph(arguments.graph));
   Q8C_TRY(checkOutputFile(arguments.output, ".json", inputFiles(graph, arguments)));
   for (const std::string& name : arguments.passes) {
-    Q8C_TRY(runStage(graph, name, arguments.calibration).within(arguments.graph.path));
+    Q8C_TRY(runStage(graph, name, arguments).within(arguments.graph.path));
   }
   if (!arguments.output.empty()) return writeGraph(graph, arguments);
   printResult(toText(graph));

@@ -50,7 +50,8 @@ Status runDemo(const std::string& folder, const std::string& programPath) {
 
   const auto samples = [&](auto visit) { return visit({&calibration, 1}); };
   const Graph graph = Q8C_TRY(loadFloatGraph(modelPath));
-  const Compiled compiled = Q8C_TRY(compile(graph.clone(), {}, samples));
+  const Statistics statistics = Q8C_TRY(calibrate(graph, CpuEvaluator(), {}, samples));
+  const Compiled compiled = Q8C_TRY(compile(graph.clone(), {}, statistics));
   Q8C_TRY(writeQ8p(programPath, compiled.listing));
 
   std::vector<TableRow> rows{{"", "Accuracy", "File size", "Latency"}};

@@ -35,4 +35,17 @@ bool CpuTarget::writesFloat(const Node& node) const {
   return hasQ8Op(node) || runsAsLookup(node) || isEmbedding(node);
 }
 
+int CpuTarget::weightsPerLane(const Node& product) const {
+  if (tuning_ == CpuTuning::Generic) return 0;
+  const Shape& weight = product.operand(1)->shape();
+  const auto* conv = product.as<ConvOp>();
+  // Winograd saves more multiplications, and its transformed weights are int16 anyway.
+  const bool suitsWinograd = conv && weight[1] == 3 && weight[2] == 3 && conv->groups == 1 &&
+                             conv->sliding.stride == Ints{1, 1} &&
+                             conv->sliding.dilation == Ints{1, 1};
+  // Lanes are drawn from eight neighbouring channels.
+  const Size channels = conv ? weight.back() : product.operand(0)->shape().back();
+  return !suitsWinograd && mod(channels, 8) == 0 ? 4 : 0;
+}
+
 }  // namespace q8c

@@ -32,17 +32,34 @@ void quantizeOnSeeds(Graph& graph) {
     for (unsigned seed = 0; seed < 4; ++seed) Q8C_TRY(visit(inputsFor(graph, seed)));
     return {};
   };
-  must(quantize(graph, CpuTarget(), CpuEvaluator(1, Isa::Scalar), {.activations = {}}, samples));
+  const CpuEvaluator evaluator(1, Isa::Scalar);
+  QuantizeOptions options;
+  options.recipe.global.set(&Settings::mode, Mode::Static)
+      .set(&Settings::observer, ObserverKind::MinMax)
+      .set(&Settings::equalize, false)
+      .set(&Settings::compensateRounding, false)
+      .set(&Settings::correctBias, false);
+  must(quantize(graph, CpuTarget(), evaluator, options,
+                must(calibrate(graph, evaluator, options, samples))));
 }
 
 void runPassesOn(Graph& graph, const std::vector<std::string>& names) {
   must(runPasses(graph, names, {CpuTarget(), CpuEvaluator(1, Isa::Scalar)}));
 }
 
-Compiled compileOn(Graph graph, const Call& inputs, int threads) {
+Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
+                       const CompileOptions& options) {
+  return must(calibrate(graph, CpuEvaluator(options.threads), options.quantization,
+                        [&](auto visit) -> Status {
+                          for (const Call& call : calls) Q8C_TRY(visit(call));
+                          return {};
+                        }));
+}
+
+Compiled compileOn(Graph graph, const Call& inputs, const CompileOptions& options) {
   runPassesOn(graph, floatPipeline());
-  return must(
-      compile(std::move(graph), {.threads = threads}, [&](auto visit) { return visit(inputs); }));
+  const Statistics statistics = calibrateOn(graph, {inputs}, options);
+  return must(compile(std::move(graph), options, statistics));
 }
 
 Call runListing(const Listing& listing, const Call& inputs, Isa isa, int threads) {

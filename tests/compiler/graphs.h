@@ -14,13 +14,16 @@ Call evaluate(const Graph& graph, const Call& inputs);
 /// Imports JSON text.
 Graph parseGraph(std::string_view json);
 
-/// Quantizes with min-max observers on the inputs of seeds 0 to 3.
+/// Quantizes statically, with min-max observers and plain rounding, on the inputs of seeds 0 to 3.
 void quantizeOnSeeds(Graph& graph);
 
 void runPassesOn(Graph& graph, const std::vector<std::string>& names);
 
 /// Runs the float pipeline, and compiles with one calibration call.
-Compiled compileOn(Graph graph, const Call& inputs, int threads = 1);
+Compiled compileOn(Graph graph, const Call& inputs, const CompileOptions& options = {});
+
+Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
+                       const CompileOptions& options = {});
 
 Call runListing(const Listing& listing, const Call& inputs, Isa isa = bestIsa(), int threads = 1);
 

@@ -101,7 +101,8 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
 
   const TempFolder folder;
   must(writeQ8p(folder.path("1.q8p"), compiled.listing));
-  must(writeQ8p(folder.path("3.q8p"), compileOn(graph.clone(), calibration, 3).listing));
+  must(writeQ8p(folder.path("3.q8p"),
+                compileOn(graph.clone(), calibration, {.threads = 3}).listing));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
   checkClose(runListing(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits,
              0);

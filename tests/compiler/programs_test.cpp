@@ -60,16 +60,13 @@ void checkCalls(const std::shared_ptr<const Program>& program, const std::vector
 }
 
 Compiled compileWith(const Graph& graph, const std::vector<Recorded>& calibration) {
-  return must(compile(graph.clone(), {}, [&](auto visit) -> Status {
-    for (const Recorded& call : calibration) Q8C_TRY(visit(call.inputs));
-    return {};
-  }));
+  std::vector<Call> calls;
+  calls.reserve(calibration.size());
+  for (const Recorded& call : calibration) calls.push_back(call.inputs);
+  return must(compile(graph.clone(), {}, calibrateOn(graph, calls)));
 }
 
-Compiled compileUncalibrated(const Graph& graph) {
-  return must(compile(graph.clone(), {},
-                      [](auto /*visit*/) -> Status { return Error{"calibration was asked for"}; }));
-}
+Compiled compileUncalibrated(const Graph& graph) { return must(compile(graph.clone(), {}, {})); }
 
 std::shared_ptr<const Program> throughFile(const Compiled& compiled) {
   const TempFolder folder;

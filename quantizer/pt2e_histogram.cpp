@@ -1,4 +1,4 @@
-#include "quantizer/histogram_observer.h"
+#include "quantizer/pt2e_histogram.h"
 
 #include <cmath>
 #include <numeric>
@@ -15,41 +15,48 @@ double widthOf(ValueRange range) { return static_cast<double>(range.max) - range
 
 }  // namespace
 
-void HistogramObserver::observe(const TensorView& tensor) {
-  const std::span<const float> values = tensor.values<float>();
-  ValueRange wider = extremes_;
+void Pt2eHistogram::observe(std::span<const float> values) {
+  ValueRange wider = extremes;
   wider.include(values);
-  if (wider.isBounded() && !extremes_.isEmpty() && widthOf(wider) > widthOf(extremes_))
-    rebin(wider);
-  extremes_ = wider;
-  if (!extremes_.isBounded()) return;
+  widenTo(wider);
+  if (!extremes.isBounded()) return;
 
   // Half of a ReLU's values share a bin. Separate tallies keep those increments from queueing.
   constexpr size_t kTallies = 4;
   std::vector<int64_t> tallies(kTallies * kBins);
-  const double binsPerUnit = widthOf(extremes_) > 0 ? kBins / widthOf(extremes_) : 0;
-  const double low = extremes_.min;
+  const double binsPerUnit = widthOf(extremes) > 0 ? kBins / widthOf(extremes) : 0;
+  const double low = extremes.min;
   for (size_t i = 0; i < values.size(); ++i) {
     const int bin = std::min(static_cast<int>((values[i] - low) * binsPerUnit), kBins - 1);
     ++tallies[bin * kTallies + i % kTallies];
   }
   for (size_t i = 0; i < tallies.size(); ++i)
-    counts_[i / kTallies] += static_cast<double>(tallies[i]);
+    counts[i / kTallies] += static_cast<double>(tallies[i]);
 }
 
-void HistogramObserver::rebin(ValueRange wider) {
-  const double partWidth = widthOf(extremes_) / (kBins * kPartsPerBin);
-  const double offset = static_cast<double>(extremes_.min) - wider.min;
+void Pt2eHistogram::include(Pt2eHistogram other) {
+  ValueRange wider = extremes;
+  wider.include(other.extremes);
+  widenTo(wider);
+  other.widenTo(wider);
+  for (int bin = 0; bin < kBins; ++bin) counts[bin] += other.counts[bin];
+}
+
+void Pt2eHistogram::widenTo(ValueRange wider) {
+  const ValueRange old = std::exchange(extremes, wider);
+  if (!wider.isBounded() || old.isEmpty() || widthOf(wider) <= widthOf(old)) return;
+  const double partWidth = widthOf(old) / (kBins * kPartsPerBin);
+  const double offset = static_cast<double>(old.min) - wider.min;
   const double binsPerUnit = kBins / widthOf(wider);
-  std::vector<double> counts(kBins);
+  std::vector<double> moved(kBins);
   for (int part = 0; part < kBins * kPartsPerBin; ++part) {
     const auto bin = static_cast<int>((offset + (part + 0.5) * partWidth) * binsPerUnit);
-    counts[std::min(bin, kBins - 1)] += counts_[part / kPartsPerBin] / kPartsPerBin;
+    moved[std::min(bin, kBins - 1)] += counts[part / kPartsPerBin] / kPartsPerBin;
   }
-  counts_ = std::move(counts);
+  counts = std::move(moved);
 }
 
-double HistogramObserver::errorOfKeeping(int first, int last) const {
+double Pt2eHistogram::errorOfKeeping(int first, int last) const {
   const double cell = static_cast<double>(last - first + 1) / kLevels;
   // An antiderivative of the squared distance from x to the nearest cell's centre.
   const auto integral = [&](double x) {
@@ -59,16 +66,15 @@ double HistogramObserver::errorOfKeeping(int first, int last) const {
   };
   double error = 0;
   for (int bin = 0; bin < kBins; ++bin) {
-    if (counts_[bin] > 0)
-      error += counts_[bin] * (integral(bin + 1 - first) - integral(bin - first));
+    if (counts[bin] > 0) error += counts[bin] * (integral(bin + 1 - first) - integral(bin - first));
   }
   return error;
 }
 
-std::vector<ValueRange> HistogramObserver::ranges() const {
-  if (!extremes_.isBounded() || !(widthOf(extremes_) > 0)) return {extremes_};
+ValueRange Pt2eHistogram::range() const {
+  if (!extremes.isBounded() || !(widthOf(extremes) > 0)) return extremes;
   std::vector<double> below(kBins);
-  std::partial_sum(counts_.begin(), counts_.end(), below.begin());
+  std::partial_sum(counts.begin(), counts.end(), below.begin());
   const double total = below.back();
 
   int first = 0;
@@ -96,12 +102,12 @@ std::vector<ValueRange> HistogramObserver::ranges() const {
     last = nextLast;
   }
 
-  const auto binWidth = static_cast<float>(widthOf(extremes_) / kBins);
+  const auto binWidth = static_cast<float>(widthOf(extremes) / kBins);
   const auto edge = [&](int bin) {
-    return std::min(extremes_.min + binWidth * static_cast<float>(bin),
+    return std::min(extremes.min + binWidth * static_cast<float>(bin),
                     std::numeric_limits<float>::max());
   };
-  return {{edge(first), edge(last + 1)}};
+  return {edge(first), edge(last + 1)};
 }
 
 }  // namespace q8c

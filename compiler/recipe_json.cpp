@@ -1,0 +1,125 @@
+#include "compiler/recipe_json.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "importers/json.h"
+#include "ir/json_text.h"
+#include "ir/suggestions.h"
+
+namespace q8c {
+namespace {
+
+using importer::Json;
+
+constexpr std::string_view kFormat = "q8c-recipe";
+constexpr int64_t kNewestVersion = 1;
+
+template <class T>
+T readValue(const Json& json) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return json.flag();
+  } else if constexpr (std::is_same_v<T, double>) {
+    return json.real();
+  } else {
+    const std::optional<T> value = parseEnum<T>(json.text());
+    if (!value) json.reject("expected one of " + joinWithCommas(enumNames(T{})));
+    return value.value_or(T{});
+  }
+}
+
+template <class T>
+std::string encodeValue(T value) {
+  if constexpr (std::is_enum_v<T>) {
+    return json::quoted(nameOf(value));
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+Rule readRule(const Json& json, bool takesConditions) {
+  Rule rule;
+  std::vector<std::string> seen;
+  for (const Json& member : json.members()) {
+    if (llvm::is_contained(seen, member.key())) member.reject("is given twice");
+    seen.emplace_back(member.key());
+    std::vector<std::string> known =
+        takesConditions ? enumNames(Selector{}) : std::vector<std::string>();
+    if (llvm::is_contained(known, member.key()))
+      rule.conditions.push_back({*parseEnum<Selector>(member.key()), member.text()});
+    Settings::forEach([&]<class T>(const char* name, T Settings::*setting) {
+      known.emplace_back(name);
+      if (member.key() == name) rule.overrides.set(setting, readValue<T>(member));
+    });
+    if (!llvm::is_contained(known, member.key()))
+      member.reject("is unknown" + suggestNames(member.key(), known));
+  }
+  if (takesConditions && (rule.conditions.empty() || rule.overrides.names.empty())) {
+    json.reject(fmt::format("a rule needs a setting, and one of {}",
+                            joinWithCommas(enumNames(Selector{}))));
+  }
+  return rule;
+}
+
+std::string encodeRule(const Rule& rule) {
+  std::vector<json::Member> members;
+  members.reserve(rule.conditions.size());
+  for (const auto& [selector, pattern] : rule.conditions)
+    members.push_back({nameOf(selector), json::quoted(pattern)});
+  Settings::forEach([&](const char* name, auto setting) {
+    if (rule.overrides.has(name))
+      members.push_back({name, encodeValue(rule.overrides.values.*setting)});
+  });
+  return json::object(members);
+}
+
+std::vector<std::string> readPorts(const Json& json) {
+  std::vector<std::string> patterns;
+  if (json.kind() == Json::Kind::Bool)
+    return json.flag() ? std::vector<std::string>{"*"} : patterns;
+  for (const Json& item : json.items()) patterns.push_back(item.text());
+  return patterns;
+}
+
+std::string encodePorts(std::vector<std::string> patterns) {
+  for (std::string& pattern : patterns) pattern = json::quoted(pattern);
+  return json::array(patterns);
+}
+
+}  // namespace
+
+Result<Recipe> parseRecipe(std::string_view text) {
+  const Json root = Q8C_TRY(Json::parse(text));
+  if (root.kind() != Json::Kind::Object) return makeError("a recipe is a JSON object");
+  if (root["format"].textOr(kFormat) != kFormat)
+    root["format"].reject(fmt::format("expected \"{}\"", kFormat));
+  const int64_t version = root["version"].integerOr(kNewestVersion);
+  if (version < 1) root["version"].reject("versions start at 1");
+  if (version > kNewestVersion)
+    return makeError("the recipe has version {}, but this q8c reads up to {}; update q8c", version,
+                     kNewestVersion);
+  root.allowKeys({"format", "version", "preset", "global", "rules", "int8_inputs", "int8_outputs"});
+
+  Recipe recipe;
+  if (root["preset"]) recipe.preset = readValue<Preset>(root["preset"]);
+  recipe.global = readRule(root["global"], false).overrides;
+  for (const Json& rule : root["rules"].items()) recipe.rules.push_back(readRule(rule, true));
+  recipe.int8Inputs = readPorts(root["int8_inputs"]);
+  recipe.int8Outputs = readPorts(root["int8_outputs"]);
+  Q8C_TRY(root.status());
+  return recipe;
+}
+
+std::string recipeToJson(const Recipe& recipe) {
+  std::vector<std::string> rules;
+  rules.reserve(recipe.rules.size());
+  for (const Rule& rule : recipe.rules) rules.push_back(encodeRule(rule));
+  return json::document({{"format", json::quoted(kFormat)},
+                         {"version", std::to_string(kNewestVersion)},
+                         {"preset", encodeValue(recipe.preset)},
+                         {"global", encodeRule({{}, recipe.global})},
+                         {"rules", json::arrayOfLines(rules)},
+                         {"int8_inputs", encodePorts(recipe.int8Inputs)},
+                         {"int8_outputs", encodePorts(recipe.int8Outputs)}});
+}
+
+}  // namespace q8c

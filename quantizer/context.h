@@ -1,0 +1,29 @@
+#pragma once
+
+#include <llvm/ADT/StringSet.h>
+
+#include "ir/evaluator.h"
+#include "ir/target.h"
+#include "quantizer/recipe.h"
+#include "quantizer/statistics.h"
+
+namespace q8c {
+
+/// What the steps of quantizing one graph share.
+struct QuantizerContext {
+  const Target& target;
+  const Evaluator& evaluator;
+  NodeSettings settings;
+  Effort effort;
+  /// Follows the graph as equalizing changes it.
+  Statistics statistics;
+  /// The names of the products that quantize their activations in each call.
+  llvm::StringSet<> dynamicProducts{};
+
+  [[nodiscard]] bool isCalibrated() const { return statistics.calls > 0; }
+  [[nodiscard]] bool isDynamic(const Node& node) const {
+    return dynamicProducts.contains(node.name());
+  }
+};
+
+}  // namespace q8c

@@ -1,0 +1,61 @@
+#include "quantizer/dynamic_choice.h"
+
+#include "ir/op_traits.h"
+
+namespace q8c {
+namespace {
+
+// How many times a static scale's squared error must exceed that of dynamic ones. A float operand
+// is quantized at run time either way. After a convolution or pool, a static one can stay in int8.
+constexpr double kRatioForFloatOperand = 1.25;
+constexpr double kRatioForImageOperand = 4;
+constexpr double kRatioForConvolution = 16;
+
+const Node& sourceOf(const Node* value) {
+  while (value->is<ReshapeOp, PermuteOp, ExpandOp, ClampOp>()) value = value->operand(0);
+  return *value;
+}
+
+bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& context) {
+  const Node& operand = *product.operand(0);
+  const Node& source = sourceOf(&operand);
+  if (context.settings.isInt8Port(source)) return false;
+  // Probabilities grow as fewer tokens share them, which calibration may never show.
+  if (source.is<SoftmaxOp>() || (source.is<WhereOp>() && source.operand(2)->is<SoftmaxOp>()))
+    return true;
+  const ValueStatistics* seen = context.statistics.of(operand);
+  const ValueStatistics* elements = context.statistics.ofElements(operand);
+  if (!seen || elements->histogram.isEmpty()) return false;
+  const QuantSpec spec = context.settings.of(product).activationSpec();
+  const Histogram& histogram = elements->histogram;
+  const double staticError =
+      histogram.errorOf(chooseQuantization(histogram.bestRange(seen->extremes(), spec), spec));
+  const double dynamicError = dynamicErrorOf(seen->spanWidths, histogram);
+  const double ratio = product.is<ConvOp>() ? kRatioForConvolution
+                       : source.is<ConvOp, MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>()
+                           ? kRatioForImageOperand
+                           : kRatioForFloatOperand;
+  return staticError > ratio * dynamicError;
+}
+
+}  // namespace
+
+Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
+  for (const Node& node : graph) {
+    const Mode mode = context.settings.of(node).mode;
+    if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.target.whyNotInt8(node))
+      continue;
+    const bool isPossible =
+        context.target.runsDynamic(node) && (node.is<MatmulOp>() || node.operand(1)->constant());
+    if (mode == Mode::Static && !context.isCalibrated()) {
+      return makeError(
+          "static quantization needs typical inputs; pass --calib with about 100 samples");
+    }
+    const bool isWanted = mode == Mode::Dynamic || !context.isCalibrated() ||
+                          (mode == Mode::Auto && staticScaleCostsTooMuch(node, context));
+    if (isPossible && isWanted) context.dynamicProducts.insert(node.name());
+  }
+  return {};
+}
+
+}  // namespace q8c

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/evaluator.h"
+
+namespace q8c {
+
+/// How rounding errors of neighbouring weights can cancel, given how their inputs covary. It
+/// factors that covariance as (I + U) D (I + U)', with U strictly upper.
+struct Feedback {
+  int64_t size = 0;
+  /// Row k holds the share of each earlier weight's error that weight k takes over. May be empty.
+  Floats shares{};
+  /// The results' squared error for each unit of squared error that rounding leaves in a weight.
+  double sensitivity = 0;
+
+  /// From inputs [rows, size] whose means matter no more.
+  static Feedback of(const Floats& inputs, int64_t size, bool compensates);
+};
+
+}  // namespace q8c

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "quantizer/statistics.h"
+
+namespace q8c {
+
+/// The range that a spec's observer chooses for values which share a scale. It is unbounded if
+/// they held an infinity or a NaN. Fails if the statistics lack what that observer needs.
+Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values,
+                               const QuantSpec& spec);
+
+/// The extremes of a constant: all in one, or for each entry of an axis.
+std::vector<ValueRange> rangesOfConstant(const TensorView& tensor, std::optional<int> channelAxis);
+
+}  // namespace q8c
