@@ -32,4 +32,14 @@ struct CalibrationArguments {
   }
 };
 
+/// What `compile` keeps layers in float for.
+struct AccuracyArguments {
+  std::optional<double> minSqnrDb;
+  std::optional<double> maxDropPoints;
+  std::string validation;
+  std::string labels;
+
+  [[nodiscard]] bool hasTarget() const { return minSqnrDb || maxDropPoints; }
+};
+
 }  // namespace q8c::cli

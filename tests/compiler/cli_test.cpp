@@ -65,13 +65,13 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
   REQUIRE(q8c("explain model.q8p") == 0);
   checkContains(out, "float32[rows, 4]");
   checkContains(out, "1 to 1024");
-  for (const std::string path : {"model.q8p", "model.json"}) {
+  for (const std::string path : {"model.q8p", "model.json --calib data.npz"}) {
     REQUIRE(q8c("explain --json " + path) == 0);
     CHECK(out == readFile(folder.path("report.json")));
   }
 
   REQUIRE(q8c("bench model.q8p --json --profile --seconds 0") == 0);
-  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.matmul\""}) checkContains(out, key);
+  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.dynamic_matmul\""}) checkContains(out, key);
 }
 
 TEST_CASE_METHOD(Workspace, "explain gives each reason its remedy, and --require-int8 enforces") {
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Workspace, "opt's stages, saved one by one, give the same progr
 
 TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
   checkError("compile missing.pt2 --calib data.npz -o m.q8p", 1, "missing.pt2");
-  checkError("compile model.json -o m.q8p", 1, "pass --calib");
+  checkError("compile model.json --mode static -o m.q8p", 1, "pass --calib");
   checkError("compile model.json --calib data.npz -o model.json", 1, "would overwrite");
   checkError("compile model.json --calib data.npz -o nowhere/m.q8p", 1, "folder does not exist");
   must(writeNpz(folder.path("nan.npz"), {{"x", Tensor::filled(DType::Float32, {1, 4}, NAN)},

@@ -21,7 +21,7 @@ ValueRange observedRange(const std::vector<Tensor>& batches, const QuantSpec& sp
 }
 
 double squaredError(const Tensor& tensor, ValueRange range) {
-  const QuantizeOp op = chooseQuantization(range, {});
+  const QuantizeOp op = chooseQuantization(range, {.eps = 0x1p-48F});
   double sum = 0;
   for (const float x : tensor.values<float>())
     sum += std::pow(x - static_cast<float>(op.apply(x) - op.zeroPoint) * op.scale, 2);
@@ -42,7 +42,7 @@ Tensor heavyTailed(float size) {
 TEST_CASE("the histogram clips tails where that lowers the error, at any magnitude") {
   const Tensor values = heavyTailed(GENERATE(1e-9F, 1.0F, 3e9F));
   const ValueRange whole = observedRange({values}, {});
-  const ValueRange best = observedRange({values}, {.observer = ObserverKind::Histogram});
+  const ValueRange best = observedRange({values}, {.observer = ObserverKind::Histogram, .eps = 0x1p-48F});
   CHECK(squaredError(values, best) < 0.9 * squaredError(values, whole));
   for (const float factor : {0.8F, 1.25F}) {
     CHECK(squaredError(values, best) <

@@ -1,0 +1,93 @@
+#include "compiler/statistics_file.h"
+#include "importers/data/tensor_files.h"
+#include "serializers/cpu/q8p_writer.h"
+#include "tests/compiler/networks.h"
+#include "tests/support/testing.h"
+
+using namespace q8c;
+using namespace q8c::testing;
+
+namespace {
+
+std::string bytesOf(const Statistics& statistics) {
+  const TempFolder folder;
+  must(writeStatistics(folder.path("s.npz"), statistics));
+  return readFile(folder.path("s.npz"));
+}
+
+Result<Statistics> parse(std::string_view bytes) {
+  TempFolder folder;
+  return readStatistics(folder.write("s.npz", bytes));
+}
+
+std::string programOf(const Graph& graph, const CompileOptions& options, const Statistics& statistics) {
+  const TempFolder folder;
+  must(writeQ8p(folder.path("p.q8p"), must(compile(graph.clone(), options, statistics)).listing));
+  return readFile(folder.path("p.q8p"));
+}
+
+Graph convolutional() {
+  return networkOf({1, 3, 24, 24}, {{"a", normalTensor({8, 3, 3, 3}, 1)}, {"b", normalTensor({5, 22}, 2)}}, R"(
+      {"name": "h", "op": "aten.conv2d", "args": ["x", "a"]},
+      {"name": "r", "op": "aten.relu", "args": ["h"]},
+      {"name": "y", "op": "aten.linear", "args": ["r", "b"]})");
+}
+
+/// Their ranges differ, so that histograms have to grow.
+std::vector<Call> callsOf(const std::vector<unsigned>& seeds) {
+  std::vector<Call> calls;
+  calls.reserve(seeds.size());
+  for (const unsigned seed : seeds) calls.push_back({normalTensor({1, 3, 24, 24}, seed, {static_cast<float>(1U << seed)})});
+  return calls;
+}
+
+}  // namespace
+
+TEST_CASE("statistics do not depend on order, and shards merge to the result of one pass") {
+  const Graph graph = convolutional();
+  const Statistics whole = calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}));
+  CHECK((bytesOf(calibrateOn(graph, callsOf({6, 2, 5, 0, 4, 1, 3}))) == bytesOf(whole)));
+  Statistics merged = must(parse(bytesOf(calibrateOn(graph, callsOf({5, 0})))));
+  must(merged.include(must(parse(bytesOf(calibrateOn(graph, callsOf({1, 6, 3, 2, 4})))))));
+  CHECK((bytesOf(merged) == bytesOf(whole)));
+  CHECK((programOf(graph, {}, merged) == programOf(graph, {}, whole)));
+}
+
+TEST_CASE("statistics stop growing") {
+  const Graph graph = convolutional();
+  CHECK(bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}))).size() == bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}))).size());
+}
+
+TEST_CASE("saved statistics serve another recipe") {
+  const Graph graph = convolutional();
+  const CompileOptions other = optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
+      "rules": [{"op": "relu", "mode": "float"}]})");
+  const Statistics saved = must(parse(bytesOf(calibrateOn(graph, callsOf({0, 1})))));
+  CHECK((programOf(graph, other, saved) == programOf(graph, other, calibrateOn(graph, callsOf({0, 1}), other))));
+  checkFails(compile(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved), "without the observer pt2e_histogram");
+}
+
+TEST_CASE("PT2E's observers are saved, but refuse to merge") {
+  const Graph graph = convolutional();
+  const CompileOptions options = optionsOf(fmt::format(R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
+  Statistics first = calibrateOn(graph, callsOf({0, 2}), options);
+  CHECK((programOf(graph, options, must(parse(bytesOf(first)))) == programOf(graph, options, first)));
+  checkFails(first.include(calibrateOn(graph, callsOf({1}))), "depend on the order");
+}
+
+TEST_CASE("statistics of another model, and damaged ones, are refused") {
+  const Statistics statistics = calibrateOn(convolutional(), callsOf({0}));
+  must(statistics.checkDescribes(convolutional()));
+  checkFails(statistics.checkDescribes(perceptron()), "another model");
+
+  TempFolder folder;
+  const std::vector<NamedTensor> arrays = must(readTensors(folder.write("s.npz", bytesOf(statistics))));
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    INFO(arrays[i].name);
+    std::vector<NamedTensor> cut = arrays;
+    cut[i].tensor = cut[i].tensor.rows(0, cut[i].tensor.dims[0] - 1);
+    must(writeNpz(folder.path("cut.npz"), cut));
+    const Result<Statistics> read = readStatistics(folder.path("cut.npz"));
+    CHECK_FALSE((read.ok() && read->checkDescribes(convolutional()).ok()));
+  }
+}
