@@ -27,6 +27,7 @@ target_link_libraries(q8c_compiler
           nlohmann_json::nlohmann_json)
 
 add_executable(q8c
+  cli/accuracy_target.cpp
   cli/bench_command.cpp
   cli/calibration.cpp
   cli/compile_command.cpp

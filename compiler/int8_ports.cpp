@@ -103,41 +103,27 @@ Status useInt8Ports(Listing& listing, const std::vector<std::string>& inputs,
   return {};
 }
 
-Signature withFloatPorts(Signature signature) {
-  for (Port& port : llvm::concat<Port>(signature.inputs, signature.outputs)) {
-    if (port.type.quantization) port.type.dtype = DType::Float32;
-    port.type.quantization.reset();
-  }
-  return signature;
-}
-
-Result<std::vector<Tensor>> quantizeInputs(const Signature& signature, std::vector<Tensor> inputs) {
-  Q8C_TRY(withFloatPorts(signature).bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::optional<PortQuantization>& quantization = signature.inputs[i].type.quantization;
+Listing withFloatPorts(Listing listing) {
+  const auto first = static_cast<ValueId>(listing.firstResult());
+  for (ValueId input = 0; input < listing.inputs.size(); ++input) {
+    Port& port = listing.inputs[input];
+    const std::optional<PortQuantization> quantization = std::exchange(port.type.quantization, {});
     if (!quantization) continue;
-    const QuantizeOp op{quantization->scale, quantization->zeroPoint};
-    Tensor levels(DType::Int8, inputs[i].dims);
-    std::ranges::transform(inputs[i].values<float>(), levels.mutableValues<int8_t>().begin(),
-                           [&](float x) { return op.apply(x); });
-    inputs[i] = std::move(levels);
+    port.type.dtype = DType::Float32;
+    forEachUse(listing, [&](ValueId& id) { id = id == input ? first : id >= first ? id + 1 : id; });
+    listing.steps.insert(
+        listing.steps.begin(),
+        {port.name + ".q", QuantizeOp{quantization->scale, quantization->zeroPoint}, {input}});
   }
-  return inputs;
-}
-
-std::vector<Tensor> dequantizeOutputs(const Signature& signature, std::vector<Tensor> outputs) {
-  assert(outputs.size() == signature.outputs.size());
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::optional<PortQuantization>& quantization = signature.outputs[i].type.quantization;
+  for (Listing::Output& output : listing.outputs) {
+    const std::optional<PortQuantization> quantization = std::exchange(output.quantization, {});
     if (!quantization) continue;
-    const PortQuantization parameters = *quantization;
-    Tensor reals(DType::Float32, outputs[i].dims);
-    std::ranges::transform(
-        outputs[i].values<int8_t>(), reals.mutableValues<float>().begin(),
-        [&](int8_t q) { return static_cast<float>(q - parameters.zeroPoint) * parameters.scale; });
-    outputs[i] = std::move(reals);
+    listing.steps.push_back({output.name + ".dq",
+                             DequantizeOp{{quantization->scale}, quantization->zeroPoint},
+                             {output.value}});
+    output.value = static_cast<ValueId>(first + listing.steps.size() - 1);
   }
-  return outputs;
+  return listing;
 }
 
 }  // namespace q8c

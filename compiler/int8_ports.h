@@ -11,14 +11,7 @@ namespace q8c {
 Status useInt8Ports(Listing& listing, const std::vector<std::string>& inputs,
                     const std::vector<std::string>& outputs);
 
-// These present such a program as a float one. Ports without a scale pass through them.
-
-Signature withFloatPorts(Signature signature);
-
-/// Fails unless the inputs fit withFloatPorts(signature).
-Result<std::vector<Tensor>> quantizeInputs(const Signature& signature, std::vector<Tensor> inputs);
-
-/// For the outputs of a program with this signature.
-std::vector<Tensor> dequantizeOutputs(const Signature& signature, std::vector<Tensor> outputs);
+/// Puts the conversions back, so that the program compares with the model.
+Listing withFloatPorts(Listing listing);
 
 }  // namespace q8c

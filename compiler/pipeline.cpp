@@ -1,6 +1,9 @@
 #include "compiler/pipeline.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/cpu_evaluator.h"
+#include "compiler/int8_ports.h"
 #include "compiler/report_json.h"
 #include "passes/passes.h"
 #include "serializers/cpu/graph_listing.h"
@@ -20,9 +23,26 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, const Stati
     Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
   }
   Q8C_TRY(runPasses(graph, {"fuse-q8", "merge-duplicates"}, {target, evaluator}));
-  Compiled compiled{toListing(graph), buildReport(graph, target)};
-  compiled.listing.report = reportToJson(compiled.report, graph.signature());
+  Compiled compiled{toListing(graph), buildReport(graph, target), graph.signature()};
+  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  Q8C_TRY(useInt8Ports(compiled.listing, settings.int8Inputs, settings.int8Outputs));
+  compiled.signature.inputs = compiled.listing.inputs;
+  for (size_t i = 0; i < compiled.listing.outputs.size(); ++i) {
+    PortType& type = compiled.signature.outputs[i].type;
+    type.quantization = compiled.listing.outputs[i].quantization;
+    if (type.quantization) type.dtype = DType::Int8;
+  }
+  compiled.listing.report = reportToJson(compiled.report, compiled.signature);
   return compiled;
+}
+
+Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
+                                                      Isa isa) {
+  const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
+  if (llvm::none_of(program->signature().inputs, isInt8) &&
+      llvm::none_of(program->signature().outputs, isInt8))
+    return program;
+  return Program::create(withFloatPorts(program->listing()), isa);
 }
 
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa) {

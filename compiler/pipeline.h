@@ -21,10 +21,15 @@ struct Compiled {
   /// Carries the report as JSON.
   Listing listing;
   Report report;
+  Signature signature;
 };
 
 /// Quantizes a float graph, unless it is quantized already, and fuses it for the CPU executor.
 Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics);
+
+/// A program from a file, with float in place of any int8 inputs and outputs.
+Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
+                                                      Isa isa = bestIsa());
 
 /// The graph as it is, ready to run.
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());

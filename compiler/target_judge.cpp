@@ -15,11 +15,13 @@ constexpr size_t kMostExpectedBytes = size_t{1} << 30;
 
 }  // namespace
 
-Result<TargetJudge> TargetJudge::create(const Graph& model, LabelledData data, AccuracyTarget target, int threads) {
-  if (target.maxDropPoints && !data.hasLabels()) return makeError("--max-drop needs labels; pass --labels, or images in class subfolders");
+Result<TargetJudge> TargetJudge::create(const Graph& model, LabelledData data,
+                                        AccuracyTarget target, int threads) {
   const auto isFloatOutput = [](const Node* output) { return isFloat(output->dtype()); };
-  if (target.minSqnrDb && std::none_of(model.outputs().begin(), model.outputs().end(), isFloatOutput)) {
-    return makeError("--min-sqnr needs a float output; use --max-drop, or --outputs to cut the model");
+  if (target.minSqnrDb &&
+      std::none_of(model.outputs().begin(), model.outputs().end(), isFloatOutput)) {
+    return makeError(
+        "--min-sqnr needs a float output; use --max-drop, or --outputs to cut the model");
   }
   TargetJudge judge(model.signature(), std::move(data), target, threads);
   Session session(Q8C_TRY(toProgram(model)), threads);
@@ -34,20 +36,22 @@ Result<TargetJudge> TargetJudge::create(const Graph& model, LabelledData data, A
     if (judge.probes_.size() < kProbes) judge.probes_.push_back(item.inputs);
     return {};
   }));
-  if (target.maxDropPoints && accuracy.total() == 0) return makeError("--max-drop needs labels that are not negative");
+  if (target.maxDropPoints && accuracy.total() == 0)
+    return makeError("--max-drop needs labels that are not negative");
   judge.floatAccuracy_ = accuracy.share();
   return judge;
 }
 
 Result<TargetJudge::Score> TargetJudge::scoreOf(const Listing& program, bool isProbe) const {
-  Session session(Q8C_TRY(Program::create(program)), threads_);
+  Session session(Q8C_TRY(Program::create(withFloatPorts(program))), threads_);
   std::vector<OutputError> errors(signature_.outputs.size());
   Top1Accuracy accuracy;
   size_t call = 0;
   const auto measure = [&](const Call& inputs, Labels labels) -> Status {
     if (call >= expected_.size() && labels.empty()) return {};
-    const Call outputs = Q8C_TRY(runAsFloat(session, inputs));
-    for (size_t i = 0; i < outputs.size() && call < expected_.size(); ++i) errors[i].add(expected_[call][i], outputs[i]);
+    const Call outputs = Q8C_TRY(runAndCopy(session, inputs));
+    for (size_t i = 0; i < outputs.size() && call < expected_.size(); ++i)
+      errors[i].add(expected_[call][i], outputs[i]);
     if (!labels.empty()) accuracy.add(outputs[0], labels);
     ++call;
     return {};
@@ -55,31 +59,39 @@ Result<TargetJudge::Score> TargetJudge::scoreOf(const Listing& program, bool isP
   if (isProbe) {
     for (const Call& inputs : probes_) Q8C_TRY(measure(inputs, {}));
   } else {
-    Q8C_TRY(data_.forEachCall(signature_, [&](const LabelledData::Item& item) { return measure(item.inputs, item.labels); }));
+    Q8C_TRY(data_.forEachCall(signature_, [&](const LabelledData::Item& item) {
+      return measure(item.inputs, item.labels);
+    }));
   }
   Score score{INFINITY, accuracy.share()};
   for (size_t i = 0; i < errors.size(); ++i) {
     // Classes are all there is to rank layers by if no output is a float.
-    const bool counts = isFloat(signature_.outputs[i].type.dtype) || (isProbe && errors.size() == 1);
+    const bool counts =
+        isFloat(signature_.outputs[i].type.dtype) || (isProbe && errors.size() == 1);
     if (counts) score.sqnrDb = std::min(score.sqnrDb, errors[i].sqnrDb());
   }
   return score;
 }
 
-Result<double> TargetJudge::noiseOf(const Listing& program) { return std::pow(10, -Q8C_TRY(scoreOf(program, true)).sqnrDb / 10); }
+Result<double> TargetJudge::noiseOf(const Listing& program) {
+  return std::pow(10, -Q8C_TRY(scoreOf(program, true)).sqnrDb / 10);
+}
 
 Result<bool> TargetJudge::accepts(const Listing& program) {
   constexpr double kRounding = 1e-9;
   const Score score = Q8C_TRY(scoreOf(program, false));
   return (!target_.minSqnrDb || score.sqnrDb >= *target_.minSqnrDb) &&
-         (!target_.maxDropPoints || 100 * (floatAccuracy_ - score.accuracy) <= *target_.maxDropPoints + kRounding);
+         (!target_.maxDropPoints ||
+          100 * (floatAccuracy_ - score.accuracy) <= *target_.maxDropPoints + kRounding);
 }
 
 Result<std::string> TargetJudge::describe(const Listing& program) {
   const Score score = Q8C_TRY(scoreOf(program, false));
   std::vector<std::string> parts;
   if (target_.minSqnrDb) parts.push_back(fmt::format("SQNR {:.1f} dB", score.sqnrDb));
-  if (target_.maxDropPoints) parts.push_back(fmt::format("top-1 {:.2f}% against {:.2f}% in float", 100 * score.accuracy, 100 * floatAccuracy_));
+  if (target_.maxDropPoints)
+    parts.push_back(fmt::format("top-1 {:.2f}% against {:.2f}% in float", 100 * score.accuracy,
+                                100 * floatAccuracy_));
   return joinWithCommas(parts);
 }
 

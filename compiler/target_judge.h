@@ -14,7 +14,8 @@ struct AccuracyTarget {
 class TargetJudge final : public Judge {
  public:
   /// Runs the float model, once for all programs.
-  static Result<TargetJudge> create(const Graph& model, LabelledData data, AccuracyTarget target, int threads);
+  static Result<TargetJudge> create(const Graph& model, LabelledData data, AccuracyTarget target,
+                                    int threads);
 
   Result<double> noiseOf(const Listing& program) override;
   Result<bool> accepts(const Listing& program) override;
@@ -29,7 +30,10 @@ class TargetJudge final : public Judge {
   };
 
   TargetJudge(Signature signature, LabelledData data, AccuracyTarget target, int threads)
-      : signature_(std::move(signature)), data_(std::move(data)), target_(target), threads_(threads) {}
+      : signature_(std::move(signature)),
+        data_(std::move(data)),
+        target_(target),
+        threads_(threads) {}
 
   [[nodiscard]] Result<Score> scoreOf(const Listing& program, bool isProbe) const;
 

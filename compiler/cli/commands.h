@@ -26,6 +26,7 @@ struct ExecutionArguments {
 struct CompileArguments {
   ModelArguments model;
   CalibrationArguments calibration;
+  AccuracyArguments accuracy;
   std::string output;
   std::string report;
   std::vector<std::string> requireInt8;

@@ -1,3 +1,4 @@
+#include "compiler/cli/accuracy_target.h"
 #include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
@@ -6,6 +7,7 @@
 #include "compiler/formatting.h"
 #include "compiler/latency.h"
 #include "compiler/output_error.h"
+#include "compiler/report_json.h"
 #include "compiler/report_text.h"
 #include "importers/data/data_set.h"
 #include "runtime/files.h"
@@ -21,10 +23,13 @@ constexpr double kWorryingSqnrDb = 10;
 
 Status checkPaths(const CompileArguments& arguments, const Graph& graph) {
   std::vector<std::string> taken = arguments.calibration.inputFiles();
-  taken.insert(taken.end(), {arguments.model.path, graph.weightsFile});
+  taken.insert(taken.end(), {arguments.model.path, graph.weightsFile, arguments.accuracy.validation,
+                             arguments.accuracy.labels, arguments.calibration.savedStatistics});
   Q8C_TRY(checkOutputFile(arguments.output, ".q8p", taken));
   taken.push_back(arguments.output);
-  return checkOutputFile(arguments.report, ".json", taken);
+  Q8C_TRY(checkOutputFile(arguments.report, ".json", taken));
+  taken.push_back(arguments.report);
+  return checkOutputFile(foundRecipePath(arguments), ".json", taken);
 }
 
 size_t weightBytes(const Graph& graph) {
@@ -36,13 +41,18 @@ size_t weightBytes(const Graph& graph) {
 struct Comparison {
   std::vector<OutputError> outputs;
   std::string data;
+  /// Random input says little of a program that was calibrated for other data.
+  bool isOnRealData = false;
+  /// How an accuracy target was met, if there was one.
+  std::string target{};
 };
 
 /// Runs the written file and the float graph on the first calibration calls, or on seeded data.
 Result<Comparison> compareWithFloat(const Graph& graph, const CompileArguments& arguments) {
   const CalibrationArguments& calibration = arguments.calibration;
   Session reference(Q8C_TRY(toProgram(graph)), calibration.threads);
-  Session program(Q8C_TRY(Program::load(arguments.output)), calibration.threads);
+  Session program(Q8C_TRY(asFloatProgram(Q8C_TRY(Program::load(arguments.output)))),
+                  calibration.threads);
   Comparison comparison{std::vector<OutputError>(graph.outputs().size()), "seeded random input"};
   size_t calls = 0;
   const auto compare = [&](const Call& call, double /*done*/) -> Status {
@@ -61,6 +71,7 @@ Result<Comparison> compareWithFloat(const Graph& graph, const CompileArguments& 
   limits.maxFiles = kComparedCalls;
   const DataSet data = Q8C_TRY(DataSet::open(calibration.data.path, limits));
   Q8C_TRY(data.forEachCall(graph.signature(), compare));
+  comparison.isOnRealData = true;
   comparison.data = counted(calls, "calibration call");
   return comparison;
 }
@@ -82,13 +93,14 @@ void printSummary(const Graph& graph, const Report& report, size_t fileBytes,
   for (size_t i = 0; i < comparison.outputs.size(); ++i) {
     const std::string& name = graph.outputs()[i]->name();
     rows.push_back({"", name + ": " + comparison.outputs[i].describe()});
-    if (comparison.outputs[i].sqnrDb() < kWorryingSqnrDb) {
+    if (comparison.isOnRealData && comparison.outputs[i].sqnrDb() < kWorryingSqnrDb) {
       printWarning(
-          fmt::format("output '{}' is far from the float model's; check that the "
-                      "calibration data is preprocessed as the model expects",
+          fmt::format("output '{}' is far from the float model's; check the calibration data, then "
+                      "see `q8c eval` for the cause, or give --min-sqnr",
                       name));
     }
   }
+  if (!comparison.target.empty()) rows.push_back({"target", comparison.target});
   printResult(fmt::format("Wrote {}\n{}", path, formatTable(rows, 2)));
 }
 
@@ -103,14 +115,22 @@ Status compileCommand(const CompileArguments& arguments) {
     }
   }
   const CalibrationArguments& calibration = arguments.calibration;
-  const CompileOptions options = Q8C_TRY(optionsFor(graph, calibration));
+  Q8C_TRY(checkAccuracyTarget(graph, arguments));
+  CompileOptions options = Q8C_TRY(optionsFor(graph, calibration));
   const Statistics statistics =
       Q8C_TRY(statisticsFor(graph, arguments.model, calibration, options));
-  const Compiled compiled = Q8C_TRY(compile(graph.clone(), options, statistics));
+  const std::string outcome =
+      arguments.accuracy.hasTarget()
+          ? Q8C_TRY(meetAccuracyTarget(graph, arguments, statistics, options))
+          : "";
+  Compiled compiled = Q8C_TRY(compile(graph.clone(), options, statistics));
+  compiled.listing.report =
+      withImageOptions(compiled.listing.report, calibration.data.limits.images);
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
   Q8C_TRY(requireInt8(compiled.report, arguments.requireInt8));
   const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));
-  const Comparison comparison = Q8C_TRY(compareWithFloat(graph, arguments));
+  Comparison comparison = Q8C_TRY(compareWithFloat(graph, arguments));
+  comparison.target = outcome;
   printSummary(graph, compiled.report, fileBytes, comparison, arguments.output);
   return {};
 }

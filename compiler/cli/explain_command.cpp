@@ -23,9 +23,8 @@ Result<Explanation> explainModel(const ExplainArguments& arguments) {
   const CompileOptions options = Q8C_TRY(optionsFor(graph, arguments.calibration));
   const Statistics statistics =
       Q8C_TRY(statisticsFor(graph, arguments.model, arguments.calibration, options));
-  Signature signature = graph.signature();
   Compiled compiled = Q8C_TRY(compile(std::move(graph), options, statistics));
-  return Explanation{std::move(signature), std::move(compiled.report)};
+  return Explanation{std::move(compiled.signature), std::move(compiled.report)};
 }
 
 }  // namespace

@@ -62,6 +62,7 @@ void describe(CLI::App& command, CompileArguments& arguments) {
   addModel(command, "model", "A .pt2 export or a JSON graph", arguments.model);
   command.add_option("-o,--output", arguments.output, "The .q8p program to write")->required();
   addCalibration(command, arguments.calibration);
+  addAccuracyTarget(command, arguments.accuracy);
   command.add_option("--backend", "What runs the program: cpu")->check(oneOf({"cpu"}));
   command.add_option("--report", arguments.report, "Also write what became of each node, as JSON");
   command

@@ -30,4 +30,6 @@ CLI::Option* addData(CLI::App& command, const std::string& flag, const std::stri
                      DataArguments& data);
 void addCalibration(CLI::App& command, CalibrationArguments& calibration);
 
+void addAccuracyTarget(CLI::App& command, AccuracyArguments& accuracy);
+
 }  // namespace q8c::cli

@@ -69,10 +69,19 @@ void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
 
 void addAccuracyTarget(CLI::App& command, AccuracyArguments& accuracy) {
   constexpr const char* kGroup = "Accuracy target, for which layers are kept in float";
-  command.add_option("--min-sqnr", accuracy.minSqnrDb, "The least SQNR of each output, in dB")->check(CLI::Range(0.0, 200.0).description(""))->group(kGroup);
-  command.add_option("--max-drop", accuracy.maxDropPoints, "The most points of top-1 accuracy to lose")->check(CLI::Range(0.0, 100.0).description(""))->group(kGroup);
-  command.add_option("--validate", accuracy.validation, "Data to measure on (default: that of --calib)")->group(kGroup);
-  command.add_option("--labels", accuracy.labels, "Its labels: an .npy or a name,index CSV")->group(kGroup);
+  command.add_option("--min-sqnr", accuracy.minSqnrDb, "The least SQNR of each output, in dB")
+      ->check(CLI::Range(0.0, 200.0).description(""))
+      ->group(kGroup);
+  command
+      .add_option("--max-drop", accuracy.maxDropPoints, "The most points of top-1 accuracy to lose")
+      ->check(CLI::Range(0.0, 100.0).description(""))
+      ->group(kGroup);
+  command
+      .add_option("--validate", accuracy.validation,
+                  "Data to measure on (default: that of --calib)")
+      ->group(kGroup);
+  command.add_option("--labels", accuracy.labels, "Its labels: an .npy or a name,index CSV")
+      ->group(kGroup);
 }
 
 }  // namespace q8c::cli

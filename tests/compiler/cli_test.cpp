@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "compiler/accuracy.h"
 #include "importers/data/tensor_files.h"
 #include "tests/support/testing.h"
 
@@ -71,7 +72,8 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
   }
 
   REQUIRE(q8c("bench model.q8p --json --profile --seconds 0") == 0);
-  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.dynamic_matmul\""}) checkContains(out, key);
+  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.dynamic_matmul\""})
+    checkContains(out, key);
 }
 
 TEST_CASE_METHOD(Workspace, "explain gives each reason its remedy, and --require-int8 enforces") {
@@ -99,6 +101,54 @@ TEST_CASE_METHOD(Workspace, "--outputs cuts a model and --shape fixes its sizes"
   checkError("explain model.json --shape x=2000x4", 1, "1 to 1024");
   checkError("explain model.json --shape x=five", 2, "not of the form");
   checkError("explain m.q8p --outputs sum", 1, "is compiled already");
+}
+
+TEST_CASE_METHOD(Workspace, "without --calib, compile quantizes dynamically and says so") {
+  REQUIRE(q8c("compile model.json -o m.q8p") == 0);
+  checkContains(err, "dynamically");
+  checkContains(out, "100% of 24 MACs in int8");
+}
+
+TEST_CASE_METHOD(Workspace, "saved statistics give the program that calibration gave") {
+  REQUIRE(q8c("compile model.json --calib data.npz --save-statistics s.npz -o a.q8p") == 0);
+  REQUIRE(q8c("compile model.json --statistics s.npz -o b.q8p") == 0);
+  CHECK((readFile(folder.path("a.q8p")) == readFile(folder.path("b.q8p"))));
+  checkError("compile model.json --calib data.npz --save-statistics data.npz -o b.q8p", 1,
+             "overwrite");
+  checkError("compile model.json --statistics data.npz -o b.q8p", 1, "holds no statistics");
+  checkError("compile model.json --statistics s.npz --keep-float prodcut -o b.q8p", 1,
+             "did you mean 'product'");
+}
+
+TEST_CASE_METHOD(Workspace,
+                 "a program with int8 inputs and outputs says so, and can be evaluated") {
+  REQUIRE(q8c("compile model.json --calib data.npz --int8-inputs --int8-outputs -o m.q8p") == 0);
+  checkContains(out, "output_0: SQNR 4");
+  REQUIRE(q8c("explain m.q8p") == 0);
+  for (const char* part : {"int8[rows, 4]", "int8[rows, 3]", "scale"}) checkContains(out, part);
+  CHECK(out.find("float32[") == std::string::npos);
+  REQUIRE(q8c("bench m.q8p --profile --seconds 0") == 0);
+  CHECK(out.find("quantize") == std::string::npos);
+  CHECK(q8c("eval m.q8p --reference model.json --input data.npz") == 0);
+  checkError("compile model.json --int8-inputs -o m.q8p", 1, "pass --calib");
+}
+
+TEST_CASE_METHOD(Workspace, "an accuracy target writes a recipe that gives the same program") {
+  REQUIRE(q8c("compile model.json --calib data.npz --min-sqnr 48 -o a.q8p") == 0);
+  checkContains(out, "kept in float; the recipe is a.recipe.json");
+  checkContains(readFile(folder.path("a.recipe.json")), R"("mode": "float")");
+  REQUIRE(q8c("compile model.json --calib data.npz --recipe a.recipe.json -o b.q8p") == 0);
+  CHECK((readFile(folder.path("a.q8p")) == readFile(folder.path("b.q8p"))));
+
+  checkError("compile model.json --calib data.npz --max-drop 0 -o c.q8p", 1, "needs labels");
+  REQUIRE(q8c("run model.json --input data.npz -o float.npz") == 0);
+  must(writeNpz(folder.path("labels.npz"),
+                {{"y", Tensor::fromValues({200}, predictedClasses(output("float.npz")))}}));
+  REQUIRE(q8c("compile model.json --calib data.npz --max-drop 0 --labels labels.npz -o c.q8p") ==
+          0);
+  checkContains(out, "top-1 100.00% against 100.00% in float");
+  checkError("compile model.json --calib data.npz --min-sqnr 90 --int8-outputs -o c.q8p", 1,
+             "even with every layer in float");
 }
 
 TEST_CASE_METHOD(Workspace, "a folder of calls gives a folder of outputs") {

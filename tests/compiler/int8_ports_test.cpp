@@ -48,10 +48,8 @@ TEST_CASE("int8 ports lose their conversions and keep the program's results") {
   const Tensor x = Tensor::fromValues<float>({4}, {-100, -1.3, 0.25, 100});
   const Call inputs{x, x, x, Tensor::fromValues<int64_t>({}, {7})};
   const Call expected = runListing(roundTrip(), inputs);
-  const Call actual = dequantizeOutputs(
-      signature, runListing(program->listing(), must(quantizeInputs(signature, inputs))));
+  const Call actual = runListing(withFloatPorts(program->listing()), inputs);
   for (size_t i = 0; i < expected.size(); ++i) checkClose(actual[i], expected[i], 0);
-  CHECK_FALSE(quantizeInputs(signature, {x}).ok());
 }
 
 TEST_CASE("a port that cannot be int8 is refused, and the listing stays as it was") {

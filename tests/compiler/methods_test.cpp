@@ -20,36 +20,45 @@ Tensor shifted(Tensor tensor, float offset) {
 }
 
 /// What a setting adds to the SQNR, in dB.
-double gainOf(std::string_view setting, std::string_view others, const Graph& graph, const Tensor& calibration, const Tensor& input) {
+double gainOf(std::string_view setting, std::string_view others, const Graph& graph,
+              const Tensor& calibration, const Tensor& input) {
   const auto sqnr = [&](bool isOn) {
-    return heldOutSqnrDb(graph, optionsOf(fmt::format(R"({{"global": {{"{}": {}{}}}}})", setting, isOn, others)), calibration, input);
+    return heldOutSqnrDb(
+        graph, optionsOf(fmt::format(R"({{"global": {{"{}": {}{}}}}})", setting, isOn, others)),
+        calibration, input);
   };
   return sqnr(true) - sqnr(false);
 }
 
 /// Checks that equalizing changes the graph and keeps its results, and gives the gain in int8.
-double checkEqualizes(const Graph& graph, const Floats& inputFactors = {1}, std::string_view others = "") {
+double checkEqualizes(const Graph& graph, const Floats& inputFactors = {1},
+                      std::string_view others = "") {
   const Dims dims = graph.inputs()[0]->type().exampleDims();
   const Tensor calibration = normalTensor(dims, 8, inputFactors, dims.rank() - 1);
   const CpuTarget target;
   const CpuEvaluator evaluator;
   Graph equalized = graph.clone();
-  QuantizerContext context{target, evaluator, must(NodeSettings::resolve({}, graph)), Effort::Default, calibrateOn(graph, {{calibration}})};
+  QuantizerContext context{target, evaluator, must(NodeSettings::resolve({}, graph)),
+                           Effort::Default, calibrateOn(graph, {{calibration}})};
   equalize(equalized, context);
-  CHECK(std::any_of(equalized.begin(), equalized.end(), [](const Node& node) { return node.name().ends_with(".scaled"); }));
+  CHECK(std::any_of(equalized.begin(), equalized.end(),
+                    [](const Node& node) { return node.name().ends_with(".scaled"); }));
   CHECK(sqnrDb(evaluate(graph, {calibration})[0], evaluate(equalized, {calibration})[0]) > 100);
-  return gainOf("equalize", others, graph, calibration, normalTensor(dims, 9, inputFactors, dims.rank() - 1));
+  return gainOf("equalize", others, graph, calibration,
+                normalTensor(dims, 9, inputFactors, dims.rank() - 1));
 }
 
 /// The largest sum of like-signed weights in a lane, over the int8 matrices [outputs, depth].
 int largestLaneSum(const Listing& listing, int weightsPerLane) {
   int largest = 0;
   for (const Tensor& constant : listing.constants) {
-    for (int64_t first = 0; constant.dtype == DType::Int8 && first < constant.elements(); first += 8) {
+    for (int64_t first = 0; constant.dtype == DType::Int8 && first < constant.elements();
+         first += 8) {
       std::array<std::array<int, 2>, 4> sums{};
       for (int i = 0; i < 8; ++i) {
         const int8_t weight = constant.values<int8_t>()[first + i];
-        largest = std::max(largest, sums[laneOf(i, weightsPerLane)][weight < 0 ? 1 : 0] += std::abs(weight));
+        largest = std::max(largest,
+                           sums[laneOf(i, weightsPerLane)][weight < 0 ? 1 : 0] += std::abs(weight));
       }
     }
   }
@@ -65,18 +74,25 @@ TEST_CASE("equalizing folds into convolutions, through ReLU and below ReLU6's ce
   const int64_t groups = GENERATE(1, 16);
   Floats factors = kUneven;
   for (float& factor : factors) factor /= 20;
-  const Graph graph = networkOf({2, 4, 16, 16},
-      {{"a", normalTensor({16, 4, 1, 1}, 1, factors)}, {"b", normalTensor({16, 16 / groups, 3, 3}, 2, kInverse, groups == 1 ? 1 : 0)}},
-      fmt::format(R"({{"name": "h", "op": "aten.conv2d", "args": ["x", "a"]}},
+  const Graph graph =
+      networkOf({2, 4, 16, 16},
+                {{"a", normalTensor({16, 4, 1, 1}, 1, factors)},
+                 {"b", normalTensor({16, 16 / groups, 3, 3}, 2, kInverse, groups == 1 ? 1 : 0)}},
+                fmt::format(R"({{"name": "h", "op": "aten.conv2d", "args": ["x", "a"]}},
                      {{"name": "r", "op": "aten.{}", "args": ["h"]}},
-                     {{"name": "y", "op": "aten.conv2d", "args": ["r", "b", null, 1, 1, 1, {}]}})", activation, groups));
+                     {{"name": "y", "op": "aten.conv2d", "args": ["r", "b", null, 1, 1, 1, {}]}})",
+                            activation, groups));
   CHECK(checkEqualizes(graph) > 12);
   CHECK(checkEqualizes(graph, {1}, R"(, "granularity": "per_tensor")") > 12);
 }
 
 TEST_CASE("a layer norm's outliers and offsets migrate into all weights that read it") {
   const Graph graph = networkOf({512, 64},
-      {{"g", normalTensor({64}, 1, kUneven)}, {"s", normalTensor({64}, 2, {40})}, {"a", normalTensor({32, 64}, 3, kInverse, 1)}, {"b", normalTensor({64, 32}, 4, kInverse)}}, R"(
+                                {{"g", normalTensor({64}, 1, kUneven)},
+                                 {"s", normalTensor({64}, 2, {40})},
+                                 {"a", normalTensor({32, 64}, 3, kInverse, 1)},
+                                 {"b", normalTensor({64, 32}, 4, kInverse)}},
+                                R"(
       {"name": "n", "op": "aten.layer_norm", "args": ["x", [64], "g", "s"]},
       {"name": "p", "op": "aten.linear", "args": ["n", "a"]},
       {"name": "q", "op": "aten.mm", "args": ["n", "b"]},
@@ -85,7 +101,8 @@ TEST_CASE("a layer norm's outliers and offsets migrate into all weights that rea
 }
 
 TEST_CASE("raw features of wildly different sizes do not share a scale") {
-  const Graph graph = networkOf({32, 4}, {{"w", normalTensor({16, 4}, 1, {1e-3F, 1, 1, 1}, 1)}}, kLinear);
+  const Graph graph =
+      networkOf({32, 4}, {{"w", normalTensor({16, 4}, 1, {1e-3F, 1, 1, 1}, 1)}}, kLinear);
   CHECK(checkEqualizes(graph, {1e3, 1, 1, 1}) > 25);
 }
 
@@ -106,7 +123,8 @@ TEST_CASE("weights make up for each other's rounding where their inputs are corr
       {"name": "n", "op": "aten.neg", "args": ["h"]},
       {"name": "k", "op": "aten.linear", "args": ["n", "w"]},
       {"name": "y", "op": "aten.cat", "args": [["g", "k"], 1]})");
-  CHECK(gainOf("compensate_rounding", R"(, "equalize": false)", graph, normalTensor({1024, 8}, 8), normalTensor({1024, 8}, 9)) > 4);
+  CHECK(gainOf("compensate_rounding", R"(, "equalize": false)", graph, normalTensor({1024, 8}, 8),
+               normalTensor({1024, 8}, 9)) > 4);
 }
 
 TEST_CASE("each reader's bias takes up the mean error of a weight") {
@@ -115,14 +133,18 @@ TEST_CASE("each reader's bias takes up the mean error of a weight") {
       {"name": "n", "op": "aten.neg", "args": ["x"]},
       {"name": "k", "op": "aten.linear", "args": ["n", "w"]},
       {"name": "y", "op": "aten.cat", "args": [["g", "k"], 1]})");
-  CHECK(gainOf("correct_bias", R"(, "equalize": false, "mode": "dynamic")", graph, shifted(normalTensor({256, 64}, 8), 20), shifted(normalTensor({256, 64}, 9), 20)) > 6);
+  CHECK(gainOf("correct_bias", R"(, "equalize": false, "mode": "dynamic")", graph,
+               shifted(normalTensor({256, 64}, 8), 20),
+               shifted(normalTensor({256, 64}, 9), 20)) > 6);
 }
 
 TEST_CASE("the avx2 target bounds lanes of weights only where that costs next to nothing") {
   const Graph graph = networkOf({256, 256}, {{"w", normalTensor({40, 256}, 1)}}, kLinear);
-  const std::string_view recipe = R"({"global": {"equalize": false, "observer": "min_max", "mode": "static"}})";
+  const std::string_view recipe =
+      R"({"global": {"equalize": false, "observer": "min_max", "mode": "static"}})";
   const auto laneSum = [&](const Tensor& x, CpuTuning tuning, int weights) {
-    return largestLaneSum(compileOn(graph.clone(), {x}, optionsOf(recipe, tuning)).listing, weights);
+    return largestLaneSum(compileOn(graph.clone(), {x}, optionsOf(recipe, tuning)).listing,
+                          weights);
   };
   Tensor coarse = normalTensor({256, 256}, 8);
   coarse.mutableValues<float>()[0] = 40;
@@ -131,13 +153,16 @@ TEST_CASE("the avx2 target bounds lanes of weights only where that costs next to
   const Tensor fine = randomTensor(DType::Float32, {256, 256}, 8);
   CHECK(laneSum(fine, CpuTuning::Avx2, 4) > 128);
   for (const Tensor& x : {coarse, fine}) {
-    CHECK(heldOutSqnrDb(graph, optionsOf(recipe, CpuTuning::Avx2), x, x) > heldOutSqnrDb(graph, optionsOf(recipe), x, x) - 1);
+    CHECK(heldOutSqnrDb(graph, optionsOf(recipe, CpuTuning::Avx2), x, x) >
+          heldOutSqnrDb(graph, optionsOf(recipe), x, x) - 1);
   }
 }
 
 TEST_CASE("a product is dynamic if its rows differ in range, or nothing is known of them") {
   const Graph graph = networkOf({256, 64}, {{"w", normalTensor({32, 64}, 1)}}, kLinear);
-  const auto isDynamic = [](const Compiled& compiled) { return stepsOf(compiled.listing, "q8.dynamic_matmul").size() == 1; };
+  const auto isDynamic = [](const Compiled& compiled) {
+    return stepsOf(compiled.listing, "q8.dynamic_matmul").size() == 1;
+  };
   CHECK_FALSE(isDynamic(compileOn(graph.clone(), inputsFor(graph, 1))));
   const Tensor uneven = normalTensor({256, 64}, 8, kUneven);
   CHECK(isDynamic(compileOn(graph.clone(), {uneven})));
@@ -147,9 +172,11 @@ TEST_CASE("a product is dynamic if its rows differ in range, or nothing is known
 }
 
 TEST_CASE("attention stays accurate on fewer tokens than calibration saw") {
-  const Graph graph = parseGraph(R"({"symbols": {"n": {"max": 128}}, "inputs": [{"name": "x", "shape": [2, "n", 16]}],
+  const Graph graph = parseGraph(
+      R"({"symbols": {"n": {"max": 128}}, "inputs": [{"name": "x", "shape": [2, "n", 16]}],
       "nodes": [{"name": "y", "op": "aten.scaled_dot_product_attention", "args": ["x", "x", "x"]}], "outputs": ["y"]})");
-  CHECK(heldOutSqnrDb(graph, {}, normalTensor({2, 128, 16}, 1, {0.3F}), normalTensor({2, 4, 16}, 2, {0.3F})) > 38);
+  CHECK(heldOutSqnrDb(graph, {}, normalTensor({2, 128, 16}, 1, {0.3F}),
+                      normalTensor({2, 4, 16}, 2, {0.3F})) > 38);
 }
 
 TEST_CASE("one large token does not spoil the residual stream of the others") {
@@ -160,5 +187,6 @@ TEST_CASE("one large token does not spoil the residual stream of the others") {
       {"name": "y", "op": "aten.layer_norm", "args": ["s", [32]]})");
   Floats tokens(16, 1);
   tokens[0] = 30;
-  CHECK(heldOutSqnrDb(graph, {}, normalTensor({16, 32}, 8, tokens), normalTensor({16, 32}, 9, tokens)) > 35);
+  CHECK(heldOutSqnrDb(graph, {}, normalTensor({16, 32}, 8, tokens),
+                      normalTensor({16, 32}, 9, tokens)) > 35);
 }

@@ -18,7 +18,8 @@ Graph perceptron();
 CompileOptions optionsOf(std::string_view recipe, CpuTuning tuning = CpuTuning::Generic);
 
 /// The first output's SQNR on inputs that calibration did not see.
-double heldOutSqnrDb(const Graph& graph, const CompileOptions& options, const Tensor& calibration, const Tensor& input);
+double heldOutSqnrDb(const Graph& graph, const CompileOptions& options, const Tensor& calibration,
+                     const Tensor& input);
 
 /// The steps of a program that have this op.
 std::vector<Listing::Step> stepsOf(const Listing& listing, std::string_view op);

@@ -42,7 +42,8 @@ Tensor heavyTailed(float size) {
 TEST_CASE("the histogram clips tails where that lowers the error, at any magnitude") {
   const Tensor values = heavyTailed(GENERATE(1e-9F, 1.0F, 3e9F));
   const ValueRange whole = observedRange({values}, {});
-  const ValueRange best = observedRange({values}, {.observer = ObserverKind::Histogram, .eps = 0x1p-48F});
+  const ValueRange best =
+      observedRange({values}, {.observer = ObserverKind::Histogram, .eps = 0x1p-48F});
   CHECK(squaredError(values, best) < 0.9 * squaredError(values, whole));
   for (const float factor : {0.8F, 1.25F}) {
     CHECK(squaredError(values, best) <

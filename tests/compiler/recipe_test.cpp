@@ -19,17 +19,24 @@ std::string precisionsOf(const Report& report) {
   return joinWithCommas(precisions);
 }
 
-std::string precisionsBy(std::string_view rules) { return precisionsOf(compileBy(fmt::format(R"({{"rules": [{}]}})", rules)).report); }
+std::string precisionsBy(std::string_view rules) {
+  return precisionsOf(compileBy(fmt::format(R"({{"rules": [{}]}})", rules)).report);
+}
 
 class SqnrJudge final : public Judge {
  public:
-  SqnrJudge(const Graph& graph, Call inputs, double leastDb) : inputs_(std::move(inputs)), expected_(evaluate(graph, inputs_)[0]), leastDb_(leastDb) {}
+  SqnrJudge(const Graph& graph, Call inputs, double leastDb)
+      : inputs_(std::move(inputs)), expected_(evaluate(graph, inputs_)[0]), leastDb_(leastDb) {}
 
-  Result<double> noiseOf(const Listing& program) override { return std::pow(10, -sqnrOf(program) / 10); }
+  Result<double> noiseOf(const Listing& program) override {
+    return std::pow(10, -sqnrOf(program) / 10);
+  }
   Result<bool> accepts(const Listing& program) override { return sqnrOf(program) >= leastDb_; }
 
  private:
-  double sqnrOf(const Listing& program) { return sqnrDb(expected_, runListing(program, inputs_)[0]); }
+  double sqnrOf(const Listing& program) {
+    return sqnrDb(expected_, runListing(program, inputs_)[0]);
+  }
 
   Call inputs_;
   Tensor expected_;
@@ -43,28 +50,37 @@ TEST_CASE("rules select by op, module type, module, glob and node, and the last 
   CHECK(precisionsBy(R"({"op": "linear", "mode": "float"})") == "float, float, float");
   CHECK(precisionsBy(R"({"op": "aten.relu", "mode": "float"})") == "int8, float, int8");
   CHECK(precisionsBy(R"({"module_type": "Body", "mode": "float"})") == "float, float, int8");
-  CHECK(precisionsBy(R"({"module_type": "torch.nn.ReLU", "mode": "float"})") == "int8, float, int8");
-  CHECK(precisionsBy(R"({"module": "body", "op": "linear", "mode": "float"})") == "float, float, int8");
+  CHECK(precisionsBy(R"({"module_type": "torch.nn.ReLU", "mode": "float"})") ==
+        "int8, float, int8");
+  CHECK(precisionsBy(R"({"module": "body", "op": "linear", "mode": "float"})") ==
+        "float, float, int8");
   CHECK(precisionsBy(R"({"module": "h*d", "mode": "float"})") == "int8, int8, float");
-  CHECK(precisionsBy(R"({"module": "*", "mode": "float"}, {"node": "y", "mode": "auto"})") == "float, float, int8");
+  CHECK(precisionsBy(R"({"module": "*", "mode": "float"}, {"node": "y", "mode": "auto"})") ==
+        "float, float, int8");
   checkContains(compileBy(R"({"global": {"mode": "float"}})").report.nodes[0].reason, "recipe");
 }
 
 TEST_CASE("an excluded op keeps its weights and sees unrounded operands") {
-  const Graph graph = networkOf({64, 4, 3, 3}, {{"w", normalTensor({4, 4, 1, 1}, 1)}, {"v", Tensor::filled(DType::Float32, {4}, 2)}}, R"(
+  const Graph graph = networkOf(
+      {64, 4, 3, 3},
+      {{"w", normalTensor({4, 4, 1, 1}, 1)}, {"v", Tensor::filled(DType::Float32, {4}, 2)}}, R"(
       {"name": "c", "op": "aten.conv2d", "args": ["x", "w"]},
       {"name": "n", "op": "aten.batch_norm", "args": ["c", "v", "v", "v", "v", false, 0.1, 1e-5, true]},
       {"name": "d", "op": "aten.conv2d", "args": ["x", "w"], "kwargs": {"stride": 3}},
       {"name": "e", "op": "aten.mul", "args": ["d", 0]},
       {"name": "y", "op": "aten.add", "args": ["n", "e"]})");
-  const Compiled compiled = compileBy(R"({"rules": [{"op": "batch_norm", "mode": "float"}, {"op": "add", "mode": "float"}]})", graph);
+  const Compiled compiled = compileBy(
+      R"({"rules": [{"op": "batch_norm", "mode": "float"}, {"op": "add", "mode": "float"}]})",
+      graph);
   CHECK(compiled.report.nodes[2].precision == Precision::Int8);
-  CHECK(sqnrDb(evaluate(graph, inputsFor(graph, 1))[0], runListing(compiled.listing, inputsFor(graph, 1))[0]) > 110);
+  CHECK(sqnrDb(evaluate(graph, inputsFor(graph, 1))[0],
+               runListing(compiled.listing, inputsFor(graph, 1))[0]) > 110);
 }
 
 TEST_CASE("schemes and granularity reach the program") {
   const auto paramsOf = [](std::string_view settings) {
-    const Compiled compiled = compileBy(fmt::format(R"({{"global": {{"mode": "static"}}, "rules": [{{"module": "head", {}}}]}})", settings));
+    const Compiled compiled = compileBy(fmt::format(
+        R"({{"global": {{"mode": "static"}}, "rules": [{{"module": "head", {}}}]}})", settings));
     CHECK(compiled.listing.steps.size() == 3);
     return compiled.listing.steps.back().op.as<Q8<MatmulOp>>()->params;
   };
@@ -79,7 +95,8 @@ TEST_CASE("schemes and granularity reach the program") {
 
 TEST_CASE("a wrong recipe is an error that suggests the right one") {
   const std::pair<const char*, const char*> cases[] = {
-      {R"({"rules": [{"module": "haed", "mode": "float"}]})", "no module 'haed'; did you mean 'head'?"},
+      {R"({"rules": [{"module": "haed", "mode": "float"}]})",
+       "no module 'haed'; did you mean 'head'?"},
       {R"({"rules": [{"module": "bod", "mode": "float"}]})", "did you mean 'body'"},
       {R"({"rules": [{"op": "conv2d", "mode": "float"}]})", "no op 'conv2d'"},
       {R"({"rules": [{"op": "relu", "module": "head", "mode": "float"}]})", "no node has all of"},
@@ -99,15 +116,22 @@ TEST_CASE("a wrong recipe is an error that suggests the right one") {
 }
 
 TEST_CASE("a recipe reads back as it was written") {
-  const std::string written = recipeToJson(must(parseRecipe(R"({"preset": "xnnpack", "global": {"eps": 1e-9, "equalize": true},
+  const std::string written = recipeToJson(
+      must(parseRecipe(R"({"preset": "xnnpack", "global": {"eps": 1e-9, "equalize": true},
       "rules": [{"op": "linear", "module": "a.*", "percentile": 99.5}], "int8_inputs": true, "int8_outputs": ["y"]})")));
   CHECK(recipeToJson(must(parseRecipe(written))) == written);
-  for (const char* part : {"xnnpack", "1e-09", R"({"op": "linear", "module": "a.*", "percentile": 99.5})", R"(["*"])"}) checkContains(written, part);
+  for (const char* part :
+       {"xnnpack", "1e-09", R"({"op": "linear", "module": "a.*", "percentile": 99.5})", R"(["*"])"})
+    checkContains(written, part);
 }
 
 TEST_CASE("mixed precision leaves only the layer in float that needs it") {
   // Only a large weight meets the inputs' smallest channels, which rounding flattens.
-  const Graph graph = networkOf({64, 32}, {{"a", normalTensor({32, 32}, 1, {100, 0.01F})}, {"b", normalTensor({32, 32}, 2, {0.01F, 100}, 1)}, {"c", normalTensor({256, 32}, 3)}}, R"(
+  const Graph graph = networkOf({64, 32},
+                                {{"a", normalTensor({32, 32}, 1, {100, 0.01F})},
+                                 {"b", normalTensor({32, 32}, 2, {0.01F, 100}, 1)},
+                                 {"c", normalTensor({256, 32}, 3)}},
+                                R"(
       {"name": "first", "op": "aten.linear", "args": ["x", "a"]},
       {"name": "fragile", "op": "aten.linear", "args": ["first", "b"]},
       {"name": "y", "op": "aten.linear", "args": ["fragile", "c"]})");
@@ -115,8 +139,10 @@ TEST_CASE("mixed precision leaves only the layer in float that needs it") {
   const Statistics statistics = calibrateOn(graph, {inputsFor(graph, 1)});
   const auto layersFor = [&](double leastDb) {
     SqnrJudge judge(graph, inputsFor(graph, 1), leastDb);
-    const std::optional<Recipe> recipe = must(findMixedPrecision(graph, options, statistics, judge, [](double /*done*/) {}));
-    return recipe ? precisionsOf(must(compile(graph.clone(), {{*recipe}}, statistics)).report) : "none";
+    const std::optional<Recipe> recipe =
+        must(findMixedPrecision(graph, options, statistics, judge, [](double /*done*/) {}));
+    return recipe ? precisionsOf(must(compile(graph.clone(), {{*recipe}}, statistics)).report)
+                  : "none";
   };
   CHECK(layersFor(-10) == "int8, int8, int8");
   CHECK(layersFor(30) == "int8, float, int8");

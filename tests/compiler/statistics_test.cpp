@@ -20,14 +20,16 @@ Result<Statistics> parse(std::string_view bytes) {
   return readStatistics(folder.write("s.npz", bytes));
 }
 
-std::string programOf(const Graph& graph, const CompileOptions& options, const Statistics& statistics) {
+std::string programOf(const Graph& graph, const CompileOptions& options,
+                      const Statistics& statistics) {
   const TempFolder folder;
   must(writeQ8p(folder.path("p.q8p"), must(compile(graph.clone(), options, statistics)).listing));
   return readFile(folder.path("p.q8p"));
 }
 
 Graph convolutional() {
-  return networkOf({1, 3, 24, 24}, {{"a", normalTensor({8, 3, 3, 3}, 1)}, {"b", normalTensor({5, 22}, 2)}}, R"(
+  return networkOf({1, 3, 24, 24},
+                   {{"a", normalTensor({8, 3, 3, 3}, 1)}, {"b", normalTensor({5, 22}, 2)}}, R"(
       {"name": "h", "op": "aten.conv2d", "args": ["x", "a"]},
       {"name": "r", "op": "aten.relu", "args": ["h"]},
       {"name": "y", "op": "aten.linear", "args": ["r", "b"]})");
@@ -37,7 +39,8 @@ Graph convolutional() {
 std::vector<Call> callsOf(const std::vector<unsigned>& seeds) {
   std::vector<Call> calls;
   calls.reserve(seeds.size());
-  for (const unsigned seed : seeds) calls.push_back({normalTensor({1, 3, 24, 24}, seed, {static_cast<float>(1U << seed)})});
+  for (const unsigned seed : seeds)
+    calls.push_back({normalTensor({1, 3, 24, 24}, seed, {static_cast<float>(1U << seed)})});
   return calls;
 }
 
@@ -55,23 +58,29 @@ TEST_CASE("statistics do not depend on order, and shards merge to the result of 
 
 TEST_CASE("statistics stop growing") {
   const Graph graph = convolutional();
-  CHECK(bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}))).size() == bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}))).size());
+  CHECK(bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}))).size() ==
+        bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}))).size());
 }
 
 TEST_CASE("saved statistics serve another recipe") {
   const Graph graph = convolutional();
-  const CompileOptions other = optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
+  const CompileOptions other =
+      optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
       "rules": [{"op": "relu", "mode": "float"}]})");
   const Statistics saved = must(parse(bytesOf(calibrateOn(graph, callsOf({0, 1})))));
-  CHECK((programOf(graph, other, saved) == programOf(graph, other, calibrateOn(graph, callsOf({0, 1}), other))));
-  checkFails(compile(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved), "without the observer pt2e_histogram");
+  CHECK((programOf(graph, other, saved) ==
+         programOf(graph, other, calibrateOn(graph, callsOf({0, 1}), other))));
+  checkFails(compile(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved),
+             "without the observer pt2e_histogram");
 }
 
 TEST_CASE("PT2E's observers are saved, but refuse to merge") {
   const Graph graph = convolutional();
-  const CompileOptions options = optionsOf(fmt::format(R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
+  const CompileOptions options = optionsOf(fmt::format(
+      R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
   Statistics first = calibrateOn(graph, callsOf({0, 2}), options);
-  CHECK((programOf(graph, options, must(parse(bytesOf(first)))) == programOf(graph, options, first)));
+  CHECK(
+      (programOf(graph, options, must(parse(bytesOf(first)))) == programOf(graph, options, first)));
   checkFails(first.include(calibrateOn(graph, callsOf({1}))), "depend on the order");
 }
 
@@ -81,7 +90,8 @@ TEST_CASE("statistics of another model, and damaged ones, are refused") {
   checkFails(statistics.checkDescribes(perceptron()), "another model");
 
   TempFolder folder;
-  const std::vector<NamedTensor> arrays = must(readTensors(folder.write("s.npz", bytesOf(statistics))));
+  const std::vector<NamedTensor> arrays =
+      must(readTensors(folder.write("s.npz", bytesOf(statistics))));
   for (size_t i = 0; i < arrays.size(); ++i) {
     INFO(arrays[i].name);
     std::vector<NamedTensor> cut = arrays;

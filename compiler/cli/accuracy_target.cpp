@@ -1,0 +1,74 @@
+#include "compiler/cli/accuracy_target.h"
+
+#include <filesystem>
+
+#include "compiler/cli/console.h"
+#include "compiler/formatting.h"
+#include "compiler/recipe_json.h"
+#include "compiler/target_judge.h"
+#include "runtime/files.h"
+
+namespace q8c::cli {
+namespace {
+
+Result<LabelledData> openValidation(const CompileArguments& arguments) {
+  const AccuracyArguments& accuracy = arguments.accuracy;
+  DataArguments data = arguments.calibration.data;
+  if (!accuracy.validation.empty()) {
+    data.path = accuracy.validation;
+    data.limits.maxSamples = 0;
+  }
+  if (data.path.empty())
+    return makeError("an accuracy target needs data to measure on; pass --calib or --validate");
+  DataSet samples = Q8C_TRY(DataSet::open(data.path, data.limits));
+  if (!accuracy.maxDropPoints) return LabelledData(std::move(samples));
+  LabelledData labelled = Q8C_TRY(LabelledData::open(std::move(samples), accuracy.labels));
+  if (!labelled.hasLabels())
+    return makeError("--max-drop needs labels; pass --labels, or images in class subfolders");
+  return labelled;
+}
+
+}  // namespace
+
+std::string foundRecipePath(const CompileArguments& arguments) {
+  if (!arguments.accuracy.hasTarget()) return "";
+  return std::filesystem::path(arguments.output).replace_extension(".recipe.json").string();
+}
+
+Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments) {
+  const AccuracyArguments& accuracy = arguments.accuracy;
+  if (!accuracy.labels.empty() && !accuracy.maxDropPoints)
+    return makeError("--labels serves only --max-drop");
+  if (!accuracy.hasTarget())
+    return accuracy.validation.empty()
+               ? Status()
+               : makeError("--validate serves only --min-sqnr and --max-drop");
+  if (isQuantized(graph))
+    return makeError("the model is quantized already; give the float model an accuracy target");
+  Q8C_TRY(openValidation(arguments));
+  return {};
+}
+
+Result<std::string> meetAccuracyTarget(const Graph& graph, const CompileArguments& arguments,
+                                       const Statistics& statistics, CompileOptions& options) {
+  const AccuracyTarget target{arguments.accuracy.minSqnrDb, arguments.accuracy.maxDropPoints};
+  TargetJudge judge = Q8C_TRY(
+      TargetJudge::create(graph, Q8C_TRY(openValidation(arguments)), target, options.threads));
+  ProgressBar bar("Choosing layers");
+  const std::optional<Recipe> found = Q8C_TRY(
+      findMixedPrecision(graph, options, statistics, judge, [&](double done) { bar.show(done); }));
+  if (!found)
+    return makeError(
+        "the accuracy target is missed even with every layer in float; lower it, or drop the int8 "
+        "inputs and outputs");
+  const size_t added = found->rules.size() - options.quantization.recipe.rules.size();
+  options.quantization.recipe = *found;
+  const std::string path = foundRecipePath(arguments);
+  Q8C_TRY(writeFile(path, recipeToJson(*found)));
+  const std::string figures =
+      Q8C_TRY(judge.describe(Q8C_TRY(compile(graph.clone(), options, statistics)).listing));
+  return fmt::format("{}, with {} kept in float; the recipe is {}", figures,
+                     counted(added, "layer"), path);
+}
+
+}  // namespace q8c::cli
