@@ -5,7 +5,7 @@
 namespace q8c {
 
 /// The instruction sets that have kernels, slowest first.
-Q8C_NAMED_ENUM(Isa, Scalar, Avx2)
+Q8C_NAMED_ENUM(Isa, Scalar, Avx2, Avx512Vnni)
 
 /// Whether this build has kernels for `isa` and this CPU runs them.
 bool isAvailable(Isa isa);

@@ -17,6 +17,7 @@ add_library(q8c_kernels OBJECT
   winograd.cpp
   work.cpp
   loops/avx2.cpp
+  loops/avx512_vnni.cpp
   loops/rare.cpp
   loops/scalar.cpp)
 target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR})
@@ -25,6 +26,7 @@ target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
 # Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.
 target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
 set_source_files_properties(packing.cpp strides.cpp winograd.cpp loops/avx2.cpp
+  loops/avx512_vnni.cpp
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)

@@ -14,9 +14,12 @@ class DirectConvKernel final : public ProductKernel {
   DirectConvKernel(const Q8<ConvOp>& op, const Request& request)
       : ProductKernel(op.params),
         op_(op.op),
-        operands_(operandType(request.dtype(0))),
-        weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
-                 op.params.bZeroPoint),
+        weights_(request.operands[1].constant,
+                 packing(request.operands[1].type.exampleDims(), request.dtype(0)),
+                 op.params.bZeroPoint,
+                 elementCount(std::span(request.operands[1].type.shape).subspan(1)).range().max,
+                 request.loops.products),
+        operands_(weights_.multiplier().operands),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
@@ -39,7 +42,7 @@ class DirectConvKernel final : public ProductKernel {
                     .outerBytes = p.images.offsetOf(0, sliding.dilation[0], 0),
                     .innerCount = p.packing.runs / weight[1],
                     .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
-    const Gemm gemm{operands_, runs, writer};
+    const Gemm gemm{weights_.multiplier(), runs, writer, a.zeroPoint};
     const ProductShape shape{op_.groups, dims.product(0, 3), p.packing.columns, p.packing.depth(),
                              blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1])};
 
@@ -70,9 +73,9 @@ class DirectConvKernel final : public ProductKernel {
   };
 
   /// A row of the window is one run where its pixels adjoin, so that few channels waste nothing.
-  [[nodiscard]] Packing packing(const Dims& weight) const {
+  [[nodiscard]] Packing packing(const Dims& weight, DType packedType) const {
     const int lastRunAxis = op_.groups == 1 && op_.sliding.dilation[1] == 1 ? 1 : 2;
-    return {.packedType = operands_,
+    return {.packedType = packedType,
             .matrices = op_.groups,
             .columns = weight[0] / op_.groups,
             .runs = weight.product(1, lastRunAxis + 1),
@@ -81,7 +84,7 @@ class DirectConvKernel final : public ProductKernel {
   }
 
   [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims) const {
-    Plan p{packing(inputs[1].dims), {inputs[0], op_.sliding}};
+    Plan p{packing(inputs[1].dims, operands_), {inputs[0], operands_, op_.sliding}};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     p.pixels = p.scratch.add(p.images.scratchBytes());
@@ -89,8 +92,8 @@ class DirectConvKernel final : public ProductKernel {
   }
 
   ConvOp op_;
-  DType operands_;
   PackedWeights weights_;
+  DType operands_;
   Epilogue epilogue_;
 };
 
@@ -101,14 +104,15 @@ bool isPointwise(const ConvOp& op, const Shape& weight) {
 
 }  // namespace
 
-PaddedImages::PaddedImages(const TensorView& images, const Sliding& sliding, int64_t minHeight,
-                           int64_t minWidth)
-    : count(images.dims[0]),
+PaddedImages::PaddedImages(const TensorView& images, DType operands, const Sliding& sliding,
+                           int64_t minHeight, int64_t minWidth)
+    : type(operands),
+      count(images.dims[0]),
       top(sliding.padding[0]),
       left(sliding.padding[1]),
       height(std::max(top + images.dims[1] + sliding.padding[2], minHeight)),
       width(std::max(left + images.dims[2] + sliding.padding[3], minWidth)),
-      pixelBytes(images.dims[3] * widthOf(operandType(images.dtype))),
+      pixelBytes(images.dims[3] * widthOf(operands)),
       needsCopy(!isFloat(images.dtype) || height != images.dims[1] || width != images.dims[2]) {}
 
 int64_t PaddedImages::scratchBytes() const {
@@ -121,23 +125,24 @@ const std::byte* PaddedImages::stage(const KernelCall& call, const Loops& loops,
   const TensorView& images = call.inputs[0];
   if (!needsCopy) return bytesOf(images);
   const int64_t rowLength = images.dims.product(2, 4);
+  const int zero = type == DType::Int8 ? static_cast<int>(zeroPoint) + kByteOffset : 0;
   forEachItem(call.pool, count * height, rowLength, [&](int64_t row, int /*thread*/) {
     std::byte* to = scratch + offsetOf(0, row, 0);
     const int64_t y = row % height - top;
     if (y < 0 || y >= images.dims[1] || rowLength == 0) {
-      std::memset(to, 0, width * pixelBytes);
+      std::memset(to, zero, width * pixelBytes);
       return;
     }
     const int64_t right = left + images.dims[2];
-    std::memset(to, 0, left * pixelBytes);
-    std::memset(to + right * pixelBytes, 0, (width - right) * pixelBytes);
+    std::memset(to, zero, left * pixelBytes);
+    std::memset(to + right * pixelBytes, zero, (width - right) * pixelBytes);
     to += left * pixelBytes;
     const int64_t first = (row / height * images.dims[1] + y) * rowLength;
     if (isFloat(images.dtype)) {
       std::memcpy(to, images.values<float>().data() + first, rowLength * sizeof(float));
     } else {
-      loops.widen(images.values<int8_t>().data() + first, rowLength,
-                  static_cast<int32_t>(zeroPoint), reinterpret_cast<int16_t*>(to));
+      loops.stage(type)(images.values<int8_t>().data() + first, rowLength,
+                        static_cast<int32_t>(zeroPoint), to);
     }
   });
   return scratch;

@@ -5,11 +5,11 @@
 // What the algorithms for convolution share.
 namespace q8c::kernels {
 
-/// Images as products read them: of operandType(), with zeros around.
+/// Images as products read them: in the type of their operands, with zeros around.
 struct PaddedImages {
   /// At least `minHeight` by `minWidth`, for algorithms that compute whole tiles.
-  PaddedImages(const TensorView& images, const Sliding& sliding, int64_t minHeight = 0,
-               int64_t minWidth = 0);
+  PaddedImages(const TensorView& images, DType operands, const Sliding& sliding,
+               int64_t minHeight = 0, int64_t minWidth = 0);
 
   [[nodiscard]] int64_t scratchBytes() const;
   /// Gives the images themselves if they need neither padding nor widening.
@@ -20,6 +20,7 @@ struct PaddedImages {
     return ((image * height + y) * width + x) * pixelBytes;
   }
 
+  DType type;
   int64_t count;
   int64_t top;
   int64_t left;

@@ -3,14 +3,14 @@
 namespace q8c::kernels {
 namespace {
 
-/// A word of int16 adds at most 2 * 255 * 255 to a sum, so int32 holds this many.
-constexpr int64_t kMaxInt16Words = INT32_MAX / (2 * 255 * 255);
 /// Beyond this many terms, a float's running sum would lose digits that users notice.
 constexpr int64_t kMaxFloatWords = 8192;
 /// Once a depth is split at all, short pieces cost little more and round less.
 constexpr int64_t kPieceWords = 1024;
 
-constexpr int64_t kMaxSums = kMaxBlockRows * kPanelColumns;
+/// Sums are finished in chunks that stay in the first cache: this many lines, from all panels.
+constexpr int64_t kChunkLines = 96;
+constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
 
 /// Sums the depth piece by piece in `Total`, and leaves floats that were rounded once.
 template <class Sum, class Total>
@@ -19,7 +19,7 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
   const int64_t count = whole.rowCount * kPanelColumns;
   Total totals[kMaxSums] = {};
   alignas(kAlignment) Sum sums[kMaxSums] = {};
-  const std::byte* rows[kMaxBlockRows];
+  const std::byte* rows[kChunkLines];
   PanelProduct piece = whole;
   piece.rows = rows;
   piece.sums = reinterpret_cast<std::byte*>(sums);
@@ -44,30 +44,49 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
 
 void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
                     int64_t resultRow, int64_t resultChannel) const {
-  const Loops& loops = writer.loops;
   const int64_t words = runs.totalWords();
+  const bool inFloat = isFloat(multiplier.operands);
+  const bool inPieces = inFloat ? words > kMaxFloatWords
+                                : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
+                                      writer.dtype != DType::Int32;
+  const int64_t panels = inPieces ? 1 : writer.loops.products.panelsAtOnce;
+  const int64_t chunkRows = kChunkLines / panels;
+  const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
   alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
-  for (int64_t column = block.firstColumn; column < block.endColumn; column += kPanelColumns) {
-    const PanelProduct product{.rows = rows,
-                               .rowCount = block.rows,
-                               .runs = runs,
-                               .panel = matrix + column * words * kWordBytes,
-                               .columns = std::min(kPanelColumns, block.endColumn - column),
-                               .sums = sums,
-                               .sumRowBytes = kPanelLineBytes};
-    DType sumType = DType::Float32;
-    if (isFloat(operands) && words <= kMaxFloatWords) {
-      loops.multiplyFloat(product);
-    } else if (isFloat(operands)) {
-      multiplyInPieces<float, double>(loops.multiplyFloat, product);
-    } else if (words <= kMaxInt16Words || writer.dtype == DType::Int32) {
-      loops.multiplyInt16(product);
-      sumType = DType::Int32;
-    } else {
-      multiplyInPieces<int32_t, int64_t>(loops.multiplyInt16, product);
+  PanelProduct product{.rows = nullptr,
+                       .rowCount = 0,
+                       .runs = runs,
+                       .panel = nullptr,
+                       .columns = 0,
+                       .sums = sums,
+                       .sumRowBytes = kPanelLineBytes,
+                       .panelBytes = header + words * kPanelLineBytes,
+                       .sumPanelBytes = chunkRows * kPanelLineBytes,
+                       .offset = zeroPoint + kByteOffset};
+  ResultWriter chunkWriter = writer;
+  for (int64_t column = block.firstColumn; column < block.endColumn;
+       column += panels * kPanelColumns) {
+    product.panel = matrix + column / kPanelColumns * product.panelBytes + header;
+    product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
+    for (int64_t row = 0; row < block.rows; row += chunkRows) {
+      product.rows = rows + row;
+      product.rowCount = std::min(chunkRows, block.rows - row);
+      if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;
+      if (writer.rowScales != nullptr) chunkWriter.rowScales = writer.rowScales + row;
+      if (!inPieces) {
+        multiplier.loop(product);
+      } else {
+        (inFloat ? multiplyInPieces<float, double>
+                 : multiplyInPieces<int32_t, int64_t>)(multiplier.loop, product);
+      }
+      for (int64_t done = 0; done < product.columns; done += kPanelColumns) {
+        chunkWriter.write(inFloat || inPieces ? DType::Float32 : DType::Int32,
+                          sums + done / kPanelColumns * product.sumPanelBytes,
+                          resultRow + block.firstRow + row, product.rowCount,
+                          resultChannel + column + done,
+                          std::min(kPanelColumns, product.columns - done));
+      }
     }
-    writer.write(sumType, sums, resultRow + block.firstRow, block.rows, resultChannel + column,
-                 product.columns);
   }
 }
 

@@ -9,10 +9,12 @@ namespace q8c::kernels {
 /// The part that matmul and convolution share, in float32 and int8. They differ only in where
 /// their rows lie.
 struct Gemm {
-  /// Float32 or Int16, for rows and panels alike.
-  DType operands;
+  Multiplier multiplier;
   Runs runs;
   const ResultWriter& writer;
+  /// For bytes: the rows' zero point, or else each row's offset.
+  int32_t zeroPoint = 0;
+  const int32_t* rowOffsets = nullptr;
 
   /// Multiplies a block's rows by its columns of a packed matrix. The product's row 0 and column 0
   /// lie at `resultRow` and `resultChannel`.

@@ -5,15 +5,11 @@
 namespace q8c {
 namespace {
 
-const kernels::Loops& loopsFor(Isa isa) {
-  switch (isa) {
-    case Isa::Avx2:
+const kernels::Loops& loopsFor([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
-      return kernels::avx2Loops();
+  if (isa == Isa::Avx2) return kernels::avx2Loops();
+  if (isa == Isa::Avx512Vnni) return kernels::avx512VnniLoops();
 #endif
-    case Isa::Scalar:
-      break;
-  }
   return kernels::scalarLoops();
 }
 

@@ -27,9 +27,12 @@ class MatmulKernel final : public ProductKernel {
         layout_(layout),
         roundings_(roundings),
         loops_(request.loops),
-        operands_(roundings.rows ? DType::Int16 : operandType(request.dtype(0))),
         weights_(roundings.columns ? nullptr : request.operands[1].constant,
-                 packing(request.operands[1].type.exampleDims()), params.bZeroPoint),
+                 packing(request.operands[1].type.exampleDims(),
+                         roundings.rows ? DType::Int16 : request.dtype(0)),
+                 roundings.columns ? 0 : params.bZeroPoint,
+                 request.operands[0].type.shape.back().range().max, loops_.products),
+        operands_(weights_.multiplier().operands),
         epilogue_(params,
                   request.operands[1].type.shape[columnAxis(request.operands[1].type.rank())],
                   request) {}
@@ -45,7 +48,12 @@ class MatmulKernel final : public ProductKernel {
         roundings_.columns
             ? quantizePanels(call, p, *roundings_.columns, a.scale)
             : weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
-    if (roundings_.rows && p.sharesRows) quantizeAllRows(call, p, *roundings_.rows);
+    if (p.sharesRows) {
+      forEachItem(call.pool, rowCountOf(call.inputs[0]), p.shape.depth,
+                  [&](int64_t row, int /*thread*/) {
+                    quantizeRows(call, p, row, 1, buffersOf(call, p, 0, row));
+                  });
+    }
     const ResultWriter common = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
 
     forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
@@ -59,7 +67,11 @@ class MatmulKernel final : public ProductKernel {
       if (roundings_.columns) {
         writer.multipliers = multipliersOf(call, p, matrices[1] * p.packing.panelsPerMatrix());
       }
-      const Gemm gemm{operands_, {.words = p.packing.runWords()}, writer};
+      const Gemm gemm{weights_.multiplier(),
+                      {.words = p.packing.runWords()},
+                      writer,
+                      a.zeroPoint,
+                      staged.offsets};
       gemm.multiply(block, rows, panels + matrices[1] * p.packing.matrixBytes(),
                     block.batch * p.shape.rows, 0);
     });
@@ -79,14 +91,16 @@ class MatmulKernel final : public ProductKernel {
     int64_t terms = 0;
     int64_t columnMultipliers = 0;
     ScratchLayout::PerThread unpackedPanel{};
-    ScratchLayout::PerThread widenedRows{};
+    ScratchLayout::PerThread stagedRows{};
     ScratchLayout::PerThread rowScales{};
+    ScratchLayout::PerThread rowOffsets{};
   };
 
-  /// Dense rows as products read them. Only those quantized one by one have scales.
+  /// Dense rows as products read them. Only those quantized one by one have scales and offsets.
   struct Rows {
     const std::byte* first;
-    const float* scales = nullptr;
+    float* scales = nullptr;
+    int32_t* offsets = nullptr;
   };
 
   static int64_t rowCountOf(const TensorView& a) { return a.dims.product(0, a.dims.rank() - 1); }
@@ -105,40 +119,42 @@ class MatmulKernel final : public ProductKernel {
                   p.packing.quantizePanel(call.inputs[1], rounding, loops_, panel,
                                           panels + panel * p.packing.panelBytes(), scales,
                                           p.unpackedPanel.of(thread, call.scratch));
+                  p.packing.writeHeader(weights_.multiplier(),
+                                        panels + panel * p.packing.panelBytes());
                   epilogue_.turnIntoMultipliers(aScale, {scales, kPanelColumns});
                 });
     return panels;
   }
 
-  void quantizeAllRows(const KernelCall& call, const Plan& p,
-                       const DynamicRoundOp& rounding) const {
-    const float* x = call.inputs[0].values<float>().data();
-    auto* levels = reinterpret_cast<int16_t*>(p.widenedRows.of(0, call.scratch));
-    auto* scales = reinterpret_cast<float*>(p.rowScales.of(0, call.scratch));
-    const int64_t depth = p.shape.depth;
-    forEachItem(call.pool, rowCountOf(call.inputs[0]), depth, [&](int64_t row, int /*thread*/) {
-      loops_.quantizeRows(x + row * depth, 1, depth, rounding, levels + row * depth, scales + row);
-    });
+  /// A thread's buffers from their row `place` on.
+  static Rows buffersOf(const KernelCall& call, const Plan& p, int thread, int64_t place) {
+    return {p.stagedRows.of(thread, call.scratch) + place * p.rowBytes,
+            reinterpret_cast<float*>(p.rowScales.of(thread, call.scratch)) + place,
+            reinterpret_cast<int32_t*>(p.rowOffsets.of(thread, call.scratch)) + place};
+  }
+
+  void quantizeRows(const KernelCall& call, const Plan& p, int64_t firstRow, int64_t count,
+                    const Rows& to) const {
+    loops_.quantizeRows(operands_)(call.inputs[0].values<float>().data() + firstRow * p.shape.depth,
+                                   count, p.shape.depth, *roundings_.rows,
+                                   const_cast<std::byte*>(to.first), to.scales, to.offsets);
   }
 
   /// `firstRow` counts through all matrices of a.
   [[nodiscard]] Rows stageRows(const KernelCall& call, const Plan& p, int64_t firstRow,
                                int64_t count, int32_t zeroPoint, int thread) const {
     const TensorView& a = call.inputs[0];
-    const int64_t depth = p.shape.depth;
     if (isFloat(operands_)) return {bytesOf(a) + firstRow * p.rowBytes};
-    std::byte* widened = p.widenedRows.of(p.sharesRows ? 0 : thread, call.scratch);
-    auto* levels = reinterpret_cast<int16_t*>(widened);
-    if (!roundings_.rows) {
-      loops_.widen(a.values<int8_t>().data() + firstRow * depth, count * depth, zeroPoint, levels);
-      return {widened};
+    if (p.sharesRows) return buffersOf(call, p, 0, firstRow);
+    if (roundings_.rows) {
+      const Rows rows = buffersOf(call, p, thread, 0);
+      quantizeRows(call, p, firstRow, count, rows);
+      return rows;
     }
-    auto* scales =
-        reinterpret_cast<float*>(p.rowScales.of(p.sharesRows ? 0 : thread, call.scratch));
-    if (p.sharesRows) return {widened + firstRow * p.rowBytes, scales + firstRow};
-    loops_.quantizeRows(a.values<float>().data() + firstRow * depth, count, depth, *roundings_.rows,
-                        levels, scales);
-    return {widened, scales};
+    std::byte* staged = p.stagedRows.of(thread, call.scratch);
+    loops_.stage(operands_)(a.values<int8_t>().data() + firstRow * p.shape.depth,
+                            count * p.shape.depth, zeroPoint, staged);
+    return {staged};
   }
 
   [[nodiscard]] int columnAxis(int rank) const {
@@ -146,9 +162,9 @@ class MatmulKernel final : public ProductKernel {
     return MatmulOp{layout_ == WeightLayout::ColumnsFirst}.columnAxis(rank);
   }
 
-  [[nodiscard]] Packing packing(const Dims& b) const {
+  [[nodiscard]] Packing packing(const Dims& b, DType packedType) const {
     const bool transposed = layout_ != WeightLayout::DepthFirst;
-    return {.packedType = operands_,
+    return {.packedType = packedType,
             .matrices = layout_ == WeightLayout::Pointwise ? 1 : b.product(0, b.rank() - 2),
             .columns = b[columnAxis(b.rank())],
             .runs = 1,
@@ -170,7 +186,7 @@ class MatmulKernel final : public ProductKernel {
 
   [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims,
                           int threads) const {
-    Plan p{packing(inputs[1].dims)};
+    Plan p{packing(inputs[1].dims, operands_)};
     // With one matrix b, all rows of a form one product.
     int64_t rows = resultDims.product(0, resultDims.rank() - 1);
     if (p.packing.matrices != 1) {
@@ -192,10 +208,11 @@ class MatmulKernel final : public ProductKernel {
     p.sharesRows = roundings_.rows && splitsColumns(p.shape, threads);
     const int64_t staged = p.sharesRows ? rowCountOf(inputs[0]) : std::min(rows, p.shape.blockRows);
     const int buffers = p.sharesRows ? 1 : threads;
-    // A row of odd depth reads one element more, and multiplies it by zero.
-    p.widenedRows = p.scratch.addPerThread(staged * p.rowBytes + kWordBytes, buffers);
+    // A row reads on to the end of its last word, and multiplies what it finds by zero.
+    p.stagedRows = p.scratch.addPerThread(staged * p.rowBytes + kWordBytes, buffers);
     if (roundings_.rows) {
       p.rowScales = p.scratch.addPerThread(staged * widthOf(DType::Float32), buffers);
+      p.rowOffsets = p.scratch.addPerThread(staged * widthOf(DType::Int32), buffers);
     }
     return p;
   }
@@ -203,8 +220,8 @@ class MatmulKernel final : public ProductKernel {
   WeightLayout layout_;
   Roundings roundings_;
   const Loops& loops_;
-  DType operands_;
   PackedWeights weights_;
+  DType operands_;
   Epilogue epilogue_;
 };
 

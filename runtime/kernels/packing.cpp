@@ -29,9 +29,28 @@ void packRun(const From* __restrict from, int64_t length, int64_t columns, int64
       packWord(word, kPanelColumns, columnStride, 1);
     }
   }
-  for (int64_t column = 0; words * kPerWord < length && column < columns; ++column) {
-    to[(words * kPanelColumns + column) * kPerWord] =
-        static_cast<To>(from[column * columnStride + (length - 1) * depthStride] - zeroPoint);
+  for (int64_t k = words * kPerWord; k < length; ++k) {
+    for (int64_t column = 0; column < columns; ++column) {
+      to[(words * kPanelColumns + column) * kPerWord + k % kPerWord] =
+          static_cast<To>(from[column * columnStride + k * depthStride] - zeroPoint);
+    }
+  }
+}
+
+/// Bytes that are dense along the depth move as whole words. `flip` is xored into each byte.
+void packByteRun(const int8_t* from, int64_t length, int64_t columns, int64_t columnStride,
+                 uint8_t flip, int8_t* to) {
+  const int64_t words = length / kWordBytes;
+  const uint32_t flips = flip * 0x01010101U;
+  for (int64_t column = 0; column < columns; ++column, from += columnStride, to += kWordBytes) {
+    for (int64_t word = 0; word < words; ++word) {
+      uint32_t bits;
+      std::memcpy(&bits, from + word * kWordBytes, sizeof(bits));
+      bits ^= flips;
+      std::memcpy(to + word * kPanelLineBytes, &bits, sizeof(bits));
+    }
+    for (int64_t i = words * kWordBytes; i < length; ++i)
+      to[words * kPanelLineBytes + i % kWordBytes] = static_cast<int8_t>(from[i] ^ flip);
   }
 }
 
@@ -48,10 +67,44 @@ void packPanelAs(const Packing& packing, const TensorView& weights, int64_t zero
     std::memset(to, 0, packing.panelBytes());
   }
   for (int64_t run = 0; run < packing.runs; ++run) {
-    packRun(first + run * packing.runLength * depthStride, packing.runLength, columns, columnStride,
-            depthStride, static_cast<To>(zeroPoint),
-            reinterpret_cast<To*>(to + run * packing.runWords() * kPanelLineBytes));
+    const From* from = first + run * packing.runLength * depthStride;
+    auto* words = reinterpret_cast<To*>(to + packing.headerBytes() +
+                                        run * packing.runWords() * kPanelLineBytes);
+    if constexpr (sizeof(To) == 1) {
+      if (packing.transposed) {
+        packByteRun(from, packing.runLength, columns, columnStride, 0, words);
+        continue;
+      }
+    }
+    packRun(from, packing.runLength, columns, columnStride, depthStride, static_cast<To>(zeroPoint),
+            words);
   }
+}
+
+/// The most weights that every lane of a panel of bytes can sum without saturating: 4, 2 or 0.
+int weightsPerLaneOf(const Packing& packing, const std::byte* panel) {
+  constexpr int16_t kBudget = 128;
+  const auto* line = reinterpret_cast<const int8_t*>(panel + packing.headerBytes());
+  const int64_t step = packing.runWords() % 2 == 0 ? 2 : 1;
+  int16_t ofTwo = 0;
+  int16_t ofFour = step == 2 ? 0 : INT16_MAX;
+  for (int64_t word = 0; word < packing.runs * packing.runWords();
+       word += step, line += step * kPanelLineBytes) {
+    const int8_t* next = line + (step - 1) * kPanelLineBytes;
+    for (int64_t i = 0; i < kPanelLineBytes; i += 2) {
+      const auto above = [i](const int8_t* w) {
+        return static_cast<int16_t>(std::max<int16_t>(w[i], 0) + std::max<int16_t>(w[i + 1], 0));
+      };
+      const auto below = [&](const int8_t* w) {
+        return static_cast<int16_t>(above(w) - w[i] - w[i + 1]);
+      };
+      ofTwo = std::max(
+          ofTwo, std::max(std::max(above(line), below(line)), std::max(above(next), below(next))));
+      ofFour = std::max(ofFour, std::max(static_cast<int16_t>(above(line) + above(next)),
+                                         static_cast<int16_t>(below(line) + below(next))));
+    }
+  }
+  return ofFour <= kBudget ? 4 : ofTwo <= kBudget ? 2 : 0;
 }
 
 }  // namespace
@@ -61,6 +114,7 @@ void Packing::packPanel(const TensorView& weights, int64_t zeroPoint, int64_t pa
   if (depth() == 0) return;
   const auto pack = isFloat(weights.dtype) ? packPanelAs<float, float>
                     : isFloat(packedType)  ? packPanelAs<int8_t, float>
+                    : headerBytes() > 0    ? packPanelAs<int8_t, int8_t>
                                            : packPanelAs<int8_t, int16_t>;
   pack(*this, weights, zeroPoint, panel, to);
 }
@@ -74,33 +128,81 @@ void Packing::quantizePanel(const TensorView& weights, const DynamicRoundOp& rou
   const int64_t count = std::min(kPanelColumns, columns - firstColumn);
   const float* matrix =
       weights.values<float>().data() + panel / panelsPerMatrix() * columns * depth();
-  if (count < kPanelColumns || depth() % 2 != 0) std::memset(to, 0, panelBytes());
-  if (!transposed) {
-    loops.quantizeColumns({matrix + firstColumn, depth(), columns, count}, rounding, to, scales);
-    return;
+  if (count < kPanelColumns || depth() * widthOf(packedType) % kWordBytes != 0)
+    std::memset(to, 0, panelBytes());
+  to += headerBytes();
+  if (!transposed)
+    return loops.quantizeColumns(packedType)({matrix + firstColumn, depth(), columns, count},
+                                             rounding, to, scales);
+  int32_t offsets[kPanelColumns];
+  loops.quantizeRows(packedType)(matrix + firstColumn * depth(), count, depth(), rounding, scratch,
+                                 scales, offsets);
+  if (packedType == DType::Int8) {
+    packByteRun(reinterpret_cast<int8_t*>(scratch), depth(), count, depth(), kByteOffset,
+                reinterpret_cast<int8_t*>(to));
+  } else {
+    packRun(reinterpret_cast<int16_t*>(scratch), depth(), count, depth(), 1, int16_t{0},
+            reinterpret_cast<int16_t*>(to));
   }
-  auto* levels = reinterpret_cast<int16_t*>(scratch);
-  loops.quantizeRows(matrix + firstColumn * depth(), count, depth(), rounding, levels, scales);
-  packRun(levels, depth(), count, depth(), 1, int16_t{0}, reinterpret_cast<int16_t*>(to));
 }
 
-PackedWeights::PackedWeights(const Tensor* constant, const Packing& packing, int64_t zeroPoint)
-    : zeroPoint_(zeroPoint) {
-  if (constant == nullptr) return;
-  constant_ = allocateAligned(packing.bytes());
-  for (int64_t panel = 0; panel < packing.matrices * packing.panelsPerMatrix(); ++panel) {
-    packing.packPanel(*constant, zeroPoint, panel, constant_.get() + panel * packing.panelBytes());
+void Packing::writeHeader(const Multiplier& multiplier, std::byte* panel) const {
+  if (headerBytes() == 0) return;
+  // The sums are the product with a row of ones.
+  static constexpr std::array<uint8_t, 2 * kWordBytes> kOnes{1, 1, 1, 1, 1, 1, 1, 1};
+  const auto* row = reinterpret_cast<const std::byte*>(kOnes.data());
+  const int64_t words = runs * runWords();
+  const int64_t step = words % 2 == 0 ? 2 : 1;
+  std::memset(panel, 0, headerBytes());
+  multiplier.loop({.rows = &row,
+                   .rowCount = 1,
+                   .runs = {.words = step, .innerCount = words / step},
+                   .panel = panel + headerBytes(),
+                   .columns = kPanelColumns,
+                   .sums = panel,
+                   .sumRowBytes = kPanelLineBytes});
+}
+
+PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint,
+                             int64_t mostDepth, const Products& products)
+    : zeroPoint_(zeroPoint), multiplier_{DType::Float32, products.floats} {
+  const int64_t count = packing.matrices * packing.panelsPerMatrix();
+  if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
+  if (!isFloat(packing.packedType) && zeroPoint == 0 && mostDepth <= kMaxExactDepth) {
+    if (products.bytes != nullptr) {
+      multiplier_ = {DType::Int8, products.bytes};
+    } else if (products.bytesInLanesOf2 != nullptr && constant != nullptr &&
+               constant->elements() > 0) {
+      packing.packedType = DType::Int8;
+      const std::shared_ptr<std::byte> trial = allocateAligned(packing.panelBytes());
+      int weights = 4;
+      for (int64_t panel = 0; panel < count && weights > 0; ++panel) {
+        packing.packPanel(*constant, 0, panel, trial.get());
+        weights = std::min(weights, weightsPerLaneOf(packing, trial.get()));
+      }
+      if (weights > 0)
+        multiplier_ = {DType::Int8,
+                       weights == 4 ? products.bytesInLanesOf4 : products.bytesInLanesOf2};
+    }
   }
+  if (constant == nullptr) return;
+  packing.packedType = multiplier_.operands;
+  constant_ = allocateAligned(packing.bytes());
+  for (int64_t panel = 0; panel < count; ++panel) pack(*constant, packing, panel, constant_.get());
+}
+
+void PackedWeights::pack(const TensorView& weights, const Packing& packing, int64_t panel,
+                         std::byte* panels) const {
+  std::byte* to = panels + panel * packing.panelBytes();
+  packing.packPanel(weights, zeroPoint_, panel, to);
+  packing.writeHeader(multiplier_, to);
 }
 
 const std::byte* PackedWeights::panels(const TensorView& weights, const Packing& packing,
                                        std::byte* scratch, ThreadPool& pool) const {
   if (constant_) return constant_.get();
   forEachItem(pool, packing.matrices * packing.panelsPerMatrix(), packing.depth() * kPanelColumns,
-              [&](int64_t panel, int /*thread*/) {
-                packing.packPanel(weights, zeroPoint_, panel,
-                                  scratch + panel * packing.panelBytes());
-              });
+              [&](int64_t panel, int /*thread*/) { pack(weights, packing, panel, scratch); });
   return scratch;
 }
 

@@ -5,14 +5,20 @@
 
 namespace q8c::kernels {
 
-/// Products read int8 as int16 less the zero point, which makes padding zero and leaves no
-/// correction terms. Floats stay floats.
-constexpr DType operandType(DType dtype) { return isFloat(dtype) ? dtype : DType::Int16; }
+/// How a product multiplies.
+struct Multiplier {
+  /// Of rows and panels: Float32; Int16, less the zero points; or Int8, with unsigned rows.
+  DType operands;
+  MultiplyLoop loop;
+
+  [[nodiscard]] bool takesBytes() const { return operands == DType::Int8; }
+};
 
 /// How dense matrices of weights become panels: [matrix][panel][word of depth][column]. Zeros fill
-/// the last word of each run and the last panel of each matrix.
+/// the last word of each run and the last panel of each matrix. A panel of bytes starts with a
+/// line of its columns' sums.
 struct Packing {
-  /// Float32 or Int16.
+  /// Float32, Int16 or Int8.
   DType packedType;
   int64_t matrices;
   int64_t columns;
@@ -27,15 +33,22 @@ struct Packing {
     return divideUp(runLength * widthOf(packedType), kWordBytes);
   }
   [[nodiscard]] int64_t panelsPerMatrix() const { return divideUp(columns, kPanelColumns); }
-  [[nodiscard]] int64_t panelBytes() const { return runs * runWords() * kPanelLineBytes; }
+  [[nodiscard]] int64_t headerBytes() const {
+    return packedType == DType::Int8 ? kPanelLineBytes : 0;
+  }
+  [[nodiscard]] int64_t panelBytes() const {
+    return headerBytes() + runs * runWords() * kPanelLineBytes;
+  }
   [[nodiscard]] int64_t matrixBytes() const { return panelsPerMatrix() * panelBytes(); }
   [[nodiscard]] int64_t bytes() const { return matrices * matrixBytes(); }
 
-  /// Packs one panel, counted through all matrices.
+  /// Packs one panel, counted through all matrices, but for its header.
   void packPanel(const TensorView& weights, int64_t zeroPoint, int64_t panel, std::byte* to) const;
 
-  /// Packs one panel of floats as Int16 in one run, with each column quantized by itself. It writes
-  /// kPanelColumns scales, and needs panelBytes() of scratch.
+  void writeHeader(const Multiplier& multiplier, std::byte* panel) const;
+
+  /// Packs one panel of floats as integers in one run, with each column quantized by itself. It
+  /// writes kPanelColumns scales, and needs panelBytes() of scratch.
   void quantizePanel(const TensorView& weights, const DynamicRoundOp& rounding, const Loops& loops,
                      int64_t panel, std::byte* to, float* scales, std::byte* scratch) const;
 };
@@ -43,9 +56,12 @@ struct Packing {
 /// The second operand of a product as panels: packed once if it is a constant, or else per call.
 class PackedWeights {
  public:
-  /// `packing` matters only for a constant.
-  PackedWeights(const Tensor* constant, const Packing& packing, int64_t zeroPoint);
+  /// `packing` is that of the example, and its type says only whether it takes floats. The
+  /// weights get the fastest multiplier that is exact for them, at depths up to `mostDepth`.
+  PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint, int64_t mostDepth,
+                const Products& products);
 
+  [[nodiscard]] const Multiplier& multiplier() const { return multiplier_; }
   [[nodiscard]] int64_t scratchBytes(const Packing& packing) const {
     return constant_ ? 0 : packing.bytes();
   }
@@ -53,8 +69,15 @@ class PackedWeights {
                                         std::byte* scratch, ThreadPool& pool) const;
 
  private:
+  void pack(const TensorView& weights, const Packing& packing, int64_t panel,
+            std::byte* panels) const;
+
   int64_t zeroPoint_;
+  Multiplier multiplier_;
   std::shared_ptr<std::byte> constant_;
 };
+
+/// A term is at most 255 * 255, so int32 holds the sum of this many.
+constexpr int64_t kMaxExactDepth = INT32_MAX / (2 * 255 * 255) * int64_t{2};
 
 }  // namespace q8c::kernels

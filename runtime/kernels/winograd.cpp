@@ -149,7 +149,10 @@ class WinogradKernel final : public ProductKernel {
     const int64_t m = variant_.outputs;
     const int64_t down = divideUp(resultDims[1], m);
     const int64_t across = divideUp(resultDims[2], m);
-    Plan p{down, across, inputs[0].dims[3], {inputs[0], sliding_, down * m + 2, across * m + 2}};
+    Plan p{down,
+           across,
+           inputs[0].dims[3],
+           {inputs[0], DType::Int16, sliding_, down * m + 2, across * m + 2}};
     p.pointBytes = roundUp(p.channels, kPanelColumns) * widthOf(DType::Int16);
     // The extra cache line keeps the tiles' rows out of one another's cache sets.
     p.tileBytes = variant_.points() * p.pointBytes + kPanelLineBytes;
@@ -186,14 +189,14 @@ class WinogradKernel final : public ProductKernel {
                          .rowCount = block.rows,
                          .runs = {.words = words},
                          .panel = weights_.get() + column * variant_.points() * words * kWordBytes,
-                         .columns = block.endColumn - column,
+                         .columns = std::min(kPanelColumns, block.endColumn - column),
                          .sums = sums,
                          .sumRowBytes = sumTileBytes()};
     for (int64_t point = 0; point < variant_.points(); ++point) {
       for (int64_t i = 0; i < block.rows; ++i) {
         rows[i] = points + i * p.tileBytes + point * p.pointBytes;
       }
-      loops.multiplyInt16(product);
+      loops.products.int16s(product);
       product.panel += words * kPanelLineBytes;
       product.sums += kPanelLineBytes;
     }
@@ -250,6 +253,9 @@ ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
       sliding.stride != Ints{1, 1} || sliding.dilation != Ints{1, 1}) {
     return nullptr;
   }
+
+  // An instruction that multiplies any four bytes leaves too little for the transforms to save.
+  if (request.loops.products.bytes != nullptr && op.params.bZeroPoint == 0) return nullptr;
 
   const Dims image = request.operands[0].type.exampleDims();
   const auto tiles = [&](int64_t m) {

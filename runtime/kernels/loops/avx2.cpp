@@ -8,107 +8,107 @@
 #include <immintrin.h>
 
 #include "runtime/kernels/loops/table-inl.h"
+#include "runtime/kernels/loops/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace q8c::kernels {
+namespace q8c::kernels::HWY_NAMESPACE {
 namespace {
 
-// Words of both kinds travel in __m256, which loads, broadcasts and stores any bits.
+// Given intrinsics, compilers hoist the integer multiplications and then spill the sums.
 
-struct FloatWords {
-  static HWY_INLINE void accumulate(__m256 a, __m256 b, __m256& sum) {
-    sum = _mm256_fmadd_ps(a, b, sum);
-  }
-};
-
-struct Int16Words {
-  /// Given intrinsics, compilers hoist the multiplications and then spill the sums.
-  static HWY_INLINE void accumulate(__m256 a, __m256 b, __m256& sum) {
-    __m256 product;
-    __m256 total = sum;
-    asm("vpmaddwd %[a], %[b], %[product]\n\t"
-        "vpaddd %[product], %[total], %[total]"
-        : [total] "+x"(total), [product] "=x"(product)
-        : [a] "x"(a), [b] "x"(b));
-    sum = total;
-  }
-};
+alignas(32) constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 /// 6 x 2 sums, two vectors of the panel, a broadcast and a product fill the 16 registers.
-constexpr int kTileRows = 6;
-constexpr int64_t kPrefetchBytes = 1024;
+template <class Kind, bool HasOffset = false>
+struct SingleWords {
+  static constexpr int kRows = 6;
+  static constexpr int kVectors = 2;
+  static constexpr int kWords = 1;
+  static constexpr bool kHasOffset = HasOffset;
 
-template <class Words, int Rows, int Vectors>
-void multiplyTile(const PanelProduct& product, int64_t firstRow) {
-  const std::byte* rows[Rows];
-  __m256 sums[Rows][Vectors];
-  HWY_UNROLL(6)
-  for (int row = 0; row < Rows; ++row) {
-    rows[row] = product.rows[firstRow + row];
-    sums[row][0] = _mm256_setzero_ps();
-    if constexpr (Vectors == 2) sums[row][1] = _mm256_setzero_ps();
+  /// Unlike the intrinsic, this forms no pointer beyond the panel.
+  static HWY_INLINE void prefetch(const std::byte* line, int64_t ahead) {
+    asm("prefetcht0 (%0,%1)" : : "r"(line), "r"(ahead));
   }
 
-  const Runs& runs = product.runs;
-  const auto* line = reinterpret_cast<const float*>(product.panel);
-  for (int64_t outer = 0; outer < runs.outerCount; ++outer) {
-    for (int64_t inner = 0; inner < runs.innerCount; ++inner) {
-      int64_t offset = outer * runs.outerBytes + inner * runs.innerBytes;
-      const int64_t end = offset + runs.words * kWordBytes;
-      for (; offset != end; offset += kWordBytes, line += kPanelColumns) {
-        // Unlike the intrinsic, this forms no pointer beyond the panel.
-        asm("prefetcht0 %c1(%0)" : : "r"(line), "i"(kPrefetchBytes));
-        const __m256 low = _mm256_load_ps(line);
-        const __m256 high = _mm256_load_ps(line + 8);
-        HWY_UNROLL(6)
-        for (int row = 0; row < Rows; ++row) {
-          float word;
-          std::memcpy(&word, rows[row] + offset, sizeof(word));
-          const __m256 a = _mm256_set1_ps(word);
-          Words::accumulate(a, low, sums[row][0]);
-          if constexpr (Vectors == 2) Words::accumulate(a, high, sums[row][1]);
-        }
-      }
+  template <int Vectors>
+  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][Vectors],
+                              FloatVec (&sums)[Vectors]) {
+    const __m256 a = broadcastWord(row).raw;
+    sums[0].raw = Kind::accumulate(a, lines[0][0].raw, sums[0].raw);
+    if constexpr (Vectors == 2) sums[1].raw = Kind::accumulate(a, lines[0][1].raw, sums[1].raw);
+  }
+};
+
+struct FloatWords : SingleWords<FloatWords> {
+  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+    return _mm256_fmadd_ps(a, b, sum);
+  }
+};
+
+struct Int16Words : SingleWords<Int16Words> {
+  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+    __m256 product;
+    asm("vpmaddwd %[a], %[b], %[product]\n\t"
+        "vpaddd %[product], %[sum], %[sum]"
+        : [sum] "+x"(sum), [product] "=x"(product)
+        : [a] "x"(a), [b] "x"(b));
+    return sum;
+  }
+};
+
+struct LanesOf2 : SingleWords<LanesOf2, true> {
+  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+    __m256 product;
+    asm("vpmaddubsw %[b], %[a], %[product]\n\t"
+        "vpmaddwd %[ones], %[product], %[product]\n\t"
+        "vpaddd %[product], %[sum], %[sum]"
+        : [sum] "+x"(sum), [product] "=x"(product)
+        : [a] "x"(a), [b] "x"(b), [ones] "m"(kOnes));
+    return sum;
+  }
+};
+
+/// 4 x 2 sums, four vectors of the panel, two broadcasts and two products fill the registers.
+struct LanesOf4 : LanesOf2 {
+  static constexpr int kRows = 4;
+  static constexpr int kWords = 2;
+
+  template <int Vectors>
+  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[2][Vectors],
+                              FloatVec (&sums)[Vectors]) {
+    const __m256 first = broadcastWord(row).raw;
+    const __m256 second = broadcastWord(row + kWordBytes).raw;
+    HWY_UNROLL(2)
+    for (int vector = 0; vector < Vectors; ++vector) {
+      __m256 sum = sums[vector].raw;
+      __m256 lanes;
+      __m256 more;
+      asm("vpmaddubsw %[b0], %[a0], %[lanes]\n\t"
+          "vpmaddubsw %[b1], %[a1], %[more]\n\t"
+          "vpaddw %[more], %[lanes], %[lanes]\n\t"
+          "vpmaddwd %[ones], %[lanes], %[lanes]\n\t"
+          "vpaddd %[lanes], %[sum], %[sum]"
+          : [sum] "+x"(sum), [lanes] "=&x"(lanes), [more] "=x"(more)
+          : [a0] "x"(first), [a1] "x"(second), [b0] "x"(lines[0][vector].raw),
+            [b1] "x"(lines[1][vector].raw), [ones] "m"(kOnes));
+      sums[vector].raw = sum;
     }
   }
+};
 
-  const int64_t rowBytes = product.sumRowBytes;
-  std::byte* result = product.sums + firstRow * rowBytes;
-  HWY_UNROLL(6)
-  for (int row = 0; row < Rows; ++row) {
-    auto* to = reinterpret_cast<float*>(result + row * rowBytes);
-    _mm256_store_ps(to, sums[row][0]);
-    if constexpr (Vectors == 2) _mm256_store_ps(to + 8, sums[row][1]);
-  }
-}
-
-using Tile = void (*)(const PanelProduct&, int64_t);
-
-template <class Words, int Vectors>
-constexpr Tile kTiles[kTileRows] = {
-    multiplyTile<Words, 1, Vectors>, multiplyTile<Words, 2, Vectors>,
-    multiplyTile<Words, 3, Vectors>, multiplyTile<Words, 4, Vectors>,
-    multiplyTile<Words, 5, Vectors>, multiplyTile<Words, 6, Vectors>};
-
-template <class Words>
-void multiplyPanel(const PanelProduct& product) {
-  const Tile* tiles = product.columns > 8 ? kTiles<Words, 2> : kTiles<Words, 1>;
-  for (int64_t row = 0; row < product.rowCount; row += kTileRows) {
-    tiles[std::min<int64_t>(kTileRows, product.rowCount - row) - 1](product, row);
-  }
-}
+constexpr Loops kLoops = makeLoops({.floats = multiplyPanels<FloatWords>,
+                                    .int16s = multiplyPanels<Int16Words>,
+                                    .bytesInLanesOf2 = multiplyPanels<LanesOf2>,
+                                    .bytesInLanesOf4 = multiplyPanels<LanesOf4>});
 
 }  // namespace
-}  // namespace q8c::kernels
+}  // namespace q8c::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 namespace q8c::kernels {
 
-const Loops& avx2Loops() {
-  static constexpr Loops kLoops =
-      HWY_NAMESPACE::makeLoops(multiplyPanel<FloatWords>, multiplyPanel<Int16Words>);
-  return kLoops;
-}
+const Loops& avx2Loops() { return HWY_NAMESPACE::kLoops; }
 
 }  // namespace q8c::kernels
 

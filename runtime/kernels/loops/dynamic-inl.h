@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "runtime/kernels/loops/vectors-inl.h"
+#include "runtime/kernels/loops/requantize-inl.h"
 #include "runtime/kernels/requantization.h"
 
 // Quantization with scales that come from the values. All instruction sets agree bit for bit.
@@ -61,18 +61,30 @@ struct LaneRounding {
   }
 };
 
-inline void quantizeRows(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
-                         int16_t* levels, float* scales) {
+template <class Level>
+void quantizeRows(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
+                  void* result, float* scales, int32_t* offsets) {
+  auto* levels = static_cast<Level*>(result);
   for (int64_t row = 0; row < rows; ++row, x += length, levels += length) {
     const Quantization chosen = quantizationFor(extent(x, length), op);
     const LaneRounding rounding =
         LaneRounding::of(splat(chosen.scale), splat(static_cast<float>(chosen.zeroPoint)), op);
     scales[row] = chosen.scale;
+    if constexpr (sizeof(Level) == 1) offsets[row] = chosen.zeroPoint + kByteOffset;
     forVectors(length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
       const IntVec wide = rounding.levels(loadSome(FloatTag(), x + i, lanes));
-      storeSome(hn::DemoteTo(LevelTag(), wide), LevelTag(), levels + i, lanes);
+      if constexpr (sizeof(Level) == 1) {
+        storeSome(hn::Xor(narrow(wide + splatInt(chosen.zeroPoint)), hn::SignBit(ByteTag())),
+                  ByteTag(), levels + i, lanes);
+      } else {
+        storeSome(hn::DemoteTo(LevelTag(), wide), LevelTag(), levels + i, lanes);
+      }
     });
   }
+}
+
+inline QuantizeRowsLoop findQuantizeRows(DType levels) {
+  return levels == DType::Int16 ? quantizeRows<int16_t> : quantizeRows<int8_t>;
 }
 
 /// Chooses for the `lanes` columns that start at `column`.
@@ -96,8 +108,9 @@ HWY_INLINE LaneRounding roundingOf(const FloatColumns& x, int64_t column, int64_
   return LaneRounding::of(hn::LoadU(FloatTag(), scales), hn::LoadU(FloatTag(), zeroPoints), op);
 }
 
-inline void quantizeColumns(const FloatColumns& given, const DynamicRoundOp& op, std::byte* panel,
-                            float* scales) {
+template <int Bits>
+void quantizeColumns(const FloatColumns& given, const DynamicRoundOp& op, std::byte* panel,
+                     float* scales) {
   const FloatColumns x = given;
   forVectors(x.columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
     const LaneRounding rounding = roundingOf(x, column, lanes, op);
@@ -106,12 +119,21 @@ inline void quantizeColumns(const FloatColumns& given, const DynamicRoundOp& op,
       return rounding.levels(loadSome(FloatTag(), x.first + row * x.stride + column, lanes));
     };
     auto* words = reinterpret_cast<int32_t*>(panel) + column;
-    for (int64_t row = 0; row < x.rows; row += 2, words += kPanelColumns) {
-      const IntVec low = hn::And(levelsOf(row), splatInt(0xFFFF));
-      const IntVec high = row + 1 < x.rows ? levelsOf(row + 1) : splatInt(0);
-      hn::StoreU(hn::Or(low, hn::ShiftLeft<16>(high)), IntTag(), words);
+    constexpr int kPerWord = 32 / Bits;
+    for (int64_t row = 0; row < x.rows; row += kPerWord, words += kPanelColumns) {
+      IntVec word = splatInt(0);
+      for (int i = kPerWord - 1; i >= 0; --i) {
+        word = hn::ShiftLeft<Bits>(word);
+        if (row + i < x.rows)
+          word = hn::Or(word, hn::And(levelsOf(row + i), splatInt((1 << Bits) - 1)));
+      }
+      hn::StoreU(word, IntTag(), words);
     }
   });
+}
+
+inline QuantizeColumnsLoop findQuantizeColumns(DType levels) {
+  return levels == DType::Int16 ? quantizeColumns<16> : quantizeColumns<8>;
 }
 
 inline void roundColumns(const FloatColumns& given, const DynamicRoundOp& op, float* result) {

@@ -14,7 +14,7 @@ namespace q8c::kernels {
 
 /// Products work on this many output channels at once. It is a multiple of every vector's lanes.
 constexpr int64_t kPanelColumns = 16;
-/// Products advance by words: a float, or a pair of int16. Their sums have the same width.
+/// Products advance by words: a float, two int16 or four bytes. Their sums have the same width.
 constexpr int64_t kWordBytes = 4;
 /// A panel holds one such line for each word of depth.
 constexpr int64_t kPanelLineBytes = kPanelColumns * kWordBytes;
@@ -89,18 +89,42 @@ struct Runs {
   [[nodiscard]] int64_t totalWords() const { return outerCount * innerCount * words; }
 };
 
-/// sums[row][column] = rows[row] . panel[column]. Integer sums wrap.
+/// sums[panel][row][column] = (rows[row] - offset) . panel[column]. Integer sums wrap.
 struct PanelProduct {
   const std::byte* const* rows;
   int64_t rowCount;
   Runs runs;
   const std::byte* panel;
-  /// The columns that matter. The sums of the others may be left as they were.
+  /// The columns that matter, in up to Products::panelsAtOnce panels. The sums of the others may
+  /// be left as they were.
   int64_t columns;
   std::byte* sums;
   int64_t sumRowBytes;
+  /// From one panel to the next, and from its sums to theirs.
+  int64_t panelBytes = 0;
+  int64_t sumPanelBytes = 0;
+  /// Only unsigned bytes have an offset: this one, or one for each row. Their panels come after a
+  /// line that holds the sum of each column.
+  int32_t offset = 0;
+  const int32_t* rowOffsets = nullptr;
 };
 using MultiplyLoop = void (*)(const PanelProduct& product);
+
+/// The products that an instruction set writes for itself. Those of bytes take unsigned rows and
+/// signed panels, and may be null.
+struct Products {
+  int64_t panelsAtOnce = 1;
+  MultiplyLoop floats;
+  MultiplyLoop int16s;
+  MultiplyLoop bytes = nullptr;
+  /// Exact if each lane's positive weights sum to at most 128, and its negative ones to at least
+  /// -128. A lane is half of a word, or those halves of an even word and the next.
+  MultiplyLoop bytesInLanesOf2 = nullptr;
+  MultiplyLoop bytesInLanesOf4 = nullptr;
+};
+
+/// What bytes gain as they become unsigned.
+constexpr int32_t kByteOffset = 128;
 
 /// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
 /// result is the sum itself.
@@ -150,6 +174,14 @@ struct WinogradLoops {
   void (*output)(const int32_t* points, int32_t* sums, int64_t sumRowStride);
 };
 
+using QuantizeRowsLoop = void (*)(const float* x, int64_t rows, int64_t length,
+                                  const DynamicRoundOp& op, void* levels, float* scales,
+                                  int32_t* offsets);
+using QuantizeColumnsLoop = void (*)(const FloatColumns& x, const DynamicRoundOp& op,
+                                     std::byte* panel, float* scales);
+/// From int8 to Int16 less the zero point, or to Uint8.
+using StageLoop = void (*)(const int8_t* levels, int64_t count, int32_t zeroPoint, void* result);
+
 struct Loops {
   MapLoop (*unary)(UnaryFn fn, DType dtype);
   MapLoop (*binary)(BinaryFn fn, DType dtype);
@@ -176,18 +208,17 @@ struct Loops {
                     int64_t count, const LayerNormOp& op);
 
   Extent (*extent)(const float* row, int64_t count);
-  /// Gives each dense row its own scale, and writes its levels less its zero point.
-  void (*quantizeRows)(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
-                       int16_t* levels, float* scales);
-  /// The same for columns, whose levels become a panel. It may write all kPanelColumns.
-  void (*quantizeColumns)(const FloatColumns& x, const DynamicRoundOp& op, std::byte* panel,
-                          float* scales);
+  /// Gives each dense row its own scale, and writes its levels: as Int16 less its zero point, or as
+  /// Uint8 with its offset beside them.
+  QuantizeRowsLoop (*quantizeRows)(DType levels);
+  /// The same for symmetric columns, which become a panel of Int16 or Int8. It may write all
+  /// kPanelColumns.
+  QuantizeColumnsLoop (*quantizeColumns)(DType levels);
   /// Quantizes and dequantizes each column into a result that is laid out as `x` is.
   void (*roundColumns)(const FloatColumns& x, const DynamicRoundOp& op, float* result);
 
-  void (*widen)(const int8_t* levels, int64_t count, int32_t zeroPoint, int16_t* result);
-  MultiplyLoop multiplyFloat;
-  MultiplyLoop multiplyInt16;
+  StageLoop (*stage)(DType result);
+  Products products;
   SlabLoop (*slab)(DType dtype);
   void (*depthwise)(const DepthwiseRow& row);
   WinogradLoops winograd2;
@@ -196,5 +227,6 @@ struct Loops {
 
 const Loops& scalarLoops();
 const Loops& avx2Loops();
+const Loops& avx512VnniLoops();
 
 }  // namespace q8c::kernels

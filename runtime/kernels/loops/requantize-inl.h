@@ -14,6 +14,8 @@ HWY_INLINE hn::Vec<ByteTag> narrow(IntVec levels) {
   const __m128i shorts =
       _mm_packs_epi32(_mm256_castsi256_si128(levels.raw), _mm256_extracti128_si256(levels.raw, 1));
   return {_mm_packs_epi16(shorts, shorts)};
+#elif HWY_TARGET == HWY_AVX3
+  return {_mm512_maskz_cvtepi32_epi8(0xFFFF, levels.raw)};
 #else
   return hn::DemoteTo(ByteTag(), levels);
 #endif
@@ -150,10 +152,28 @@ inline FinishLoop findFinish(DType sums, DType result) {
   return isFloat(result) ? finishLoop<int32_t, float> : finishLoop<int32_t, int8_t>;
 }
 
-inline void widen(const int8_t* levels, int64_t count, int32_t zeroPoint, int16_t* result) {
+inline void widen(const int8_t* levels, int64_t count, int32_t zeroPoint, void* result) {
   Q8C_INDEPENDENT
-  for (int64_t i = 0; i < count; ++i) result[i] = static_cast<int16_t>(levels[i] - zeroPoint);
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<int16_t*>(result)[i] = static_cast<int16_t>(levels[i] - zeroPoint);
 }
+
+inline void makeUnsigned(const int8_t* levels, int64_t count, int32_t /*zeroPoint*/, void* result) {
+  const hn::ScalableTag<int8_t> tag;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
+  auto* to = static_cast<int8_t*>(result);
+  const auto flip = [&](int64_t i) Q8C_VECTOR_LAMBDA {
+    hn::StoreU(hn::Xor(hn::LoadU(tag, levels + i), hn::SignBit(tag)), tag, to + i);
+  };
+  if (count < lanes) {
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<int8_t>(levels[i] ^ INT8_MIN);
+    return;
+  }
+  for (int64_t i = 0; i < count - lanes; i += lanes) flip(i);
+  flip(count - lanes);
+}
+
+inline StageLoop findStage(DType result) { return result == DType::Int16 ? widen : makeUnsigned; }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

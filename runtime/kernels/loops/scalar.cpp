@@ -34,8 +34,8 @@ void multiplyPanel(const PanelProduct& product) {
 }  // namespace
 
 const Loops& scalarLoops() {
-  static constexpr Loops kLoops =
-      HWY_NAMESPACE::makeLoops(multiplyPanel<float, float>, multiplyPanel<int16_t, uint32_t>);
+  static constexpr Loops kLoops = HWY_NAMESPACE::makeLoops(
+      {.floats = multiplyPanel<float, float>, .int16s = multiplyPanel<int16_t, uint32_t>});
   return kLoops;
 }
 

@@ -11,7 +11,7 @@
 namespace q8c::kernels::HWY_NAMESPACE {
 
 /// The portable loops as compiled for this target, with the products that it writes for itself.
-constexpr Loops makeLoops(MultiplyLoop multiplyFloat, MultiplyLoop multiplyInt16) {
+constexpr Loops makeLoops(const Products& products) {
   return {.unary = findUnary,
           .binary = findBinary,
           .compare = findCompare,
@@ -29,12 +29,11 @@ constexpr Loops makeLoops(MultiplyLoop multiplyFloat, MultiplyLoop multiplyInt16
           .softmax = softmax,
           .layerNorm = layerNorm,
           .extent = extent,
-          .quantizeRows = quantizeRows,
-          .quantizeColumns = quantizeColumns,
+          .quantizeRows = findQuantizeRows,
+          .quantizeColumns = findQuantizeColumns,
           .roundColumns = roundColumns,
-          .widen = widen,
-          .multiplyFloat = multiplyFloat,
-          .multiplyInt16 = multiplyInt16,
+          .stage = findStage,
+          .products = products,
           .slab = findSlab,
           .depthwise = depthwise,
           .winograd2 = {winogradInput<Winograd2>, winogradOutput<Winograd2>},
