@@ -42,7 +42,8 @@ TEST_CASE("int8 ports lose their conversions and keep the program's results") {
   CHECK(signature.inputs[1].type.quantization == PortQuantization{1, 0});
   CHECK_FALSE(signature.inputs[2].type.quantization);
   CHECK(signature.outputs[0].type.quantization == PortQuantization{0.25, 2});
-  CHECK(withFloatPorts(signature).outputs[0].type.dtype == DType::Float32);
+  CHECK(must(Program::create(withFloatPorts(listing)))->signature().outputs[0].type.dtype ==
+        DType::Float32);
   checkContains(reportToText({}, signature), "scale 0.25, zero point 2");
 
   const Tensor x = Tensor::fromValues<float>({4}, {-100, -1.3, 0.25, 100});
