@@ -52,7 +52,7 @@ class Search {
     if (Q8C_TRY(judge_.accepts(plain.listing))) return options_.quantization.recipe;
     Layers candidates = layersOf(graph_, plain.report);
     Q8C_TRY(rank(candidates));
-    if (!Q8C_TRY(suffices(candidates))) return std::nullopt;
+    if (!Q8C_TRY(suffices(candidates))) return std::optional<Recipe>();
 
     // The last layer of the shortest prefix that suffices is needed. Given that one, an even
     // shorter prefix may do.

@@ -84,7 +84,7 @@ Value power(const Value& base, const Value& exponent) {
   const DType dtype = resultType({base, exponent});
   const std::optional<double> fixed = exponent.literal();
   if (!fixed || dtype == DType::Bool) return binary(BinaryFn::Pow, base, exponent);
-  const Value x = cast(base, dtype);
+  Value x = cast(base, dtype);
   if (*fixed == 1) return x;
   if (*fixed == 2) return square(x);
   if (*fixed == 3) return mul(square(x), x);

@@ -31,7 +31,8 @@ class Value {
   /// None.
   Value() = default;
   Value(Error error) : state_(std::move(error)) {}
-  Value(double number) : state_(Number(number)) {}
+  template <std::floating_point T>
+  Value(T number) : state_(Number(static_cast<double>(number))) {}
   Value(Size number) : state_(Number(std::move(number))) {}
   template <std::integral T>
   Value(T number) : state_(Number(std::conditional_t<std::same_as<T, bool>, bool, Size>(number))) {}

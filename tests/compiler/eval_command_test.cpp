@@ -116,3 +116,16 @@ TEST_CASE_METHOD(EvalWorkspace, "compile, run and eval take a folder of images")
   folder.write("images/b/broken.jpg", "\xFF\xD8\xFF");
   checkError(run + flags, 1, "images/b/broken.jpg: cannot read this JPEG");
 }
+
+TEST_CASE_METHOD(EvalWorkspace, "a program remembers how its images were preprocessed") {
+  writeImageModel();
+  const std::string flags = kImageFlags;
+  REQUIRE(q8c("compile model.json --calib images -o m.q8p" + flags) == 0);
+  const std::string run = "run m.q8p --input images/c/wide.png -o ";
+  REQUIRE(q8c(run + "given.npz" + flags) == 0);
+  REQUIRE(q8c(run + "remembered.npz") == 0);
+  checkClose(array("remembered.npz"), array("given.npz"), 0);
+  REQUIRE(q8c(run + "overridden.npz --mean 0.3") == 0);
+  CHECK(valuesOf(array("overridden.npz")) != valuesOf(array("given.npz")));
+  CHECK(q8c("eval m.q8p --reference model.json --input images") == 0);
+}

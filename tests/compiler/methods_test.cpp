@@ -133,7 +133,8 @@ TEST_CASE("each reader's bias takes up the mean error of a weight") {
       {"name": "n", "op": "aten.neg", "args": ["x"]},
       {"name": "k", "op": "aten.linear", "args": ["n", "w"]},
       {"name": "y", "op": "aten.cat", "args": [["g", "k"], 1]})");
-  CHECK(gainOf("correct_bias", R"(, "equalize": false, "mode": "dynamic")", graph,
+  CHECK(gainOf("correct_bias",
+               R"(, "equalize": false, "compensate_rounding": false, "mode": "dynamic")", graph,
                shifted(normalTensor({256, 64}, 8), 20),
                shifted(normalTensor({256, 64}, 9), 20)) > 6);
 }

@@ -25,6 +25,19 @@ void checkSoftmax(const Tensor& x, int64_t axis) {
   }
 }
 
+TEST_CASE("what lies between a transformer's products is the same on every instruction set") {
+  const std::vector<Op> ops{SoftmaxOp{1},           LayerNormOp{},
+                            UnaryOp{UnaryFn::Gelu}, UnaryOp{UnaryFn::GeluTanh},
+                            UnaryOp{UnaryFn::Tanh}, UnaryOp{UnaryFn::Sigmoid},
+                            UnaryOp{UnaryFn::Silu}};
+  for (const Op& op : ops) {
+    for (const int64_t length : {1, 13, 16, 41, 1100}) {
+      const Tensors results = runOnEachIsa(op, {randomTensor(DType::Float32, {7, length}, 1)});
+      for (const Tensor& result : results) checkClose(result, results[0], 0);
+    }
+  }
+}
+
 TEST_CASE("softmax along any axis") {
   for (int64_t axis = 0; axis < 3; ++axis) {
     checkSoftmax(randomTensor(DType::Float32, {3, 9, 19}, 1), axis);

@@ -56,7 +56,7 @@ Value lowerSoftplus(const Args& args) {
   // From here on, the curve rounds to the straight line.
   constexpr double kStraight = 17;
   const Value steep = scaled(args.self(), args["beta"]);
-  const Value curve = div(unary(UnaryFn::Softplus, steep), args["beta"]);
+  Value curve = div(unary(UnaryFn::Softplus, steep), args["beta"]);
   if (args.real("threshold") >= kStraight) return curve;
   return where(less(args["threshold"], steep), args.self(), curve);
 }

@@ -64,7 +64,7 @@ template <BinaryFn Fn>
 Value lowerExtremeOfNumbers(const Args& args) {
   const Value& a = args.self();
   const Value& b = args["other"];
-  const Value extreme = binary(Fn, a, b);
+  Value extreme = binary(Fn, a, b);
   if (!isFloat(extreme.dtype())) return extreme;
   const Value unlessSecond = where(isNan(b), a, extreme);
   return cast(where(isNan(a), b, unlessSecond), extreme.dtype());

@@ -68,7 +68,7 @@ Value lowerAvgPool(const Args& args) {
 }
 
 Result<Shape> outputSizeOf(const Args& args, int64_t dims) {
-  const Shape size = args.sizes("output_size");
+  Shape size = args.sizes("output_size");
   if (std::ssize(size) != dims) return makeError("output_size needs {} values", dims);
   return size;
 }

@@ -5,15 +5,22 @@
 
 #include "runtime/kernels/loops/vectors-inl.h"
 
-// Transcendental functions to a few units in the last place, with IEEE's NaNs and infinities.
+// Transcendental functions to a few units in the last place, with IEEE's NaNs and infinities. All
+// instruction sets agree bit for bit.
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
+
+/// Highway's scalar MulAdd rounds twice.
+HWY_INLINE FloatVec fused(FloatVec a, FloatVec b, FloatVec c) {
+  if constexpr (kLanes == 1) return splat(std::fma(hn::GetLane(a), hn::GetLane(b), hn::GetLane(c)));
+  return hn::MulAdd(a, b, c);
+}
 
 /// Horner's rule, from the highest power down.
 template <class... Rest>
 HWY_INLINE FloatVec polynomial(FloatVec x, float highest, Rest... rest) {
   FloatVec sum = splat(highest);
-  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  ((sum = fused(sum, x, splat(rest))), ...);
   return sum;
 }
 
@@ -27,12 +34,12 @@ HWY_INLINE SplitExp splitExp(FloatVec x) {
   // The high part has so few bits that its product with the exponent is exact.
   constexpr float kLn2High = 0x1.62ep-1F;
   constexpr auto kLn2Low = static_cast<float>(0.6931471805599453 - kLn2High);
-  const FloatVec shifted = hn::MulAdd(x, splat(1.44269504F), splat(kRounder));
+  const FloatVec shifted = fused(x, splat(1.44269504F), splat(kRounder));
   const FloatVec n = shifted - splat(kRounder);
-  const FloatVec r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));
+  const FloatVec r = fused(n, splat(-kLn2Low), fused(n, splat(-kLn2High), x));
   const FloatVec series =
       polynomial(r, 1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F);
-  return {hn::BitCast(IntTag(), shifted) - splatInt(kRounderBits), hn::MulAdd(r * r, series, r)};
+  return {hn::BitCast(IntTag(), shifted) - splatInt(kRounderBits), fused(r * r, series, r)};
 }
 
 HWY_INLINE FloatVec powerOfTwo(IntVec exponent) {
@@ -57,7 +64,7 @@ HWY_INLINE FloatVec exp(FloatVec x) {
 HWY_INLINE FloatVec expm1(FloatVec x) {
   const SplitExp split = splitExp(x);
   const FloatVec power = powerOfTwo(split.exponent);
-  return hn::MulAdd(power, split.fraction, power - splat(1));
+  return fused(power, split.fraction, power - splat(1));
 }
 
 HWY_INLINE FloatVec tanh(FloatVec x) {
@@ -72,10 +79,10 @@ HWY_INLINE FloatVec elu(FloatVec x) {
 /// max(x, 0) + log(1 + t) for t = e^-|x|. The logarithm is the series of 2 atanh(t / (2 + t)).
 HWY_INLINE FloatVec softplus(FloatVec x) {
   const FloatVec t = exp(hn::Neg(hn::Abs(x)));
-  const FloatVec twice = t / hn::MulAdd(t, splat(0.5F), splat(1));
+  const FloatVec twice = t / fused(t, splat(0.5F), splat(1));
   const FloatVec series = polynomial(twice * twice * splat(0.25F), 1.0F / 15, 1.0F / 13, 1.0F / 11,
                                      1.0F / 9, 1.0F / 7, 1.0F / 5, 1.0F / 3, 1.0F);
-  return hn::MulAdd(twice, series, hn::IfThenElseZero(x > splat(0), x));
+  return fused(twice, series, hn::IfThenElseZero(x > splat(0), x));
 }
 
 /// Least-squares fits of erf(x) / x below 1, and of log(erfc(x)) from 1 to 4.

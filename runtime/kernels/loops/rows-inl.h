@@ -6,16 +6,34 @@
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
-/// The sum of term(index, lanes) over a row. Short pieces are summed in floats, and they in double.
+/// The sum of term(index, lanes) over a row, whose further lanes must be zero. Short pieces are
+/// summed in floats, and they in double, in an order that does not depend on the vectors' width.
 template <class Term>
 HWY_INLINE double sumOver(int64_t count, Term term) {
-  constexpr int64_t kPieceLength = 32 * kLanes;
+  constexpr int64_t kColumns = 16;
+  constexpr int64_t kVectors = kColumns / kLanes;
+  constexpr int64_t kPieceLength = 32 * kColumns;
   double total = 0;
   for (int64_t first = 0; first < count; first += kPieceLength) {
-    FloatVec sum = splat(0);
-    forVectors(std::min(kPieceLength, count - first),
-               [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA { sum += term(first + i, lanes); });
-    total += hn::GetLane(hn::SumOfLanes(FloatTag(), sum));
+    const int64_t end = std::min(first + kPieceLength, count);
+    FloatVec sums[kVectors];
+    for (FloatVec& sum : sums) sum = splat(0);
+    int64_t i = first;
+    for (; i + kColumns <= end; i += kColumns) {
+      HWY_UNROLL(2)
+      for (int64_t vector = 0; vector < kVectors; ++vector)
+        sums[vector] += term(i + vector * kLanes, kLanes);
+    }
+    float columns[kColumns];
+    HWY_UNROLL(2)
+    for (int64_t vector = 0; vector < kVectors; ++vector, i += kLanes) {
+      if (i < end) sums[vector] += term(i, std::min(kLanes, end - i));
+      hn::StoreU(sums[vector], FloatTag(), columns + vector * kLanes);
+    }
+    for (int64_t half = kColumns / 2; half > 0; half /= 2) {
+      for (int64_t column = 0; column < half; ++column) columns[column] += columns[half + column];
+    }
+    total += columns[0];
   }
   return total;
 }
