@@ -107,7 +107,7 @@ class Graph:
         args = [value for key, value in arguments.items() if isinstance(key, int)]
         self.add_node(names, case.call.op, args, None if args else arguments)
         for i, name in enumerate(names):
-            if first.results[i] is not None and defined_part(case.call, i) != "nothing":
+            if first.results[i] is not None and defined_part(case.call, i, 0) != "nothing":
                 self.add_output(name, index, i, (first.results[i], second.results[i]))
         for key, value in first.written.items():
             self.add_output(arguments[key], index, key, (value, second.written[key]))

@@ -37,7 +37,8 @@ std::string spelledOut(std::string_view guard) {
 void checkMeans(std::string_view guard, std::string_view text, bool (*holds)(int n, int m)) {
   INFO(guard);
   const SourceGraph graph = withGuard(spelledOut(guard));
-  REQUIRE(graph.warnings == std::vector<std::string>{});
+  CAPTURE(graph.warnings);
+  REQUIRE(graph.warnings.empty());
   CHECK(graph.conditions.at(0).text == text);
   for (int n = 1; n < 20; ++n) {
     for (int m = 1; m < 20; ++m) {

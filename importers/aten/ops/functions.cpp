@@ -6,6 +6,8 @@
 namespace q8c::importer {
 namespace {
 
+constexpr double kInfinite = std::numeric_limits<double>::infinity();
+
 template <UnaryFn Fn>
 Value lowerUnary(const Args& args) {
   return unary(Fn, args.self());
@@ -38,8 +40,8 @@ Value lowerNanToNum(const Args& args) {
   };
   const Value& x = args.self();
   Value result = where(isNan(x), given("nan", 0), x);
-  result = where(equal(x, kInfinity), given("posinf", kLargest), result);
-  return where(equal(x, -kInfinity), given("neginf", -kLargest), result);
+  result = where(equal(x, kInfinite), given("posinf", kLargest), result);
+  return where(equal(x, -kInfinite), given("neginf", -kLargest), result);
 }
 
 /// 1 - erf(x) cancels in the tail, where a continued fraction takes over.
@@ -76,7 +78,7 @@ Value lowerHypot(const Args& args) {
   const Value slope = div(minimum(a, b), longer);
   Value length = mul(longer, unary(UnaryFn::Sqrt, add(square(slope), 1)));
   length = where(equal(longer, 0), 0, length);
-  for (const Value& side : {a, b}) length = where(equal(side, kInfinity), kInfinity, length);
+  for (const Value& side : {a, b}) length = where(equal(side, kInfinite), kInfinite, length);
   return length;
 }
 
