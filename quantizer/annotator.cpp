@@ -95,6 +95,14 @@ class Annotator {
     });
   }
 
+  /// Whether the node only moves data on its way to an op that the recipe keeps in float.
+  [[nodiscard]] bool movesToExcluded(const Node& node) const {
+    return onlyMovesData(node) && llvm::any_of(node.uses(), [&](Use use) {
+             return use.user->op() &&
+                    (context_.settings.isExcluded(*use.user) || movesToExcluded(*use.user));
+           });
+  }
+
   /// Why an op that could run in int8 is better off in float, if it is.
   [[nodiscard]] std::optional<std::string> whyNotWorthInt8(const Node& node) const {
     const Settings& settings = context_.settings.of(node);
@@ -105,7 +113,8 @@ class Annotator {
         !isProduct(node) && !node.is<MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>();
     const bool feedsFloat =
         isElemental && settings.mode == Mode::Auto && demands_.lookup(&node) == Demand::Float;
-    if (feedsFloat || ((!startsInt8(node) || soleArgument(node)) && !followsInt8(node))) {
+    if (feedsFloat || movesToExcluded(node) ||
+        ((!startsInt8(node) || soleArgument(node)) && !followsInt8(node))) {
       return "it lies between float ops, where int8 would add error and save no time; nothing to "
              "change";
     }

@@ -20,6 +20,8 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   const Node& operand = *product.operand(0);
   const Node& source = sourceOf(&operand);
   if (context.settings.isInt8Port(source)) return false;
+  // A state may grow from call to call.
+  if (source.initialValue()) return true;
   // Probabilities grow as fewer tokens share them, which calibration may never show.
   if (source.is<SoftmaxOp>() || (source.is<WhereOp>() && source.operand(2)->is<SoftmaxOp>()))
     return true;

@@ -75,6 +75,10 @@ class Equalizer {
     if (use.index != 0 || !hasWeightMatrix(product) || !mayChange(product) ||
         context_.target.whyNotInt8(product))
       return false;
+    // What PT2E's observers would have seen of rescaled channels cannot be told afterwards.
+    if (!context_.isDynamic(product) &&
+        context_.settings.of(product).observer >= ObserverKind::MovingAverage)
+      return false;
     const RowSample* rows = statistics_.rowsOf(product);
     // A weight that many steps share would be copied for each.
     return rows && rows->count() > 2 && product.operand(1)->uses().size() <= 2;
@@ -99,7 +103,7 @@ class Equalizer {
         break;
       // The statistics of a pooled value do not tell how near the clamp came to cutting off.
       if (clamp && clamp->max < kInfinity && !chain.passesShifts) break;
-      if (clamp) chain.ceiling = clamp->max;
+      if (clamp) chain.ceiling = std::min(chain.ceiling, clamp->max);
       chain.passesShifts = chain.passesShifts && node->is<ReshapeOp>();
       node = operand;
     }

@@ -5,6 +5,23 @@
 #include "quantizer/ranges.h"
 
 namespace q8c {
+namespace {
+
+/// What a state holds after the first call. Any other value stands for itself.
+const Node& laterValueOf(const Node& value) {
+  const Node* later = &value;
+  // States may pass a value along, or round in a circle.
+  std::vector<const Node*> visited;
+  while (later->initialValue() && !llvm::is_contained(visited, later)) {
+    visited.push_back(later);
+    for (const auto& [user, index] : visited.back()->uses()) {
+      if (user->kind() == Node::Kind::Update && index == 0) later = user->operand(1);
+    }
+  }
+  return *later;
+}
+
+}  // namespace
 
 ObserverGroups::ObserverGroups(const Graph& graph, const Annotations& annotations) {
   for (const Node& node : graph) {
@@ -71,14 +88,14 @@ Result<std::vector<QuantizeOp>> ObserverGroups::choose(GroupId group,
   std::vector<const ValueStatistics*> observed;
   for (const Node* value : values(group)) {
     const Tensor* tensor = value->constant() ? value->constant() : value->initialValue();
-    const ValueStatistics* seen = statistics.ofElements(*value);
     if (tensor && spec(group).channelAxis) {
       ranges = rangesOfConstant(*tensor, spec(group).channelAxis);
     } else if (tensor) {
       ranges[0].include(rangesOfConstant(*tensor, std::nullopt)[0]);
-    } else if (seen && !llvm::is_contained(observed, seen)) {
-      observed.push_back(seen);
     }
+    const ValueStatistics* seen =
+        value->constant() ? nullptr : statistics.ofElements(laterValueOf(*value));
+    if (seen && !llvm::is_contained(observed, seen)) observed.push_back(seen);
   }
   ranges[0].include(Q8C_TRY(chooseRange(observed, spec(group))));
   std::vector<QuantizeOp> chosen;

@@ -83,6 +83,7 @@ Result<Names> floatPortsMatching(const Names& patterns, llvm::ArrayRef<Node*> po
   for (const std::string& pattern : patterns) {
     if (llvm::any_of(known, [&](const std::string& name) { return matchesPattern(pattern, name); }))
       continue;
+    if (known.empty()) return makeError("the model has no float {} to make int8", noun);
     return makeError("the model has no float {} '{}' to make int8{}", noun, pattern,
                      suggestNames(pattern, known));
   }
@@ -158,6 +159,7 @@ Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& gr
   resolved.global_ = settingsOf(recipe.preset);
   recipe.global.applyTo(resolved.global_);
   resolved.bySource_.assign(graph.sourceOps.size(), resolved.global_);
+  resolved.hasOwnMode_.resize(graph.sourceOps.size());
   for (const Rule& rule : recipe.rules) {
     bool matched = false;
     for (size_t i = 0; i < graph.sourceOps.size(); ++i) {
@@ -166,6 +168,7 @@ Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& gr
           }))
         continue;
       rule.overrides.applyTo(resolved.bySource_[i]);
+      if (rule.overrides.has("mode")) resolved.hasOwnMode_[i] = true;
       matched = true;
     }
     if (!matched) return matchesNothing(rule, graph).within("a rule matches nothing");
@@ -179,8 +182,7 @@ Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& gr
 
 const Settings& NodeSettings::of(const Node& node) const {
   for (const unsigned origin : node.origins()) {
-    if (bySource_[origin].mode == Mode::Float && global_.mode != Mode::Float)
-      return bySource_[origin];
+    if (bySource_[origin].mode == Mode::Float && hasOwnMode_[origin]) return bySource_[origin];
   }
   return node.origins().empty() ? global_ : bySource_[node.origins().front()];
 }

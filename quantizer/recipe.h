@@ -113,6 +113,8 @@ class NodeSettings {
  private:
   Settings global_;
   std::vector<Settings> bySource_;
+  /// Whether a rule, rather than the global setting, gave the mode.
+  std::vector<bool> hasOwnMode_;
 };
 
 bool matchesPattern(std::string_view pattern, std::string_view name);

@@ -81,8 +81,8 @@ std::string rowSampleKey(const Node& product) {
 Statistics Statistics::startFor(const Graph& graph) {
   Statistics statistics;
   for (const Node& node : graph) {
-    if (!hasWeightMatrix(node)) continue;
-    const std::span<const float> weights = node.operand(1)->constant()->values<float>();
+    if (!node.constant() || !isFloat(node.dtype()) || node.constant()->elements() == 0) continue;
+    const std::span<const float> weights = node.constant()->values<float>();
     double sum = 0;
     for (const float weight : weights) sum += std::abs(weight);
     statistics.fingerprint.push_back(static_cast<float>(sum / static_cast<double>(weights.size())));

@@ -40,7 +40,7 @@ struct Statistics {
   std::map<std::string, ValueStatistics> values;
   /// By rowSampleKey().
   std::map<std::string, RowSample> samples;
-  /// The mean magnitude of each product's weight, which tells one model from another.
+  /// The mean magnitude of each float constant, which tells one model from another.
   Floats fingerprint;
   int64_t calls = 0;
 

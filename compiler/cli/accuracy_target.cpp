@@ -1,5 +1,6 @@
 #include "compiler/cli/accuracy_target.h"
 
+#include <cmath>
 #include <filesystem>
 
 #include "compiler/cli/console.h"
@@ -43,6 +44,8 @@ Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments
     return accuracy.validation.empty()
                ? Status()
                : makeError("--validate serves only --min-sqnr and --max-drop");
+  if (std::isnan(accuracy.minSqnrDb.value_or(0) + accuracy.maxDropPoints.value_or(0)))
+    return makeError("an accuracy target must be a number");
   if (isQuantized(graph))
     return makeError("the model is quantized already; give the float model an accuracy target");
   Q8C_TRY(openValidation(arguments));

@@ -94,6 +94,7 @@ Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model
 
   Statistics statistics = Statistics::startFor(graph);
   for (const std::string& path : arguments.statistics) {
+    if (llvm::count(arguments.statistics, path) > 1) return makeError("{}: is given twice", path);
     const Statistics shard = Q8C_TRY(readStatistics(path));
     Q8C_TRY(shard.checkDescribes(graph).within(path));
     Q8C_TRY(statistics.include(shard).within(path));

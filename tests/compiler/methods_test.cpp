@@ -86,6 +86,37 @@ TEST_CASE("equalizing folds into convolutions, through ReLU and below ReLU6's ce
   CHECK(checkEqualizes(graph, {1}, R"(, "granularity": "per_tensor")") > 12);
 }
 
+TEST_CASE("equalizing respects a ceiling anywhere on the way, and works beside any observer") {
+  const Graph graph = networkOf(
+      {2, 4, 24, 24},
+      {{"a", normalTensor({16, 4, 1, 1}, 1, kUneven)}, {"b", normalTensor({8, 16, 1, 1}, 2)}}, R"(
+      {"name": "h", "op": "aten.conv2d", "args": ["x", "a"]},
+      {"name": "r", "op": "aten.relu", "args": ["h"]},
+      {"name": "p", "op": "aten.max_pool2d", "args": ["r", 2]},
+      {"name": "c", "op": "aten.relu6", "args": ["p"]},
+      {"name": "y", "op": "aten.conv2d", "args": ["c", "b"]})");
+  checkEqualizes(graph, {0.3F});
+  const Tensor x = normalTensor({2, 4, 24, 24}, 8, {0.3F});
+  for (const std::string& observer : enumNames(ObserverKind{})) {
+    CHECK(heldOutSqnrDb(graph,
+                        optionsOf(fmt::format(R"({{"global": {{"observer": "{}"}}}})", observer)),
+                        x, x) > 20);
+  }
+}
+
+TEST_CASE("a product of a state is scaled for what the state comes to hold") {
+  const Graph graph = parseGraph(R"({"inputs": [{"name": "x", "shape": [1, 2]}],
+      "constants": [{"name": "last", "data": [[0.0, 0]], "update": "x"}, {"name": "w", "data": [[1.0, 2], [3, 4]]}],
+      "nodes": [{"name": "y", "op": "aten.linear", "args": ["last", "w"]}], "outputs": ["y"]})");
+  const Call x{Tensor::fromValues({1, 2}, Floats{3, -1})};
+  for (const char* recipe : {"{}", R"({"global": {"mode": "static"}})",
+                             R"({"preset": "xnnpack", "global": {"round_results": false}})"}) {
+    Session session(must(Program::create(compileOn(graph.clone(), x, optionsOf(recipe)).listing)));
+    must(runAndCopy(session, x));
+    checkClose(must(runAndCopy(session, x))[0], Tensor::fromValues({1, 2}, Floats{1, 5}), 0.1);
+  }
+}
+
 TEST_CASE("a layer norm's outliers and offsets migrate into all weights that read it") {
   const Graph graph = networkOf({512, 64},
                                 {{"g", normalTensor({64}, 1, kUneven)},

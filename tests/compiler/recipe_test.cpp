@@ -77,6 +77,20 @@ TEST_CASE("an excluded op keeps its weights and sees unrounded operands") {
                runListing(compiled.listing, inputsFor(graph, 1))[0]) > 110);
 }
 
+TEST_CASE("an exclusion holds behind a pool, and within a model that is mostly in float") {
+  const Graph graph = networkOf({8, 4, 6, 6}, {{"w", normalTensor({4, 4, 1, 1}, 1)}}, R"(
+      {"name": "c", "op": "aten.conv2d", "args": ["x", "w"]},
+      {"name": "p", "op": "aten.max_pool2d", "args": ["c", 2]},
+      {"name": "d", "op": "aten.conv2d", "args": ["p", "w"]},
+      {"name": "y", "op": "aten.mul", "args": ["d", 3]})");
+  CHECK(precisionsOf(compileBy(R"({"rules": [{"node": "d", "mode": "float"}]})", graph).report) ==
+        "int8, float, float, float");
+  CHECK(precisionsOf(compileBy(R"({"global": {"mode": "float"},
+      "rules": [{"op": "conv2d", "mode": "static"}, {"op": "mul", "mode": "float"}]})",
+                               graph)
+                         .report) == "int8, float, float, float");
+}
+
 TEST_CASE("schemes and granularity reach the program") {
   const auto paramsOf = [](std::string_view settings) {
     const Compiled compiled = compileBy(fmt::format(

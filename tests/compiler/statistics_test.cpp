@@ -88,6 +88,12 @@ TEST_CASE("statistics of another model, and damaged ones, are refused") {
   const Statistics statistics = calibrateOn(convolutional(), callsOf({0}));
   must(statistics.checkDescribes(convolutional()));
   checkFails(statistics.checkDescribes(perceptron()), "another model");
+  const auto normed = [](unsigned seed) {
+    return networkOf({2, 4}, {{"g", normalTensor({4}, seed)}},
+                     R"({"name": "y", "op": "aten.layer_norm", "args": ["x", [4], "g"]})");
+  };
+  checkFails(calibrateOn(normed(1), {inputsFor(normed(1), 1)}).checkDescribes(normed(2)),
+             "another model");
 
   TempFolder folder;
   const std::vector<NamedTensor> arrays =
