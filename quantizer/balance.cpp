@@ -238,7 +238,7 @@ Balance findBalance(const BalanceProblem& problem, const QuantizerContext& conte
 
 ValueStatistics rebalanced(const ValueStatistics& seen, const Balance& balance, const Floats& rows,
                            size_t span) {
-  ValueStatistics result{seen.lows, seen.highs};
+  ValueStatistics result{.lows = seen.lows, .highs = seen.highs, .knowsTails = false};
   for (size_t i = 0; i < seen.lows.size(); ++i) {
     result.lows[i] = (seen.lows[i] - balance.shifts[i]) / balance.scales[i];
     result.highs[i] = (seen.highs[i] - balance.shifts[i]) / balance.scales[i];

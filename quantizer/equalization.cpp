@@ -13,6 +13,8 @@ namespace {
 constexpr double kGainIfFolded = 1.1;
 constexpr double kGainIfAdded = 1.6;
 constexpr double kGainIfUntied = 2;
+/// Under a static scale, a raised channel has less room for values that calibration missed.
+constexpr double kGainIfStatic = 2;
 /// Fewer rows say little of each channel's range.
 constexpr int64_t kEnoughRows = 128;
 /// Channels that differ this much are balanced even from few rows, and at the cost of a float op.
@@ -114,6 +116,7 @@ class Equalizer {
     double gain = folds ? kGainIfFolded : kGainIfAdded;
     for (const Node* reader : readers) {
       if (!reader->operand(1)->soleUser()) gain = std::max(gain, kGainIfUntied);
+      if (!context_.isDynamic(*reader)) gain = std::max(gain, kGainIfStatic);
       const bool leavesInt8 = !folds && !context_.isDynamic(*reader);
       if (leavesInt8 || statistics_.rowsOf(*reader)->count() < kEnoughRows) gain = kDecisiveGain;
     }

@@ -14,7 +14,7 @@ Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values,
   ValueRange range;
   for (const ValueStatistics* value : values) {
     histogram.include(value->histogram);
-    if (value->histogram.isEmpty()) {
+    if (value->histogram.isEmpty() || !value->knowsTails) {
       // Nothing is known of its tails, so none are clipped.
       range.include(value->extremes());
     } else if (spec.observer == ObserverKind::MovingAverage && value->movingAverage) {

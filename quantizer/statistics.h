@@ -19,6 +19,9 @@ struct ValueStatistics {
   /// For the first operand of a product: the ranges that dynamic quantization would cover.
   Histogram spanWidths{};
 
+  /// False if the histogram stems from a few sampled rows, which miss the rare large values.
+  bool knowsTails = true;
+
   // Kept only on demand, since they depend on the order of the samples.
   std::optional<ValueRange> movingAverage{};
   std::optional<Pt2eHistogram> pt2eHistogram{};
