@@ -10,6 +10,7 @@ import onnxruntime
 import torch
 from harness import Quantized, replacing
 from onnxruntime import quantization
+from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 from workloads import Array, Call, Workload
 
 PRODUCTS = ("Conv", "Gemm", "MatMul")
@@ -81,9 +82,7 @@ def load(path: Path, threads: int) -> Callable[[Call], Array]:
     return lambda call: session.run(first, call)[0]
 
 
-def quantize(workload: Workload, model: Path, scratch: Path, dynamic: bool) -> Quantized:
-    source, path = scratch / "float.onnx", scratch / "int8.onnx"
-    preprocess(export(model), source)
+def write_int8(source: Path, path: Path, calibration: list[Call], dynamic: bool) -> None:
     int8 = quantization.QuantType.QInt8
     if dynamic:
         quantization.quantize_dynamic(source, path, per_channel=True, weight_type=int8)
@@ -91,10 +90,38 @@ def quantize(workload: Workload, model: Path, scratch: Path, dynamic: bool) -> Q
         quantization.quantize_static(
             source,
             path,
-            CalibrationReader(workload.calibration),
+            CalibrationReader(calibration),
             quant_format=quantization.QuantFormat.QDQ,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=int8,
         )
+
+
+def quantize(workload: Workload, model: Path, scratch: Path, dynamic: bool) -> Quantized:
+    source, path = scratch / "float.onnx", scratch / "int8.onnx"
+    preprocess(export(model), source)
+    write_int8(source, path, workload.calibration, dynamic)
     return Quantized(load(path, torch.get_num_threads()), *count_layers(path))
+
+
+def fix_shapes(source: Path, path: Path, call: Call) -> None:
+    model: Any = onnx.load(source)
+    for port in model.graph.input:
+        dims = port.type.tensor_type.shape.dim
+        for dim, size in zip(dims, call[port.name].shape, strict=True):
+            if dim.dim_param:
+                make_dim_param_fixed(model.graph, dim.dim_param, size)
+    # Some of the recorded shapes are formulas of the sizes that are now fixed.
+    del model.graph.value_info[:]
+    onnx.save(model, path)
+
+
+def write(workload: Workload, model: Path, path: Path, dynamic: bool) -> None:
+    """Writes an int8 model for the shapes of the calibration data."""
+    fixed, source = path.with_name("fixed.onnx"), path.with_name("float.onnx")
+    fix_shapes(export(model), fixed, workload.calibration[0])
+    preprocess(fixed, source)
+    write_int8(source, path, workload.calibration, dynamic)
+    fixed.unlink()
+    source.unlink()

@@ -35,14 +35,18 @@ def count_layers(graph: torch.fx.Graph) -> tuple[int, int]:
     return sum("dequantize" in str(weight.target) for weight in weights), len(weights)
 
 
-def quantize(workload: Workload, model: Path, _: Path, dynamic: bool) -> Quantized:
+def convert(workload: Workload, module: torch.nn.Module, dynamic: bool) -> torch.fx.GraphModule:
     config = xnnpack_quantizer.get_symmetric_quantization_config(
         is_per_channel=True, is_dynamic=dynamic
     )
     quantizer = Quantizer().set_global(config)
-    observed = prepare_pt2e(torch.export.load(model).module(), quantizer)
+    observed = prepare_pt2e(module, quantizer)
     # With dynamic activations, one call shows the observers all the weights.
     for call in workload.calibration[: 1 if dynamic else None]:
         workload.first_output(observed, call)
-    converted = convert_pt2e(observed)
+    return convert_pt2e(observed)
+
+
+def quantize(workload: Workload, model: Path, _: Path, dynamic: bool) -> Quantized:
+    converted = convert(workload, torch.export.load(model).module(), dynamic)
     return Quantized(partial(workload.first_output, converted), *count_layers(converted.graph))

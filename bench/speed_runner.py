@@ -1,0 +1,122 @@
+"""Times one peer's model in a process that has imported nothing else. Prints JSON."""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# As in q8c bench.
+MIN_CALLS = 5
+
+# Loads a model, and returns a function that runs it and returns its first output.
+Loader = Callable[[str], Callable[[], Any]]
+
+
+def disable_telemetry() -> None:
+    os.environ["NNCF_CI"] = "1"
+    # OpenVINO falls back on a stub when this import fails.
+    modules: dict[str, Any] = sys.modules
+    modules["openvino_telemetry"] = None
+
+
+def start_onnxruntime(call: dict[str, Any], threads: int) -> Loader:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+
+    def load(path: str) -> Callable[[], Any]:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return lambda: session.run(None, call)[0]
+
+    return load
+
+
+def start_openvino(call: dict[str, Any], threads: int) -> Loader:
+    disable_telemetry()
+    import openvino
+
+    core = openvino.Core()
+    # Loads the plugin, which belongs to the baseline as the other peers' libraries do.
+    core.get_versions("CPU")
+    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    inputs = list(call.values())
+
+    def load(path: str) -> Callable[[], Any]:
+        request = core.compile_model(path, "CPU", options).create_infer_request()
+        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+
+    return load
+
+
+def start_executorch(call: dict[str, Any], threads: int) -> Loader:
+    import executorch.kernels.quantized  # noqa: F401
+    import torch
+    from executorch.extension.pybindings import portable_lib
+    from executorch.runtime import Runtime, Verification
+
+    torch.set_num_threads(threads)
+    portable_lib._unsafe_reset_threadpool(threads)
+    runtime = Runtime.get()
+    inputs = [torch.from_numpy(array) for array in call.values()]
+
+    def load(path: str) -> Callable[[], Any]:
+        program = runtime.load_program(Path(path), verification=Verification.Minimal)
+        method = program.load_method("forward")
+        return lambda: method.execute(inputs)[0]
+
+    return load
+
+
+# By the suffix of the model's file.
+RUNTIMES = {".onnx": start_onnxruntime, ".xml": start_openvino, ".pte": start_executorch}
+
+
+def memory_bytes(field: str) -> int:
+    [kibibytes] = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024
+
+
+def median_ms(run: Callable[[], Any], seconds: float) -> float:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < MIN_CALLS or time.perf_counter() < end:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--input", type=Path, required=True)
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--seconds", type=float, required=True)
+    args = parser.parse_args()
+    load = RUNTIMES[args.model.suffix](dict(np.load(args.input)), args.threads)
+
+    baseline = memory_bytes("VmRSS")
+    start = time.perf_counter()
+    run = load(str(args.model))
+    output = run()
+    load_ms = 1000 * (time.perf_counter() - start)
+    peak_bytes = memory_bytes("VmHWM") - baseline
+
+    np.savez(args.output, output_0=np.asarray(output))
+    latency_ms = median_ms(run, args.seconds)
+    print(json.dumps({"latency_ms": latency_ms, "load_ms": load_ms, "peak_bytes": peak_bytes}))
+
+
+if __name__ == "__main__":
+    main()
