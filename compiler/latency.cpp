@@ -21,12 +21,30 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
+Result<Ints> runCountingMacs(Session& session, std::span<const TensorView> inputs) {
+  const Listing& listing = session.program().listing();
+  std::vector<Dims> dims;
+  for (const TensorView& input : inputs) dims.push_back(input.dims);
+  for (const Tensor& constant : listing.constants) dims.push_back(constant.dims);
+  Ints macs;
+  const auto count = [&](size_t index, const TensorView& result) {
+    const Listing::Step& step = listing.steps[index];
+    int64_t depth = 0;
+    if (step.op.name().ends_with("conv")) depth = dims[step.operands[1]].product(1, 4);
+    if (step.op.name().ends_with("matmul")) depth = dims[step.operands[0]].back();
+    macs.push_back(result.elements() * depth);
+    dims.push_back(result.dims);
+  };
+  Q8C_TRY(session.run(inputs, count));
+  return macs;
+}
+
 }  // namespace
 
 Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
                                const LatencyOptions& options) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
-  Q8C_TRY(session.run(views));
+  const std::vector<int64_t> macs = Q8C_TRY(runCountingMacs(session, views));
 
   std::vector<double> calls;
   std::vector<std::vector<double>> steps(options.perStep ? session.program().listing().steps.size()
@@ -44,7 +62,11 @@ Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
     calls.push_back(millisecondsSince(callStart));
   }
 
-  Latency latency{median(calls), *std::min_element(calls.begin(), calls.end()), calls.size(), {}};
+  Latency latency{median(calls),
+                  *std::min_element(calls.begin(), calls.end()),
+                  calls.size(),
+                  {},
+                  options.perStep ? macs : Ints()};
   for (const std::vector<double>& times : steps) latency.stepMs.push_back(median(times));
   return latency;
 }

@@ -10,6 +10,8 @@ struct Latency {
   size_t calls = 0;
   /// The median of each step, if asked for.
   std::vector<double> stepMs;
+  /// Beside those, each step's multiply-accumulates.
+  std::vector<int64_t> stepMacs;
 };
 
 struct LatencyOptions {

@@ -61,6 +61,11 @@ Result<SharedBytes> mapFile(const std::string& path) {
                      std::shared_ptr<void>(start, [size](void* pages) { munmap(pages, size); })};
 }
 
+void releaseMapped(const void* start, size_t bytes) {
+  const size_t offset = reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE);
+  madvise(static_cast<char*>(const_cast<void*>(start)) - offset, bytes + offset, MADV_DONTNEED);
+}
+
 Status writeFile(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {

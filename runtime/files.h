@@ -19,6 +19,9 @@ struct SharedBytes {
 /// Maps a whole file, starting on a page.
 Result<SharedBytes> mapFile(const std::string& path);
 
+/// Gives the memory of mapped bytes back. They stay readable, from the file.
+void releaseMapped(const void* start, size_t bytes);
+
 /// Writes the pieces one after another, through a temporary file: whole, or not at all.
 Status writeFile(const std::string& path, std::span<const std::string_view> pieces);
 

@@ -33,7 +33,7 @@ Program::Program(Listing listing)
 
 Program::~Program() = default;
 
-Status Program::prepare(Isa isa) {
+Status Program::prepare(Isa isa, bool isMapped) {
   if (!isAvailable(isa)) return makeError("this CPU cannot run {} kernels", nameOf(isa));
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
@@ -49,6 +49,11 @@ Status Program::prepare(Isa isa) {
   }
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, isa).within("node '" + step.name + "'")));
+    // Products have packed their weights by now. Whatever else reads a constant pages it in again.
+    for (const ValueId id : step.operands) {
+      if (const Tensor* constant = values[id].constant; constant && isMapped)
+        releaseMapped(constant->data, constant->bytes());
+    }
   }
   for (const Listing::Output& output : listing_.outputs) {
     const std::string context = "output '" + output.name + "'";
@@ -60,14 +65,18 @@ Status Program::prepare(Isa isa) {
 }
 
 Result<std::shared_ptr<const Program>> Program::create(Listing listing, Isa isa) {
+  return build(std::move(listing), isa, false);
+}
+
+Result<std::shared_ptr<const Program>> Program::build(Listing listing, Isa isa, bool isMapped) {
   std::shared_ptr<Program> program(new Program(std::move(listing)));
-  Q8C_TRY(program->prepare(isa));
+  Q8C_TRY(program->prepare(isa, isMapped));
   return program;
 }
 
 Result<std::shared_ptr<const Program>> Program::load(const std::string& path, Isa isa) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
-  return create(Q8C_TRY(readQ8p(file).within(path)), isa).within(path);
+  return build(Q8C_TRY(readQ8p(file).within(path)), isa, true).within(path);
 }
 
 }  // namespace q8c

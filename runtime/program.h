@@ -25,7 +25,8 @@ class Program {
  private:
   friend class Session;
   explicit Program(Listing listing);
-  Status prepare(Isa isa);
+  static Result<std::shared_ptr<const Program>> build(Listing listing, Isa isa, bool isMapped);
+  Status prepare(Isa isa, bool isMapped);
 
   Listing listing_;
   Signature signature_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
+#include <limits>
 
 #if defined(__linux__)
 #include <sched.h>
@@ -12,6 +14,19 @@ namespace {
 
 /// Long enough to bridge the serial work between two loops of one call.
 constexpr std::chrono::microseconds kSpinTime{200};
+
+#if defined(__linux__)
+/// The CPUs' worth of time that a container allows, by version 2 of cgroups or version 1.
+int64_t cpuQuota() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : std::numeric_limits<int>::max();
+}
+#endif
 
 }  // namespace
 
@@ -31,7 +46,8 @@ ThreadPool::~ThreadPool() {
 int ThreadPool::availableCpus() {
 #if defined(__linux__)
   cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0) return CPU_COUNT(&cpus);
+  if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
+    return static_cast<int>(std::min<int64_t>(CPU_COUNT(&cpus), cpuQuota()));
 #endif
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }

@@ -38,7 +38,8 @@ std::string asJson(const Latency& latency, const Session& session, const Executi
     const Listing::Step& step = session.program().listing().steps[steps.size()];
     steps.push_back(json::object({{"name", json::quoted(step.name)},
                                   {"op", json::quoted(step.op.name())},
-                                  {"median_ms", milliseconds(time)}}));
+                                  {"median_ms", milliseconds(time)},
+                                  {"macs", std::to_string(latency.stepMacs[steps.size()])}}));
   }
   if (!steps.empty()) members.push_back({"steps", json::arrayOfLines(steps)});
   return json::document(members);
@@ -47,11 +48,14 @@ std::string asJson(const Latency& latency, const Session& session, const Executi
 std::string profileText(const Latency& latency, const Listing& listing) {
   if (latency.stepMs.empty()) return "";
   const double total = std::accumulate(latency.stepMs.begin(), latency.stepMs.end(), 0.0);
-  std::vector<TableRow> rows{{"Node", "Op", "ms", "Share"}};
+  std::vector<TableRow> rows{{"Node", "Op", "ms", "Share", "GMAC/s"}};
   for (size_t i = 0; i < listing.steps.size(); ++i) {
-    rows.push_back({listing.steps[i].name, std::string(listing.steps[i].op.name()),
-                    milliseconds(latency.stepMs[i]),
-                    fmt::format("{:.1f}%", 100 * latency.stepMs[i] / total)});
+    rows.push_back(
+        {listing.steps[i].name, std::string(listing.steps[i].op.name()),
+         milliseconds(latency.stepMs[i]), fmt::format("{:.1f}%", 100 * latency.stepMs[i] / total),
+         latency.stepMacs[i] == 0 ? ""
+                                  : fmt::format("{:.1f}", static_cast<double>(latency.stepMacs[i]) /
+                                                              latency.stepMs[i] / 1e6)});
   }
   return formatTable(rows, 2);
 }

@@ -1,5 +1,7 @@
 #include "runtime/kernels/work.h"
 
+#include <unistd.h>
+
 #include <numeric>
 
 #include "runtime/kernels/loops/loops.h"
@@ -16,6 +18,15 @@ constexpr int64_t kTasksPerThread = 8;
 
 /// Sizes may be large enough for their product to overflow, and beyond this it does not matter.
 int64_t capped(int64_t elements) { return std::min(elements, int64_t{1} << 20); }
+
+int64_t secondCacheBytes() {
+  constexpr int64_t kUsual = int64_t{512} << 10;
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+  return std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kUsual);
+#else
+  return kUsual;
+#endif
+}
 
 /// How a product is cut into blocks.
 struct Blocking {
@@ -54,8 +65,8 @@ void forEachItem(ThreadPool& pool, int64_t count, int64_t elementsPerItem,
 int64_t blockRowsFor(int64_t rowBytes) {
   // Fewer rows would not repay streaming the weights from memory.
   constexpr int64_t kMinBlockRows = 24;
-  constexpr int64_t kHalfOfL2 = int64_t{256} << 10;
-  const int64_t rows = kHalfOfL2 / std::max<int64_t>(rowBytes, 1);
+  static const int64_t halfOfCache = secondCacheBytes() / 2;
+  const int64_t rows = halfOfCache / std::max<int64_t>(rowBytes, 1);
   return std::clamp(rows / kBlockRowStep * kBlockRowStep, kMinBlockRows, kMaxBlockRows);
 }
 

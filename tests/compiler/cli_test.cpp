@@ -72,7 +72,7 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
   }
 
   REQUIRE(q8c("bench model.q8p --json --profile --seconds 0") == 0);
-  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"q8.dynamic_matmul\""})
+  for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"macs\": 24}", "\"q8.dynamic_matmul\""})
     checkContains(out, key);
 }
 

@@ -119,6 +119,51 @@ void checkConvSums(const Tensor& image, const Tensor& weight, const Q8Params& pa
 
 Tensor levelsOf(const Dims& dims, int level) { return Tensor::filled(DType::Int8, dims, level); }
 
+/// Weights in which each lane of eight neighbours holds `lane`, one way round or the other.
+Tensor weightsOfLanes(const Dims& dims, const std::array<int, 4>& lane) {
+  Tensor weights(DType::Int8, dims);
+  for (int64_t i = 0; i < dims.elements(); ++i) {
+    const int sign = i / dims.back() % 2 == 0 ? 1 : -1;
+    weights.mutableValues<int8_t>()[i] =
+        static_cast<int8_t>(std::min(sign * lane[i % 2 + i % 8 / 4 * 2], 127));
+  }
+  return weights;
+}
+
+TEST_CASE("bytes are exact at the bounds of their lanes, and just beyond") {
+  const std::array<int, 4> lane = GENERATE(
+      std::array{32, 32, 32, 32}, std::array{32, 32, 32, 33}, std::array{127, -128, 1, 0},
+      std::array{64, 64, 64, 64}, std::array{64, 65, 0, 0}, std::array{127, 127, 127, 127});
+  const int64_t depth = GENERATE(8, 12, 70, 256);
+  const Q8Params params{.aZeroPoint = GENERATE(-128, 5, 127)};
+  CAPTURE(lane, depth, params.aZeroPoint);
+  const Dims a{13, depth};
+  const Tensor weights = weightsOfLanes({83, depth}, lane);
+  for (const Tensor& rows : {levelsOf(a, 127), randomTensor(DType::Int8, a, 1)}) {
+    checkExact(Q8<MatmulOp>{{true}, params}, params, {rows, weights},
+               matmulSums({true}, a, weights.dims));
+  }
+  if (depth < 20)
+    checkConvSums(levelsOf({1, 3, 4, 2 * depth}, 127), weightsOfLanes({18, 2, 3, depth}, lane),
+                  params, 2);
+}
+
+TEST_CASE(
+    "one weight beyond its lane's bound is noticed in any panel, and so is a depth beyond int32") {
+  const Q8Params params{.aZeroPoint = -128};
+  for (const int64_t place : {0, 17 * 16 + 5, 40 * 16 - 1}) {
+    Tensor weights = levelsOf({40, 16}, 32);
+    weights.mutableValues<int8_t>()[place] = 127;
+    checkExact(Q8<MatmulOp>{{true}, params}, params, {levelsOf({2, 16}, 127), weights},
+               matmulSums({true}, {2, 16}, weights.dims));
+  }
+  for (const int64_t depth : {33024, 33028, 70000}) {
+    checkExact(Q8<MatmulOp>{{true}, params}, params,
+               {levelsOf({1, depth}, 127), levelsOf({2, depth}, -128)},
+               matmulSums({true}, {1, depth}, {2, depth}));
+  }
+}
+
 TEST_CASE("matmul covers every tail of rows, columns and depth") {
   for (int64_t rows = 1; rows <= 7; ++rows) checkMatmul({rows, rows + 2}, {rows + 2, 19 + rows});
   checkMatmul({1, 1}, {1, 1});
