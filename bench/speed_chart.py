@@ -19,7 +19,7 @@ PANEL = 290
 LONGEST_BAR = 235
 BAR = 9
 GAP = 12
-CHARACTER = 6.5
+CHARACTER = 7.2
 
 
 def text(x: float, y: float, content: str, attributes: str = "") -> str:
