@@ -19,5 +19,6 @@ add_subdirectory(examples)
 
 if(Q8C_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(tests)
 endif()

@@ -5,11 +5,6 @@
 namespace q8c {
 namespace {
 
-template <class... Ts>
-bool isOneOf(const Op& op) {
-  return ((op.as<Ts>() != nullptr) || ...);
-}
-
 /// Null unless the op is a q8 op.
 const Q8Params* paramsOf(const Op& op) {
   return op.visit([]<class T>(const T& typed) -> const Q8Params* {
@@ -20,7 +15,7 @@ const Q8Params* paramsOf(const Op& op) {
 }
 
 bool movesData(const Op& op) {
-  return isOneOf<ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, GatherOp, MaxPoolOp>(op);
+  return op.is<ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, GatherOp, MaxPoolOp>();
 }
 
 bool computes(const Listing::Step& step, const Listing& listing) {
@@ -28,7 +23,7 @@ bool computes(const Listing::Step& step, const Listing& listing) {
   if (step.op.as<GatherOp>()) {
     return step.operands[0] >= listing.inputs.size() && step.operands[0] < listing.firstResult();
   }
-  return !movesData(step.op) && !isOneOf<QuantizeOp, DequantizeOp, DynamicRoundOp>(step.op);
+  return !movesData(step.op) && !step.op.is<QuantizeOp, DequantizeOp, DynamicRoundOp>();
 }
 
 bool canStandFor(const Op& op, const Node& node) {

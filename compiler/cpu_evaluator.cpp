@@ -33,7 +33,7 @@ class CpuEvaluation final : public Evaluation {
 }  // namespace
 
 Result<std::unique_ptr<Evaluation>> CpuEvaluator::prepare(const Graph& graph) const {
-  std::shared_ptr<const Program> program = Q8C_TRY(Program::create(toListing(graph), isa_));
+  std::shared_ptr<const Program> program = Q8C_TRY(Program::create(toListing(graph), {isa_}));
   // Starting threads costs more than the single ops of constant folding take.
   const int threads = program->listing().steps.size() > 1 ? threads_ : 1;
   return std::make_unique<CpuEvaluation>(graph, std::move(program), threads);

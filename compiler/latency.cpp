@@ -39,35 +39,56 @@ Result<Ints> runCountingMacs(Session& session, std::span<const TensorView> input
   return macs;
 }
 
+Result<std::vector<StageTime>> describeStages(Session& session,
+                                              std::span<const TensorView> inputs) {
+  const Ints macs = Q8C_TRY(runCountingMacs(session, inputs));
+  const std::vector<Listing::Step>& listed = session.program().listing().steps;
+  std::vector<StageTime> stages;
+  const auto describe = [&](std::span<const size_t> steps) {
+    if (steps.empty()) return stages.push_back({"", "(operand of the next)"});
+    StageTime& stage = stages.emplace_back(StageTime{listed[steps[0]].name, ""});
+    for (const size_t step : steps) {
+      stage.ops += fmt::format("{}{}", stage.ops.empty() ? "" : " + ", listed[step].op.name());
+      stage.macs += macs[step];
+    }
+  };
+  Q8C_TRY(session.profile(inputs, describe));
+  return stages;
+}
+
 }  // namespace
 
 Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
                                const LatencyOptions& options) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
-  const std::vector<int64_t> macs = Q8C_TRY(runCountingMacs(session, views));
+  Latency latency;
+  if (options.perStep) latency.stages = Q8C_TRY(describeStages(session, views));
+  Q8C_TRY(session.run(views));
 
   std::vector<double> calls;
-  std::vector<std::vector<double>> steps(options.perStep ? session.program().listing().steps.size()
-                                                         : 0);
-  Clock::time_point stepStart;
-  const auto timeStep = [&](size_t step, const TensorView& /*result*/) {
-    steps[step].push_back(millisecondsSince(stepStart));
-    stepStart = Clock::now();
+  std::vector<std::vector<double>> stageTimes(latency.stages.size());
+  size_t stage = 0;
+  Clock::time_point stageStart;
+  const auto timeStage = [&](std::span<const size_t> /*steps*/) {
+    stageTimes[stage++].push_back(millisecondsSince(stageStart));
+    stageStart = Clock::now();
   };
   const Clock::time_point start = Clock::now();
   while (calls.size() < kMinCalls ||
          (calls.size() < kMaxCalls && millisecondsSince(start) < 1000 * options.seconds)) {
-    const Clock::time_point callStart = stepStart = Clock::now();
-    Q8C_TRY(session.run(views, options.perStep ? timeStep : Session::StepWatcher()));
+    const Clock::time_point callStart = stageStart = Clock::now();
+    stage = 0;
+    Q8C_TRY(options.perStep ? session.profile(views, timeStage) : session.run(views));
     calls.push_back(millisecondsSince(callStart));
   }
 
-  Latency latency{median(calls),
-                  *std::min_element(calls.begin(), calls.end()),
-                  calls.size(),
-                  {},
-                  options.perStep ? macs : Ints()};
-  for (const std::vector<double>& times : steps) latency.stepMs.push_back(median(times));
+  latency.medianMs = median(calls);
+  latency.minMs = *std::min_element(calls.begin(), calls.end());
+  latency.calls = calls.size();
+  for (size_t i = 0; i < stageTimes.size(); ++i) {
+    latency.stages[i].medianMs = median(stageTimes[i]);
+    latency.stages[i].minMs = *std::min_element(stageTimes[i].begin(), stageTimes[i].end());
+  }
   return latency;
 }
 

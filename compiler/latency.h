@@ -4,14 +4,23 @@
 
 namespace q8c {
 
+/// A step, or several that run as one.
+struct StageTime {
+  /// That of the first step.
+  std::string name;
+  /// Joined by " + ".
+  std::string ops;
+  int64_t macs = 0;
+  double medianMs = 0;
+  double minMs = 0;
+};
+
 struct Latency {
   double medianMs = 0;
   double minMs = 0;
   size_t calls = 0;
-  /// The median of each step, if asked for.
-  std::vector<double> stepMs;
-  /// Beside those, each step's multiply-accumulates.
-  std::vector<int64_t> stepMacs;
+  /// Only if asked for.
+  std::vector<StageTime> stages;
 };
 
 struct LatencyOptions {

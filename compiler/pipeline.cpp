@@ -42,11 +42,11 @@ Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Prog
   if (llvm::none_of(program->signature().inputs, isInt8) &&
       llvm::none_of(program->signature().outputs, isInt8))
     return program;
-  return Program::create(withFloatPorts(program->listing()), isa);
+  return Program::create(withFloatPorts(program->listing()), {isa});
 }
 
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa) {
-  return Program::create(toListing(graph), isa);
+  return Program::create(toListing(graph), {isa});
 }
 
 }  // namespace q8c

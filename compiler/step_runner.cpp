@@ -22,7 +22,7 @@ Status StepRunner::prepare(const std::vector<Tensor>& operands, const Bindings& 
                                                   : graph.addInput("operand", operands[i].type()));
   }
   graph.addOutput("result", Q8C_TRY(graph.addOp(step_.name, step_.op.bind(sizes), nodes)));
-  program_ = Q8C_TRY(Program::create(toListing(graph), isa_));
+  program_ = Q8C_TRY(Program::create(toListing(graph), {isa_}));
   sizes_ = sizes;
   return {};
 }

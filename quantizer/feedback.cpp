@@ -29,8 +29,7 @@ std::vector<double> momentsOf(const Floats& inputs, int64_t size) {
 }  // namespace
 
 Feedback Feedback::of(const Floats& inputs, int64_t size, bool compensates) {
-  const auto rows = static_cast<double>(std::ssize(inputs) /
-                                        size);  // NOLINT(bugprone-integer-division): it is exact.
+  const double rows = static_cast<double>(inputs.size()) / static_cast<double>(size);
   Feedback feedback{size};
   for (const float x : inputs) feedback.sensitivity += static_cast<double>(x) * x / rows;
   if (!compensates || !(feedback.sensitivity > 0)) return feedback;

@@ -30,7 +30,13 @@ add_library(q8c_runtime STATIC
   ops/q8.cpp
   ops/quantization.cpp
   ops/reductions.cpp
-  ops/windows.cpp)
+  ops/windows.cpp
+  schedule/fuse_attention.cpp
+  schedule/fuse_quantizers.cpp
+  schedule/schedule.cpp
+  schedule/stages.cpp
+  schedule/stripes.cpp
+  schedule/views.cpp)
 add_library(q8c::runtime ALIAS q8c_runtime)
 target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)

@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "runtime/kernels/kernel.h"
+#include "runtime/kernels/weight_store.h"
 #include "runtime/q8p_reader.h"
 
 namespace q8c {
@@ -13,7 +14,8 @@ Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId 
 
 /// Checks a step, appends its result to `values` and gives its kernel.
 Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
-                                            std::vector<KernelOperand>& values, Isa isa) {
+                                            std::vector<KernelOperand>& values,
+                                            const KernelOptions& options, WeightStore& store) {
   std::vector<KernelOperand> operands;
   std::vector<TensorType> types;
   for (const ValueId id : step.operands) {
@@ -22,7 +24,21 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   }
   TensorType type = Q8C_TRY(step.op.infer(types));
   values.push_back({std::move(type)});
-  return step.op.as<ReshapeOp>() ? nullptr : makeKernel(step.op, operands, isa);
+  return step.op.as<ReshapeOp>() ? nullptr : makeKernel(step.op, operands, options, store);
+}
+
+/// Packing never makes weights smaller.
+size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values) {
+  size_t bytes = 0;
+  for (const Listing::Step& step : listing.steps) {
+    if (!step.op.is<MatmulOp, IntMatmulOp, ConvOp, Q8<MatmulOp>, Q8<ConvOp>, DynamicQ8<MatmulOp>,
+                    DynamicQ8<ConvOp>>() ||
+        step.operands.size() < 2 || step.operands[1] >= values.size()) {
+      continue;
+    }
+    if (const Tensor* weights = values[step.operands[1]].constant) bytes += weights->bytes();
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -33,8 +49,9 @@ Program::Program(Listing listing)
 
 Program::~Program() = default;
 
-Status Program::prepare(Isa isa, bool isMapped) {
-  if (!isAvailable(isa)) return makeError("this CPU cannot run {} kernels", nameOf(isa));
+Status Program::prepare(const KernelOptions& options, bool isMapped) {
+  isa_ = options.isa;
+  if (!isAvailable(isa_)) return makeError("this CPU cannot run {} kernels", nameOf(isa_));
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
   values.reserve(listing_.firstResult() + listing_.steps.size());
@@ -47,8 +64,10 @@ Status Program::prepare(Isa isa, bool isMapped) {
     }
     values[state.constant].constant = nullptr;
   }
+  WeightStore store(weightBytesOf(listing_, values));
   for (const Listing::Step& step : listing_.steps) {
-    kernels_.push_back(Q8C_TRY(prepareStep(step, values, isa).within("node '" + step.name + "'")));
+    kernels_.push_back(
+        Q8C_TRY(prepareStep(step, values, options, store).within("node '" + step.name + "'")));
     // Products have packed their weights by now. Whatever else reads a constant pages it in again.
     for (const ValueId id : step.operands) {
       if (const Tensor* constant = values[id].constant; constant && isMapped)
@@ -64,19 +83,22 @@ Status Program::prepare(Isa isa, bool isMapped) {
   return {};
 }
 
-Result<std::shared_ptr<const Program>> Program::create(Listing listing, Isa isa) {
-  return build(std::move(listing), isa, false);
+Result<std::shared_ptr<const Program>> Program::create(Listing listing,
+                                                       const KernelOptions& options) {
+  return build(std::move(listing), options, false);
 }
 
-Result<std::shared_ptr<const Program>> Program::build(Listing listing, Isa isa, bool isMapped) {
+Result<std::shared_ptr<const Program>> Program::build(Listing listing, const KernelOptions& options,
+                                                      bool isMapped) {
   std::shared_ptr<Program> program(new Program(std::move(listing)));
-  Q8C_TRY(program->prepare(isa, isMapped));
+  Q8C_TRY(program->prepare(options, isMapped));
   return program;
 }
 
-Result<std::shared_ptr<const Program>> Program::load(const std::string& path, Isa isa) {
+Result<std::shared_ptr<const Program>> Program::load(const std::string& path,
+                                                     const KernelOptions& options) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
-  return build(Q8C_TRY(readQ8p(file).within(path)), isa, true).within(path);
+  return build(Q8C_TRY(readQ8p(file).within(path)), options, true).within(path);
 }
 
 }  // namespace q8c

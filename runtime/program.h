@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/isa.h"
+#include "runtime/kernel_options.h"
 #include "runtime/listing.h"
 
 namespace q8c {
@@ -13,9 +13,11 @@ class Kernel;
 /// number of sessions on any threads may share it.
 class Program {
  public:
-  static Result<std::shared_ptr<const Program>> create(Listing listing, Isa isa = bestIsa());
+  static Result<std::shared_ptr<const Program>> create(Listing listing,
+                                                       const KernelOptions& options = {});
   /// Maps a .q8p file.
-  static Result<std::shared_ptr<const Program>> load(const std::string& path, Isa isa = bestIsa());
+  static Result<std::shared_ptr<const Program>> load(const std::string& path,
+                                                     const KernelOptions& options = {});
 
   ~Program();
 
@@ -25,10 +27,12 @@ class Program {
  private:
   friend class Session;
   explicit Program(Listing listing);
-  static Result<std::shared_ptr<const Program>> build(Listing listing, Isa isa, bool isMapped);
-  Status prepare(Isa isa, bool isMapped);
+  static Result<std::shared_ptr<const Program>> build(Listing listing, const KernelOptions& options,
+                                                      bool isMapped);
+  Status prepare(const KernelOptions& options, bool isMapped);
 
   Listing listing_;
+  Isa isa_{};
   Signature signature_;
   /// One per step; null for a reshape, whose result aliases its operand.
   std::vector<std::unique_ptr<Kernel>> kernels_;

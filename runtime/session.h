@@ -8,6 +8,11 @@
 
 namespace q8c {
 
+namespace schedule {
+class Stages;
+struct Schedule;
+}  // namespace schedule
+
 /// The memory, state and threads that run a program, for one caller at a time. New input sizes
 /// replan the arena; at unchanged sizes a run allocates nothing.
 class Session {
@@ -15,44 +20,42 @@ class Session {
   /// Sees a step's result right after it is computed.
   using StepWatcher = FunctionRef<void(size_t step, const TensorView& result)>;
 
+  /// Hears of the steps that just ran as one. The part that several steps share has none.
+  using StageWatcher = FunctionRef<void(std::span<const size_t> steps)>;
+
   explicit Session(std::shared_ptr<const Program> program, int threads = 1);
+  ~Session();
 
   /// The outputs stay valid until the next run, and as long as the inputs do. A run that fails
-  /// leaves the state as it was.
+  /// leaves the state as it was. With a watcher no steps are fused, and the outputs are the same.
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs,
                                           StepWatcher watch = {});
+  /// Runs as without a watcher, for timing.
+  Result<std::span<const TensorView>> profile(std::span<const TensorView> inputs,
+                                              StageWatcher watch);
 
   [[nodiscard]] const Program& program() const { return *program_; }
   [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
 
  private:
-  /// A step at the current sizes.
-  struct PlannedStep {
-    Op op;
-    std::vector<TensorView> inputs;
-    size_t scratchBytes = 0;
-    std::byte* scratch = nullptr;
-    std::byte* result = nullptr;
-  };
-
   /// An output may alias `current`, so the next value is written beside it.
   struct StateBuffers {
     Tensor current;
     Tensor spare;
   };
 
-  [[nodiscard]] bool isPlannedFor(std::span<const TensorView> inputs) const;
-  Status plan(std::span<const TensorView> inputs);
-  Status planStep(size_t index, const Bindings& bindings);
-  Status placeBuffers();
-  Status runStep(size_t index);
+  [[nodiscard]] bool isPlannedFor(std::span<const TensorView> inputs, bool fuses) const;
+  [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs) const;
+  Status plan(std::span<const TensorView> inputs, bool fuses);
+  Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs, bool fuses,
+                                                StageWatcher watch);
   void updateStates();
 
   std::shared_ptr<const Program> program_;
   ThreadPool pool_;
-  bool planned_ = false;
-  std::vector<TensorView> values_;
-  std::vector<PlannedStep> steps_;
+  /// Null until a plan succeeds.
+  std::unique_ptr<schedule::Stages> stages_;
+  bool fuses_ = false;
   std::vector<TensorView> outputs_;
   std::vector<StateBuffers> states_;
   std::shared_ptr<std::byte> arena_;

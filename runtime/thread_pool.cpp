@@ -1,9 +1,11 @@
 #include "runtime/thread_pool.h"
 
 #include <algorithm>
+#include <cassert>
 #include <chrono>
 #include <fstream>
 #include <limits>
+#include <optional>
 
 #if defined(__linux__)
 #include <sched.h>
@@ -12,8 +14,29 @@
 namespace q8c {
 namespace {
 
-/// Long enough to bridge the serial work between two loops of one call.
-constexpr std::chrono::microseconds kSpinTime{200};
+/// Long enough to bridge the serial work between two loops, so that workers wake once in a call.
+constexpr std::chrono::microseconds kSpinTime{500};
+/// After this many checks, a waiting thread lets others have its CPU.
+constexpr int kEagerChecks = 256;
+constexpr uint64_t kOneEnd = uint64_t{1} << 32;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// Its owner takes a share's tasks from the front, and helpers from the back.
+std::optional<int64_t> take(std::atomic<uint64_t>& share, bool fromFront) {
+  for (uint64_t tasks = share; tasks % kOneEnd < tasks / kOneEnd;) {
+    if (share.compare_exchange_weak(tasks, fromFront ? tasks + 1 : tasks - kOneEnd)) {
+      return fromFront ? tasks % kOneEnd : tasks / kOneEnd - 1;
+    }
+  }
+  return std::nullopt;
+}
 
 #if defined(__linux__)
 /// The CPUs' worth of time that a container allows, by version 2 of cgroups or version 1.
@@ -30,7 +53,7 @@ int64_t cpuQuota() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : shares_(threads > 1 ? threads : 0) {
   for (int thread = 1; thread < threads; ++thread) {
     workers_.emplace_back([this, thread] { work(thread); });
   }
@@ -39,8 +62,13 @@ ThreadPool::ThreadPool(int threads) {
 ThreadPool::~ThreadPool() {
   stopping_ = true;
   ++loop_;
-  wakeAll();
+  wakeSleepers();
   for (std::thread& worker : workers_) worker.join();
+}
+
+ThreadPool& ThreadPool::serial() {
+  static ThreadPool pool(1);
+  return pool;
 }
 
 int ThreadPool::availableCpus() {
@@ -54,18 +82,23 @@ int ThreadPool::availableCpus() {
 
 template <class Condition>
 void ThreadPool::await(Condition holds) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!holds()) {
-    if (std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::yield();
-    } else {
-      std::unique_lock lock(mutex_);
-      changed_.wait(lock, holds);
-    }
+  for (int check = 0; check < kEagerChecks; ++check) {
+    if (holds()) return;
+    relax();
   }
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (std::chrono::steady_clock::now() < deadline) {
+    if (holds()) return;
+    std::this_thread::yield();
+  }
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  changed_.wait(lock, holds);
+  --sleepers_;
 }
 
-void ThreadPool::wakeAll() {
+void ThreadPool::wakeSleepers() {
+  if (sleepers_ == 0) return;
   // The lock keeps the signal from falling between a sleeper's check and its wait.
   const std::lock_guard lock(mutex_);
   changed_.notify_all();
@@ -76,26 +109,41 @@ void ThreadPool::forEach(int64_t count, Task task) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
+  assert(count <= std::numeric_limits<int32_t>::max());
+  // A worker reads `task_` only once it has taken a task, so one that is late holds nothing up.
   task_ = task;
-  count_ = count;
-  next_ = 0;
-  busyWorkers_ = workers_.size();
+  unfinished_ = count;
+  const auto start = [&](size_t share) {
+    return (count * share + shares_.size() - 1) / shares_.size();
+  };
+  for (size_t share = 0; share < shares_.size(); ++share) {
+    shares_[share].tasks.store(start(share) + start(share + 1) * kOneEnd,
+                               std::memory_order_release);
+  }
   ++loop_;
-  wakeAll();
+  wakeSleepers();
   runTasks(0);
-  await([this] { return busyWorkers_ == 0; });
+  await([this] { return unfinished_ == 0; });
 }
 
 void ThreadPool::runTasks(int thread) {
-  for (int64_t index = next_++; index < count_; index = next_++) task_(index, thread);
+  int64_t finished = 0;
+  for (size_t offset = 0; offset < shares_.size(); ++offset) {
+    std::atomic<uint64_t>& share = shares_[(thread + offset) % shares_.size()].tasks;
+    while (const std::optional<int64_t> index = take(share, offset == 0)) {
+      task_(*index, thread);
+      ++finished;
+    }
+  }
+  if (finished > 0 && (unfinished_ -= finished) == 0 && thread > 0) wakeSleepers();
 }
 
 void ThreadPool::work(int thread) {
-  for (uint64_t finished = 0;; ++finished) {
-    await([&] { return loop_ != finished; });
+  for (uint64_t seen = 0;;) {
+    await([&] { return loop_ != seen; });
+    seen = loop_;
     if (stopping_) return;
     runTasks(thread);
-    if (--busyWorkers_ == 0) wakeAll();
   }
 }
 

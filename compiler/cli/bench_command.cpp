@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
@@ -31,40 +29,40 @@ std::string asJson(const Latency& latency, const Session& session, const Executi
                                     {"min_ms", fmt::format("{:.6g}", latency.minMs)},
                                     {"calls", std::to_string(latency.calls)},
                                     {"threads", std::to_string(on.threads)},
-                                    {"isa", json::quoted(nameOf(on.isa))},
+                                    {"isa", json::quoted(nameOf(on.kernels.isa))},
                                     {"arena_bytes", std::to_string(session.arenaBytes())}};
   std::vector<std::string> steps;
-  for (const double time : latency.stepMs) {
-    const Listing::Step& step = session.program().listing().steps[steps.size()];
-    steps.push_back(json::object({{"name", json::quoted(step.name)},
-                                  {"op", json::quoted(step.op.name())},
-                                  {"median_ms", milliseconds(time)},
-                                  {"macs", std::to_string(latency.stepMacs[steps.size()])}}));
+  steps.reserve(latency.stages.size());
+  for (const StageTime& stage : latency.stages) {
+    steps.push_back(json::object({{"name", json::quoted(stage.name)},
+                                  {"op", json::quoted(stage.ops)},
+                                  {"median_ms", milliseconds(stage.medianMs)},
+                                  {"min_ms", milliseconds(stage.minMs)},
+                                  {"macs", std::to_string(stage.macs)}}));
   }
   if (!steps.empty()) members.push_back({"steps", json::arrayOfLines(steps)});
   return json::document(members);
 }
 
-std::string profileText(const Latency& latency, const Listing& listing) {
-  if (latency.stepMs.empty()) return "";
-  const double total = std::accumulate(latency.stepMs.begin(), latency.stepMs.end(), 0.0);
+std::string profileText(const Latency& latency) {
+  if (latency.stages.empty()) return "";
+  double total = 0;
+  for (const StageTime& stage : latency.stages) total += stage.medianMs;
   std::vector<TableRow> rows{{"Node", "Op", "ms", "Share", "GMAC/s"}};
-  for (size_t i = 0; i < listing.steps.size(); ++i) {
-    rows.push_back(
-        {listing.steps[i].name, std::string(listing.steps[i].op.name()),
-         milliseconds(latency.stepMs[i]), fmt::format("{:.1f}%", 100 * latency.stepMs[i] / total),
-         latency.stepMacs[i] == 0 ? ""
-                                  : fmt::format("{:.1f}", static_cast<double>(latency.stepMacs[i]) /
-                                                              latency.stepMs[i] / 1e6)});
+  for (const StageTime& stage : latency.stages) {
+    const double rate = static_cast<double>(stage.macs) / stage.medianMs / 1e6;
+    rows.push_back({stage.name, stage.ops, milliseconds(stage.medianMs),
+                    fmt::format("{:.1f}%", 100 * stage.medianMs / total),
+                    stage.macs == 0 ? "" : fmt::format("{:.1f}", rate)});
   }
   return formatTable(rows, 2);
 }
 
 std::string asText(const Latency& latency, const Session& session, const ExecutionArguments& on) {
   return fmt::format("{}median {} ms, fastest {} ms ({} on {}, {}, arena {})\n",
-                     profileText(latency, session.program().listing()),
-                     milliseconds(latency.medianMs), milliseconds(latency.minMs),
-                     counted(latency.calls, "call"), counted(on.threads, "thread"), nameOf(on.isa),
+                     profileText(latency), milliseconds(latency.medianMs),
+                     milliseconds(latency.minMs), counted(latency.calls, "call"),
+                     counted(on.threads, "thread"), nameOf(on.kernels.isa),
                      withPrefix(static_cast<double>(session.arenaBytes()), "B"));
 }
 
@@ -72,7 +70,7 @@ std::string asText(const Latency& latency, const Session& session, const Executi
 
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  Session session(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.threads);
+  Session session(Q8C_TRY(openProgram(execution.program, execution.kernels)), execution.threads);
   const Call inputs = Q8C_TRY(inputsFor(session.program(), execution.input));
   const Latency latency =
       Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})

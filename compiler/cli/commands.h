@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/cli/calibration_arguments.h"
-#include "runtime/isa.h"
+#include "runtime/kernel_options.h"
 #include "runtime/thread_pool.h"
 
 // Each command prints its results to stdout and leaves errors to its caller.
@@ -20,7 +20,7 @@ struct ExecutionArguments {
   ModelArguments program;
   DataArguments input;
   int threads = ThreadPool::availableCpus();
-  Isa isa = bestIsa();
+  KernelOptions kernels;
 };
 
 struct CompileArguments {

@@ -38,8 +38,8 @@ Result<LabelledData> withLabels(DataSet data, const std::string& labels,
 
 Status evalCommand(const EvalArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  const std::shared_ptr<const Program> program = Q8C_TRY(
-      asFloatProgram(Q8C_TRY(openProgram(execution.program, execution.isa)), execution.isa));
+  const std::shared_ptr<const Program> program = Q8C_TRY(asFloatProgram(
+      Q8C_TRY(openProgram(execution.program, execution.kernels)), execution.kernels.isa));
   const Graph reference = Q8C_TRY(openFloatGraph(arguments.reference));
   Q8C_TRY(checkComparable(program->signature(), reference.signature())
               .within(arguments.reference.path));
@@ -48,7 +48,7 @@ Status evalCommand(const EvalArguments& arguments) {
   const auto assessWithBar = [&] {
     ProgressBar bar("Evaluating");
     return assess(program, reference, data,
-                  {arguments.layerCalls, execution.threads, execution.isa},
+                  {arguments.layerCalls, execution.threads, execution.kernels.isa},
                   [&](double done) { bar.show(done); });
   };
   const Assessment assessment = Q8C_TRY(assessWithBar());

@@ -53,7 +53,9 @@ void addProgram(CLI::App& command, ExecutionArguments& execution) {
 CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
   CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
   addThreads(command, execution.threads);
-  addChoice(command, "--isa", execution.isa, "Instruction set");
+  addChoice(command, "--isa", execution.kernels.isa, "Instruction set");
+  command.add_flag("!--no-winograd", execution.kernels.winograd,
+                   "Use less memory for 3x3 convolutions, and more time");
   return input;
 }
 

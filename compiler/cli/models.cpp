@@ -40,13 +40,14 @@ Result<bool> isProgram(const ModelArguments& model) {
   return result;
 }
 
-Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model, Isa isa,
+Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model,
+                                                   const KernelOptions& options,
                                                    const std::string& output) {
   Q8C_TRY(checkOutputPath(output, {model.path}));
-  if (Q8C_TRY(isProgram(model))) return Program::load(model.path, isa);
+  if (Q8C_TRY(isProgram(model))) return Program::load(model.path, options);
   const Graph graph = Q8C_TRY(openFloatGraph(model));
   Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
-  return toProgram(graph, isa).within(model.path);
+  return toProgram(graph, options.isa).within(model.path);
 }
 
 Result<DataSet> openInput(const DataArguments& input, const Program& program) {

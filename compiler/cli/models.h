@@ -15,7 +15,8 @@ Result<Graph> openFloatGraph(const ModelArguments& model);
 /// Fails if it is a program and has options that only a model can take.
 Result<bool> isProgram(const ModelArguments& model);
 /// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
-Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model, Isa isa,
+Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model,
+                                                   const KernelOptions& options,
                                                    const std::string& output = {});
 
 /// Images are preprocessed as the program remembers, except where the arguments say otherwise.

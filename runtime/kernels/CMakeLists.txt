@@ -1,4 +1,5 @@
 add_library(q8c_kernels OBJECT
+  attention.cpp
   conv.cpp
   depthwise.cpp
   dynamic.cpp
@@ -11,9 +12,13 @@ add_library(q8c_kernels OBJECT
   matmul.cpp
   movement.cpp
   packing.cpp
+  planes.cpp
   pools.cpp
+  quad_conv.cpp
   reductions.cpp
+  row_levels.cpp
   strides.cpp
+  weight_store.cpp
   winograd.cpp
   work.cpp
   loops/avx2.cpp

@@ -18,7 +18,7 @@ class DirectConvKernel final : public ProductKernel {
                  packing(request.operands[1].type.exampleDims(), request.dtype(0)),
                  op.params.bZeroPoint,
                  elementCount(std::span(request.operands[1].type.shape).subspan(1)).range().max,
-                 request.loops.products),
+                 request),
         operands_(weights_.multiplier().operands),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
 
@@ -26,6 +26,8 @@ class DirectConvKernel final : public ProductKernel {
                                     int /*threads*/) const override {
     return plan(inputs, resultDims).scratch.bytes();
   }
+
+  [[nodiscard]] KernelTraits traits() const override { return {.weightBytes = weights_.bytes()}; }
 
   void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims);
@@ -43,8 +45,12 @@ class DirectConvKernel final : public ProductKernel {
                     .innerCount = p.packing.runs / weight[1],
                     .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
     const Gemm gemm{weights_.multiplier(), runs, writer, a.zeroPoint};
-    const ProductShape shape{op_.groups, dims.product(0, 3), p.packing.columns, p.packing.depth(),
-                             blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1])};
+    const ProductShape shape{op_.groups,
+                             dims.product(0, 3),
+                             p.packing.columns,
+                             p.packing.depth(),
+                             blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1]),
+                             kPanelColumns};
 
     forEachBlock(call.pool, shape, [&](const Block& block, int /*thread*/) {
       const std::byte* group = images + block.batch * weight[3] * widthOf(operands_);
@@ -128,7 +134,7 @@ const std::byte* PaddedImages::stage(const KernelCall& call, const Loops& loops,
   const int zero = type == DType::Int8 ? static_cast<int>(zeroPoint) + kByteOffset : 0;
   forEachItem(call.pool, count * height, rowLength, [&](int64_t row, int /*thread*/) {
     std::byte* to = scratch + offsetOf(0, row, 0);
-    const int64_t y = row % height - top;
+    const int64_t y = row % height - top + call.skippedPadding;
     if (y < 0 || y >= images.dims[1] || rowLength == 0) {
       std::memset(to, zero, width * pixelBytes);
       return;
@@ -152,6 +158,7 @@ ProductPtr makeProduct(const Q8<ConvOp>& op, const Request& request) {
   if (isPointwise(op.op, request.operands[1].type.shape)) {
     return makePointwiseConv(op.params, request);
   }
+  if (ProductPtr quads = makeQuadConv(op, request)) return quads;
   if (ProductPtr depthwise = makeDepthwiseConv(op, request)) return depthwise;
   if (ProductPtr winograd = makeWinogradConv(op, request)) return winograd;
   return std::make_unique<DirectConvKernel>(op, request);

@@ -30,7 +30,12 @@ struct PaddedImages {
   bool needsCopy;
 };
 
+inline bool isDepthwise(const ConvOp& op, const Shape& weight) {
+  return op.groups > 1 && weight[0] == op.groups && weight[3] == 1;
+}
+
 // These give null for a convolution that they do not suit.
+ProductPtr makeQuadConv(const Q8<ConvOp>& op, const Request& request);
 ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request);
 ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request);
 

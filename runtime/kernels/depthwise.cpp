@@ -19,7 +19,7 @@ class DepthwiseKernel final : public ProductKernel {
         sliding_(op.op.sliding),
         copyPixels_(request.loops.slab(request.dtype(0))),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
-                 op.params.bZeroPoint, 0, request.loops.products),
+                 op.params.bZeroPoint, 0, request),
         epilogue_(op.params, op.op.groups, request) {}
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
@@ -46,7 +46,7 @@ class DepthwiseKernel final : public ProductKernel {
       auto* slab = reinterpret_cast<float*>(p.slab.of(thread, call.scratch));
       auto* sums = reinterpret_cast<float*>(p.sums.of(thread, call.scratch));
 
-      const int64_t top = firstRow * sliding_.stride[0] - sliding_.padding[0];
+      const int64_t top = firstRow * sliding_.stride[0] - sliding_.padding[0] + call.skippedPadding;
       for (int64_t y = 0; y < inputsFor(rows, weight, 0); ++y) {
         stageRow(call.inputs[0], a.zeroPoint, image, top + y, channel, p.slabWidth,
                  slab + y * p.slabWidth * kPanelColumns);
@@ -145,8 +145,7 @@ class DepthwiseKernel final : public ProductKernel {
 
 ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request) {
   const Shape& weight = request.operands[1].type.shape;
-  const bool isDepthwise = op.op.groups > 1 && weight[0] == op.op.groups && weight[3] == 1;
-  if (!isDepthwise) return nullptr;
+  if (!isDepthwise(op.op, weight)) return nullptr;
   if (!isFloat(request.dtype(0)) && !provablyLess(weight[1] * weight[2], kMaxExactTaps + 1)) {
     return nullptr;
   }

@@ -202,10 +202,12 @@ KernelPtr makeSpanBySpan(const DynamicQ8<Product>& op, const Inner& inner, const
   std::vector<KernelOperand> operands(request.operands.begin(), request.operands.end());
   operands[0] = {{DType::Int8, operands[0].type.shape}};
   if (op.aSpan == ScaleSpan::Image) operands[0].type.shape[0] = 1;
-  return std::make_unique<DynamicProductKernel>(
-      DynamicQuantizer(op.rounding(), request.loops),
-      makeProduct(inner, {.operands = operands, .loops = request.loops, .isDynamic = true}),
-      op.product.params.dtype);
+  Request ofSpan = request;
+  ofSpan.operands = operands;
+  ofSpan.isDynamic = true;
+  return std::make_unique<DynamicProductKernel>(DynamicQuantizer(op.rounding(), request.loops),
+                                                makeProduct(inner, ofSpan),
+                                                op.product.params.dtype);
 }
 
 }  // namespace

@@ -13,13 +13,6 @@ int64_t termCount(int64_t channels) { return 2 * channels + kPanelColumns; }
 
 }  // namespace
 
-void ResultWriter::write(DType sumType, const void* sums, int64_t firstRow, int64_t rows,
-                         int64_t firstChannel, int64_t columns) const {
-  const FinishLoop finish = loops.finish(sumType, dtype);
-  finish({sums, rows, columns, multipliers + firstChannel, biases + firstChannel, rowScales, range,
-          result + (firstRow * channels + firstChannel) * widthOf(dtype), channels});
-}
-
 Epilogue::Epilogue(Q8Params params, const Size& channels, const Request& request)
     : params_(std::move(params)), loops_(request.loops) {
   const bool hasBias = request.operands.size() > kBias;
@@ -49,7 +42,7 @@ ResultWriter Epilogue::writerFor(const KernelCall& call, float aScale, std::byte
           .multipliers = terms,
           .biases = terms + channels,
           .result = static_cast<std::byte*>(call.result),
-          .channels = channels};
+          .rowStride = channels};
 }
 
 void Epilogue::turnIntoMultipliers(float aScale, std::span<float> bScales) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/work.h"
 
 namespace q8c::kernels {
 
@@ -12,13 +13,18 @@ struct ResultWriter {
   const float* multipliers;
   const float* biases;
   std::byte* result;
-  int64_t channels;
+  int64_t rowStride;
   /// Null, or a further factor for each row of the next write.
   const float* rowScales = nullptr;
 
-  /// `sums` are Int32 or Float32, in dense rows of kPanelColumns.
+  /// `sums` are Int32 or Float32, in panels of dense rows of kPanelColumns.
   void write(DType sumType, const void* sums, int64_t firstRow, int64_t rows, int64_t firstChannel,
-             int64_t columns) const;
+             int64_t columns, int64_t sumPanelBytes = 0) const {
+    loops.finish(sumType, dtype)({sums, sumPanelBytes, rows, columns, multipliers + firstChannel,
+                                  biases + firstChannel, rowScales, range,
+                                  result + (firstRow * rowStride + firstChannel) * widthOf(dtype),
+                                  rowStride});
+  }
 };
 
 /// What follows the sums of a product: scales, bias, activation and quantization. Its terms for
@@ -31,6 +37,8 @@ class Epilogue {
   [[nodiscard]] int64_t scratchBytes(const Dims& resultDims) const;
   [[nodiscard]] ResultWriter writerFor(const KernelCall& call, float aScale,
                                        std::byte* scratch) const;
+  /// The multipliers and then the biases, if they are known at load; else empty.
+  [[nodiscard]] std::span<const float> constantTerms() const { return constantTerms_; }
   /// For a second operand whose scales come with the call.
   void turnIntoMultipliers(float aScale, std::span<float> bScales) const;
 

@@ -9,6 +9,8 @@ namespace q8c::kernels {
 struct Request {
   std::span<const KernelOperand> operands;
   const Loops& loops;
+  WeightStore& store;
+  bool allowsWinograd = true;
   /// For a product: each call brings the first operand's scale and zero point.
   bool isDynamic = false;
 
@@ -16,6 +18,8 @@ struct Request {
 };
 
 using KernelPtr = std::unique_ptr<Kernel>;
+
+const Loops& loopsFor(Isa isa);
 
 // elementwise.cpp
 KernelPtr make(const UnaryOp& op, const Request& request);

@@ -11,6 +11,7 @@ constexpr int64_t kPieceWords = 1024;
 /// Sums are finished in chunks that stay in the first cache: this many lines, from all panels.
 constexpr int64_t kChunkLines = 96;
 constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
+constexpr int64_t kTrickleWords = 64;
 
 /// Sums the depth piece by piece in `Total`, and leaves floats that were rounded once.
 template <class Sum, class Total>
@@ -50,7 +51,9 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                                 : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
                                       writer.dtype != DType::Int32;
   const int64_t panels = inPieces ? 1 : writer.loops.products.panelsAtOnce;
-  const int64_t chunkRows = kChunkLines / panels;
+  // Results that trickle out leave for memory while the next tile is computed. That does not repay
+  // the extra calls if tiles are short.
+  const int64_t chunkRows = words >= kTrickleWords ? kBlockRowStep : kChunkLines / panels;
   const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
   alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
   PanelProduct product{.rows = nullptr,
@@ -63,12 +66,15 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                        .panelBytes = header + words * kPanelLineBytes,
                        .sumPanelBytes = chunkRows * kPanelLineBytes,
                        .offset = zeroPoint + kByteOffset};
+  product.fetchStep = fetchStepFor(panels, block.rows);
   ResultWriter chunkWriter = writer;
   for (int64_t column = block.firstColumn; column < block.endColumn;
        column += panels * kPanelColumns) {
     product.panel = matrix + column / kPanelColumns * product.panelBytes + header;
     product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
     for (int64_t row = 0; row < block.rows; row += chunkRows) {
+      product.fetch = reinterpret_cast<uintptr_t>(product.panel) + panels * product.panelBytes +
+                      row / kTileRows * words * product.fetchStep;
       product.rows = rows + row;
       product.rowCount = std::min(chunkRows, block.rows - row);
       if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;
@@ -79,13 +85,9 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
         (inFloat ? multiplyInPieces<float, double>
                  : multiplyInPieces<int32_t, int64_t>)(multiplier.loop, product);
       }
-      for (int64_t done = 0; done < product.columns; done += kPanelColumns) {
-        chunkWriter.write(inFloat || inPieces ? DType::Float32 : DType::Int32,
-                          sums + done / kPanelColumns * product.sumPanelBytes,
-                          resultRow + block.firstRow + row, product.rowCount,
-                          resultChannel + column + done,
-                          std::min(kPanelColumns, product.columns - done));
-      }
+      chunkWriter.write(inFloat || inPieces ? DType::Float32 : DType::Int32, sums,
+                        resultRow + block.firstRow + row, product.rowCount, resultChannel + column,
+                        product.columns, product.sumPanelBytes);
     }
   }
 }

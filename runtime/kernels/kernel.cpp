@@ -3,9 +3,8 @@
 #include "runtime/kernels/factories.h"
 
 namespace q8c {
-namespace {
 
-const kernels::Loops& loopsFor([[maybe_unused]] Isa isa) {
+const kernels::Loops& kernels::loopsFor([[maybe_unused]] Isa isa) {
 #if defined(__x86_64__)
   if (isa == Isa::Avx2) return kernels::avx2Loops();
   if (isa == Isa::Avx512Vnni) return kernels::avx512VnniLoops();
@@ -13,11 +12,10 @@ const kernels::Loops& loopsFor([[maybe_unused]] Isa isa) {
   return kernels::scalarLoops();
 }
 
-}  // namespace
-
-std::unique_ptr<Kernel> makeKernel(const Op& op, std::span<const KernelOperand> operands, Isa isa) {
-  assert(isAvailable(isa));
-  const kernels::Request request{operands, loopsFor(isa)};
+std::unique_ptr<Kernel> makeKernel(const Op& op, std::span<const KernelOperand> operands,
+                                   const KernelOptions& options, WeightStore& store) {
+  assert(isAvailable(options.isa));
+  const kernels::Request request{operands, kernels::loopsFor(options.isa), store, options.winograd};
   return op.visit([&](const auto& typed) { return kernels::make(typed, request); });
 }
 

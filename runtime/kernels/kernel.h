@@ -1,15 +1,17 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
-#include "runtime/isa.h"
+#include "runtime/kernel_options.h"
 #include "runtime/ops/op.h"
 #include "runtime/tensor.h"
 
 namespace q8c {
 
 class ThreadPool;
+class WeightStore;
 
 /// What is known of an operand when a program loads.
 struct KernelOperand {
@@ -30,6 +32,18 @@ struct KernelCall {
   /// As many uninitialized bytes as scratchBytes() asked for, on a cache line.
   std::byte* scratch;
   ThreadPool& pool;
+  /// For a window on a stripe of an image: how much of the padding above it does not apply.
+  int64_t skippedPadding = 0;
+};
+
+/// What a session needs to know of a kernel to run it together with others.
+struct KernelTraits {
+  /// The packed weights that each call reads.
+  int64_t weightBytes = 0;
+  /// It is fastest on a multiple of this many rows of an image.
+  int64_t rowStep = 1;
+  /// Set if it also takes its first operand from a row quantizer with such levels.
+  std::optional<DType> rowLevels{};
 };
 
 /// One op, prepared for one instruction set and any sizes. Sessions share it, so it is immutable.
@@ -43,12 +57,16 @@ class Kernel {
     return 0;
   }
 
+  [[nodiscard]] virtual KernelTraits traits() const { return {}; }
+
   /// Allocates nothing, and gives the same bytes at every thread count. Only bad data fails,
   /// such as an index out of range.
   [[nodiscard]] virtual Status run(const KernelCall& call) const = 0;
 };
 
 /// For operands that the op's type inference accepts and an `isa` that is available.
-std::unique_ptr<Kernel> makeKernel(const Op& op, std::span<const KernelOperand> operands, Isa isa);
+/// Its weights go into `store`, which need not outlive it.
+std::unique_ptr<Kernel> makeKernel(const Op& op, std::span<const KernelOperand> operands,
+                                   const KernelOptions& options, WeightStore& store);
 
 }  // namespace q8c

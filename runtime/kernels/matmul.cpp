@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "runtime/kernels/gemm.h"
+#include "runtime/kernels/row_levels.h"
 #include "runtime/kernels/strides.h"
 
 namespace q8c::kernels {
@@ -31,7 +32,7 @@ class MatmulKernel final : public ProductKernel {
                  packing(request.operands[1].type.exampleDims(),
                          roundings.rows ? DType::Int16 : request.dtype(0)),
                  roundings.columns ? 0 : params.bZeroPoint,
-                 request.operands[0].type.shape.back().range().max, loops_.products),
+                 request.operands[0].type.shape.back().range().max, request),
         operands_(weights_.multiplier().operands),
         epilogue_(params,
                   request.operands[1].type.shape[columnAxis(request.operands[1].type.rank())],
@@ -42,6 +43,11 @@ class MatmulKernel final : public ProductKernel {
     return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.weightBytes = weights_.bytes(),
+            .rowLevels = roundings_.rows ? std::optional(operands_) : std::nullopt};
+  }
+
   void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
     const std::byte* panels =
@@ -49,21 +55,26 @@ class MatmulKernel final : public ProductKernel {
             ? quantizePanels(call, p, *roundings_.columns, a.scale)
             : weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
     if (p.sharesRows) {
-      forEachItem(call.pool, rowCountOf(call.inputs[0]), p.shape.depth,
-                  [&](int64_t row, int /*thread*/) {
-                    quantizeRows(call, p, row, 1, buffersOf(call, p, 0, row));
-                  });
+      forEachItem(
+          call.pool, rowCountOf(call.inputs[0]), p.shape.depth, [&](int64_t row, int /*thread*/) {
+            quantizeRows(call, p, row, 1, p.stagedRows.of(0, call.scratch) + row * p.rowBytes);
+          });
     }
     const ResultWriter common = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
 
     forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
       const LoopNest::Offsets matrices = p.batches.offsetsAt(block.batch);
-      const Rows staged = stageRows(call, p, matrices[0] * p.shape.rows + block.firstRow,
-                                    block.rows, a.zeroPoint, thread);
+      const std::byte* staged = stageRows(call, p, matrices[0] * p.shape.rows + block.firstRow,
+                                          block.rows, a.zeroPoint, thread);
       const std::byte* rows[kMaxBlockRows];
-      for (int64_t row = 0; row < block.rows; ++row) rows[row] = staged.first + row * p.rowBytes;
+      for (int64_t row = 0; row < block.rows; ++row) rows[row] = staged + row * p.rowBytes;
+      float scales[kMaxBlockRows];
+      int32_t offsets[kMaxBlockRows];
       ResultWriter writer = common;
-      writer.rowScales = staged.scales;
+      if (roundings_.rows) {
+        RowLevels{operands_, p.shape.depth}.readTerms(staged, block.rows, scales, offsets);
+        writer.rowScales = scales;
+      }
       if (roundings_.columns) {
         writer.multipliers = multipliersOf(call, p, matrices[1] * p.packing.panelsPerMatrix());
       }
@@ -71,7 +82,7 @@ class MatmulKernel final : public ProductKernel {
                       {.words = p.packing.runWords()},
                       writer,
                       a.zeroPoint,
-                      staged.offsets};
+                      roundings_.rows ? offsets : nullptr};
       gemm.multiply(block, rows, panels + matrices[1] * p.packing.matrixBytes(),
                     block.batch * p.shape.rows, 0);
     });
@@ -92,16 +103,10 @@ class MatmulKernel final : public ProductKernel {
     int64_t columnMultipliers = 0;
     ScratchLayout::PerThread unpackedPanel{};
     ScratchLayout::PerThread stagedRows{};
-    ScratchLayout::PerThread rowScales{};
-    ScratchLayout::PerThread rowOffsets{};
   };
 
-  /// Dense rows as products read them. Only those quantized one by one have scales and offsets.
-  struct Rows {
-    const std::byte* first;
-    float* scales = nullptr;
-    int32_t* offsets = nullptr;
-  };
+  /// A row quantizer has done that part.
+  static bool isStaged(const TensorView& a) { return a.dtype == DType::Uint8; }
 
   static int64_t rowCountOf(const TensorView& a) { return a.dims.product(0, a.dims.rank() - 1); }
 
@@ -116,7 +121,11 @@ class MatmulKernel final : public ProductKernel {
     forEachItem(call.pool, p.packing.matrices * p.packing.panelsPerMatrix(),
                 p.shape.depth * kPanelColumns, [&](int64_t panel, int thread) {
                   float* scales = multipliersOf(call, p, panel);
-                  p.packing.quantizePanel(call.inputs[1], rounding, loops_, panel,
+                  const float* matrix =
+                      static_cast<const float*>(call.inputs[1].data) +
+                      panel / p.packing.panelsPerMatrix() * p.shape.columns * p.shape.depth;
+                  p.packing.quantizePanel(matrix, call.inputs[1].dims.back(), rounding, loops_,
+                                          panel % p.packing.panelsPerMatrix(),
                                           panels + panel * p.packing.panelBytes(), scales,
                                           p.unpackedPanel.of(thread, call.scratch));
                   p.packing.writeHeader(weights_.multiplier(),
@@ -126,35 +135,27 @@ class MatmulKernel final : public ProductKernel {
     return panels;
   }
 
-  /// A thread's buffers from their row `place` on.
-  static Rows buffersOf(const KernelCall& call, const Plan& p, int thread, int64_t place) {
-    return {p.stagedRows.of(thread, call.scratch) + place * p.rowBytes,
-            reinterpret_cast<float*>(p.rowScales.of(thread, call.scratch)) + place,
-            reinterpret_cast<int32_t*>(p.rowOffsets.of(thread, call.scratch)) + place};
-  }
-
   void quantizeRows(const KernelCall& call, const Plan& p, int64_t firstRow, int64_t count,
-                    const Rows& to) const {
-    loops_.quantizeRows(operands_)(call.inputs[0].values<float>().data() + firstRow * p.shape.depth,
-                                   count, p.shape.depth, *roundings_.rows,
-                                   const_cast<std::byte*>(to.first), to.scales, to.offsets);
+                    std::byte* to) const {
+    RowLevels{operands_, p.shape.depth}.quantize(
+        loops_, *roundings_.rows, call.inputs[0].values<float>().data() + firstRow * p.shape.depth,
+        count, to);
   }
 
   /// `firstRow` counts through all matrices of a.
-  [[nodiscard]] Rows stageRows(const KernelCall& call, const Plan& p, int64_t firstRow,
-                               int64_t count, int32_t zeroPoint, int thread) const {
+  [[nodiscard]] const std::byte* stageRows(const KernelCall& call, const Plan& p, int64_t firstRow,
+                                           int64_t count, int32_t zeroPoint, int thread) const {
     const TensorView& a = call.inputs[0];
-    if (isFloat(operands_)) return {bytesOf(a) + firstRow * p.rowBytes};
-    if (p.sharesRows) return buffersOf(call, p, 0, firstRow);
-    if (roundings_.rows) {
-      const Rows rows = buffersOf(call, p, thread, 0);
-      quantizeRows(call, p, firstRow, count, rows);
-      return rows;
-    }
+    if (isFloat(operands_) || isStaged(a)) return bytesOf(a) + firstRow * p.rowBytes;
+    if (p.sharesRows) return p.stagedRows.of(0, call.scratch) + firstRow * p.rowBytes;
     std::byte* staged = p.stagedRows.of(thread, call.scratch);
-    loops_.stage(operands_)(a.values<int8_t>().data() + firstRow * p.shape.depth,
-                            count * p.shape.depth, zeroPoint, staged);
-    return {staged};
+    if (roundings_.rows) {
+      quantizeRows(call, p, firstRow, count, staged);
+    } else {
+      loops_.stage(operands_)(a.values<int8_t>().data() + firstRow * p.shape.depth,
+                              count * p.shape.depth, zeroPoint, staged);
+    }
+    return staged;
   }
 
   [[nodiscard]] int columnAxis(int rank) const {
@@ -193,9 +194,10 @@ class MatmulKernel final : public ProductKernel {
       p.batches = broadcastBatches(inputs, resultDims);
       rows = resultDims[resultDims.rank() - 2];
     }
-    p.rowBytes = p.packing.depth() * widthOf(operands_);
-    p.shape = {p.batches.iterations(), rows, p.packing.columns, p.packing.depth(),
-               blockRowsFor(p.rowBytes)};
+    p.rowBytes = roundings_.rows ? RowLevels{operands_, p.packing.depth()}.rowBytes()
+                                 : p.packing.depth() * widthOf(operands_);
+    p.shape = {p.batches.iterations(),   rows,         p.packing.columns, p.packing.depth(),
+               blockRowsFor(p.rowBytes), kPanelColumns};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     if (roundings_.columns) {
@@ -203,17 +205,13 @@ class MatmulKernel final : public ProductKernel {
           p.scratch.add(p.packing.matrices * p.packing.panelsPerMatrix() * kPanelLineBytes);
       p.unpackedPanel = p.scratch.addPerThread(p.packing.panelBytes(), threads);
     }
-    if (isFloat(operands_)) return p;
+    if (isFloat(operands_) || isStaged(inputs[0])) return p;
 
     p.sharesRows = roundings_.rows && splitsColumns(p.shape, threads);
     const int64_t staged = p.sharesRows ? rowCountOf(inputs[0]) : std::min(rows, p.shape.blockRows);
     const int buffers = p.sharesRows ? 1 : threads;
     // A row reads on to the end of its last word, and multiplies what it finds by zero.
     p.stagedRows = p.scratch.addPerThread(staged * p.rowBytes + kWordBytes, buffers);
-    if (roundings_.rows) {
-      p.rowScales = p.scratch.addPerThread(staged * widthOf(DType::Float32), buffers);
-      p.rowOffsets = p.scratch.addPerThread(staged * widthOf(DType::Int32), buffers);
-    }
     return p;
   }
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/kernels/weight_store.h"
+
 namespace q8c::kernels {
 namespace {
 
@@ -119,24 +121,22 @@ void Packing::packPanel(const TensorView& weights, int64_t zeroPoint, int64_t pa
   pack(*this, weights, zeroPoint, panel, to);
 }
 
-void Packing::quantizePanel(const TensorView& weights, const DynamicRoundOp& rounding,
+void Packing::quantizePanel(const float* matrix, int64_t stride, const DynamicRoundOp& rounding,
                             const Loops& loops, int64_t panel, std::byte* to, float* scales,
                             std::byte* scratch) const {
   std::fill_n(scales, kPanelColumns, 0.0F);
   if (depth() == 0) return;
-  const int64_t firstColumn = panel % panelsPerMatrix() * kPanelColumns;
+  const int64_t firstColumn = panel * kPanelColumns;
   const int64_t count = std::min(kPanelColumns, columns - firstColumn);
-  const float* matrix =
-      weights.values<float>().data() + panel / panelsPerMatrix() * columns * depth();
   if (count < kPanelColumns || depth() * widthOf(packedType) % kWordBytes != 0)
     std::memset(to, 0, panelBytes());
   to += headerBytes();
   if (!transposed)
-    return loops.quantizeColumns(packedType)({matrix + firstColumn, depth(), columns, count},
+    return loops.quantizeColumns(packedType)({matrix + firstColumn, depth(), stride, count},
                                              rounding, to, scales);
   int32_t offsets[kPanelColumns];
-  loops.quantizeRows(packedType)(matrix + firstColumn * depth(), count, depth(), rounding, scratch,
-                                 scales, offsets);
+  loops.quantizeRows(packedType)({matrix + firstColumn * stride, count, stride, depth()}, rounding,
+                                 {scratch, depth() * widthOf(packedType), scales, offsets});
   if (packedType == DType::Int8) {
     packByteRun(reinterpret_cast<int8_t*>(scratch), depth(), count, depth(), kByteOffset,
                 reinterpret_cast<int8_t*>(to));
@@ -164,8 +164,9 @@ void Packing::writeHeader(const Multiplier& multiplier, std::byte* panel) const 
 }
 
 PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint,
-                             int64_t mostDepth, const Products& products)
-    : zeroPoint_(zeroPoint), multiplier_{DType::Float32, products.floats} {
+                             int64_t mostDepth, const Request& request)
+    : zeroPoint_(zeroPoint), multiplier_{DType::Float32, request.loops.products.floats} {
+  const Products& products = request.loops.products;
   const int64_t count = packing.matrices * packing.panelsPerMatrix();
   if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
   if (!isFloat(packing.packedType) && zeroPoint == 0 && mostDepth <= kMaxExactDepth) {
@@ -187,7 +188,8 @@ PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t ze
   }
   if (constant == nullptr) return;
   packing.packedType = multiplier_.operands;
-  constant_ = allocateAligned(packing.bytes());
+  bytes_ = packing.bytes();
+  constant_ = request.store.allocate(bytes_);
   for (int64_t panel = 0; panel < count; ++panel) pack(*constant, packing, panel, constant_.get());
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernels/loops/loops.h"
+#include "runtime/kernels/factories.h"
 #include "runtime/kernels/work.h"
 
 namespace q8c::kernels {
@@ -47,10 +47,12 @@ struct Packing {
 
   void writeHeader(const Multiplier& multiplier, std::byte* panel) const;
 
-  /// Packs one panel of floats as integers in one run, with each column quantized by itself. It
-  /// writes kPanelColumns scales, and needs panelBytes() of scratch.
-  void quantizePanel(const TensorView& weights, const DynamicRoundOp& rounding, const Loops& loops,
-                     int64_t panel, std::byte* to, float* scales, std::byte* scratch) const;
+  /// Packs one panel of a matrix of floats, whose dense rows are `stride` apart, as integers in one
+  /// run, with each column quantized by itself. It writes kPanelColumns scales, and needs
+  /// panelBytes() of scratch.
+  void quantizePanel(const float* matrix, int64_t stride, const DynamicRoundOp& rounding,
+                     const Loops& loops, int64_t panel, std::byte* to, float* scales,
+                     std::byte* scratch) const;
 };
 
 /// The second operand of a product as panels: packed once if it is a constant, or else per call.
@@ -59,8 +61,10 @@ class PackedWeights {
   /// `packing` is that of the example, and its type says only whether it takes floats. The
   /// weights get the fastest multiplier that is exact for them, at depths up to `mostDepth`.
   PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint, int64_t mostDepth,
-                const Products& products);
+                const Request& request);
 
+  /// Zero unless they are constant.
+  [[nodiscard]] int64_t bytes() const { return bytes_; }
   [[nodiscard]] const Multiplier& multiplier() const { return multiplier_; }
   [[nodiscard]] int64_t scratchBytes(const Packing& packing) const {
     return constant_ ? 0 : packing.bytes();
@@ -75,6 +79,7 @@ class PackedWeights {
   int64_t zeroPoint_;
   Multiplier multiplier_;
   std::shared_ptr<std::byte> constant_;
+  int64_t bytes_ = 0;
 };
 
 /// A term is at most 255 * 255, so int32 holds the sum of this many.

@@ -16,10 +16,12 @@ struct Span {
 };
 
 /// `axis` is 0 for the height and 1 for the width.
-Span slidingSpan(const PoolWindow& window, size_t axis, int64_t output, int64_t size) {
+Span slidingSpan(const PoolWindow& window, const KernelCall& call, int axis, int64_t output) {
   const Sliding& sliding = window.sliding;
+  const int64_t size = call.inputs[0].dims[axis + 1];
   const int64_t step = sliding.dilation[axis];
-  const int64_t start = output * sliding.stride[axis] - sliding.padding[axis];
+  const int64_t start =
+      output * sliding.stride[axis] - sliding.padding[axis] + (axis == 0 ? call.skippedPadding : 0);
   const auto tapsBefore = [&](int64_t position) {
     return std::min(divideUp(std::max<int64_t>(position - start, 0), step), window.kernel[axis]);
   };
@@ -56,13 +58,13 @@ class MaxPoolKernel final : public Kernel {
     const ScratchLayout::PerThread buffers = foldedRow(image);
 
     const auto poolRow = [&](int64_t row, int thread) {
-      const Span down = slidingSpan(window_, 0, row % dims[1], image.dims[1]);
+      const Span down = slidingSpan(window_, call, 0, row % dims[1]);
       const int64_t firstRow = row / dims[1] * image.dims[1] + down.first;
       std::byte* folded = buffers.of(thread, call.scratch);
       fold_.rows(folded, true, bytesOf(image) + firstRow * image.dims[2] * pixelBytes, down.count,
                  dilation[0] * rowLength, rowLength);
       for (int64_t x = 0; x < dims[2]; ++x) {
-        const Span across = slidingSpan(window_, 1, x, image.dims[2]);
+        const Span across = slidingSpan(window_, call, 1, x);
         fold_.rows(static_cast<std::byte*>(call.result) + (row * dims[2] + x) * pixelBytes, true,
                    folded + across.first * pixelBytes, across.count, dilation[1] * channels,
                    channels);
@@ -79,6 +81,49 @@ class MaxPoolKernel final : public Kernel {
 
   PoolWindow window_;
   Fold fold_;
+};
+
+class Int8MaxPoolKernel final : public Kernel {
+ public:
+  Int8MaxPoolKernel(PoolWindow window, const Loops& loops)
+      : window_(std::move(window)), loops_(loops) {}
+
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    const Dims& image = call.inputs[0].dims;
+    const Dims& dims = call.resultDims;
+    const Sliding& sliding = window_.sliding;
+    const int64_t channels = dims[3];
+    const int64_t reach = (window_.kernel[1] - 1) * sliding.dilation[1];
+    forEachItem(call.pool, dims[0] * dims[1], dims[2] * channels, [&](int64_t row, int /*thread*/) {
+      const Span down = slidingSpan(window_, call, 0, row % dims[1]);
+      const int64_t firstRow = row / dims[1] * image[1] + down.first;
+      for (int64_t x = 0; x < dims[2];) {
+        const Span across = slidingSpan(window_, call, 1, x);
+        // All whole windows go at once.
+        const int64_t windows =
+            across.count < window_.kernel[1]
+                ? 1
+                : std::min(dims[2] - x,
+                           (image[2] - 1 - reach - across.first) / sliding.stride[1] + 1);
+        loops_.maxOfWindows({.first = static_cast<const int8_t*>(call.inputs[0].data) +
+                                      (firstRow * image[2] + across.first) * channels,
+                             .channels = channels,
+                             .tapRows = down.count,
+                             .tapRowStep = sliding.dilation[0] * image[2] * channels,
+                             .tapColumns = across.count,
+                             .tapColumnStep = sliding.dilation[1] * channels,
+                             .windows = windows,
+                             .windowStep = sliding.stride[1] * channels},
+                            static_cast<int8_t*>(call.result) + (row * dims[2] + x) * channels);
+        x += windows;
+      }
+    });
+    return {};
+  }
+
+ private:
+  PoolWindow window_;
+  const Loops& loops_;
 };
 
 /// Sums in doubles, which are exact for int8 and accurate for floats over any window.
@@ -109,7 +154,7 @@ class AveragePoolKernel final : public Kernel {
 
   [[nodiscard]] Span span(const KernelCall& call, int axis, int64_t output) const {
     const int64_t size = call.inputs[0].dims[axis + 1];
-    return op_ ? slidingSpan(op_->window, axis, output, size)
+    return op_ ? slidingSpan(op_->window, call, axis, output)
                : adaptiveSpan(output, call.resultDims[axis + 1], size);
   }
 
@@ -158,6 +203,8 @@ class AveragePoolKernel final : public Kernel {
 }  // namespace
 
 KernelPtr make(const MaxPoolOp& op, const Request& request) {
+  if (!isFloat(request.dtype(0)))
+    return std::make_unique<Int8MaxPoolKernel>(op.window, request.loops);
   return std::make_unique<MaxPoolKernel>(op.window, request);
 }
 

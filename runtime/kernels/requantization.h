@@ -16,7 +16,8 @@ struct Quantization {
 
 /// PT2E's choose_qparams. As there, each step is one float32 operation. A range that is not finite
 /// gets a scale of NaN, which reaches all that is computed from its levels.
-inline Quantization quantizationFor(Extent extent, const DynamicRoundOp& op) {
+[[gnu::always_inline]] inline Quantization quantizationFor(Extent extent,
+                                                           const DynamicRoundOp& op) {
   const auto steps = static_cast<float>(op.max - op.min);
   const float width = op.symmetric ? std::max(-extent.min, extent.max) : extent.max - extent.min;
   if (!std::isfinite(width)) return {std::numeric_limits<float>::quiet_NaN(), 0};

@@ -56,6 +56,13 @@ Dims broadcastStrides(const Dims& dims, int rank) {
   return strides;
 }
 
+Dims withLeadingZeros(const Dims& strides, int rank) {
+  Dims result;
+  for (int axis = strides.rank() - rank; axis < strides.rank(); ++axis)
+    result.append(axis < 0 ? 0 : strides[axis]);
+  return result;
+}
+
 void LoopNest::append(const Axis& axis) {
   if (axis.size == 1) return;
   const auto continues = [&](int64_t inner, int64_t outer) { return outer == inner * axis.size; };

@@ -13,6 +13,9 @@ Dims denseStrides(const Dims& dims);
 /// The strides that read a dense tensor as if it were broadcast to `rank` axes.
 Dims broadcastStrides(const Dims& dims, int rank);
 
+/// Broadcasts any strides to `rank` axes.
+Dims withLeadingZeros(const Dims& strides, int rank);
+
 /// Nested loops over up to three strided operands, with as few axes as their strides allow.
 class LoopNest {
  public:

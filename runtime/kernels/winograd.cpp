@@ -3,6 +3,7 @@
 #include "runtime/kernels/conv.h"
 #include "runtime/kernels/epilogue.h"
 #include "runtime/kernels/packing.h"
+#include "runtime/kernels/weight_store.h"
 
 // Winograd's F(m x m, 3 x 3) in integers. Sums wrap on the way, and the bounds below prove that
 // the result is still the exact sum. docs/kernels.md derives them.
@@ -68,12 +69,16 @@ Bounds boundsOf(const Tensor& weights, int64_t aZeroPoint, int64_t bZeroPoint) {
   return {largest, sum};
 }
 
-/// Packs the weights as [panel][point][word of depth][column], the order in which a run reads them.
-std::shared_ptr<std::byte> transformWeights(const Variant& variant, const Tensor& weights,
-                                            int64_t zeroPoint) {
-  const Packing taps{DType::Int16, 1, weights.dims[0], kTaps, weights.dims[3], true};
+Packing tapsOf(const Tensor& weights) {
+  return {DType::Int16, 1, weights.dims[0], kTaps, weights.dims[3], true};
+}
+
+/// Packs the weights as [group of panels][point][panel][word of depth][column], the order in which
+/// a run reads them.
+void transformWeights(const Variant& variant, const Tensor& weights, int64_t zeroPoint,
+                      int64_t groupPanels, std::byte* packed) {
+  const Packing taps = tapsOf(weights);
   const int64_t length = taps.panelBytes() / kTaps / widthOf(DType::Int16);
-  std::shared_ptr<std::byte> packed = allocateAligned(taps.bytes() / kTaps * variant.points());
   std::vector<int16_t> panel(kTaps * length);
   std::vector<int16_t> row(3 * length);
   const auto mix = [](const int16_t(&factors)[3], const int16_t* from, int64_t count, int16_t* to) {
@@ -82,17 +87,19 @@ std::shared_ptr<std::byte> transformWeights(const Variant& variant, const Tensor
       to[i] = static_cast<int16_t>(a * from[i] + b * from[count + i] + c * from[2 * count + i]);
     }
   };
-  auto* point = reinterpret_cast<int16_t*>(packed.get());
   for (int64_t index = 0; index < taps.panelsPerMatrix(); ++index) {
+    const int64_t first = index / groupPanels * groupPanels;
+    const int64_t panels = std::min(groupPanels, taps.panelsPerMatrix() - first);
+    auto* point =
+        reinterpret_cast<int16_t*>(packed) + (first * variant.points() + index - first) * length;
     taps.packPanel(weights, zeroPoint, index, reinterpret_cast<std::byte*>(panel.data()));
     for (int64_t y = 0; y < variant.side(); ++y) {
       mix(variant.weightRows[y], panel.data(), 3 * length, row.data());
-      for (int64_t x = 0; x < variant.side(); ++x, point += length) {
+      for (int64_t x = 0; x < variant.side(); ++x, point += panels * length) {
         mix(variant.weightRows[x], row.data(), length, point);
       }
     }
   }
-  return packed;
 }
 
 /// Tiles are the rows of one product for each point.
@@ -103,8 +110,17 @@ class WinogradKernel final : public ProductKernel {
         variant_(variant),
         transforms_(request.loops.*variant.loops),
         sliding_(op.op.sliding),
-        weights_(transformWeights(variant, *request.operands[1].constant, op.params.bZeroPoint)),
-        epilogue_(op.params, request.operands[1].type.shape[0], request) {}
+        groupPanels_(request.loops.products.panelsAtOnce),
+        weightBytes_(tapsOf(*request.operands[1].constant).bytes() / kTaps * variant.points()),
+        weights_(request.store.allocate(weightBytes_)),
+        epilogue_(op.params, request.operands[1].type.shape[0], request) {
+    transformWeights(variant, *request.operands[1].constant, op.params.bZeroPoint, groupPanels_,
+                     weights_.get());
+  }
+
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.weightBytes = weightBytes_, .rowStep = variant_.outputs};
+  }
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
                                     int threads) const override {
@@ -120,7 +136,7 @@ class WinogradKernel final : public ProductKernel {
       std::byte* points = p.points.of(thread, call.scratch);
       std::byte* sums = p.sums.of(thread, call.scratch);
       transformInputs(p, block, images, points);
-      for (int64_t column = block.firstColumn; column < block.endColumn; column += kPanelColumns) {
+      for (int64_t column = block.firstColumn; column < block.endColumn; column += groupColumns()) {
         multiplyPoints(p, block, column, points, writer.loops, sums);
         writeOutputs(p, block, column, sums, call.resultDims, writer);
       }
@@ -153,11 +169,15 @@ class WinogradKernel final : public ProductKernel {
            across,
            inputs[0].dims[3],
            {inputs[0], DType::Int16, sliding_, down * m + 2, across * m + 2}};
-    p.pointBytes = roundUp(p.channels, kPanelColumns) * widthOf(DType::Int16);
+    p.pointBytes = roundUp(p.channels, kPointChannels) * widthOf(DType::Int16);
     // The extra cache line keeps the tiles' rows out of one another's cache sets.
     p.tileBytes = variant_.points() * p.pointBytes + kPanelLineBytes;
-    p.shape = {1, resultDims[0] * down * across, resultDims[3], variant_.points() * p.channels,
-               blockRowsFor(p.tileBytes + sumTileBytes())};
+    p.shape = {1,
+               resultDims[0] * down * across,
+               resultDims[3],
+               variant_.points() * p.channels,
+               blockRowsFor(p.tileBytes + sumTileBytes()),
+               groupColumns()};
     const int64_t tiles = std::min(p.shape.rows, p.shape.blockRows);
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     p.pixels = p.scratch.add(p.images.scratchBytes());
@@ -166,7 +186,12 @@ class WinogradKernel final : public ProductKernel {
     return p;
   }
 
-  [[nodiscard]] int64_t sumTileBytes() const { return (variant_.points() + 1) * kPanelLineBytes; }
+  [[nodiscard]] int64_t groupColumns() const { return groupPanels_ * kPanelColumns; }
+  /// Sums lie as [tile][panel][point].
+  [[nodiscard]] int64_t sumPanelBytes() const { return variant_.points() * kPanelLineBytes; }
+  [[nodiscard]] int64_t sumTileBytes() const {
+    return groupPanels_ * sumPanelBytes() + kPanelLineBytes;
+  }
 
   void transformInputs(const Plan& p, const Block& block, const std::byte* images,
                        std::byte* points) const {
@@ -189,15 +214,21 @@ class WinogradKernel final : public ProductKernel {
                          .rowCount = block.rows,
                          .runs = {.words = words},
                          .panel = weights_.get() + column * variant_.points() * words * kWordBytes,
-                         .columns = std::min(kPanelColumns, block.endColumn - column),
+                         .columns = std::min(groupColumns(), block.endColumn - column),
                          .sums = sums,
-                         .sumRowBytes = sumTileBytes()};
+                         .sumRowBytes = sumTileBytes(),
+                         .panelBytes = words * kPanelLineBytes,
+                         .sumPanelBytes = sumPanelBytes()};
+    const int64_t panels = divideUp(product.columns, kPanelColumns);
+    product.fetchStep = fetchStepFor(panels, block.rows);
     for (int64_t point = 0; point < variant_.points(); ++point) {
       for (int64_t i = 0; i < block.rows; ++i) {
         rows[i] = points + i * p.tileBytes + point * p.pointBytes;
       }
+      const std::byte* next = product.panel + panels * product.panelBytes;
+      product.fetch = reinterpret_cast<uintptr_t>(next);
       loops.products.int16s(product);
-      product.panel += words * kPanelLineBytes;
+      product.panel = next;
       product.sums += kPanelLineBytes;
     }
   }
@@ -205,24 +236,29 @@ class WinogradKernel final : public ProductKernel {
   /// Gathers tiles that lie side by side, so that the epilogue gets rows of useful length.
   void writeOutputs(const Plan& p, const Block& block, int64_t column, const std::byte* sums,
                     const Dims& dims, const ResultWriter& writer) const {
-    constexpr int64_t kStripPixels = 60;
+    constexpr int64_t kStripPixels = 16;
     constexpr int64_t kStripStride = kStripPixels * kPanelColumns;
-    alignas(kAlignment) int32_t strip[kMaxOutputs * kStripStride];
+    constexpr int64_t kPanelSums = kMaxOutputs * kStripStride;
+    alignas(kAlignment) int32_t strip[kMaxPanelsAtOnce * kPanelSums];
+    const int64_t columns = std::min(groupColumns(), block.endColumn - column);
     const int64_t m = variant_.outputs;
     for (int64_t done = 0; done < block.rows;) {
       const int64_t line = (block.firstRow + done) / p.tilesAcross;
       const int64_t across = (block.firstRow + done) % p.tilesAcross;
       const int64_t tiles = std::min({block.rows - done, p.tilesAcross - across, kStripPixels / m});
       for (int64_t i = 0; i < tiles; ++i, ++done) {
-        transforms_.output(reinterpret_cast<const int32_t*>(sums + done * sumTileBytes()),
-                           strip + i * m * kPanelColumns, kStripStride);
+        for (int64_t panel = 0; panel * kPanelColumns < columns; ++panel) {
+          transforms_.output(reinterpret_cast<const int32_t*>(sums + done * sumTileBytes() +
+                                                              panel * sumPanelBytes()),
+                             strip + panel * kPanelSums + i * m * kPanelColumns, kStripStride);
+        }
       }
       const int64_t top = line % p.tilesDown * m;
       const int64_t first = (line / p.tilesDown * dims[1] + top) * dims[2] + across * m;
       for (int64_t y = 0; y < std::min(m, dims[1] - top); ++y) {
         writer.write(DType::Int32, strip + y * kStripStride, first + y * dims[2],
-                     std::min(tiles * m, dims[2] - across * m), column,
-                     std::min(kPanelColumns, block.endColumn - column));
+                     std::min(tiles * m, dims[2] - across * m), column, columns,
+                     kPanelSums * kWordBytes);
       }
     }
   }
@@ -230,6 +266,8 @@ class WinogradKernel final : public ProductKernel {
   const Variant& variant_;
   WinogradLoops transforms_;
   Sliding sliding_;
+  int64_t groupPanels_;
+  int64_t weightBytes_;
   std::shared_ptr<std::byte> weights_;
   Epilogue epilogue_;
 };
@@ -248,14 +286,15 @@ ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   constexpr int64_t kMinChannels = 8;
   const Tensor* weights = request.operands[1].constant;
   const Sliding& sliding = op.op.sliding;
-  if (weights == nullptr || isFloat(weights->dtype) || weights->dims[1] != 3 ||
-      weights->dims[2] != 3 || weights->dims[3] < kMinChannels || op.op.groups != 1 ||
-      sliding.stride != Ints{1, 1} || sliding.dilation != Ints{1, 1}) {
+  if (!request.allowsWinograd || weights == nullptr || isFloat(weights->dtype) ||
+      weights->dims[1] != 3 || weights->dims[2] != 3 || weights->dims[3] < kMinChannels ||
+      op.op.groups != 1 || sliding.stride != Ints{1, 1} || sliding.dilation != Ints{1, 1}) {
     return nullptr;
   }
 
-  // An instruction that multiplies any four bytes leaves too little for the transforms to save.
-  if (request.loops.products.bytes != nullptr && op.params.bZeroPoint == 0) return nullptr;
+  // An instruction that multiplies any four bytes has twice the rate, which leaves less to save.
+  const bool hasBytes = request.loops.products.bytes != nullptr && op.params.bZeroPoint == 0;
+  if (hasBytes && (weights->dims[3] < 64 || getenv("NOWINO"))) return nullptr;
 
   const Dims image = request.operands[0].type.exampleDims();
   const auto tiles = [&](int64_t m) {
@@ -266,7 +305,7 @@ ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   const int64_t aZeroPoint = request.isDynamic ? INT8_MIN : op.params.aZeroPoint;
   const Bounds bounds = boundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
   const Variant* best = nullptr;
-  int64_t leastCost = cost(tiles(1), kTaps);
+  int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? (getenv("W2") ? 2 : 3) : 1);
   for (const Variant* variant : {&kF2, &kF4}) {
     const int64_t estimate = cost(tiles(variant->outputs), variant->points());
     if (estimate < leastCost && bounds.admit(*variant)) {

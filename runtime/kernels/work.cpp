@@ -12,21 +12,12 @@ namespace {
 
 /// A few microseconds of work, which is what handing out a task costs.
 constexpr int64_t kMinTaskElements = 16384;
-constexpr int64_t kMultipliesPerElement = 4;
+constexpr int64_t kMultipliesPerElement = 16;
 /// Spare tasks even out threads that run at different speeds.
 constexpr int64_t kTasksPerThread = 8;
 
 /// Sizes may be large enough for their product to overflow, and beyond this it does not matter.
 int64_t capped(int64_t elements) { return std::min(elements, int64_t{1} << 20); }
-
-int64_t secondCacheBytes() {
-  constexpr int64_t kUsual = int64_t{512} << 10;
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-  return std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kUsual);
-#else
-  return kUsual;
-#endif
-}
 
 /// How a product is cut into blocks.
 struct Blocking {
@@ -36,18 +27,32 @@ struct Blocking {
 };
 
 Blocking blockingFor(const ProductShape& shape, int64_t threads) {
-  const int64_t evenRows = divideUp(shape.rows, divideUp(shape.rows, shape.blockRows));
-  const int64_t rows = std::min(roundUp(evenRows, kBlockRowStep), shape.blockRows);
-  const int64_t rowBlocks = divideUp(shape.rows, rows);
+  const int64_t steps = divideUp(shape.columns, shape.columnStep);
+  int64_t rowBlocks = divideUp(shape.rows, shape.blockRows);
+  // Threads that divide the rows all read every weight, and otherwise all read every row.
+  const bool dividesRows = shape.batches * shape.rows >= shape.columns || steps < threads;
+  if (dividesRows && shape.batches < 4 * threads) {
+    rowBlocks = roundUp(rowBlocks, threads / std::gcd(shape.batches, threads));
+  }
+  const int64_t rows =
+      std::min(roundUp(divideUp(shape.rows, rowBlocks), kTileRows), shape.blockRows);
+  rowBlocks = divideUp(shape.rows, rows);
   const int64_t wholeBlocks = shape.batches * rowBlocks;
-
-  // Threads that share rows each read them, so columns are split only to balance few blocks.
   if (wholeBlocks >= 4 * threads) return {rows, rowBlocks, 1};
-  const int64_t panels = divideUp(shape.columns, kPanelColumns);
-  return {rows, rowBlocks, std::min(panels, threads / std::gcd(wholeBlocks, threads))};
+  return {rows, rowBlocks, std::min(steps, threads / std::gcd(wholeBlocks, threads))};
 }
 
 }  // namespace
+
+int64_t secondCacheBytes() {
+  constexpr int64_t kUsual = int64_t{512} << 10;
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+  static const int64_t bytes = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kUsual);
+  return bytes;
+#else
+  return kUsual;
+#endif
+}
 
 int threadsOf(const ThreadPool& pool) { return pool.threads(); }
 
@@ -65,8 +70,7 @@ void forEachItem(ThreadPool& pool, int64_t count, int64_t elementsPerItem,
 int64_t blockRowsFor(int64_t rowBytes) {
   // Fewer rows would not repay streaming the weights from memory.
   constexpr int64_t kMinBlockRows = 24;
-  static const int64_t halfOfCache = secondCacheBytes() / 2;
-  const int64_t rows = halfOfCache / std::max<int64_t>(rowBytes, 1);
+  const int64_t rows = secondCacheBytes() / 2 / std::max<int64_t>(rowBytes, 1);
   return std::clamp(rows / kBlockRowStep * kBlockRowStep, kMinBlockRows, kMaxBlockRows);
 }
 
@@ -80,7 +84,7 @@ void forEachBlock(ThreadPool& pool, const ProductShape& shape,
   const int64_t rows = blocking.rows;
   const int64_t rowBlocks = blocking.rowBlocks;
   const int64_t parts = blocking.columnParts;
-  const int64_t panels = divideUp(shape.columns, kPanelColumns);
+  const int64_t steps = divideUp(shape.columns, shape.columnStep);
   const int64_t multiplies = std::min(rows, shape.rows) * capped(shape.columns / parts) *
                              capped(shape.depth + kMultipliesPerElement);
   forEachItem(pool, shape.batches * rowBlocks * parts, multiplies / kMultipliesPerElement,
@@ -88,8 +92,8 @@ void forEachBlock(ThreadPool& pool, const ProductShape& shape,
                 const int64_t part = item % parts;
                 const int64_t firstRow = item / parts % rowBlocks * rows;
                 run({item / parts / rowBlocks, firstRow, std::min(rows, shape.rows - firstRow),
-                     panels * part / parts * kPanelColumns,
-                     std::min(panels * (part + 1) / parts * kPanelColumns, shape.columns)},
+                     steps * part / parts * shape.columnStep,
+                     std::min(steps * (part + 1) / parts * shape.columnStep, shape.columns)},
                     thread);
               });
 }

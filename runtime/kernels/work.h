@@ -52,6 +52,9 @@ void forEachItem(ThreadPool& pool, int64_t count, int64_t elementsPerItem,
 
 int threadsOf(const ThreadPool& pool);
 
+/// The size of the cache that each core has to itself.
+int64_t secondCacheBytes();
+
 /// A batch of matrix products.
 struct ProductShape {
   int64_t batches;
@@ -61,9 +64,11 @@ struct ProductShape {
   int64_t depth;
   /// The most rows in a block, which should keep their operands in cache.
   int64_t blockRows;
+  /// Threads divide the columns at multiples of this.
+  int64_t columnStep;
 };
 
-/// A thread's share of a product: whole panels of columns, save for the last.
+/// A thread's share of a product: whole steps of columns, save for the last.
 struct Block {
   int64_t batch;
   int64_t firstRow;

@@ -60,6 +60,11 @@ class Op {
     return index_ == AllOps::indexOf<T>() ? static_cast<const T*>(op_.get()) : nullptr;
   }
 
+  template <class... Ts>
+  [[nodiscard]] bool is() const {
+    return ((as<Ts>() != nullptr) || ...);
+  }
+
   /// Calls `visitor` with the op as its own type.
   template <class Visitor>
   decltype(auto) visit(Visitor&& visitor) const {

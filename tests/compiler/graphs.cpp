@@ -63,7 +63,7 @@ Compiled compileOn(Graph graph, const Call& inputs, const CompileOptions& option
 }
 
 Call runListing(const Listing& listing, const Call& inputs, Isa isa, int threads) {
-  Session session(must(Program::create(listing, isa)), threads);
+  Session session(must(Program::create(listing, {isa})), threads);
   return must(runAndCopy(session, inputs));
 }
 

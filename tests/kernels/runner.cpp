@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/kernels/weight_store.h"
 #include "runtime/thread_pool.h"
 
 namespace {
@@ -86,7 +87,8 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threa
     copies.emplace_back(input.bytes(), byteWidth(input.dtype), 0);
     if (input.bytes() > 0) std::memcpy(copies.back().data(), input.data, input.bytes());
   }
-  const std::unique_ptr<Kernel> kernel = makeKernel(op, operands, isa);
+  WeightStore store;
+  const std::unique_ptr<Kernel> kernel = makeKernel(op, operands, {isa}, store);
   const TensorType type = resultType(op, inputs);
   TensorView result{type.dtype, type.exampleDims()};
   // As a session does, since KernelCall promises a result that is not empty.
@@ -202,8 +204,9 @@ Q8Params sampleParams(DType result, double typicalSum, int64_t channels) {
 double requantize(int64_t sum, double scaleOfSum, float bias, const Q8Params& params) {
   const double unit = isFloat(params.dtype) ? 1 : params.scale;
   const auto inUnits = [&](double real) { return static_cast<float>(real / unit); };
-  const float value = std::clamp(static_cast<float>(sum) * inUnits(scaleOfSum) + inUnits(bias),
-                                 inUnits(params.min), inUnits(params.max));
+  const float value =
+      std::clamp(std::fma(static_cast<float>(sum), inUnits(scaleOfSum), inUnits(bias)),
+                 inUnits(params.min), inUnits(params.max));
   if (isFloat(params.dtype)) return value;
   return std::clamp(std::nearbyint(value) + static_cast<double>(params.zeroPoint), -128.0, 127.0);
 }

@@ -18,35 +18,13 @@ namespace {
 
 alignas(32) constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
-/// 6 x 2 sums, two vectors of the panel, a broadcast and a product fill the 16 registers.
-template <class Kind, bool HasOffset = false>
-struct SingleWords {
-  static constexpr int kRows = 6;
-  static constexpr int kVectors = 2;
-  static constexpr int kWords = 1;
-  static constexpr bool kHasOffset = HasOffset;
-
-  /// Unlike the intrinsic, this forms no pointer beyond the panel.
-  static HWY_INLINE void prefetch(const std::byte* line, int64_t ahead) {
-    asm("prefetcht0 (%0,%1)" : : "r"(line), "r"(ahead));
-  }
-
-  template <int Vectors>
-  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][Vectors],
-                              FloatVec (&sums)[Vectors]) {
-    const __m256 a = broadcastWord(row).raw;
-    sums[0].raw = Kind::accumulate(a, lines[0][0].raw, sums[0].raw);
-    if constexpr (Vectors == 2) sums[1].raw = Kind::accumulate(a, lines[0][1].raw, sums[1].raw);
-  }
-};
-
-struct FloatWords : SingleWords<FloatWords> {
+struct FloatWords {
   static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
     return _mm256_fmadd_ps(a, b, sum);
   }
 };
 
-struct Int16Words : SingleWords<Int16Words> {
+struct Int16Words {
   static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
     __m256 product;
     asm("vpmaddwd %[a], %[b], %[product]\n\t"
@@ -57,7 +35,7 @@ struct Int16Words : SingleWords<Int16Words> {
   }
 };
 
-struct LanesOf2 : SingleWords<LanesOf2, true> {
+struct LanesOf2 {
   static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
     __m256 product;
     asm("vpmaddubsw %[b], %[a], %[product]\n\t"
@@ -69,10 +47,29 @@ struct LanesOf2 : SingleWords<LanesOf2, true> {
   }
 };
 
+/// 6 x 2 sums, two vectors of the panel, a broadcast and a product fill the 16 registers.
+template <class Kind, bool HasOffset = false>
+struct SingleWords {
+  static constexpr int kRows = 6;
+  static constexpr int kVectors = 2;
+  static constexpr int kWords = 1;
+  static constexpr bool kHasOffset = HasOffset;
+
+  template <int Vectors>
+  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][Vectors],
+                              FloatVec (&sums)[Vectors]) {
+    const __m256 a = broadcastWord(row).raw;
+    sums[0].raw = Kind::accumulate(a, lines[0][0].raw, sums[0].raw);
+    if constexpr (Vectors == 2) sums[1].raw = Kind::accumulate(a, lines[0][1].raw, sums[1].raw);
+  }
+};
+
 /// 4 x 2 sums, four vectors of the panel, two broadcasts and two products fill the registers.
-struct LanesOf4 : LanesOf2 {
+struct LanesOf4 {
   static constexpr int kRows = 4;
+  static constexpr int kVectors = 2;
   static constexpr int kWords = 2;
+  static constexpr bool kHasOffset = true;
 
   template <int Vectors>
   static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[2][Vectors],
@@ -97,9 +94,9 @@ struct LanesOf4 : LanesOf2 {
   }
 };
 
-constexpr Loops kLoops = makeLoops({.floats = multiplyPanels<FloatWords>,
-                                    .int16s = multiplyPanels<Int16Words>,
-                                    .bytesInLanesOf2 = multiplyPanels<LanesOf2>,
+constexpr Loops kLoops = makeLoops({.floats = multiplyPanels<SingleWords<FloatWords>>,
+                                    .int16s = multiplyPanels<SingleWords<Int16Words>>,
+                                    .bytesInLanesOf2 = multiplyPanels<SingleWords<LanesOf2, true>>,
                                     .bytesInLanesOf4 = multiplyPanels<LanesOf4>});
 
 }  // namespace

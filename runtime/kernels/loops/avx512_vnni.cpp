@@ -12,6 +12,7 @@
 #endif
 #include <immintrin.h>
 
+#include "runtime/kernels/loops/quads-inl.h"
 #include "runtime/kernels/loops/table-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -26,11 +27,6 @@ struct Words {
   static constexpr int kVectors = 4;
   static constexpr int kWords = 1;
   static constexpr bool kHasOffset = sizeof(T) == 1;
-
-  /// Unlike the intrinsic, this forms no pointer beyond the panel.
-  static HWY_INLINE void prefetch(const std::byte* line, int64_t ahead) {
-    asm("prefetcht1 (%0,%1)" : : "r"(line), "r"(ahead));
-  }
 
   static HWY_INLINE __m512 accumulate(__m512 a, __m512 b, __m512 sum) {
     if constexpr (sizeof(T) == 1) asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -51,7 +47,8 @@ struct Words {
 constexpr Loops kLoops = makeLoops({.panelsAtOnce = 4,
                                     .floats = multiplyPanels<Words<float>>,
                                     .int16s = multiplyPanels<Words<int16_t>>,
-                                    .bytes = multiplyPanels<Words<uint8_t>>});
+                                    .bytes = multiplyPanels<Words<uint8_t>>},
+                                   {convolveQuads<Words<uint8_t>>, placeInBand});
 
 }  // namespace
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -33,12 +33,11 @@ HWY_INLINE Extent extentFromBits(uint32_t lowest, int32_t highest) {
   return ends.min <= ends.max ? ends : Extent{-kInfinity, kInfinity};
 }
 
-inline Extent extent(const float* row, int64_t count) {
+HWY_INLINE Extent extent(const float* row, int64_t count) {
   LaneExtents ends = LaneExtents::ofZero();
   forVectors(count, [&](int64_t i, int64_t lanes)
                         Q8C_VECTOR_LAMBDA { ends.include(loadSome(FloatTag(), row + i, lanes)); });
-  return extentFromBits(hn::GetLane(hn::MaxOfLanes(BitsTag(), ends.lowest)),
-                        hn::GetLane(hn::MaxOfLanes(IntTag(), ends.highest)));
+  return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
 }
 
 /// Rounds each lane to its level less its zero point.
@@ -61,25 +60,51 @@ struct LaneRounding {
   }
 };
 
-template <class Level>
-void quantizeRows(const float* x, int64_t rows, int64_t length, const DynamicRoundOp& op,
-                  void* result, float* scales, int32_t* offsets) {
-  auto* levels = static_cast<Level*>(result);
-  for (int64_t row = 0; row < rows; ++row, x += length, levels += length) {
-    const Quantization chosen = quantizationFor(extent(x, length), op);
+/// Writes one row of `to`, whose floats come from value(index, lanes).
+template <class Level, class Value>
+HWY_INLINE void quantizeRow(Quantization chosen, const DynamicRoundOp& op, const LevelRows& to,
+                            int64_t row, int64_t length, Value value) {
+  auto* levels = reinterpret_cast<Level*>(to.first + row * to.rowBytes);
+  to.scales[row] = chosen.scale;
+  to.offsets[row] = chosen.zeroPoint + kByteOffset;
+  if constexpr (sizeof(Level) == 1) {
+    const MapParams params = quantizeParams({chosen.scale, chosen.zeroPoint, op.min, op.max});
+    const FloatVec multiplier = splat(params.aMultiplier);
+    storeRow(ResultStore<int8_t>(params.range, true), levels, length,
+             [&](int64_t i, int64_t lanes)
+                 Q8C_VECTOR_LAMBDA { return value(i, lanes) * multiplier; });
+  } else {
     const LaneRounding rounding =
         LaneRounding::of(splat(chosen.scale), splat(static_cast<float>(chosen.zeroPoint)), op);
-    scales[row] = chosen.scale;
-    if constexpr (sizeof(Level) == 1) offsets[row] = chosen.zeroPoint + kByteOffset;
     forVectors(length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-      const IntVec wide = rounding.levels(loadSome(FloatTag(), x + i, lanes));
-      if constexpr (sizeof(Level) == 1) {
-        storeSome(hn::Xor(narrow(wide + splatInt(chosen.zeroPoint)), hn::SignBit(ByteTag())),
-                  ByteTag(), levels + i, lanes);
-      } else {
-        storeSome(hn::DemoteTo(LevelTag(), wide), LevelTag(), levels + i, lanes);
-      }
+      storeSome(hn::DemoteTo(LevelTag(), rounding.levels(value(i, lanes))), LevelTag(), levels + i,
+                lanes);
     });
+  }
+}
+
+template <class Level>
+void quantizeRows(const FloatRows& given, const DynamicRoundOp& givenOp, const LevelRows& givenTo) {
+  // Stores of int8 may alias anything, so only copies can stay in registers.
+  const FloatRows x = given;
+  const DynamicRoundOp op = givenOp;
+  const LevelRows to = givenTo;
+  // A scale waits for a chain of divisions. Short rows overlap theirs, as many as the cache holds.
+  constexpr int64_t kMostRows = 16;
+  const int64_t step = std::clamp<int64_t>(2048 / (x.length + 1), 1, kMostRows);
+  for (int64_t first = 0; first < x.rows; first += step) {
+    const int64_t count = std::min(step, x.rows - first);
+    Extent extents[kMostRows];
+    Quantization chosen[kMostRows];
+    for (int64_t i = 0; i < count; ++i)
+      extents[i] = extent(x.first + (first + i) * x.stride, x.length);
+    for (int64_t i = 0; i < count; ++i) chosen[i] = quantizationFor(extents[i], op);
+    for (int64_t i = 0; i < count; ++i) {
+      const float* row = x.first + (first + i) * x.stride;
+      quantizeRow<Level>(chosen[i], op, to, first + i, x.length,
+                         [&](int64_t at, int64_t lanes)
+                             Q8C_VECTOR_LAMBDA { return loadSome(FloatTag(), row + at, lanes); });
+    }
   }
 }
 

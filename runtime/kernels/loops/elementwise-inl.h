@@ -141,7 +141,7 @@ inline MapLoop floatUnaryLoop(UnaryFn fn) {
       {UnaryFn::Erf, mathLoop<erf>},
       {UnaryFn::Sigmoid, mathLoop<sigmoid>},
       {UnaryFn::Silu, mathLoop<silu>},
-      {UnaryFn::Gelu, mathLoop<gelu>},
+      {UnaryFn::Gelu, geluLoop},
       {UnaryFn::GeluTanh, mathLoop<geluTanh>},
       {UnaryFn::Softplus, mathLoop<softplus>},
       {UnaryFn::Elu, mathLoop<elu>}};

@@ -19,6 +19,11 @@ constexpr int64_t kWordBytes = 4;
 /// A panel holds one such line for each word of depth.
 constexpr int64_t kPanelLineBytes = kPanelColumns * kWordBytes;
 
+/// The most rows that a product multiplies at once.
+constexpr int64_t kTileRows = 6;
+
+constexpr int64_t kMaxPanelsAtOnce = 4;
+
 /// The last steps of a result. An int8 one is rounded half to even and offset after the clamp.
 struct ResultRange {
   float min = -kInfinity;
@@ -70,6 +75,22 @@ struct Extent {
   }
 };
 
+/// Rows of `length` adjacent floats that start `stride` elements apart.
+struct FloatRows {
+  const float* first;
+  int64_t rows;
+  int64_t stride;
+  int64_t length;
+};
+
+/// Rows that have a scale each: as Int16 less their zero point, or as Uint8 with an offset.
+struct LevelRows {
+  std::byte* first;
+  int64_t rowBytes;
+  float* scales;
+  int32_t* offsets;
+};
+
 /// Up to kPanelColumns adjacent columns of a matrix whose rows are `stride` elements apart.
 struct FloatColumns {
   const float* first;
@@ -107,7 +128,18 @@ struct PanelProduct {
   /// line that holds the sum of each column.
   int32_t offset = 0;
   const int32_t* rowOffsets = nullptr;
+  /// The weights that come next are fetched meanwhile, from this address on and by this many bytes
+  /// for each word of each tile. It is never read, so it may be any address.
+  uintptr_t fetch = 0;
+  int64_t fetchStep = 0;
 };
+
+/// The step at which the tiles of `rows` rows, between them, fetch as many panels as they read.
+constexpr int64_t fetchStepFor(int64_t panels, int64_t rows) {
+  const int64_t tiles = (rows + kTileRows - 1) / kTileRows;
+  return std::min((panels * kPanelLineBytes + tiles - 1) / tiles, kPanelLineBytes);
+}
+
 using MultiplyLoop = void (*)(const PanelProduct& product);
 
 /// The products that an instruction set writes for itself. Those of bytes take unsigned rows and
@@ -129,11 +161,12 @@ constexpr int32_t kByteOffset = 128;
 /// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
 /// result is the sum itself.
 struct PanelResult {
-  /// Dense rows of kPanelColumns.
+  /// Panels of dense rows of kPanelColumns.
   const void* sums;
+  int64_t sumPanelBytes;
   int64_t rows;
   int64_t columns;
-  /// Both are readable for kPanelColumns.
+  /// Both are readable to the end of the last panel.
   const float* multipliers;
   const float* biases;
   /// Null, or for each row a further factor of its multipliers.
@@ -165,18 +198,94 @@ struct DepthwiseRow {
   float* sums;
 };
 
+/// A depthwise convolution of bytes works on bands of this many channels, one cache line.
+constexpr int64_t kBandChannels = 64;
+/// A word for each channel of a band. The instruction set chooses their order.
+constexpr int64_t kBandBytes = kBandChannels * kWordBytes;
+
+/// One output row of a depthwise convolution from int8 to int8. Four rows of the window make a
+/// quad, whose bytes form one word for each channel and column.
+struct QuadRow {
+  /// The window's rows in the image, in whole quads. Padding is null.
+  const int8_t* const* rows;
+  int64_t quads;
+  int64_t channels;
+  int64_t left;
+  int64_t width;
+  int64_t paddedWidth;
+  int32_t zeroPoint;
+  /// For each band: the sums' starts, the multipliers, the biases, and the taps [quad][column].
+  const std::byte* bands;
+  int64_t tapColumns;
+  int64_t tapColumnStep;
+  int64_t pixels;
+  int64_t pixelStep;
+  ResultRange range;
+  int8_t* result;
+  /// kBandBytes for each quad and padded column.
+  std::byte* scratch;
+};
+
+struct QuadLoops {
+  void (*convolve)(const QuadRow& row) = nullptr;
+  /// Where a channel's word lies in its band.
+  int64_t (*placeOf)(int64_t channel) = nullptr;
+};
+
+/// Windows of int8 pixels that lie side by side. Steps count elements.
+struct WindowRow {
+  const int8_t* first;
+  int64_t channels;
+  int64_t tapRows;
+  int64_t tapRowStep;
+  int64_t tapColumns;
+  int64_t tapColumnStep;
+  int64_t windows;
+  int64_t windowStep;
+};
+
+/// What stands between attention's first product and its softmax, in this order. Each mask is a
+/// matrix of dense rows, or null.
+struct ScoreTerms {
+  float factor = 1;
+  bool divides = false;
+  /// Scores become `fill` where this is `fillsWhere`.
+  const uint8_t* choices = nullptr;
+  int64_t choiceStride = 0;
+  bool fillsWhere = false;
+  float fill = 0;
+  const float* addends = nullptr;
+  int64_t addendStride = 0;
+};
+
+/// Rows of scores, which are overwritten on their way to quantized probabilities.
+struct ScoreRows {
+  float* first;
+  int64_t rows;
+  int64_t stride;
+  int64_t length;
+  ScoreTerms terms;
+  /// As in SoftmaxOp.
+  bool safe;
+};
+constexpr int64_t kMaxScoreRows = 24;
+
+/// A cache line of int16.
+constexpr int64_t kPointChannels = 32;
+
 /// The transforms of Winograd's F(m x m, 3 x 3), whose tiles have (m + 2)^2 points.
 struct WinogradLoops {
-  /// From a tile of pixels to points[point][channel]. It rounds `channels` up to kPanelColumns,
+  /// From a tile of pixels to points[point][channel]. It rounds `channels` up to kPointChannels,
   /// both to read and to write.
   void (*input)(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points);
   /// From points[point][kPanelColumns] to the exact sums[m][m][kPanelColumns].
   void (*output)(const int32_t* points, int32_t* sums, int64_t sumRowStride);
 };
 
-using QuantizeRowsLoop = void (*)(const float* x, int64_t rows, int64_t length,
-                                  const DynamicRoundOp& op, void* levels, float* scales,
-                                  int32_t* offsets);
+using QuantizeRowsLoop = void (*)(const FloatRows& x, const DynamicRoundOp& op,
+                                  const LevelRows& to);
+using WeighScoresLoop = void (*)(const ScoreRows& scores, const DynamicRoundOp& op,
+                                 const LevelRows& to);
 using QuantizeColumnsLoop = void (*)(const FloatColumns& x, const DynamicRoundOp& op,
                                      std::byte* panel, float* scales);
 /// From int8 to Int16 less the zero point, or to Uint8.
@@ -208,19 +317,25 @@ struct Loops {
                     int64_t count, const LayerNormOp& op);
 
   Extent (*extent)(const float* row, int64_t count);
-  /// Gives each dense row its own scale, and writes its levels: as Int16 less its zero point, or as
-  /// Uint8 with its offset beside them.
   QuantizeRowsLoop (*quantizeRows)(DType levels);
-  /// The same for symmetric columns, which become a panel of Int16 or Int8. It may write all
+  /// Gives symmetric columns a scale each. They become a panel of Int16 or Int8. It may write all
   /// kPanelColumns.
   QuantizeColumnsLoop (*quantizeColumns)(DType levels);
   /// Quantizes and dequantizes each column into a result that is laid out as `x` is.
   void (*roundColumns)(const FloatColumns& x, const DynamicRoundOp& op, float* result);
+  /// The same bytes as the terms' ops, softmax and quantizeRows give one after another.
+  WeighScoresLoop (*weighScores)(DType levels);
 
+  /// Turns `planes` runs of `count` bytes, `stride` apart, into `count` pixels.
+  void (*interleave)(const int8_t* from, int64_t planes, int64_t stride, int64_t count,
+                     int8_t* pixels);
+  void (*maxOfWindows)(const WindowRow& row, int8_t* result);
   StageLoop (*stage)(DType result);
   Products products;
   SlabLoop (*slab)(DType dtype);
   void (*depthwise)(const DepthwiseRow& row);
+  /// Only where `products` takes any bytes.
+  QuadLoops quads;
   WinogradLoops winograd2;
   WinogradLoops winograd4;
 };

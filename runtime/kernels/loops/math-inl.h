@@ -10,12 +10,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
-/// Highway's scalar MulAdd rounds twice.
-HWY_INLINE FloatVec fused(FloatVec a, FloatVec b, FloatVec c) {
-  if constexpr (kLanes == 1) return splat(std::fma(hn::GetLane(a), hn::GetLane(b), hn::GetLane(c)));
-  return hn::MulAdd(a, b, c);
-}
-
 /// Horner's rule, from the highest power down.
 template <class... Rest>
 HWY_INLINE FloatVec polynomial(FloatVec x, float highest, Rest... rest) {
@@ -24,6 +18,22 @@ HWY_INLINE FloatVec polynomial(FloatVec x, float highest, Rest... rest) {
   return sum;
 }
 
+/// The same for N vectors, whose steps alternate so that each hides the others' latency.
+template <int N, class... Rest>
+HWY_INLINE void polynomials(const FloatVec (&x)[N], FloatVec (&sums)[N], float highest,
+                            Rest... rest) {
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { sums[i] = splat(highest); });
+  const auto step = [&](float term) Q8C_VECTOR_LAMBDA {
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { sums[i] = fused(sums[i], x[i], splat(term)); });
+  };
+  (step(rest), ...);
+}
+
+// The high part has so few bits that its product with an exponent is exact.
+constexpr float kLn2High = 0x1.62ep-1F;
+constexpr auto kLn2Low = static_cast<float>(0.6931471805599453 - kLn2High);
+constexpr float kLog2E = 1.44269504F;
+
 /// e^x = 2^exponent * (1 + fraction).
 struct SplitExp {
   IntVec exponent;
@@ -31,10 +41,7 @@ struct SplitExp {
 };
 
 HWY_INLINE SplitExp splitExp(FloatVec x) {
-  // The high part has so few bits that its product with the exponent is exact.
-  constexpr float kLn2High = 0x1.62ep-1F;
-  constexpr auto kLn2Low = static_cast<float>(0.6931471805599453 - kLn2High);
-  const FloatVec shifted = fused(x, splat(1.44269504F), splat(kRounder));
+  const FloatVec shifted = fused(x, splat(kLog2E), splat(kRounder));
   const FloatVec n = shifted - splat(kRounder);
   const FloatVec r = fused(n, splat(-kLn2Low), fused(n, splat(-kLn2High), x));
   const FloatVec series =
@@ -46,8 +53,32 @@ HWY_INLINE FloatVec powerOfTwo(IntVec exponent) {
   return hn::BitCast(FloatTag(), hn::ShiftLeft<23>(exponent + splatInt(127)));
 }
 
-HWY_INLINE FloatVec atMost(FloatVec x, float limit) {
-  return hn::IfThenElse(x > splat(limit), splat(limit), x);
+HWY_INLINE FloatVec atMost(FloatVec x, float limit) { return atMost(x, splat(limit)); }
+
+/// Adding it rounds as kRounder does, and leaves a float's biased exponent in the low bits.
+constexpr float kExponentRounder = kRounder + 127;
+
+HWY_INLINE FloatVec powerFromRounded(FloatVec rounded) {
+  return hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::BitCast(IntTag(), rounded)));
+}
+
+/// Replaces each x, which is not positive, by e^x. Below 1e-37 that is zero, as subnormals are
+/// slow.
+template <int N>
+HWY_INLINE void decay(FloatVec (&x)[N]) {
+  FloatVec rounded[N];
+  FloatVec rests[N];
+  FloatVec fits[N];
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+    rounded[i] = fused(x[i], splat(kLog2E), splat(kExponentRounder));
+    const FloatVec n = rounded[i] - splat(kExponentRounder);
+    rests[i] = fused(n, splat(-kLn2Low), fused(n, splat(-kLn2High), x[i]));
+  });
+  polynomials(rests, fits, 0.00829031505F, 0.0418979824F, 0.166676372F, 0.499991506F, 0.999999702F,
+              1.0F);
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+    x[i] = hn::IfThenZeroElse(x[i] < splat(-85), fits[i] * powerFromRounded(rounded[i]));
+  });
 }
 
 HWY_INLINE FloatVec exp(FloatVec x) {
@@ -102,8 +133,51 @@ HWY_INLINE FloatVec erf(FloatVec x) {
 HWY_INLINE FloatVec sigmoid(FloatVec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
 HWY_INLINE FloatVec silu(FloatVec x) { return x / (splat(1) + exp(hn::Neg(x))); }
 
-HWY_INLINE FloatVec gelu(FloatVec x) {
-  return x * splat(0.5F) * (splat(1) + erf(x * splat(0.70710678F)));
+/// x times the normal distribution, from minimax fits of the log2 of its tail and of 2^f.
+template <int N>
+HWY_INLINE void gelu(FloatVec (&x)[N]) {
+  FloatVec sizes[N];
+  FloatVec logs[N];
+  FloatVec rounded[N];
+  FloatVec fits[N];
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { sizes[i] = hn::Abs(x[i]); });
+  polynomials(sizes, logs, 6.4642968e-06F, -3.61573257e-05F, -0.000479553419F, 0.00747768302F,
+              -0.0527530387F, -0.459136218F, -1.15111172F, -1.0F);
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+    rounded[i] = logs[i] + splat(kExponentRounder);
+    logs[i] -= rounded[i] - splat(kExponentRounder);
+  });
+  polynomials(logs, fits, 0.0013264739F, 0.00967151672F, 0.0555073358F, 0.240222424F, 0.693147004F,
+              1.0F);
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+    const FloatVec tail =
+        hn::IfThenElseZero(sizes[i] < splat(5.6F), fits[i] * powerFromRounded(rounded[i]));
+    x[i] *= hn::IfThenElse(x[i] > splat(0), splat(1) - tail, tail);
+  });
+}
+
+/// As many vectors as the registers hold, with the temporaries and constants of these functions.
+constexpr int kMathVectors = kLanes >= 16 ? 4 : 2;
+
+inline void geluLoop(const void* const* inputs, void* result, int64_t count,
+                     const MapParams& /*params*/) {
+  const auto* x = static_cast<const float*>(inputs[0]);
+  auto* y = static_cast<float*>(result);
+  for (; count >= kMathVectors * kLanes; count -= kMathVectors * kLanes) {
+    FloatVec group[kMathVectors];
+    unrolled<kMathVectors>(
+        [&](int i) Q8C_VECTOR_LAMBDA { group[i] = hn::LoadU(FloatTag(), x + i * kLanes); });
+    gelu(group);
+    unrolled<kMathVectors>(
+        [&](int i) Q8C_VECTOR_LAMBDA { hn::StoreU(group[i], FloatTag(), y + i * kLanes); });
+    x += kMathVectors * kLanes;
+    y += kMathVectors * kLanes;
+  }
+  forVectors(count, [=](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    FloatVec one[] = {loadSome(FloatTag(), x + i, lanes)};
+    gelu(one);
+    storeSome(one[0], FloatTag(), y + i, lanes);
+  });
 }
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u).

@@ -1,50 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 
-#include "runtime/kernels/loops/vectors-inl.h"
+#include "runtime/kernels/loops/stores-inl.h"
 
-// Every step here is one IEEE operation, never fused, so all instruction sets agree bit for bit.
+// Every step here is one IEEE operation, so all instruction sets agree bit for bit.
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
-
-HWY_INLINE hn::Vec<ByteTag> narrow(IntVec levels) {
-#if HWY_TARGET == HWY_AVX2
-  // DemoteTo permutes across the halves, which costs more than packing them together.
-  const __m128i shorts =
-      _mm_packs_epi32(_mm256_castsi256_si128(levels.raw), _mm256_extracti128_si256(levels.raw, 1));
-  return {_mm_packs_epi16(shorts, shorts)};
-#elif HWY_TARGET == HWY_AVX3
-  return {_mm512_maskz_cvtepi32_epi8(0xFFFF, levels.raw)};
-#else
-  return hn::DemoteTo(ByteTag(), levels);
-#endif
-}
-
-/// The one way in which a float becomes a result.
-class ResultStore {
- public:
-  HWY_INLINE explicit ResultStore(const ResultRange& range)
-      : min_(splat(range.min)),
-        max_(splat(range.max)),
-        offset_(splatInt(range.zeroPoint - kRounderBits)) {}
-
-  HWY_INLINE void operator()(FloatVec x, float* to, int64_t lanes) const {
-    storeSome(clampKeepingNan(x, min_, max_), FloatTag(), to, lanes);
-  }
-
-  HWY_INLINE void operator()(FloatVec x, int8_t* to, int64_t lanes) const {
-    // In this order, Max turns a NaN into the minimum.
-    const FloatVec rounded = hn::Min(hn::Max(x, min_), max_) + splat(kRounder);
-    const IntVec level = hn::BitCast(IntTag(), rounded) + offset_;
-    storeSome(narrow(level), ByteTag(), to, lanes);
-  }
-
- private:
-  FloatVec min_;
-  FloatVec max_;
-  IntVec offset_;
-};
 
 HWY_INLINE FloatVec loadLevels(const int8_t* from, int64_t lanes, IntVec zeroPoint) {
   const IntVec levels = hn::PromoteTo(IntTag(), loadSome(ByteTag(), from, lanes));
@@ -61,10 +24,9 @@ template <class Out>
 void scaleLoop(const void* const* inputs, void* result, int64_t count, const MapParams& params) {
   const auto* x = static_cast<const float*>(inputs[0]);
   const FloatVec multiplier = splat(params.aMultiplier);
-  const ResultStore store(params.range);
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    store(loadSome(FloatTag(), x + i, lanes) * multiplier, static_cast<Out*>(result) + i, lanes);
-  });
+  storeRow(ResultStore<Out>(params.range), static_cast<Out*>(result), count,
+           [&](int64_t i, int64_t lanes)
+               Q8C_VECTOR_LAMBDA { return loadSome(FloatTag(), x + i, lanes) * multiplier; });
 }
 
 inline void dequantizeLoop(const void* const* inputs, void* result, int64_t count,
@@ -96,13 +58,13 @@ void q8BinaryLoop(const void* const* inputs, void* result, int64_t count, const 
   const IntVec bZeroPoint = splatInt(params.bZeroPoint);
   const FloatVec aMultiplier = splat(params.aMultiplier);
   const FloatVec bMultiplier = splat(params.bMultiplier);
-  const ResultStore store(params.range);
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec x = loadLevels(a + i, lanes, aZeroPoint);
-    const FloatVec y = loadLevels(b + i, lanes, bZeroPoint);
-    store(Fn == BinaryFn::Mul ? x * y * aMultiplier : x * aMultiplier + y * bMultiplier,
-          static_cast<Out*>(result) + i, lanes);
-  });
+  storeRow(ResultStore<Out>(params.range), static_cast<Out*>(result), count,
+           [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+             const FloatVec x = loadLevels(a + i, lanes, aZeroPoint);
+             const FloatVec y = loadLevels(b + i, lanes, bZeroPoint);
+             return Fn == BinaryFn::Mul ? x * y * aMultiplier
+                                        : fused(x, aMultiplier, y * bMultiplier);
+           });
 }
 
 template <BinaryFn Fn>
@@ -110,40 +72,66 @@ MapLoop findQ8Binary(DType result) {
   return isFloat(result) ? q8BinaryLoop<Fn, float> : q8BinaryLoop<Fn, int8_t>;
 }
 
-template <class Sum, class Out, bool ScalesRows>
-void finishRows(const PanelResult& given) {
+template <class Sum>
+HWY_INLINE const Sum* sumsOf(const PanelResult& panel, int64_t column) {
+  return static_cast<const Sum*>(panel.sums) +
+         column / kPanelColumns * (panel.sumPanelBytes / kWordBytes) + column % kPanelColumns;
+}
+
+/// Finishes the `count` columns from `column` on, which take N vectors.
+template <class Sum, class Out, int N>
+void finishColumns(const PanelResult& panel, int64_t column, int64_t count) {
+  const ResultStore<Out> store(panel.range);
+  const Sum* sums[N];
+  FloatVec multipliers[N];
+  FloatVec biases[N];
+  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+    sums[i] = sumsOf<Sum>(panel, column + i * kLanes);
+    multipliers[i] = hn::LoadU(FloatTag(), panel.multipliers + column + i * kLanes);
+    biases[i] = hn::LoadU(FloatTag(), panel.biases + column + i * kLanes);
+  });
   // Stores of int8 may alias anything, so only copies can stay in registers.
-  const PanelResult panel = given;
-  const ResultStore store(panel.range);
-  forPanelVectors(
-      panel.rows, panel.columns, [&](int64_t row, int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
-        const FloatVec sums =
-            loadSums(static_cast<const Sum*>(panel.sums) + row * kPanelColumns + column);
-        FloatVec multipliers = hn::LoadU(FloatTag(), panel.multipliers + column);
-        if constexpr (ScalesRows) {
-          // They stay finite, so that a sum of zero gives zero, but a NaN stays too.
-          const FloatVec largest = splat(std::numeric_limits<float>::max());
-          multipliers *= splat(panel.rowScales[row]);
-          multipliers = hn::IfThenElse(multipliers > largest, largest, multipliers);
-        }
-        store(sums * multipliers + hn::LoadU(FloatTag(), panel.biases + column),
-              static_cast<Out*>(panel.result) + row * panel.resultStride + column, lanes);
+  const int64_t rows = panel.rows;
+  const int64_t stride = panel.resultStride;
+  const float* rowScales = panel.rowScales;
+  Out* result = static_cast<Out*>(panel.result) + column;
+  const auto finish = [&](auto scaled) Q8C_VECTOR_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) {
+      FloatVec x[N];
+      unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+        x[i] =
+            fused(loadSums(sums[i] + row * kPanelColumns), scaled(multipliers[i], row), biases[i]);
       });
+      store(x, result + row * stride, count);
+    }
+  };
+  if (rowScales == nullptr)
+    return finish([](FloatVec x, int64_t /*row*/) Q8C_VECTOR_LAMBDA { return x; });
+  finish([&](FloatVec x, int64_t row) Q8C_VECTOR_LAMBDA {
+    // They stay finite, so that a sum of zero gives zero, but a NaN stays too.
+    return atMost(x * splat(rowScales[row]), splat(std::numeric_limits<float>::max()));
+  });
 }
 
 template <class Sum, class Out>
 void finishLoop(const PanelResult& panel) {
-  (panel.rowScales != nullptr ? finishRows<Sum, Out, true> : finishRows<Sum, Out, false>)(panel);
+  static constexpr std::array kByVectors{finishColumns<Sum, Out, 1>, finishColumns<Sum, Out, 2>,
+                                         finishColumns<Sum, Out, 3>, finishColumns<Sum, Out, 4>};
+  for (int64_t column = 0; column < panel.columns; column += kGroupLanes) {
+    const int64_t count = std::min(kGroupLanes, panel.columns - column);
+    kByVectors[(count - 1) / kLanes](panel, column, count);
+  }
 }
 
 inline void copySums(const PanelResult& given) {
   const PanelResult panel = given;
-  forPanelVectors(
-      panel.rows, panel.columns, [&](int64_t row, int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
-        const auto* sums = static_cast<const int32_t*>(panel.sums) + row * kPanelColumns + column;
-        storeSome(hn::LoadU(IntTag(), sums), IntTag(),
-                  static_cast<int32_t*>(panel.result) + row * panel.resultStride + column, lanes);
-      });
+  forVectors(panel.columns, [&](int64_t column, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const auto* sums = sumsOf<int32_t>(panel, column);
+    for (int64_t row = 0; row < panel.rows; ++row) {
+      storeSome(hn::LoadU(IntTag(), sums + row * kPanelColumns), IntTag(),
+                static_cast<int32_t*>(panel.result) + row * panel.resultStride + column, lanes);
+    }
+  });
 }
 
 inline FinishLoop findFinish(DType sums, DType result) {

@@ -6,62 +6,108 @@
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
-/// The sum of term(index, lanes) over a row, whose further lanes must be zero. Short pieces are
-/// summed in floats, and they in double, in an order that does not depend on the vectors' width.
-template <class Term>
-HWY_INLINE double sumOver(int64_t count, Term term) {
-  constexpr int64_t kColumns = 16;
-  constexpr int64_t kVectors = kColumns / kLanes;
-  constexpr int64_t kPieceLength = 32 * kColumns;
+/// The sum of a row's terms, where terms(index, lanes, x) fills an array of vectors. Only a single
+/// one may have fewer `lanes`, and its others must be zero. Short pieces are summed in floats, and
+/// they in double, in an order that does not depend on the vectors' width.
+template <class Terms>
+HWY_INLINE double sumOver(int64_t count, Terms terms) {
+  constexpr int kColumns = 32;
+  constexpr int kVectors = kColumns / kLanes;
+  constexpr int kAtOnce = std::max(kVectors, kMathVectors);
+  constexpr int64_t kPieceLength = int64_t{32} * kColumns;
   double total = 0;
   for (int64_t first = 0; first < count; first += kPieceLength) {
     const int64_t end = std::min(first + kPieceLength, count);
     FloatVec sums[kVectors];
-    for (FloatVec& sum : sums) sum = splat(0);
+    unrolled<kVectors>([&](int vector) Q8C_VECTOR_LAMBDA { sums[vector] = splat(0); });
     int64_t i = first;
-    for (; i + kColumns <= end; i += kColumns) {
+    for (; i + kAtOnce * kLanes <= end; i += kAtOnce * kLanes) {
+      unrolled<kAtOnce / kMathVectors>([&](int group) Q8C_VECTOR_LAMBDA {
+        FloatVec x[kMathVectors];
+        terms(i + int64_t{group} * kMathVectors * kLanes, kLanes, x);
+        unrolled<kMathVectors>([&](int vector) Q8C_VECTOR_LAMBDA {
+          sums[(group * kMathVectors + vector) % kVectors] += x[vector];
+        });
+      });
+    }
+    while (i < end) {
+      unrolled<kVectors>([&](int vector) Q8C_VECTOR_LAMBDA {
+        if (i >= end) return;
+        FloatVec x[1];
+        terms(i, std::min(kLanes, end - i), x);
+        sums[vector] += x[0];
+        i += kLanes;
+      });
+    }
+    HWY_UNROLL(5)
+    for (int half = kVectors / 2; half > 0; half /= 2) {
       HWY_UNROLL(2)
-      for (int64_t vector = 0; vector < kVectors; ++vector)
-        sums[vector] += term(i + vector * kLanes, kLanes);
+      for (int vector = 0; vector < half; ++vector) sums[vector] += sums[half + vector];
     }
-    float columns[kColumns];
-    HWY_UNROLL(2)
-    for (int64_t vector = 0; vector < kVectors; ++vector, i += kLanes) {
-      if (i < end) sums[vector] += term(i, std::min(kLanes, end - i));
-      hn::StoreU(sums[vector], FloatTag(), columns + vector * kLanes);
-    }
-    for (int64_t half = kColumns / 2; half > 0; half /= 2) {
-      for (int64_t column = 0; column < half; ++column) columns[column] += columns[half + column];
-    }
-    total += columns[0];
+    total += foldLanes(FloatTag(), sums[0], [](auto a, auto b) Q8C_VECTOR_LAMBDA { return a + b; });
   }
   return total;
 }
 
-/// A NaN reaches every result through the sum, whatever it does to the maximum.
+/// The same where term(index, lanes) gives one vector.
+template <class Term>
+HWY_INLINE double sumOfEach(int64_t count, Term term) {
+  return sumOver(
+      count, [&]<int N>(int64_t first, int64_t lanes, FloatVec(&x)[N]) Q8C_VECTOR_LAMBDA {
+        unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { x[i] = term(first + i * kLanes, lanes); });
+      });
+}
+
+/// The largest of value(index, lanes), whose further lanes do not matter. NaNs may be missed.
+template <class Value>
+HWY_INLINE float largestOver(int64_t count, Value value) {
+  FloatVec even = splat(-kInfinity);
+  FloatVec odd = even;
+  int64_t first = 0;
+  for (; first + 2 * kLanes <= count; first += 2 * kLanes) {
+    even = hn::Max(even, value(first, kLanes));
+    odd = hn::Max(odd, value(first + kLanes, kLanes));
+  }
+  forVectors(count - first, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    even =
+        hn::Max(even, hn::IfThenElse(hn::FirstN(FloatTag(), lanes), value(first + i, lanes), even));
+  });
+  return largestLane(FloatTag(), hn::Max(even, odd));
+}
+
+/// Writes e^(x - largest), and gives their sum. A NaN reaches it, whatever it did to `largest`.
+HWY_INLINE double exponentiate(const float* row, float largest, float* result, int64_t count) {
+  return sumOver(
+      count, [&]<int N>(int64_t first, int64_t lanes, FloatVec(&x)[N]) Q8C_VECTOR_LAMBDA {
+        unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+          x[i] = loadSome(FloatTag(), row + first + i * kLanes, lanes, -kInfinity) - splat(largest);
+        });
+        decay(x);
+        unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+          storeSome(x[i], FloatTag(), result + first + i * kLanes, lanes);
+        });
+      });
+}
+
+HWY_INLINE bool isAllMasked(const float* row, float largest, int64_t count) {
+  return largest == -kInfinity && std::count(row, row + count, -kInfinity) == count;
+}
+
 inline void softmax(const float* row, float* result, int64_t count, const SoftmaxOp& op) {
   const FloatTag tag;
-  FloatVec largest = splat(-kInfinity);
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    largest = hn::Max(largest, loadSome(tag, row + i, lanes, -kInfinity));
+  const float largest = largestOver(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    return loadSome(tag, row + i, lanes);
   });
-  largest = hn::MaxOfLanes(tag, largest);
-  if (op.safe && hn::GetLane(largest) == -kInfinity &&
-      std::count(row, row + count, -kInfinity) == count) {
+  if (op.safe && isAllMasked(row, largest, count)) {
     std::fill_n(result, count, 0.0F);
     return;
   }
-
-  const double total = sumOver(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec e = exp(loadSome(tag, row + i, lanes, -kInfinity) - largest);
-    storeSome(e, tag, result + i, lanes);
-    return e;
-  });
-
+  const double total = exponentiate(row, largest, result, count);
   const bool log = op.log;
-  const FloatVec norm = splat(static_cast<float>(log ? std::log(total) : 1 / total));
+  const FloatVec norm =
+      splat(log ? static_cast<float>(std::log(total)) : 1 / static_cast<float>(total));
   forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec y = log ? loadSome(tag, row + i, lanes) - largest - norm
+    const FloatVec y = log ? loadSome(tag, row + i, lanes) - splat(largest) - norm
                            : loadSome(tag, result + i, lanes) * norm;
     storeSome(y, tag, result + i, lanes);
   });
@@ -76,7 +122,7 @@ inline void layerNorm(const float* row, const float* weights, const float* biase
   double mean = 0;
   if (op.centers) {
     const float origin = row[0];
-    const double offsets = sumOver(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const double offsets = sumOfEach(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
       return loadSome(tag, row + i, lanes, origin) - splat(origin);
     });
     mean = origin + offsets / length;
@@ -84,7 +130,7 @@ inline void layerNorm(const float* row, const float* weights, const float* biase
   const FloatVec high = splat(static_cast<float>(mean));
   const FloatVec low = splat(static_cast<float>(mean - hn::GetLane(high)));
 
-  const double squares = sumOver(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+  const double squares = sumOfEach(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
     const FloatVec centered = loadSome(tag, row + i, lanes) - high - low;
     const FloatVec square = centered * centered;
     return lanes == kLanes ? square : hn::IfThenElseZero(hn::FirstN(tag, lanes), square);

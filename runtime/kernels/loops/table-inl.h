@@ -4,14 +4,16 @@
 #include "runtime/kernels/loops/dynamic-inl.h"
 #include "runtime/kernels/loops/elementwise-inl.h"
 #include "runtime/kernels/loops/folds-inl.h"
+#include "runtime/kernels/loops/pixels-inl.h"
 #include "runtime/kernels/loops/requantize-inl.h"
 #include "runtime/kernels/loops/rows-inl.h"
+#include "runtime/kernels/loops/scores-inl.h"
 #include "runtime/kernels/loops/winograd-inl.h"
 
 namespace q8c::kernels::HWY_NAMESPACE {
 
 /// The portable loops as compiled for this target, with the products that it writes for itself.
-constexpr Loops makeLoops(const Products& products) {
+constexpr Loops makeLoops(const Products& products, const QuadLoops& quads = {}) {
   return {.unary = findUnary,
           .binary = findBinary,
           .compare = findCompare,
@@ -32,10 +34,14 @@ constexpr Loops makeLoops(const Products& products) {
           .quantizeRows = findQuantizeRows,
           .quantizeColumns = findQuantizeColumns,
           .roundColumns = roundColumns,
+          .weighScores = findWeighScores,
+          .interleave = interleave,
+          .maxOfWindows = maxOfWindows,
           .stage = findStage,
           .products = products,
           .slab = findSlab,
           .depthwise = depthwise,
+          .quads = quads,
           .winograd2 = {winogradInput<Winograd2>, winogradOutput<Winograd2>},
           .winograd4 = {winogradInput<Winograd4>, winogradOutput<Winograd4>}};
 }

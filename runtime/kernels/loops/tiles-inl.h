@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "runtime/kernels/loops/vectors-inl.h"
@@ -20,6 +21,10 @@ HWY_INLINE FloatVec broadcastWord(const std::byte* word) {
   float bits;
   std::memcpy(&bits, word, sizeof(bits));
   return splat(bits);
+}
+
+HWY_INLINE void fetchIntoSecondCache(uintptr_t address) {
+  __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
 }
 
 /// Where a vector's columns start, in data whose panels are `panelBytes` apart.
@@ -60,12 +65,8 @@ void multiplyTile(const PanelProduct& product, int64_t firstRow) {
   const Runs& runs = product.runs;
   const int64_t panelBytes = product.panelBytes;
   const std::byte* line = product.panel;
-  // A tile of several panels reads too fast to wait for memory, so each of the first tiles fetches
-  // one of the panels that come next. A tile of one panel just looks ahead.
-  constexpr int kPanels = Words::kVectors / kVectorsPerPanel;
-  const int64_t ahead = kPanels == 1 || panelBytes == 0
-                            ? 1024
-                            : (kPanels + firstRow / Words::kRows % kPanels) * panelBytes;
+  const int64_t fetchStep = product.fetchStep;
+  uintptr_t fetch = product.fetch + firstRow / Words::kRows * runs.totalWords() * fetchStep;
   for (int64_t outer = 0; outer < runs.outerCount; ++outer) {
     for (int64_t inner = 0; inner < runs.innerCount; ++inner) {
       int64_t offset = outer * runs.outerBytes + inner * runs.innerBytes;
@@ -74,7 +75,8 @@ void multiplyTile(const PanelProduct& product, int64_t firstRow) {
         FloatVec lines[Words::kWords][Vectors];
         HWY_UNROLL(2)
         for (int word = 0; word < Words::kWords; ++word, line += kPanelLineBytes) {
-          Words::prefetch(line, ahead);
+          fetchIntoSecondCache(fetch);
+          fetch += fetchStep;
           HWY_UNROLL(4)
           for (int vector = 0; vector < Vectors; ++vector) {
             lines[word][vector] =

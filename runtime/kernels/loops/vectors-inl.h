@@ -2,6 +2,7 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "runtime/kernels/loops/loops.h"
@@ -66,6 +67,17 @@ HWY_INLINE void forVectors(int64_t count, Body body) {
   if (index < count) body(index, count - index);
 }
 
+/// So many vectors of floats narrow to one of bytes.
+constexpr int kGroupVectors = 4;
+constexpr int64_t kGroupLanes = kGroupVectors * kLanes;
+
+/// Calls body(i) for each i below N, unrolled.
+template <int N, class Body>
+HWY_INLINE void unrolled(Body body) {
+  HWY_UNROLL(8)
+  for (int i = 0; i < N; ++i) body(i);
+}
+
 /// Calls body(row, column, lanes) for rows of up to kPanelColumns. Whole rows are unrolled.
 template <class Body>
 HWY_INLINE void forPanelVectors(int64_t rows, int64_t columns, Body body) {
@@ -87,9 +99,45 @@ HWY_INLINE void forPanelVectors(int64_t rows, int64_t columns, Body body) {
 #define Q8C_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+// These keep a NaN in `x`, as x86's minimum and maximum do with their second operand.
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+HWY_INLINE FloatVec atMost(FloatVec x, FloatVec limit) { return hn::Min(limit, x); }
+HWY_INLINE FloatVec atLeast(FloatVec x, FloatVec limit) { return hn::Max(limit, x); }
+#else
+HWY_INLINE FloatVec atMost(FloatVec x, FloatVec limit) {
+  return hn::IfThenElse(x > limit, limit, x);
+}
+HWY_INLINE FloatVec atLeast(FloatVec x, FloatVec limit) {
+  return hn::IfThenElse(x < limit, limit, x);
+}
+#endif
+
+/// Highway's scalar MulAdd rounds twice.
+HWY_INLINE FloatVec fused(FloatVec a, FloatVec b, FloatVec c) {
+  if constexpr (kLanes == 1) return splat(std::fma(hn::GetLane(a), hn::GetLane(b), hn::GetLane(c)));
+  return hn::MulAdd(a, b, c);
+}
+
 HWY_INLINE FloatVec clampKeepingNan(FloatVec x, FloatVec min, FloatVec max) {
-  const FloatVec raised = hn::IfThenElse(x < min, min, x);
-  return hn::IfThenElse(raised > max, max, raised);
+  return atMost(atLeast(x, min), max);
+}
+
+/// Folds the upper half onto the lower until one lane is left.
+template <class Tag, class Combine>
+HWY_INLINE hn::TFromD<Tag> foldLanes(Tag /*tag*/, hn::Vec<Tag> x, Combine combine) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(Tag()) > 1) {
+    const hn::Half<Tag> half;
+    return foldLanes(half, combine(hn::LowerHalf(half, x), hn::UpperHalf(half, x)), combine);
+  }
+#endif
+  static_cast<void>(combine);
+  return hn::GetLane(x);
+}
+
+template <class Tag>
+HWY_INLINE hn::TFromD<Tag> largestLane(Tag tag, hn::Vec<Tag> x) {
+  return foldLanes(tag, x, [](auto a, auto b) Q8C_VECTOR_LAMBDA { return hn::Max(a, b); });
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

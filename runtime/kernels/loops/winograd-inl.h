@@ -6,7 +6,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
-using ShortTag = hn::CappedTag<int16_t, kPanelColumns>;
+using ShortTag = hn::CappedTag<int16_t, kPointChannels>;
 using ShortVec = hn::Vec<ShortTag>;
 
 struct Winograd2 {
@@ -67,8 +67,8 @@ template <class Transform>
 void winogradInput(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points) {
   constexpr int kSide = Transform::kOutputs + 2;
   const ShortTag tag;
-  const int64_t pointStride = (channels + kPanelColumns - 1) / kPanelColumns * kPanelColumns;
-  for (int64_t channel = 0; channel < pointStride; channel += hn::MaxLanes(tag)) {
+  const int64_t pointStride = (channels + kPointChannels - 1) / kPointChannels * kPointChannels;
+  for (int64_t channel = 0; channel < channels; channel += hn::MaxLanes(tag)) {
     ShortVec columns[kSide][kSide];
     ShortVec line[kSide];
     for (int x = 0; x < kSide; ++x) {

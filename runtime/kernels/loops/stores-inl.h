@@ -1,0 +1,166 @@
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/kernels/loops/vectors-inl.h"
+
+// The one way in which floats become results. A store takes N vectors, of which `count` elements
+// matter: more than N - 1 vectors hold.
+HWY_BEFORE_NAMESPACE();
+namespace q8c::kernels::HWY_NAMESPACE {
+
+template <class Out>
+class ResultStore;
+
+template <>
+class ResultStore<float> {
+ public:
+  HWY_INLINE explicit ResultStore(const ResultRange& range)
+      : min_(splat(range.min)), max_(splat(range.max)) {}
+
+  template <int N>
+  HWY_INLINE void operator()(const FloatVec (&x)[N], float* to, int64_t count) const {
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+      storeSome(clampKeepingNan(x[i], min_, max_), FloatTag(), to + i * kLanes,
+                i + 1 < N ? kLanes : count - i * kLanes);
+    });
+  }
+
+ private:
+  FloatVec min_;
+  FloatVec max_;
+};
+
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+
+using GroupTag = hn::Repartition<int8_t, FloatTag>;
+using GroupVec = hn::Vec<GroupTag>;
+
+/// Rounds first and clamps the bytes, which gives the same and takes a quarter of the instructions.
+/// A NaN, like all that is too small, converts to INT32_MIN and so becomes the least level.
+template <>
+class ResultStore<int8_t> {
+ public:
+  HWY_INLINE explicit ResultStore(const ResultRange& range, bool isUnsigned = false)
+      : max_(splat(range.max)),
+        zeroPoint_(hn::Set(ShortsTag(), static_cast<int16_t>(range.zeroPoint))),
+        least_(hn::Set(GroupTag(), static_cast<int8_t>(hn::GetLane(nearest(splat(range.min))) +
+                                                       range.zeroPoint))),
+        isUnsigned_(isUnsigned) {}
+
+  /// Each 16 bytes come from the same 16 bytes of each vector in turn.
+  template <int N>
+  [[nodiscard]] HWY_INLINE GroupVec packBlocks(const FloatVec (&x)[N]) const {
+    IntVec levels[kGroupVectors];
+    unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
+      levels[i] = i < N ? nearest(atMost(x[i % N], max_)) : levels[0];
+    });
+    const auto pair = [&](int i) Q8C_VECTOR_LAMBDA {
+      return hn::SaturatedAdd(hn::ReorderDemote2To(ShortsTag(), levels[i], levels[i + 1]),
+                              zeroPoint_);
+    };
+    const auto low = pair(0);
+    const auto high = N > 2 ? pair(2) : low;
+#if HWY_TARGET == HWY_AVX2
+    return hn::Max(GroupVec{_mm256_packs_epi16(low.raw, high.raw)}, least_);
+#else
+    return hn::Max(GroupVec{_mm512_packs_epi16(low.raw, high.raw)}, least_);
+#endif
+  }
+
+  template <int N>
+  HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
+    const GroupTag tag;
+    GroupVec bytes = packBlocks(x);
+    if (isUnsigned_) bytes = hn::Xor(bytes, hn::SignBit(tag));
+#if HWY_TARGET == HWY_AVX2
+    bytes.raw = _mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+#else
+    bytes.raw = _mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes.raw);
+#endif
+    if (N != 3 && HWY_LIKELY(count == N * kLanes)) {
+      const hn::Half<GroupTag> half;
+      const hn::Half<hn::Half<GroupTag>> quarter;
+      if constexpr (N == 4) hn::StoreU(bytes, tag, to);
+      if constexpr (N == 2) hn::StoreU(hn::LowerHalf(half, bytes), half, to);
+      if constexpr (N == 1)
+        hn::StoreU(hn::LowerHalf(quarter, hn::LowerHalf(half, bytes)), quarter, to);
+      return;
+    }
+#if HWY_TARGET == HWY_AVX2
+    int8_t lanes[kGroupLanes];
+    hn::StoreU(bytes, tag, lanes);
+    std::memcpy(to, lanes, count);
+#else
+    hn::BlendedStore(bytes, hn::FirstN(tag, count), tag, to);
+#endif
+  }
+
+ private:
+  using ShortsTag = hn::Repartition<int16_t, FloatTag>;
+
+  static HWY_INLINE IntVec nearest(FloatVec x) {
+#if HWY_TARGET == HWY_AVX2
+    return {_mm256_cvtps_epi32(x.raw)};
+#else
+    return {_mm512_cvtps_epi32(x.raw)};
+#endif
+  }
+
+  FloatVec max_;
+  hn::Vec<ShortsTag> zeroPoint_;
+  GroupVec least_;
+  bool isUnsigned_;
+};
+
+#else
+
+template <>
+class ResultStore<int8_t> {
+ public:
+  HWY_INLINE explicit ResultStore(const ResultRange& range, bool isUnsigned = false)
+      : min_(splat(range.min)),
+        max_(splat(range.max)),
+        offset_(splatInt(range.zeroPoint - kRounderBits)),
+        flip_(hn::Set(ByteTag(), isUnsigned ? INT8_MIN : 0)) {}
+
+  template <int N>
+  HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
+    for (int i = 0; i < N; ++i) {
+      // A NaN becomes the minimum.
+      const FloatVec rounded =
+          hn::Min(hn::IfThenElse(x[i] > min_, x[i], min_), max_) + splat(kRounder);
+      const IntVec level = hn::BitCast(IntTag(), rounded) + offset_;
+      storeSome(hn::Xor(hn::DemoteTo(ByteTag(), level), flip_), ByteTag(), to + i * kLanes,
+                std::min(kLanes, count - i * kLanes));
+    }
+  }
+
+ private:
+  FloatVec min_;
+  FloatVec max_;
+  IntVec offset_;
+  hn::Vec<ByteTag> flip_;
+};
+
+#endif
+
+/// Stores a row whose vectors come from value(index, lanes).
+template <class Out, class Value>
+HWY_INLINE void storeRow(const ResultStore<Out>& store, Out* to, int64_t count, Value value) {
+  int64_t first = 0;
+  for (; first + kGroupLanes <= count; first += kGroupLanes) {
+    FloatVec x[kGroupVectors];
+    unrolled<kGroupVectors>([&](int i)
+                                Q8C_VECTOR_LAMBDA { x[i] = value(first + i * kLanes, kLanes); });
+    store(x, to + first, kGroupLanes);
+  }
+  forVectors(count - first, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    const FloatVec x[] = {value(first + i, lanes)};
+    store(x, to + first + i, lanes);
+  });
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,19 @@
+#include "runtime/kernels/weight_store.h"
+
+#include "runtime/tensor.h"
+
+namespace q8c {
+
+std::shared_ptr<std::byte> WeightStore::allocate(size_t bytes) {
+  bytes = alignUp(bytes);
+  if (!chunk_ || bytes > capacity_ - used_) {
+    capacity_ = std::max(bytes, expected_);
+    chunk_ = allocateAligned(capacity_);
+    used_ = 0;
+  }
+  expected_ -= std::min(expected_, bytes);
+  used_ += bytes;
+  return {chunk_, chunk_.get() + used_ - bytes};
+}
+
+}  // namespace q8c

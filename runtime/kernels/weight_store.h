@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace q8c {
+
+/// Lays packed weights one after another, in the order in which a run reads them. They thus share
+/// large pages, and a product that fetches ahead reaches into the next one's weights.
+class WeightStore {
+ public:
+  /// `expectedBytes` should be no more than will be asked for in all.
+  explicit WeightStore(size_t expectedBytes = 0) : expected_(expectedBytes) {}
+
+  /// Uninitialized bytes on a cache line.
+  std::shared_ptr<std::byte> allocate(size_t bytes);
+
+ private:
+  size_t expected_;
+  std::shared_ptr<std::byte> chunk_;
+  size_t used_ = 0;
+  size_t capacity_ = 0;
+};
+
+}  // namespace q8c

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/schedule/stripes.h"
+
+namespace q8c::schedule {
+
+/// What all threads finish before any goes on: one task, or several in stripes.
+struct Stage {
+  std::span<const Task> tasks;
+  std::optional<Stripes> stripes{};
+  std::vector<size_t> steps{};
+  std::vector<TensorView> inputs{};
+  std::byte* scratch = nullptr;
+
+  [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool);
+};
+
+/// A schedule whose tasks are final, with a place for each buffer in an arena.
+class Stages {
+ public:
+  /// Unless it `fuses`, each step is a stage.
+  Stages(Schedule schedule, bool fuses);
+
+  [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
+  void placeIn(std::byte* arena);
+
+  [[nodiscard]] std::span<TensorView> values() { return schedule_.values; }
+  [[nodiscard]] std::span<Stage> all() { return stages_; }
+
+ private:
+  [[nodiscard]] size_t scratchBytesOf(Stage& stage) const;
+  void planBuffers();
+
+  Schedule schedule_;
+  std::vector<Stage> stages_;
+  /// The values that have a buffer. Their offsets come first, and then those of the stages'
+  /// scratch.
+  std::vector<ValueId> stored_;
+  std::vector<size_t> offsets_;
+  size_t arenaBytes_ = 0;
+};
+
+}  // namespace q8c::schedule
