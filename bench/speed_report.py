@@ -20,23 +20,25 @@ class Comparison:
     def median(self, system: str, figure: str = "latency_ms") -> float:
         return statistics.median(getattr(sample, figure) for sample in self.samples[system])
 
-    def best_peer(self, figure: str = "latency_ms") -> str | None:
-        peers = [system for system in self.samples if system != "q8c"]
-        return min(peers, key=lambda system: self.median(system, figure), default=None)
+    def ratio(self, system: str, other: str, figure: str) -> float:
+        """The median over the turns, in each of which both had about the same machine."""
+        pairs = zip(self.samples[system], self.samples[other], strict=True)
+        return float(statistics.median(getattr(a, figure) / getattr(b, figure) for a, b in pairs))
 
     def advantage(self, system: str, figure: str = "latency_ms") -> float | None:
         """The best peer's figure over the system's, so more is better."""
-        best = self.best_peer(figure)
-        if best is None or system not in self.samples:
+        if system not in self.samples:
             return None
-        return self.median(best, figure) / self.median(system, figure)
+        peers = [peer for peer in self.samples if peer != "q8c"]
+        return min((self.ratio(peer, system, figure) for peer in peers), default=None)
 
     def latency_text(self, system: str) -> str:
         if system in self.failures:
             return "failed"
         times = [sample.latency_ms for sample in self.samples[system]]
         median = self.median(system)
-        spread = f" ±{(max(times) - min(times)) / 2 / median:.0%}" if len(times) > 1 else ""
+        low, _, high = statistics.quantiles(times) if len(times) > 1 else (median,) * 3
+        spread = f" ±{(high - low) / 2 / median:.0%}"
         return f"{median:.2f}{spread}"
 
 
@@ -45,7 +47,7 @@ def ratio_text(ratio: float | None) -> str:
 
 
 def print_latency(comparisons: list[Comparison], systems: list[str]) -> None:
-    print("Latency in ms: the median of the rounds' medians, ± half their range.\n")
+    print("Latency in ms: the median of the turns' medians, ± half their interquartile range.\n")
     print_header("Model", "Threads", *systems, "Fastest peer / q8c")
     for each in comparisons:
         times = map(each.latency_text, systems)
@@ -66,8 +68,9 @@ def print_figure(
     text: Callable[[float], str],
     last_column: tuple[str, Callable[[float], float]] | None = None,
 ) -> None:
-    """The last column has a title, and a function of q8c's advantage."""
-    print_header("Model", "Threads", *systems, *(last_column[:1] if last_column else ()))
+    """`last_column` has a title, and a function of q8c's advantage."""
+    extra = (last_column[0], "q8c with Winograd") if last_column else ()
+    print_header("Model", "Threads", *systems, *extra)
     for each in comparisons:
         cells = [
             "failed" if system in each.failures else text(each.median(system, figure))
@@ -76,12 +79,13 @@ def print_figure(
         if last_column:
             advantage = each.advantage("q8c", figure)
             cells.append(ratio_text(advantage and last_column[1](advantage)))
+            cells.append(text(each.median("q8c", f"default_{figure}")) if advantage else "")
         print_row(each.model, str(each.threads), *cells)
 
 
 def print_report(comparisons: list[Comparison], systems: list[str]) -> None:
     print_latency(comparisons, systems)
-    print("\nLoad to first result in ms, without starting the process and its libraries.\n")
+    print("\nLoad to first result in ms, once the libraries are loaded. q8c has --no-winograd.\n")
     load = "Fastest peer / q8c", lambda advantage: advantage
     print_figure(comparisons, systems, "load_ms", "{:.0f}".format, load)
     print("\nPeak memory in MB up to the first result, above that of the idle process.\n")

@@ -1,4 +1,7 @@
-"""Times one peer's model in a process that has imported nothing else. Prints JSON."""
+"""Times one peer's model in a process that has imported nothing else.
+
+Prints what loading cost as JSON, and then a latency for each line of seconds that it reads.
+"""
 
 import argparse
 import json
@@ -13,8 +16,8 @@ from typing import Any
 
 import numpy as np
 
-# As in q8c bench.
-MIN_CALLS = 5
+# The median of three leaves out the first call, which finds the caches cold.
+MIN_CALLS = 3
 
 # Loads a model, and returns a function that runs it and returns its first output.
 Loader = Callable[[str], Callable[[], Any]]
@@ -102,7 +105,6 @@ def main() -> None:
     parser.add_argument("--input", type=Path, required=True)
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
     args = parser.parse_args()
     load = RUNTIMES[args.model.suffix](dict(np.load(args.input)), args.threads)
 
@@ -114,8 +116,9 @@ def main() -> None:
     peak_bytes = memory_bytes("VmHWM") - baseline
 
     np.savez(args.output, output_0=np.asarray(output))
-    latency_ms = median_ms(run, args.seconds)
-    print(json.dumps({"latency_ms": latency_ms, "load_ms": load_ms, "peak_bytes": peak_bytes}))
+    print(json.dumps({"load_ms": load_ms, "peak_bytes": peak_bytes}), flush=True)
+    for seconds in sys.stdin:
+        print(json.dumps({"latency_ms": median_ms(run, float(seconds))}), flush=True)
 
 
 if __name__ == "__main__":

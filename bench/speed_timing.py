@@ -1,12 +1,14 @@
-"""Takes one measurement of one system, in fresh processes."""
+"""Starts one system in a fresh process, and times it in turns."""
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import textwrap
-import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,54 +23,102 @@ RUNNER = Path(__file__).with_name("speed_runner.py")
 @dataclass(frozen=True)
 class Sample:
     latency_ms: float
+    # For q8c, these two are without Winograd's convolution.
     load_ms: float
-    peak_bytes: int
+    peak_bytes: float
     # Against float, on the timed input: shows that what was timed works.
     sqnr_db: float
+    default_load_ms: float = 0
+    default_peak_bytes: float = 0
+
+
+# Runs for about that many seconds.
+Turn = Callable[[float], Sample]
+
+
+def failure(status: int, errors: str) -> CannotRunError:
+    print(errors, file=sys.stderr)
+    last_line = errors.strip().rpartition("\n")[2]
+    return CannotRunError(textwrap.shorten(f"status {status}: {last_line}", MAX_REASON_LENGTH))
 
 
 def execute(*command: str | Path) -> str:
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        last_line = result.stderr.strip().rpartition("\n")[2]
-        print(result.stderr, file=sys.stderr)
-        reason = f"status {result.returncode}: {last_line}"
-        raise CannotRunError(textwrap.shorten(reason, MAX_REASON_LENGTH))
+        raise failure(result.returncode, result.stderr)
     return result.stdout
 
 
-def process_cost(scratch: Path, *command: str | Path) -> tuple[float, int]:
-    """Milliseconds and peak bytes. A direct child would inherit the peak of this process."""
+def peak_bytes(scratch: Path, *command: str | Path) -> int:
+    """A direct child would inherit the peak of this process."""
     if shutil.which("time") is None:
         raise SystemExit("q8c's peak memory is measured with GNU time; install the package `time`")
     report = scratch / "peak.txt"
-    start = time.perf_counter()
     execute("time", "--format=%M", "--output", report, *command)
-    return 1000 * (time.perf_counter() - start), int(report.read_text()) * 1024
+    return int(report.read_text()) * 1024
 
 
-def warm_page_cache(model: Path) -> None:
-    # OpenVINO keeps its weights in a second file.
-    for path in model.parent.glob(f"{model.stem}.*"):
-        path.read_bytes()
+def sqnr_of(case: Case, output: Path) -> float:
+    wanted = np.load(case.float_output)
+    with np.load(output) as outputs:
+        return sqnr_db(energy(wanted), energy(outputs["output_0"] - wanted))
 
 
-def measure(case: Case, model: Path, q8c: Q8c, threads: int, seconds: float) -> Sample:
-    warm_page_cache(model)
-    arguments = [str(model), f"--input={case.input}", f"--threads={threads}"]
-    duration = f"--seconds={seconds}"
+@contextmanager
+def start_q8c(case: Case, arguments: list[str], q8c: Q8c) -> Iterator[Turn]:
+    """It loads quickly enough for each turn to be a process."""
+
+    def bench(*flags: str) -> dict[str, float]:
+        return dict(json.loads(execute(q8c.binary, "bench", *arguments, "--json", *flags)))
+
     with tempfile.TemporaryDirectory(dir=case.folder) as name:
         scratch = Path(name)
-        output = scratch / "output.npz"
-        if model.suffix == ".q8p":
-            timing = json.loads(execute(q8c.binary, "bench", *arguments, duration, "--json"))
-            idle_ms, idle_bytes = process_cost(scratch, q8c.binary, "--version")
-            ms, peak = process_cost(scratch, q8c.binary, "run", *arguments, "-o", output)
-            figures = timing["median_ms"], ms - idle_ms, peak - idle_bytes
-        else:
-            printed = execute(sys.executable, RUNNER, *arguments, duration, "--output", output)
-            timing = json.loads(printed.splitlines()[-1])
-            figures = timing["latency_ms"], timing["load_ms"], timing["peak_bytes"]
-        wanted = np.load(case.float_output)
-        with np.load(output) as outputs:
-            return Sample(*figures, sqnr_db(energy(wanted), energy(outputs["output_0"] - wanted)))
+        run: list[str | Path] = [q8c.binary, "run", *arguments, "-o", scratch / "output.npz"]
+        idle = peak_bytes(scratch, q8c.binary, "--version")
+        load = bench("--no-winograd", "--seconds=0")["first_result_ms"]
+        default_load = bench("--seconds=0")["first_result_ms"]
+        peak = peak_bytes(scratch, *run, "--no-winograd") - idle
+        default_peak = peak_bytes(scratch, *run) - idle
+        figures = load, peak, sqnr_of(case, scratch / "output.npz"), default_load, default_peak
+    yield lambda seconds: Sample(bench(f"--seconds={seconds}")["median_ms"], *figures)
+
+
+@contextmanager
+def start_peer(case: Case, arguments: list[str]) -> Iterator[Turn]:
+    """Between its turns the process is stopped, since its threads might spin."""
+    with tempfile.TemporaryDirectory(dir=case.folder) as name:
+        output, errors = Path(name, "output.npz"), Path(name, "errors.txt")
+        command = [sys.executable, str(RUNNER), *arguments, f"--output={output}"]
+        pipe = subprocess.PIPE
+        with (
+            errors.open("w") as log,
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, text=True) as process,
+        ):
+
+            def answer() -> dict[str, float]:
+                for line in process.stdout or ():
+                    if line.startswith("{"):
+                        process.send_signal(signal.SIGSTOP)
+                        return dict(json.loads(line))
+                raise failure(process.wait(), errors.read_text())
+
+            def turn(seconds: float) -> Sample:
+                process.send_signal(signal.SIGCONT)
+                print(seconds, file=process.stdin, flush=True)
+                return Sample(answer()["latency_ms"], cost["load_ms"], cost["peak_bytes"], sqnr)
+
+            try:
+                cost = answer()
+                sqnr = sqnr_of(case, output)
+                yield turn
+            finally:
+                process.kill()
+
+
+def start(case: Case, model: Path, q8c: Q8c, threads: int) -> AbstractContextManager[Turn]:
+    # Warms the page cache. OpenVINO keeps its weights in a second file.
+    for path in model.parent.glob(f"{model.stem}.*"):
+        path.read_bytes()
+    arguments = [str(model), f"--input={case.input}", f"--threads={threads}"]
+    is_q8c = model.suffix == ".q8p"
+    return start_q8c(case, arguments, q8c) if is_q8c else start_peer(case, arguments)

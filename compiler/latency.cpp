@@ -1,19 +1,12 @@
 #include "compiler/latency.h"
 
-#include <chrono>
 #include <random>
 
 namespace q8c {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr size_t kMinCalls = 5;
 constexpr size_t kMaxCalls = 100000;
-
-double millisecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
 
 double median(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
@@ -62,24 +55,26 @@ Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
                                const LatencyOptions& options) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
   Latency latency;
-  if (options.perStep) latency.stages = Q8C_TRY(describeStages(session, views));
+  const Stopwatch first;
   Q8C_TRY(session.run(views));
+  latency.firstMs = first.milliseconds();
+  if (options.perStep) latency.stages = Q8C_TRY(describeStages(session, views));
 
   std::vector<double> calls;
   std::vector<std::vector<double>> stageTimes(latency.stages.size());
   size_t stage = 0;
-  Clock::time_point stageStart;
+  Stopwatch ofStage;
   const auto timeStage = [&](std::span<const size_t> /*steps*/) {
-    stageTimes[stage++].push_back(millisecondsSince(stageStart));
-    stageStart = Clock::now();
+    stageTimes[stage++].push_back(ofStage.milliseconds());
+    ofStage = {};
   };
-  const Clock::time_point start = Clock::now();
+  const Stopwatch total;
   while (calls.size() < kMinCalls ||
-         (calls.size() < kMaxCalls && millisecondsSince(start) < 1000 * options.seconds)) {
-    const Clock::time_point callStart = stageStart = Clock::now();
+         (calls.size() < kMaxCalls && total.milliseconds() < 1000 * options.seconds)) {
     stage = 0;
+    const Stopwatch ofCall = ofStage = {};
     Q8C_TRY(options.perStep ? session.profile(views, timeStage) : session.run(views));
-    calls.push_back(millisecondsSince(callStart));
+    calls.push_back(ofCall.milliseconds());
   }
 
   latency.medianMs = median(calls);

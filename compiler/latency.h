@@ -1,8 +1,21 @@
 #pragma once
 
+#include <chrono>
+
 #include "runtime/session.h"
 
 namespace q8c {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
 
 /// A step, or several that run as one.
 struct StageTime {
@@ -18,6 +31,8 @@ struct StageTime {
 struct Latency {
   double medianMs = 0;
   double minMs = 0;
+  /// Of the call that warms up.
+  double firstMs = 0;
   size_t calls = 0;
   /// Only if asked for.
   std::vector<StageTime> stages;

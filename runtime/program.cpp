@@ -7,6 +7,8 @@
 namespace q8c {
 namespace {
 
+constexpr size_t kLargeBytes = size_t{16} << 10;
+
 Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId id) {
   if (id < values.size()) return values[id];
   return makeError("reads value {}, which is not defined before it", id);
@@ -25,6 +27,17 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   TensorType type = Q8C_TRY(step.op.infer(types));
   values.push_back({std::move(type)});
   return step.op.as<ReshapeOp>() ? nullptr : makeKernel(step.op, operands, options, store);
+}
+
+bool isLarge(const Tensor& constant) { return constant.bytes() >= kLargeBytes; }
+
+/// Reading a bias would map the pages around it too, which hold weights that were given back.
+void copySmallConstants(Listing& listing) {
+  for (Tensor& constant : listing.constants) {
+    if (isLarge(constant)) continue;
+    const Tensor mapped = std::exchange(constant, Tensor::copyOf(constant));
+    releaseMapped(mapped.data, mapped.bytes());
+  }
 }
 
 /// Packing never makes weights smaller.
@@ -54,6 +67,7 @@ Status Program::prepare(const KernelOptions& options, bool isMapped) {
   if (!isAvailable(isa_)) return makeError("this CPU cannot run {} kernels", nameOf(isa_));
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
+  if (isMapped) copySmallConstants(listing_);
   values.reserve(listing_.firstResult() + listing_.steps.size());
   for (const Port& input : listing_.inputs) values.push_back({input.type});
   for (const Tensor& constant : listing_.constants) values.push_back({constant.type(), &constant});
@@ -70,7 +84,7 @@ Status Program::prepare(const KernelOptions& options, bool isMapped) {
         Q8C_TRY(prepareStep(step, values, options, store).within("node '" + step.name + "'")));
     // Products have packed their weights by now. Whatever else reads a constant pages it in again.
     for (const ValueId id : step.operands) {
-      if (const Tensor* constant = values[id].constant; constant && isMapped)
+      if (const Tensor* constant = values[id].constant; constant && isMapped && isLarge(*constant))
         releaseMapped(constant->data, constant->bytes());
     }
   }

@@ -41,7 +41,7 @@ Result<schedule::Schedule> Session::scheduleFor(std::span<const TensorView> inpu
   values.insert(values.end(), listing.constants.begin(), listing.constants.end());
   for (size_t index = 0; index < listing.steps.size(); ++index) {
     const Listing::Step& step = listing.steps[index];
-    const Op op = step.op.bind(bindings);
+    const Op op = bindings.empty() ? step.op : step.op.bind(bindings);
     std::vector<TensorType> types;
     types.reserve(step.operands.size());
     for (const ValueId id : step.operands) types.push_back(values[id].type());

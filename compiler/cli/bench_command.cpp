@@ -27,6 +27,7 @@ std::string milliseconds(double value) { return fmt::format("{:.4f}", value); }
 std::string asJson(const Latency& latency, const Session& session, const ExecutionArguments& on) {
   std::vector<json::Member> members{{"median_ms", fmt::format("{:.6g}", latency.medianMs)},
                                     {"min_ms", fmt::format("{:.6g}", latency.minMs)},
+                                    {"first_result_ms", fmt::format("{:.6g}", latency.firstMs)},
                                     {"calls", std::to_string(latency.calls)},
                                     {"threads", std::to_string(on.threads)},
                                     {"isa", json::quoted(nameOf(on.kernels.isa))},
@@ -59,22 +60,24 @@ std::string profileText(const Latency& latency) {
 }
 
 std::string asText(const Latency& latency, const Session& session, const ExecutionArguments& on) {
-  return fmt::format("{}median {} ms, fastest {} ms ({} on {}, {}, arena {})\n",
-                     profileText(latency), milliseconds(latency.medianMs),
-                     milliseconds(latency.minMs), counted(latency.calls, "call"),
-                     counted(on.threads, "thread"), nameOf(on.kernels.isa),
-                     withPrefix(static_cast<double>(session.arenaBytes()), "B"));
+  return fmt::format(
+      "{}median {} ms, fastest {} ms, first result after {:.1f} ms ({} on {}, {}, arena {})\n",
+      profileText(latency), milliseconds(latency.medianMs), milliseconds(latency.minMs),
+      latency.firstMs, counted(latency.calls, "call"), counted(on.threads, "thread"),
+      nameOf(on.kernels.isa), withPrefix(static_cast<double>(session.arenaBytes()), "B"));
 }
 
 }  // namespace
 
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
+  const Stopwatch loading;
   Session session(Q8C_TRY(openProgram(execution.program, execution.kernels)), execution.threads);
+  const double loadMs = loading.milliseconds();
   const Call inputs = Q8C_TRY(inputsFor(session.program(), execution.input));
-  const Latency latency =
-      Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
-                  .within(execution.program.path));
+  Latency latency = Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
+                                .within(execution.program.path));
+  latency.firstMs += loadMs;
   printResult((arguments.json ? asJson : asText)(latency, session, execution));
   return {};
 }

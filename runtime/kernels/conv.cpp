@@ -27,7 +27,9 @@ class DirectConvKernel final : public ProductKernel {
     return plan(inputs, resultDims).scratch.bytes();
   }
 
-  [[nodiscard]] KernelTraits traits() const override { return {.weightBytes = weights_.bytes()}; }
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.weightBytes = weights_.bytes(), .copyWidth = operands_ == DType::Int16 ? 2 : 1};
+  }
 
   void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims);

@@ -17,13 +17,28 @@ struct ResultWriter {
   /// Null, or a further factor for each row of the next write.
   const float* rowScales = nullptr;
 
+  /// A part of the result, still without its sums.
+  [[nodiscard]] PanelResult partAt(int64_t firstRow, int64_t rows, int64_t firstChannel,
+                                   int64_t columns) const {
+    return {nullptr,
+            0,
+            rows,
+            columns,
+            multipliers + firstChannel,
+            biases + firstChannel,
+            rowScales,
+            range,
+            result + (firstRow * rowStride + firstChannel) * widthOf(dtype),
+            rowStride};
+  }
+
   /// `sums` are Int32 or Float32, in panels of dense rows of kPanelColumns.
   void write(DType sumType, const void* sums, int64_t firstRow, int64_t rows, int64_t firstChannel,
              int64_t columns, int64_t sumPanelBytes = 0) const {
-    loops.finish(sumType, dtype)({sums, sumPanelBytes, rows, columns, multipliers + firstChannel,
-                                  biases + firstChannel, rowScales, range,
-                                  result + (firstRow * rowStride + firstChannel) * widthOf(dtype),
-                                  rowStride});
+    PanelResult part = partAt(firstRow, rows, firstChannel, columns);
+    part.sums = sums;
+    part.sumPanelBytes = sumPanelBytes;
+    loops.finish(sumType, dtype)(part);
   }
 };
 

@@ -11,7 +11,6 @@ constexpr int64_t kPieceWords = 1024;
 /// Sums are finished in chunks that stay in the first cache: this many lines, from all panels.
 constexpr int64_t kChunkLines = 96;
 constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
-constexpr int64_t kTrickleWords = 64;
 
 /// Sums the depth piece by piece in `Total`, and leaves floats that were rounded once.
 template <class Sum, class Total>
@@ -41,6 +40,13 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
   for (int64_t i = 0; i < count; ++i) rounded[i] = static_cast<float>(totals[i]);
 }
 
+/// Null unless the instruction set can finish such sums in its registers.
+MultiplyLoop finishingLoopFor(const Multiplier& multiplier, const ResultWriter& writer) {
+  const Products& products = writer.loops.products;
+  if (multiplier.loop != products.bytes || writer.dtype == DType::Int32) return nullptr;
+  return isFloat(writer.dtype) ? products.bytesToFloats : products.bytesToInt8;
+}
+
 }  // namespace
 
 void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
@@ -51,13 +57,11 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                                 : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
                                       writer.dtype != DType::Int32;
   const int64_t panels = inPieces ? 1 : writer.loops.products.panelsAtOnce;
-  // Results that trickle out leave for memory while the next tile is computed. That does not repay
-  // the extra calls if tiles are short.
-  const int64_t chunkRows = words >= kTrickleWords ? kBlockRowStep : kChunkLines / panels;
+  const int64_t chunkRows = kChunkLines / panels;
   const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
   alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
-  PanelProduct product{.rows = nullptr,
-                       .rowCount = 0,
+  PanelProduct product{.rows = rows,
+                       .rowCount = block.rows,
                        .runs = runs,
                        .panel = nullptr,
                        .columns = 0,
@@ -65,16 +69,27 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                        .sumRowBytes = kPanelLineBytes,
                        .panelBytes = header + words * kPanelLineBytes,
                        .sumPanelBytes = chunkRows * kPanelLineBytes,
-                       .offset = zeroPoint + kByteOffset};
-  product.fetchStep = fetchStepFor(panels, block.rows);
+                       .offset = zeroPoint + kByteOffset,
+                       .rowOffsets = rowOffsets,
+                       .fetchStep = fetchStepFor(panels, block.rows)};
+  const MultiplyLoop finishing = finishingLoopFor(multiplier, writer);
   ResultWriter chunkWriter = writer;
   for (int64_t column = block.firstColumn; column < block.endColumn;
        column += panels * kPanelColumns) {
     product.panel = matrix + column / kPanelColumns * product.panelBytes + header;
     product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
+    const uintptr_t nextPanels =
+        reinterpret_cast<uintptr_t>(product.panel) + panels * product.panelBytes;
+    if (finishing != nullptr) {
+      const PanelResult part = writer.partAt(resultRow + block.firstRow, block.rows,
+                                             resultChannel + column, product.columns);
+      product.fetch = nextPanels;
+      product.result = &part;
+      finishing(product);
+      continue;
+    }
     for (int64_t row = 0; row < block.rows; row += chunkRows) {
-      product.fetch = reinterpret_cast<uintptr_t>(product.panel) + panels * product.panelBytes +
-                      row / kTileRows * words * product.fetchStep;
+      product.fetch = nextPanels + row / kTileRows * words * product.fetchStep;
       product.rows = rows + row;
       product.rowCount = std::min(chunkRows, block.rows - row);
       if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;

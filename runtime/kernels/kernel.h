@@ -42,6 +42,8 @@ struct KernelTraits {
   int64_t weightBytes = 0;
   /// It is fastest on a multiple of this many rows of an image.
   int64_t rowStep = 1;
+  /// The bytes of scratch for each byte of an image.
+  int64_t copyWidth = 0;
   /// Set if it also takes its first operand from a row quantizer with such levels.
   std::optional<DType> rowLevels{};
 };

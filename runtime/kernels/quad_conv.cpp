@@ -23,19 +23,24 @@ class QuadConvKernel final : public ProductKernel {
         loops_(request.loops.quads) {
     const Tensor& weights = *request.operands[1].constant;
     const Dims& dims = weights.dims;
-    const int64_t bandBytes = (kBandTerms + divideUp(dims[1], 4) * dims[2]) * kBandBytes;
-    bytes_ = divideUp(dims[0], kBandChannels) * bandBytes;
+    const int64_t taps = divideUp(dims[1], 4) * dims[2];
+    // A spare row in the quads lets the next output row share them.
+    rowsAtOnce_ = dims[1] % 4 != 0 && sliding_.stride[0] == sliding_.dilation[0] ? 2 : 1;
+    bandBytes_ = (kBandTerms + rowsAtOnce_ * taps) * kBandBytes;
+    bytes_ = divideUp(dims[0], kBandChannels) * bandBytes_;
     bands_ = request.store.allocate(bytes_);
     std::memset(bands_.get(), 0, bytes_);
     const int8_t* weight = weights.values<int8_t>().data();
     for (int64_t channel = 0; channel < dims[0]; ++channel) {
-      std::byte* word = bands_.get() + channel / kBandChannels * bandBytes +
+      std::byte* word = bands_.get() + channel / kBandChannels * bandBytes_ +
                         loops_.placeOf(channel % kBandChannels) * kWordBytes;
       int32_t start = 0;
       for (int64_t y = 0; y < dims[1]; ++y) {
         for (int64_t x = 0; x < dims[2]; ++x, ++weight) {
-          word[(kBandTerms + y / 4 * dims[2] + x) * kBandBytes + y % 4] =
-              static_cast<std::byte>(*weight);
+          for (int64_t row = 0; row < rowsAtOnce_; ++row) {
+            const int64_t tap = row * taps + (y + row) / 4 * dims[2] + x;
+            word[(kBandTerms + tap) * kBandBytes + (y + row) % 4] = static_cast<std::byte>(*weight);
+          }
           start -= *weight * (static_cast<int32_t>(op.params.aZeroPoint) + kByteOffset);
         }
       }
@@ -50,39 +55,47 @@ class QuadConvKernel final : public ProductKernel {
     return words(inputs).bytes * threads;
   }
 
-  [[nodiscard]] KernelTraits traits() const override { return {.weightBytes = bytes_}; }
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.weightBytes = bytes_, .rowStep = rowsAtOnce_};
+  }
 
   void multiply(const KernelCall& call, Quantization a) const override {
     const Dims& image = call.inputs[0].dims;
     const Dims& weight = call.inputs[1].dims;
     const Dims& dims = call.resultDims;
     const ScratchLayout::PerThread buffers = words(call.inputs);
-    forEachItem(call.pool, dims[0] * dims[1], dims[2] * dims[3], [&](int64_t row, int thread) {
-      const int8_t* rows[kMaxTapRows] = {};
-      const int64_t top =
-          row % dims[1] * sliding_.stride[0] - sliding_.padding[0] + call.skippedPadding;
-      for (int64_t tap = 0; tap < weight[1]; ++tap) {
-        const int64_t y = top + tap * sliding_.dilation[0];
-        if (y < 0 || y >= image[1]) continue;
-        rows[tap] = static_cast<const int8_t*>(call.inputs[0].data) +
-                    (row / dims[1] * image[1] + y) * image[2] * image[3];
-      }
-      loops_.convolve({.rows = rows,
-                       .quads = divideUp(weight[1], 4),
-                       .channels = dims[3],
-                       .left = sliding_.padding[1],
-                       .width = image[2],
-                       .paddedWidth = paddedWidth(image),
-                       .zeroPoint = a.zeroPoint,
-                       .bands = bands_.get(),
-                       .tapColumns = weight[2],
-                       .tapColumnStep = sliding_.dilation[1],
-                       .pixels = dims[2],
-                       .pixelStep = sliding_.stride[1],
-                       .range = range_,
-                       .result = static_cast<int8_t*>(call.result) + row * dims[2] * dims[3],
-                       .scratch = buffers.of(thread, call.scratch)});
-    });
+    const int64_t steps = divideUp(dims[1], rowsAtOnce_);
+    forEachItem(
+        call.pool, dims[0] * steps, rowsAtOnce_ * dims[2] * dims[3], [&](int64_t step, int thread) {
+          const int64_t row = step % steps * rowsAtOnce_;
+          const int64_t count = std::min(rowsAtOnce_, dims[1] - row);
+          const int8_t* rows[kMaxTapRows] = {};
+          const int64_t top = row * sliding_.stride[0] - sliding_.padding[0] + call.skippedPadding;
+          for (int64_t tap = 0; tap < weight[1] + count - 1; ++tap) {
+            const int64_t y = top + tap * sliding_.dilation[0];
+            if (y < 0 || y >= image[1]) continue;
+            rows[tap] = static_cast<const int8_t*>(call.inputs[0].data) +
+                        (step / steps * image[1] + y) * image[2] * image[3];
+          }
+          loops_.convolve({.rows = rows,
+                           .quads = divideUp(weight[1], 4),
+                           .channels = dims[3],
+                           .left = sliding_.padding[1],
+                           .width = image[2],
+                           .paddedWidth = paddedWidth(image),
+                           .zeroPoint = a.zeroPoint,
+                           .bands = bands_.get(),
+                           .bandBytes = bandBytes_,
+                           .tapColumns = weight[2],
+                           .tapColumnStep = sliding_.dilation[1],
+                           .pixels = dims[2],
+                           .pixelStep = sliding_.stride[1],
+                           .range = range_,
+                           .result = static_cast<int8_t*>(call.result) +
+                                     (step / steps * dims[1] + row) * dims[2] * dims[3],
+                           .isPair = count == 2,
+                           .scratch = buffers.of(thread, call.scratch)});
+        });
   }
 
  private:
@@ -99,6 +112,8 @@ class QuadConvKernel final : public ProductKernel {
   ResultRange range_;
   QuadLoops loops_;
   std::shared_ptr<std::byte> bands_;
+  int64_t rowsAtOnce_ = 1;
+  int64_t bandBytes_ = 0;
   int64_t bytes_ = 0;
 };
 

@@ -119,7 +119,9 @@ class WinogradKernel final : public ProductKernel {
   }
 
   [[nodiscard]] KernelTraits traits() const override {
-    return {.weightBytes = weightBytes_, .rowStep = variant_.outputs};
+    return {.weightBytes = weightBytes_,
+            .rowStep = variant_.outputs,
+            .copyWidth = widthOf(DType::Int16)};
   }
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
@@ -150,9 +152,10 @@ class WinogradKernel final : public ProductKernel {
     int64_t channels;
     PaddedImages images;
     ProductShape shape{};
-    /// The sizes of one tile's transformed inputs: of a point, and of them all.
-    int64_t pointBytes = 0;
+    /// Transformed inputs lie as [point][tile][channel], and sums as [point][tile][column].
     int64_t tileBytes = 0;
+    int64_t pointBytes = 0;
+    int64_t sumPointBytes = 0;
     ScratchLayout scratch{};
     int64_t terms = 0;
     int64_t pixels = 0;
@@ -169,28 +172,33 @@ class WinogradKernel final : public ProductKernel {
            across,
            inputs[0].dims[3],
            {inputs[0], DType::Int16, sliding_, down * m + 2, across * m + 2}};
-    p.pointBytes = roundUp(p.channels, kPointChannels) * widthOf(DType::Int16);
-    // The extra cache line keeps the tiles' rows out of one another's cache sets.
-    p.tileBytes = variant_.points() * p.pointBytes + kPanelLineBytes;
+    p.tileBytes = roundUp(p.channels, kPointChannels) * widthOf(DType::Int16);
     p.shape = {1,
                resultDims[0] * down * across,
                resultDims[3],
                variant_.points() * p.channels,
-               blockRowsFor(p.tileBytes + sumTileBytes()),
+               blockTilesFor(variant_.points() * (p.tileBytes + sumTileBytes())),
                groupColumns()};
     const int64_t tiles = std::min(p.shape.rows, p.shape.blockRows);
+    // The extra cache line keeps the points out of one another's cache sets.
+    p.pointBytes = tiles * p.tileBytes + kPanelLineBytes;
+    p.sumPointBytes = tiles * sumTileBytes() + kPanelLineBytes;
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     p.pixels = p.scratch.add(p.images.scratchBytes());
-    p.points = p.scratch.addPerThread(tiles * p.tileBytes, threads);
-    p.sums = p.scratch.addPerThread(tiles * sumTileBytes(), threads);
+    p.points = p.scratch.addPerThread(variant_.points() * p.pointBytes, threads);
+    p.sums = p.scratch.addPerThread(variant_.points() * p.sumPointBytes, threads);
     return p;
   }
 
   [[nodiscard]] int64_t groupColumns() const { return groupPanels_ * kPanelColumns; }
-  /// Sums lie as [tile][panel][point].
-  [[nodiscard]] int64_t sumPanelBytes() const { return variant_.points() * kPanelLineBytes; }
-  [[nodiscard]] int64_t sumTileBytes() const {
-    return groupPanels_ * sumPanelBytes() + kPanelLineBytes;
+  [[nodiscard]] int64_t sumTileBytes() const { return groupPanels_ * kPanelLineBytes; }
+
+  /// Weights that stay in the cache serve small blocks. Others should be read as rarely as can be.
+  [[nodiscard]] int64_t blockTilesFor(int64_t bytesPerTile) const {
+    constexpr int64_t kFewTiles = 24;
+    if (weightBytes_ <= secondCacheBytes() / 2) return kFewTiles;
+    return std::clamp(secondCacheBytes() / bytesPerTile / kBlockRowStep * kBlockRowStep, kFewTiles,
+                      kMaxBlockRows);
   }
 
   void transformInputs(const Plan& p, const Block& block, const std::byte* images,
@@ -202,7 +210,8 @@ class WinogradKernel final : public ProductKernel {
       const int64_t first = p.images.offsetOf(line / p.tilesDown, line % p.tilesDown * m, x);
       transforms_.input(reinterpret_cast<const int16_t*>(images + first),
                         p.images.width * p.channels, p.channels,
-                        reinterpret_cast<int16_t*>(points + i * p.tileBytes));
+                        reinterpret_cast<int16_t*>(points + i * p.tileBytes),
+                        p.pointBytes / widthOf(DType::Int16));
     }
   }
 
@@ -218,7 +227,7 @@ class WinogradKernel final : public ProductKernel {
                          .sums = sums,
                          .sumRowBytes = sumTileBytes(),
                          .panelBytes = words * kPanelLineBytes,
-                         .sumPanelBytes = sumPanelBytes()};
+                         .sumPanelBytes = kPanelLineBytes};
     const int64_t panels = divideUp(product.columns, kPanelColumns);
     product.fetchStep = fetchStepFor(panels, block.rows);
     for (int64_t point = 0; point < variant_.points(); ++point) {
@@ -229,7 +238,7 @@ class WinogradKernel final : public ProductKernel {
       product.fetch = reinterpret_cast<uintptr_t>(next);
       loops.products.int16s(product);
       product.panel = next;
-      product.sums += kPanelLineBytes;
+      product.sums += p.sumPointBytes;
     }
   }
 
@@ -249,7 +258,8 @@ class WinogradKernel final : public ProductKernel {
       for (int64_t i = 0; i < tiles; ++i, ++done) {
         for (int64_t panel = 0; panel * kPanelColumns < columns; ++panel) {
           transforms_.output(reinterpret_cast<const int32_t*>(sums + done * sumTileBytes() +
-                                                              panel * sumPanelBytes()),
+                                                              panel * kPanelLineBytes),
+                             p.sumPointBytes / kWordBytes,
                              strip + panel * kPanelSums + i * m * kPanelColumns, kStripStride);
         }
       }
@@ -284,6 +294,7 @@ int64_t cost(int64_t rows, int64_t weights) {
 ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   // With fewer channels, the transforms cost more than they save.
   constexpr int64_t kMinChannels = 8;
+  constexpr int64_t kMinChannelsBesideBytes = 64;
   const Tensor* weights = request.operands[1].constant;
   const Sliding& sliding = op.op.sliding;
   if (!request.allowsWinograd || weights == nullptr || isFloat(weights->dtype) ||
@@ -292,9 +303,10 @@ ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
     return nullptr;
   }
 
-  // An instruction that multiplies any four bytes has twice the rate, which leaves less to save.
+  // An instruction that multiplies any four bytes has twice the rate of int16, and beside it the
+  // transforms cost half as much again as the products.
   const bool hasBytes = request.loops.products.bytes != nullptr && op.params.bZeroPoint == 0;
-  if (hasBytes && (weights->dims[3] < 64 || getenv("NOWINO"))) return nullptr;
+  if (hasBytes && weights->dims[3] < kMinChannelsBesideBytes) return nullptr;
 
   const Dims image = request.operands[0].type.exampleDims();
   const auto tiles = [&](int64_t m) {
@@ -305,7 +317,7 @@ ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   const int64_t aZeroPoint = request.isDynamic ? INT8_MIN : op.params.aZeroPoint;
   const Bounds bounds = boundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
   const Variant* best = nullptr;
-  int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? (getenv("W2") ? 2 : 3) : 1);
+  int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? 3 : 1);
   for (const Variant* variant : {&kF2, &kF4}) {
     const int64_t estimate = cost(tiles(variant->outputs), variant->points());
     if (estimate < leastCost && bounds.admit(*variant)) {

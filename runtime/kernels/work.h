@@ -79,7 +79,7 @@ struct Block {
 
 /// Blocks are a multiple of this many rows where they can be, so that tiles are full.
 constexpr int64_t kBlockRowStep = 12;
-constexpr int64_t kMaxBlockRows = 216;
+constexpr int64_t kMaxBlockRows = 264;
 
 /// How many rows of this size a block should have.
 int64_t blockRowsFor(int64_t rowBytes);

@@ -15,14 +15,13 @@ using kernels::roundUp;
 constexpr size_t kMaxTasks = 12;
 /// Fewer rows of a product would not repay reading its weights again.
 constexpr int64_t kMinProductRows = 48;
-int64_t tune(const char* name, int64_t usual) { return getenv(name) ? atoll(getenv(name)) : usual; }
 /// Without products, a stripe of one value should fit the first cache.
-const int64_t kShortStripeBytes = tune("SHORT", 32) << 10;
+constexpr int64_t kShortStripeBytes = int64_t{32} << 10;
 
-int64_t stripeBytes() { return kernels::secondCacheBytes() / tune("STRIPE", 4); }
-int64_t mostWeightBytes() { return kernels::secondCacheBytes() * tune("WEIGHTS", 4) / 12; }
+int64_t stripeBytes() { return kernels::secondCacheBytes() / 6; }
+int64_t mostWeightBytes() { return kernels::secondCacheBytes() / 3; }
 /// A smaller value stays in the cache anyway, so it is not worth computing rows twice.
-int64_t leastSectionBytes() { return kernels::secondCacheBytes() / tune("SECTION", 2); }
+int64_t leastSectionBytes() { return kernels::secondCacheBytes() / 2; }
 
 int64_t bytesOf(const TensorView& value) { return static_cast<int64_t>(value.bytes()); }
 
@@ -118,9 +117,10 @@ bool Stripes::append(const Schedule& schedule, const Uses& uses, const Task& tas
 /// Chooses the number of stripes.
 bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
   const Member& last = members_.back();
-  if (std::none_of(last.writers.begin(), last.writers.end(),
-                   [](auto writer) { return writer.has_value(); }))
-    return false;
+  // A window by itself gains too, since it copies only a stripe of its image to pad it.
+  const bool isLinked = std::any_of(last.writers.begin(), last.writers.end(),
+                                    [](auto writer) { return writer.has_value(); });
+  if (members_.size() == 1 ? !last.access.window : !isLinked) return false;
   height_ = schedule.values[last.task->result].dims[axis_];
   rowStep_ = 1;
   int64_t largest = 0;
@@ -132,6 +132,8 @@ bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
     const KernelTraits traits = member.task->kernel->traits();
     member.escapes = uses.outlives(member.task->result, *last.task);
     largest = std::max(largest, bytesOf(result) / items_);
+    largest = std::max(
+        largest, bytesOf(schedule.values[member.task->operands[0]]) / items_ * traits.copyWidth);
     elements += result.elements() / items_;
     weights += traits.weightBytes;
     if (member.section == last.section) rowStep_ = std::max(rowStep_, traits.rowStep);
@@ -187,7 +189,7 @@ std::optional<Stripes> Stripes::find(const Schedule& schedule, const Uses& uses,
   Stripes stripes;
   const size_t end = std::min(first + kMaxTasks, schedule.tasks.size());
   while (first < end && stripes.append(schedule, uses, schedule.tasks[first])) ++first;
-  for (; stripes.members_.size() > 1; stripes.members_.pop_back()) {
+  for (; !stripes.members_.empty(); stripes.members_.pop_back()) {
     if (stripes.divide(schedule, uses) && stripes.layOut(schedule.values)) return stripes;
   }
   return std::nullopt;

@@ -92,6 +92,11 @@ void checkProduct(const FloatOp& op, const Dims& aDims, const Dims& bDims, int64
   for (float& value : bias.mutableValues<float>()) value *= 20 * toInt8.scale;
   levels.push_back(bias);
   checkExact(Q8<FloatOp>{op, toInt8}, toInt8, levels, sumAt);
+  // Only weights without a zero point are multiplied as bytes.
+  for (Q8Params params : {toInt8, toFloat}) {
+    params.bZeroPoint = 0;
+    checkExact(Q8<FloatOp>{op, params}, params, levels, sumAt);
+  }
 }
 
 void checkMatmul(const Dims& a, Dims b) {
@@ -231,6 +236,15 @@ TEST_CASE("depthwise convolution") {
   checkConv({1, 10, 14, 32}, {32, 3, 3, 1}, {.stride = {2, 2}, .padding = {0, 0, 1, 1}}, 32);
   checkConv({1, 9, 11, 9}, {9, 5, 2, 1}, {{1, 3}, {2, 2}, {4, 1, 0, 3}}, 9);
   checkConv({1, 11, 250, 2}, {2, 3, 3, 1}, {.padding = {1, 1, 1, 1}}, 2);
+  checkConv({1, 5, 3, 144}, {144, 3, 3, 1}, {{2, 1}, {2, 1}, {3, 1, 2, 1}}, 144);
+  checkConv({2, 8, 9, 65}, {65, 7, 7, 1}, {.padding = {3, 3, 3, 3}}, 65);
+  checkConv({1, 6, 1, 64}, {64, 4, 1, 1}, {}, 64);
+}
+
+TEST_CASE("depthwise bytes are exact at the ends of int8") {
+  const Q8Params params{.aZeroPoint = GENERATE(-128, 127), .dtype = DType::Int8, .scale = 2400};
+  checkConvSums(levelsOf({1, 4, 5, 70}, GENERATE(-128, 127)),
+                levelsOf({70, 3, 3, 1}, GENERATE(-128, 127)), params, 70);
 }
 
 TEST_CASE("depthwise convolution is exact on both sides of what a float can sum") {
@@ -245,14 +259,15 @@ TEST_CASE("3 x 3 convolution gives the same bytes by every algorithm") {
   checkConv({2, 6, 6, 8}, {35, 3, 3, 8}, {.padding = {0, 2, 0, 0}});
   checkConv({1, 4, 6, 33}, {9, 3, 3, 33}, {.padding = {1, 1, 1, 1}});
   checkConv({3, 12, 70, 8}, {2, 3, 3, 8}, {.padding = {1, 1, 1, 1}});
+  checkConv({1, 20, 24, 65}, {67, 3, 3, 65}, {.padding = {1, 1, 1, 1}});
 }
 
 TEST_CASE("3 x 3 convolution is exact on both sides of the bounds on Winograd's sums") {
   // 9 * 128 * 255 * channels passes 2^25 after 114 channels, and 2^29 after 1827.
   const int64_t channels = GENERATE(114, 115, 1827, 1828);
   const int level = GENERATE(127, -128);
-  checkConvSums(levelsOf({1, 12, 12, channels}, level), levelsOf({1, 3, 3, channels}, -128),
-                {.aZeroPoint = -1 - level});
+  checkConvSums(levelsOf({1, channels < 200 ? 40 : 12, 12, channels}, level),
+                levelsOf({1, 3, 3, channels}, -128), {.aZeroPoint = -1 - level});
 }
 
 TEST_CASE("3 x 3 convolution is exact where Winograd's transforms are largest") {

@@ -53,6 +53,7 @@ struct SingleWords {
   static constexpr int kRows = 6;
   static constexpr int kVectors = 2;
   static constexpr int kWords = 1;
+  static constexpr bool kUnrolls = false;
   static constexpr bool kHasOffset = HasOffset;
 
   template <int Vectors>
@@ -69,6 +70,7 @@ struct LanesOf4 {
   static constexpr int kRows = 4;
   static constexpr int kVectors = 2;
   static constexpr int kWords = 2;
+  static constexpr bool kUnrolls = false;
   static constexpr bool kHasOffset = true;
 
   template <int Vectors>

@@ -26,11 +26,13 @@ struct Words {
   static constexpr int kRows = 6;
   static constexpr int kVectors = 4;
   static constexpr int kWords = 1;
+  static constexpr bool kUnrolls = sizeof(T) < 4;
   static constexpr bool kHasOffset = sizeof(T) == 1;
 
+  /// Unless they are volatile, g++ mixes the steps and then spills sums.
   static HWY_INLINE __m512 accumulate(__m512 a, __m512 b, __m512 sum) {
-    if constexpr (sizeof(T) == 1) asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    if constexpr (sizeof(T) == 2) asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    if constexpr (sizeof(T) == 1) asm volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    if constexpr (sizeof(T) == 2) asm volatile("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sizeof(T) == 4 ? _mm512_fmadd_ps(a, b, sum) : sum;
   }
 
@@ -47,7 +49,9 @@ struct Words {
 constexpr Loops kLoops = makeLoops({.panelsAtOnce = 4,
                                     .floats = multiplyPanels<Words<float>>,
                                     .int16s = multiplyPanels<Words<int16_t>>,
-                                    .bytes = multiplyPanels<Words<uint8_t>>},
+                                    .bytes = multiplyPanels<Words<uint8_t>>,
+                                    .bytesToInt8 = multiplyPanels<Words<uint8_t>, int8_t>,
+                                    .bytesToFloats = multiplyPanels<Words<uint8_t>, float>},
                                    {convolveQuads<Words<uint8_t>>, placeInBand});
 
 }  // namespace

@@ -110,6 +110,25 @@ struct Runs {
   [[nodiscard]] int64_t totalWords() const { return outerCount * innerCount * words; }
 };
 
+/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
+/// result is the sum itself.
+struct PanelResult {
+  /// Panels of dense rows of kPanelColumns.
+  const void* sums;
+  int64_t sumPanelBytes;
+  int64_t rows;
+  int64_t columns;
+  /// Both are readable to the end of the last panel.
+  const float* multipliers;
+  const float* biases;
+  /// Null, or for each row a further factor of its multipliers.
+  const float* rowScales;
+  ResultRange range;
+  void* result;
+  int64_t resultStride;
+};
+using FinishLoop = void (*)(const PanelResult& panel);
+
 /// sums[panel][row][column] = (rows[row] - offset) . panel[column]. Integer sums wrap.
 struct PanelProduct {
   const std::byte* const* rows;
@@ -132,12 +151,15 @@ struct PanelProduct {
   /// for each word of each tile. It is never read, so it may be any address.
   uintptr_t fetch = 0;
   int64_t fetchStep = 0;
+  /// For the loops that finish their sums in registers, and take no `sums`.
+  const PanelResult* result = nullptr;
 };
 
-/// The step at which the tiles of `rows` rows, between them, fetch as many panels as they read.
+/// The step at which the tiles of `rows` rows, between them, fetch as many panels as they read. A
+/// tile may fetch just once in two words.
 constexpr int64_t fetchStepFor(int64_t panels, int64_t rows) {
   const int64_t tiles = (rows + kTileRows - 1) / kTileRows;
-  return std::min((panels * kPanelLineBytes + tiles - 1) / tiles, kPanelLineBytes);
+  return std::min((panels * kPanelLineBytes + tiles - 1) / tiles, kPanelLineBytes / 2);
 }
 
 using MultiplyLoop = void (*)(const PanelProduct& product);
@@ -149,6 +171,8 @@ struct Products {
   MultiplyLoop floats;
   MultiplyLoop int16s;
   MultiplyLoop bytes = nullptr;
+  MultiplyLoop bytesToInt8 = nullptr;
+  MultiplyLoop bytesToFloats = nullptr;
   /// Exact if each lane's positive weights sum to at most 128, and its negative ones to at least
   /// -128. A lane is half of a word, or those halves of an even word and the next.
   MultiplyLoop bytesInLanesOf2 = nullptr;
@@ -157,25 +181,6 @@ struct Products {
 
 /// What bytes gain as they become unsigned.
 constexpr int32_t kByteOffset = 128;
-
-/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
-/// result is the sum itself.
-struct PanelResult {
-  /// Panels of dense rows of kPanelColumns.
-  const void* sums;
-  int64_t sumPanelBytes;
-  int64_t rows;
-  int64_t columns;
-  /// Both are readable to the end of the last panel.
-  const float* multipliers;
-  const float* biases;
-  /// Null, or for each row a further factor of its multipliers.
-  const float* rowScales;
-  ResultRange range;
-  void* result;
-  int64_t resultStride;
-};
-using FinishLoop = void (*)(const PanelResult& panel);
 
 /// Copies `channels` of each pixel, less the zero point, to dense pixels of kPanelColumns floats.
 using SlabLoop = void (*)(const void* pixels, int64_t count, int64_t stride, int64_t channels,
@@ -203,8 +208,8 @@ constexpr int64_t kBandChannels = 64;
 /// A word for each channel of a band. The instruction set chooses their order.
 constexpr int64_t kBandBytes = kBandChannels * kWordBytes;
 
-/// One output row of a depthwise convolution from int8 to int8. Four rows of the window make a
-/// quad, whose bytes form one word for each channel and column.
+/// One or two output rows of a depthwise convolution from int8 to int8. Four rows of the window
+/// make a quad, whose bytes form one word for each channel and column.
 struct QuadRow {
   /// The window's rows in the image, in whole quads. Padding is null.
   const int8_t* const* rows;
@@ -215,13 +220,17 @@ struct QuadRow {
   int64_t paddedWidth;
   int32_t zeroPoint;
   /// For each band: the sums' starts, the multipliers, the biases, and the taps [quad][column].
+  /// Those of a pair's second row follow.
   const std::byte* bands;
+  int64_t bandBytes;
   int64_t tapColumns;
   int64_t tapColumnStep;
   int64_t pixels;
   int64_t pixelStep;
   ResultRange range;
   int8_t* result;
+  /// Whether to write the next row too, whose window starts one row further down the same quads.
+  bool isPair;
   /// kBandBytes for each quad and padded column.
   std::byte* scratch;
 };
@@ -277,9 +286,10 @@ constexpr int64_t kPointChannels = 32;
 struct WinogradLoops {
   /// From a tile of pixels to points[point][channel]. It rounds `channels` up to kPointChannels,
   /// both to read and to write.
-  void (*input)(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points);
+  void (*input)(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points,
+                int64_t pointStride);
   /// From points[point][kPanelColumns] to the exact sums[m][m][kPanelColumns].
-  void (*output)(const int32_t* points, int32_t* sums, int64_t sumRowStride);
+  void (*output)(const int32_t* points, int64_t pointStride, int32_t* sums, int64_t sumRowStride);
 };
 
 using QuantizeRowsLoop = void (*)(const FloatRows& x, const DynamicRoundOp& op,

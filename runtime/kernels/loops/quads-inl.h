@@ -63,40 +63,51 @@ HWY_INLINE void interleaveQuad(const QuadRow& row, const int8_t* const* rows, in
 }
 
 /// Computes one band two pixels at a time. An odd last one is computed twice.
-template <class Words>
+template <class Words, int Rows>
 HWY_INLINE void convolveBand(const QuadRow& row, const std::byte* band, int8_t* result,
                              int64_t channels) {
   const ResultStore<int8_t> store(row.range);
   const auto mask = hn::FirstN(GroupTag(), channels);
+  const int64_t nextTaps = row.quads * row.tapColumns * kBandBytes;
   for (int64_t pixel = 0; pixel < row.pixels; pixel += 2) {
-    const int64_t pixels[] = {pixel, std::min(pixel + 1, row.pixels - 1)};
-    FloatVec sums[2][kGroupVectors];
-    unrolled<kGroupVectors>(
-        [&](int i) Q8C_VECTOR_LAMBDA { sums[0][i] = sums[1][i] = loadOfBand(band, i); });
+    const int64_t second = pixel + 1 < row.pixels ? 1 : 0;
+    const int64_t apart = second * row.pixelStep * kBandBytes;
+    FloatVec sums[2 * Rows][kGroupVectors];
+    unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
+      unrolled<kGroupVectors>([&](int i)
+                                  Q8C_VECTOR_LAMBDA { sums[output][i] = loadOfBand(band, i); });
+    });
     const std::byte* taps = band + 3 * kBandBytes;
-    for (int64_t quad = 0; quad < row.quads; ++quad) {
-      const std::byte* words =
-          row.scratch + (quad * row.paddedWidth + pixel * row.pixelStep) * kBandBytes;
-      const int64_t apart = (pixels[1] - pixel) * row.pixelStep * kBandBytes;
-      for (int64_t x = 0; x < row.tapColumns; ++x, taps += kBandBytes) {
-        const std::byte* column = words + x * row.tapColumnStep * kBandBytes;
-        unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
-          const FloatVec weights = loadOfBand(taps, i);
-          sums[0][i].raw =
-              Words::accumulate(loadOfBand(column, i).raw, weights.raw, sums[0][i].raw);
-          sums[1][i].raw =
-              Words::accumulate(loadOfBand(column + apart, i).raw, weights.raw, sums[1][i].raw);
+    const std::byte* words = row.scratch + pixel * row.pixelStep * kBandBytes;
+    for (int64_t x = 0; taps != band + 3 * kBandBytes + nextTaps; taps += kBandBytes) {
+      const std::byte* column = words + x * row.tapColumnStep * kBandBytes;
+      unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
+        const FloatVec pixels[] = {loadOfBand(column, i), loadOfBand(column + apart, i)};
+        unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
+          const FloatVec weights = loadOfBand(taps + output / 2 * nextTaps, i);
+          sums[output][i].raw =
+              Words::accumulate(pixels[output % 2].raw, weights.raw, sums[output][i].raw);
         });
+      });
+      if (++x == row.tapColumns) {
+        x = 0;
+        words += row.paddedWidth * kBandBytes;
       }
     }
-    unrolled<2>([&](int which) Q8C_VECTOR_LAMBDA {
+    FloatVec multipliers[kGroupVectors];
+    FloatVec biases[kGroupVectors];
+    unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
+      multipliers[i] = loadOfBand(band + kBandBytes, i);
+      biases[i] = loadOfBand(band + 2 * kBandBytes, i);
+    });
+    unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
       FloatVec x[kGroupVectors];
       unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
-        x[i] = fused(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), sums[which][i])),
-                     loadOfBand(band + kBandBytes, i), loadOfBand(band + 2 * kBandBytes, i));
+        x[i] = fused(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), sums[output][i])),
+                     multipliers[i], biases[i]);
       });
-      hn::BlendedStore(store.packBlocks(x), mask, GroupTag(),
-                       result + pixels[which] * row.channels);
+      const int64_t place = output / 2 * row.pixels + pixel + output % 2 * second;
+      hn::BlendedStore(store.packBlocks(x), mask, GroupTag(), result + place * row.channels);
     });
   }
 }
@@ -121,8 +132,12 @@ void convolveQuads(const QuadRow& given) {
                        });
       }
     }
-    convolveBand<Words>(row, band, row.result + channel, channels);
-    band += (3 + row.quads * row.tapColumns) * kBandBytes;
+    if (row.isPair) {
+      convolveBand<Words, 2>(row, band, row.result + channel, channels);
+    } else {
+      convolveBand<Words, 1>(row, band, row.result + channel, channels);
+    }
+    band += row.bandBytes;
   }
 }
 

@@ -107,10 +107,8 @@ void finishColumns(const PanelResult& panel, int64_t column, int64_t count) {
   };
   if (rowScales == nullptr)
     return finish([](FloatVec x, int64_t /*row*/) Q8C_VECTOR_LAMBDA { return x; });
-  finish([&](FloatVec x, int64_t row) Q8C_VECTOR_LAMBDA {
-    // They stay finite, so that a sum of zero gives zero, but a NaN stays too.
-    return atMost(x * splat(rowScales[row]), splat(std::numeric_limits<float>::max()));
-  });
+  finish([&](FloatVec x, int64_t row)
+             Q8C_VECTOR_LAMBDA { return withRowScale(x, rowScales[row]); });
 }
 
 template <class Sum, class Out>

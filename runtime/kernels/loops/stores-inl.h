@@ -146,6 +146,11 @@ class ResultStore<int8_t> {
 
 #endif
 
+/// Multipliers stay finite, so that a sum of zero gives zero, but a NaN stays too.
+HWY_INLINE FloatVec withRowScale(FloatVec multipliers, float rowScale) {
+  return atMost(multipliers * splat(rowScale), splat(std::numeric_limits<float>::max()));
+}
+
 /// Stores a row whose vectors come from value(index, lanes).
 template <class Out, class Value>
 HWY_INLINE void storeRow(const ResultStore<Out>& store, Out* to, int64_t count, Value value) {

@@ -64,13 +64,14 @@ struct Winograd4 {
 };
 
 template <class Transform>
-void winogradInput(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points) {
+void winogradInput(const int16_t* pixels, int64_t rowStride, int64_t channels, int16_t* points,
+                   int64_t pointStride) {
   constexpr int kSide = Transform::kOutputs + 2;
   const ShortTag tag;
-  const int64_t pointStride = (channels + kPointChannels - 1) / kPointChannels * kPointChannels;
   for (int64_t channel = 0; channel < channels; channel += hn::MaxLanes(tag)) {
     ShortVec columns[kSide][kSide];
     ShortVec line[kSide];
+    HWY_UNROLL(6)
     for (int x = 0; x < kSide; ++x) {
       HWY_UNROLL(6)
       for (int y = 0; y < kSide; ++y) {
@@ -78,6 +79,7 @@ void winogradInput(const int16_t* pixels, int64_t rowStride, int64_t channels, i
       }
       Transform::input(line, columns[x]);
     }
+    HWY_UNROLL(6)
     for (int y = 0; y < kSide; ++y) {
       HWY_UNROLL(6)
       for (int x = 0; x < kSide; ++x) line[x] = columns[x][y];
@@ -92,20 +94,23 @@ void winogradInput(const int16_t* pixels, int64_t rowStride, int64_t channels, i
 }
 
 template <class Transform>
-void winogradOutput(const int32_t* points, int32_t* sums, int64_t sumRowStride) {
+void winogradOutput(const int32_t* points, int64_t pointStride, int32_t* sums,
+                    int64_t sumRowStride) {
   constexpr int kOutputs = Transform::kOutputs;
   constexpr int kSide = kOutputs + 2;
   const IntTag tag;
   for (int64_t channel = 0; channel < kPanelColumns; channel += kLanes) {
     IntVec columns[kSide][kOutputs];
     IntVec line[kSide];
+    HWY_UNROLL(6)
     for (int x = 0; x < kSide; ++x) {
       HWY_UNROLL(6)
       for (int y = 0; y < kSide; ++y) {
-        line[y] = hn::Load(tag, points + (y * kSide + x) * kPanelColumns + channel);
+        line[y] = hn::Load(tag, points + (y * kSide + x) * pointStride + channel);
       }
       Transform::output(line, columns[x]);
     }
+    HWY_UNROLL(4)
     for (int y = 0; y < kOutputs; ++y) {
       HWY_UNROLL(6)
       for (int x = 0; x < kSide; ++x) line[x] = columns[x][y];

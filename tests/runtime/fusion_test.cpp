@@ -1,0 +1,278 @@
+// Whatever a session fuses must give the bytes that the steps give one by one.
+
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "runtime/kernels/work.h"
+#include "runtime/session.h"
+#include "tests/support/testing.h"
+
+namespace q8c::testing {
+namespace {
+
+/// Builds a listing in any order, and runs it with and without fusion.
+class Model {
+ public:
+  struct Value {
+    enum class Kind { Input, Constant, Step } kind;
+    size_t index;
+    TensorType type;
+
+    [[nodiscard]] Dims dims() const { return type.exampleDims(); }
+  };
+
+  Value input(const Tensor& data) {
+    inputs_.push_back(data);
+    listing_.inputs.push_back({fmt::format("input{}", inputs_.size()), {data.type()}});
+    return {Value::Kind::Input, inputs_.size() - 1, data.type()};
+  }
+  Value input(DType dtype, const Dims& dims) { return input(randomTensor(dtype, dims, ++seed_)); }
+
+  Value constant(const Tensor& data) {
+    listing_.constants.push_back(data);
+    return {Value::Kind::Constant, listing_.constants.size() - 1, data.type()};
+  }
+  Value constant(DType dtype, const Dims& dims) {
+    return constant(randomTensor(dtype, dims, ++seed_));
+  }
+  Value scalar(float value) { return constant(Tensor::filled(DType::Float32, {}, value)); }
+
+  Value operator()(const Op& op, const std::vector<Value>& operands) {
+    std::vector<TensorType> types;
+    types.reserve(operands.size());
+    for (const Value& operand : operands) types.push_back(operand.type);
+    listing_.steps.push_back({std::string(op.name()), op, {}});
+    operands_.push_back(operands);
+    return {Value::Kind::Step, operands_.size() - 1, must(op.infer(types))};
+  }
+
+  /// Gives the most steps that ran as one on a single thread.
+  size_t check(const std::vector<Value>& outputs) {
+    for (size_t step = 0; step < operands_.size(); ++step) {
+      for (const Value& operand : operands_[step])
+        listing_.steps[step].operands.push_back(idOf(operand));
+    }
+    for (const Value& output : outputs)
+      listing_.outputs.push_back({fmt::format("output{}", idOf(output)), idOf(output)});
+    size_t longest = 0;
+    for (size_t index = 0; index < enumNames(Isa{}).size(); ++index) {
+      const auto isa = static_cast<Isa>(index);
+      if (!isAvailable(isa)) continue;
+      INFO(nameOf(isa));
+      const auto program = must(Program::create(listing_, {isa}));
+      checkSession(program, 3);
+      longest = checkSession(program, 1);
+    }
+    return longest;
+  }
+
+  size_t arenaBytes = 0;
+
+ private:
+  [[nodiscard]] ValueId idOf(const Value& value) const {
+    const size_t firsts[] = {0, inputs_.size(), listing_.firstResult()};
+    return firsts[static_cast<size_t>(value.kind)] + value.index;
+  }
+
+  size_t checkSession(const std::shared_ptr<const Program>& program, int threads) {
+    CAPTURE(threads);
+    const std::vector<TensorView> inputs(inputs_.begin(), inputs_.end());
+    Session plain(program, threads);
+    size_t watched = 0;
+    const auto expected = must(plain.run(inputs, [&](size_t, const TensorView&) { ++watched; }));
+    CHECK(watched == listing_.steps.size());
+
+    Session fusing(program, threads);
+    size_t longest = 0;
+    const auto actual = must(fusing.profile(
+        inputs, [&](std::span<const size_t> steps) { longest = std::max(longest, steps.size()); }));
+    arenaBytes = fusing.arenaBytes();
+    for (size_t i = 0; i < expected.size(); ++i) {
+      CAPTURE(i);
+      REQUIRE(actual[i].dims == expected[i].dims);
+      // NaNs may differ in their bits, which the slower check allows.
+      if (actual[i].bytes() > 0 &&
+          std::memcmp(actual[i].data, expected[i].data, actual[i].bytes()) != 0) {
+        checkClose(actual[i], expected[i], 0);
+      }
+    }
+    return longest;
+  }
+
+  Listing listing_;
+  std::vector<Tensor> inputs_;
+  std::vector<std::vector<Value>> operands_;
+  unsigned seed_ = 0;
+};
+
+using Value = Model::Value;
+constexpr DType kFloat = DType::Float32;
+
+DynamicQ8<MatmulOp> dynamicMatmul(bool transposeB, const Q8Params& params = {}) {
+  return {.product = {{transposeB}, params}, .aSpan = ScaleSpan::Row};
+}
+
+Value linear(Model& m, const Value& x, int64_t columns) {
+  return m(dynamicMatmul(true, {.bScales = {0.003F}}),
+           {x, m.constant(DType::Int8, {columns, x.dims().back()}), m.constant(kFloat, {columns})});
+}
+
+/// From [batch, tokens, heads * width] to [batch, heads, tokens, width].
+Value splitHeads(Model& m, const Value& x, int64_t heads) {
+  const Dims dims = x.dims();
+  return m(PermuteOp{{0, 2, 1, 3}},
+           {m(ReshapeOp{{dims[0], dims[1], heads, dims[2] / heads}}, {x})});
+}
+
+Value mix(Model& m, const Value& scores, const Value& values, bool safe = true) {
+  return m(dynamicMatmul(false),
+           {m(SoftmaxOp{.axis = scores.dims().rank() - 1, .safe = safe}, {scores}), values});
+}
+
+TEST_CASE("attention is one step that reads and writes the heads in place") {
+  const int64_t tokens = GENERATE(1, 25, 70);
+  const int64_t width = GENERATE(1, 22, 64);
+  CAPTURE(tokens, width);
+  Model m;
+  const Value x = m.input(kFloat, {2, tokens, 40});
+  const auto project = [&] { return splitHeads(m, linear(m, x, 3 * width), 3); };
+  Value scores = m(dynamicMatmul(true), {project(), project()});
+  scores = m(BinaryOp{BinaryFn::Mul}, {m.scalar(0.4F), scores});
+  scores =
+      m(WhereOp{}, {m.input(DType::Bool, {2, 1, tokens, tokens}), scores, m.scalar(-kInfinity)});
+  scores = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, {3, 1, tokens})});
+  CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mix(m, scores, project())})}) == 7);
+}
+
+TEST_CASE("attention takes its operands from slices, expands and transposes") {
+  Model m;
+  const Value all = m.input(kFloat, {1, 37, 3 * 48});
+  const auto part = [&](int64_t start, int64_t step) {
+    return m(SliceOp{2, start, 48, step}, {all});
+  };
+  const Value queries = splitHeads(m, part(0, GENERATE(1, 3)), 2);
+  const Value keys = m(PermuteOp{{0, 1, 3, 2}}, {splitHeads(m, part(48, GENERATE(1, -1)), 2)});
+  const Value values =
+      m(ExpandOp{{1, 2, 37, 19}}, {m(PermuteOp{{1, 0}}, {m.input(kFloat, {19, 37})})});
+  Value scores =
+      m(BinaryOp{BinaryFn::Div}, {m(dynamicMatmul(false), {queries, keys}), m.scalar(0.3F)});
+  scores = m(WhereOp{}, {m.constant(DType::Bool, {37}), m.scalar(-9), scores});
+  const Value weights = m(SoftmaxOp{.axis = 3}, {scores});
+  const Q8Params toInt8{.min = -0.1F, .dtype = DType::Int8, .scale = 0.01F, .zeroPoint = 5};
+  CHECK(m.check({m(dynamicMatmul(false, toInt8), {weights, values}), keys}) == 5);
+}
+
+TEST_CASE("one attention may read another's permuted result") {
+  Model m;
+  Value x = m.input(kFloat, {1, 9, 9, 8});
+  for (int layer = 0; layer < 2; ++layer)
+    x = m(PermuteOp{{0, 2, 1, 3}}, {mix(m, m(dynamicMatmul(true), {x, x}), x)});
+  CHECK(m.check({x}) == 4);
+}
+
+TEST_CASE("fused attention keeps masked rows, NaNs and infinities as they were") {
+  Tensor mask = Tensor::filled(kFloat, {6, 20}, 0);
+  const std::span<float> terms = mask.mutableValues<float>();
+  std::fill_n(terms.begin(), 39, -kInfinity);
+  terms[45] = NAN;
+  terms[65] = kInfinity;
+  terms[85] = -3e38F;
+  Model m;
+  const Value scores = m(dynamicMatmul(true), {m.input(kFloat, {6, 8}), m.input(kFloat, {20, 8})});
+  const Value masked = m(BinaryOp{BinaryFn::Add}, {m.input(mask), scores});
+  CHECK(m.check({mix(m, masked, m.input(kFloat, {20, 5}), GENERATE(false, true))}) == 4);
+}
+
+TEST_CASE("attention's memory is linear in its length") {
+  constexpr int64_t kTokens = 1100;
+  Model m;
+  const Value x = m.input(kFloat, {1, kTokens, 8});
+  m.check({mix(m, m(dynamicMatmul(true), {x, x}), x)});
+  CHECK(m.arenaBytes < kTokens * 400);
+}
+
+TEST_CASE("attention whose scores are needed, or that has no keys, stays apart") {
+  Model m;
+  const int64_t keys = GENERATE(0, 7);
+  const Value scores =
+      m(dynamicMatmul(true), {m.input(kFloat, {5, 8}), m.input(kFloat, {keys, 8})});
+  const Value result = mix(m, scores, m.input(kFloat, {keys, 3}));
+  CHECK(m.check(keys == 0 ? std::vector{result} : std::vector{result, scores}) == 1);
+}
+
+TEST_CASE("tokens go through sums, norms and their quantizer in stripes") {
+  Model m;
+  const Value x = m.input(kFloat, {GENERATE(1, 2), 131, 100});
+  const Value sum = m(BinaryOp{BinaryFn::Add}, {x, m.constant(kFloat, {131, 1})});
+  const Value normed = m(LayerNormOp{}, {sum, m.constant(kFloat, {100})});
+  const Value active = m(UnaryOp{UnaryFn::Gelu}, {normed});
+  const Value flat = m(ReshapeOp{{x.dims()[0] * 131, 100}}, {active});
+  CHECK(m.check({sum, linear(m, flat, 20), linear(m, active, 70)}) >= 3);
+}
+
+TEST_CASE("images are quantized as they become NHWC") {
+  const int64_t planes = GENERATE(1, 3, 4, 5);
+  Model m;
+  const Value levels = m(QuantizeOp{0.01F, 3}, {m.input(kFloat, {2, planes, 35, 37})});
+  CHECK(m.check({m(PermuteOp{{0, 2, 3, 1}}, {levels})}) == (planes <= 4 ? 2 : 1));
+}
+
+Value convolve(Model& m, const Value& x, int64_t channels, int64_t taps, const Sliding& sliding,
+               int64_t groups = 1) {
+  const Dims weight{channels, taps, taps, x.dims().back() / groups};
+  const float scale = 100 * std::sqrt(static_cast<float>(weight.product(1, 4)));
+  const Q8Params params{.aZeroPoint = -9, .dtype = DType::Int8, .scale = scale, .zeroPoint = -9};
+  return m(Q8<ConvOp>{{sliding, groups}, params},
+           {x, m.constant(DType::Int8, weight), m.constant(kFloat, {channels})});
+}
+
+/// So that an image of 64 pixels by 40 channels is larger than what stays in this CPU's cache.
+int64_t tallHeight() { return kernels::secondCacheBytes() / 2 / (int64_t{64} * 40) + 3; }
+
+TEST_CASE("an inverted residual block runs in stripes that overlap") {
+  Model m;
+  const Value x = m.input(DType::Int8, {GENERATE(1, 2), tallHeight(), 64, 4});
+  const Value filtered =
+      convolve(m, convolve(m, x, 40, 1, {}), 40, 3, {.padding = {1, 1, 1, 1}}, 40);
+  const Value sum = m(Q8<BinaryOp>{{}, {.dtype = DType::Int8, .scale = 1.3F}},
+                      {convolve(m, filtered, 4, 1, {}), x});
+  CHECK(m.check({m(LookupOp{}, {sum, m.constant(DType::Int8, {256})})}) == 5);
+}
+
+TEST_CASE("random chains of windows give the same bytes in stripes") {
+  const unsigned seed = GENERATE(range(0U, 24U));
+  CAPTURE(seed);
+  std::mt19937 bits(seed);
+  const auto below = [&](int64_t end) { return static_cast<int64_t>(bits() % end); };
+  Model m;
+  std::vector<Value> outputs;
+  Value x = convolve(m, m.input(DType::Int8, {1, tallHeight() + below(9), 64, 1}), 40, 1, {});
+  for (int layer = 0; layer < 3; ++layer) {
+    if (below(5) == 0) outputs.push_back(x);
+    const int64_t taps = 2 + below(2);
+    const Ints stride{1 + below(5) / 3, 1 + below(5) / 4};
+    const Sliding sliding{stride, {1 + below(4) / 3, 1}, {below(4), below(2), below(4), below(2)}};
+    const PoolWindow window{{taps, 2}, {stride, {1, 1}, {below(2), 1, below(2), 0}}, below(2) == 0};
+    const int64_t kind = below(4);
+    if (kind == 0) x = convolve(m, x, x.dims().back(), taps, sliding, x.dims().back());
+    if (kind == 1) x = convolve(m, x, 2, taps, sliding);
+    if (kind == 2) x = m(MaxPoolOp{window}, {x});
+    if (kind == 3) x = m(Q8<AvgPoolOp>{{window, below(2) == 0}, {.dtype = DType::Int8}}, {x});
+  }
+  outputs.push_back(x);
+  m.check(outputs);
+}
+
+TEST_CASE("float convolutions run in stripes, even where a stripe would be all padding") {
+  Model m;
+  const int64_t padding = GENERATE(1, 400);
+  const Value x = m.input(kFloat, {2, tallHeight(), 64, 2});
+  const Value y =
+      m(ConvOp{{.padding = {padding, 0, 0, 1}}}, {x, m.constant(kFloat, {10, 2, 2, 2})});
+  const Value z = m(MaxPoolOp{{{3, 3}, {{2, 2}}, true}}, {m(ClampOp{.min = 0}, {y})});
+  CHECK(m.check({z}) >= 2);
+}
+
+}  // namespace
+}  // namespace q8c::testing
