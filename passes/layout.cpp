@@ -84,6 +84,72 @@ Node* sinkPermute(Node& root, Rewriter& rewriter) {
   return nullptr;
 }
 
+/// Axes [first, end) of a reshape's operand, which hold the same elements as some of its result's.
+struct AxisGroup {
+  size_t first;
+  size_t end;
+  size_t firstOfResult;
+  size_t endOfResult;
+};
+
+/// The shortest such groups, or none if the shapes do not provably divide into any.
+std::vector<AxisGroup> groupsOfReshape(const Shape& from, const Shape& to) {
+  std::vector<AxisGroup> groups;
+  size_t axis = 0;
+  size_t resultAxis = 0;
+  while (axis < from.size() && resultAxis < to.size()) {
+    const AxisGroup start{axis, 0, resultAxis, 0};
+    Size before = from[axis++];
+    Size after = to[resultAxis++];
+    while (before != after) {
+      const bool growsBefore = before.example() < after.example();
+      if (growsBefore ? axis == from.size() : resultAxis == to.size()) return {};
+      if (growsBefore) {
+        before = before * from[axis++];
+      } else {
+        after = after * to[resultAxis++];
+      }
+    }
+    groups.push_back({start.first, axis, start.firstOfResult, resultAxis});
+  }
+  if (axis < from.size() || resultAxis < to.size()) groups.clear();
+  return groups;
+}
+
+/// permute(reshape(permute(x))) -> permute(reshape(x)), as where pixels become tokens and back.
+Node* mergePermutesAcrossReshape(Node& root, Rewriter& rewriter) {
+  const auto* outer = root.as<PermuteOp>();
+  if (!outer || !root.operand(0)->is<ReshapeOp>()) return nullptr;
+  const Node& reshaped = *root.operand(0);
+  const Node& permuted = *reshaped.operand(0);
+  const auto* inner = permuted.as<PermuteOp>();
+  if (!inner) return nullptr;
+  std::vector<AxisGroup> groups = groupsOfReshape(permuted.shape(), reshaped.shape());
+  const auto staysTogether = [&](const AxisGroup& group) {
+    for (size_t axis = group.first + 1; axis < group.end; ++axis) {
+      if (inner->order[axis] != inner->order[axis - 1] + 1) return false;
+    }
+    return true;
+  };
+  if (groups.empty() || !llvm::all_of(groups, staysTogether)) return nullptr;
+
+  llvm::sort(groups, [&](const AxisGroup& a, const AxisGroup& b) {
+    return inner->order[a.first] < inner->order[b.first];
+  });
+  Shape shape;
+  Ints placeOfAxis(reshaped.rank());
+  for (const AxisGroup& group : groups) {
+    for (size_t axis = group.firstOfResult; axis < group.endOfResult; ++axis) {
+      placeOfAxis[axis] = std::ssize(shape);
+      shape.push_back(reshaped.shape()[axis]);
+    }
+  }
+  PermuteOp merged;
+  for (const int64_t axis : outer->order) merged.order.push_back(placeOfAxis[axis]);
+  Node* result = rewriter.recreate(reshaped, ReshapeOp{shape}, permuted.operand(0));
+  return llvm::is_sorted(merged.order) ? result : rewriter.create(merged, result);
+}
+
 Node* permuteAsReshape(Node& root, Rewriter& rewriter) {
   const auto* permute = root.as<PermuteOp>();
   if (!permute || !keepsElementOrder(root.operand(0)->shape(), *permute)) return nullptr;
@@ -94,7 +160,7 @@ Node* permuteAsReshape(Node& root, Rewriter& rewriter) {
 
 Status propagateLayout(Graph& graph, const PassContext& /*context*/) {
   // Going over the new nodes again could trade one operand's layout for another's without end.
-  applyPatternsOnce(graph, {mergePermutes, sinkPermute});
+  applyPatternsOnce(graph, {mergePermutes, mergePermutesAcrossReshape, sinkPermute});
   // Reshapes would stop the sinking, so free permutes turn into them only now.
   applyPatterns(graph, {mergePermutes, permuteAsReshape, mergeReshapes});
   return {};

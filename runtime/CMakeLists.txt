@@ -34,6 +34,7 @@ add_library(q8c_runtime STATIC
   schedule/fuse_attention.cpp
   schedule/fuse_quantizers.cpp
   schedule/schedule.cpp
+  schedule/siblings.cpp
   schedule/stages.cpp
   schedule/stripes.cpp
   schedule/views.cpp)

@@ -34,6 +34,9 @@ struct KernelCall {
   ThreadPool& pool;
   /// For a window on a stripe of an image: how much of the padding above it does not apply.
   int64_t skippedPadding = 0;
+  /// For a matmul: it computes only this one of so many parts of the result's columns.
+  int64_t part = 0;
+  int64_t parts = 1;
 };
 
 /// What a session needs to know of a kernel to run it together with others.

@@ -62,7 +62,13 @@ class MatmulKernel final : public ProductKernel {
     }
     const ResultWriter common = epilogue_.writerFor(call, a.scale, call.scratch + p.terms);
 
-    forEachBlock(call.pool, p.shape, [&](const Block& block, int thread) {
+    const auto startOfPart = [&](int64_t part) {
+      return std::min(p.packing.panelsPerMatrix() * part / call.parts * kPanelColumns,
+                      p.shape.columns);
+    };
+    forEachBlock(call.pool, p.shape, [&](Block block, int thread) {
+      block.firstColumn = std::max(block.firstColumn, startOfPart(call.part));
+      block.endColumn = std::min(block.endColumn, startOfPart(call.part + 1));
       const LoopNest::Offsets matrices = p.batches.offsetsAt(block.batch);
       const std::byte* staged = stageRows(call, p, matrices[0] * p.shape.rows + block.firstRow,
                                           block.rows, a.zeroPoint, thread);

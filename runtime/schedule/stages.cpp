@@ -5,10 +5,9 @@
 namespace q8c::schedule {
 
 Status Stage::run(std::span<TensorView> values, ThreadPool& pool) {
-  if (stripes) {
-    stripes->run(values, scratch, pool);
-    return {};
-  }
+  if (siblings) siblings->run(values, scratch, pool);
+  if (stripes) stripes->run(values, scratch, pool);
+  if (siblings || stripes) return {};
   const Task& task = tasks[0];
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = values[task.operands[i]].data;
   TensorView& result = values[task.result];
@@ -28,8 +27,12 @@ Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {
   const std::span<const Task> tasks = schedule_.tasks;
   for (size_t first = 0; first < tasks.size(); first += stages_.back().tasks.size()) {
     Stage& stage = stages_.emplace_back();
-    if (fuses) stage.stripes = Stripes::find(schedule_, uses, first);
-    stage.tasks = tasks.subspan(first, stage.stripes ? stage.stripes->taskCount() : 1);
+    if (fuses) stage.siblings = Siblings::find(schedule_, first);
+    if (fuses && !stage.siblings) stage.stripes = Stripes::find(schedule_, uses, first);
+    const size_t count = stage.siblings  ? stage.siblings->taskCount()
+                         : stage.stripes ? stage.stripes->taskCount()
+                                         : 1;
+    stage.tasks = tasks.subspan(first, count);
     for (const Task& task : stage.tasks)
       stage.steps.insert(stage.steps.end(), task.steps.begin(), task.steps.end());
   }
@@ -37,6 +40,7 @@ Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {
 }
 
 size_t Stages::scratchBytesOf(Stage& stage) const {
+  if (stage.siblings) return stage.siblings->scratchBytes(schedule_.threads);
   if (stage.stripes) return stage.stripes->scratchBytes(schedule_.threads);
   const Task& task = stage.tasks[0];
   for (const ValueId operand : task.operands)

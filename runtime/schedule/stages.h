@@ -1,12 +1,14 @@
 #pragma once
 
+#include "runtime/schedule/siblings.h"
 #include "runtime/schedule/stripes.h"
 
 namespace q8c::schedule {
 
-/// What all threads finish before any goes on: one task, or several in stripes.
+/// What all threads finish before any goes on: one task, or several as siblings or in stripes.
 struct Stage {
   std::span<const Task> tasks;
+  std::optional<Siblings> siblings{};
   std::optional<Stripes> stripes{};
   std::vector<size_t> steps{};
   std::vector<TensorView> inputs{};

@@ -4,6 +4,7 @@
 
 #include "runtime/arena_planner.h"
 #include "runtime/kernels/work.h"
+#include "runtime/schedule/siblings.h"
 #include "runtime/thread_pool.h"
 
 namespace q8c::schedule {
@@ -79,7 +80,9 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
 
 bool Stripes::append(const Schedule& schedule, const Uses& uses, const Task& task) {
   const std::optional<Access> access = accessOf(schedule, task);
-  if (!access) return false;
+  const bool hasSiblings =
+      readsQuantizedRows(schedule, task) && uses.soleReaderOf(task.operands[0]) == nullptr;
+  if (!access || hasSiblings) return false;
   const Dims& dims = schedule.values[task.result].dims;
   if (members_.empty()) {
     rank_ = dims.rank();

@@ -211,6 +211,12 @@ TEST_CASE("tokens go through sums, norms and their quantizer in stripes") {
   CHECK(m.check({sum, linear(m, flat, 20), linear(m, active, 70)}) >= 3);
 }
 
+TEST_CASE("products of the same rows run as one") {
+  Model m;
+  const Value x = m.input(kFloat, {GENERATE(1, 300), 200});
+  CHECK(m.check({linear(m, x, 5), linear(m, x, 130), linear(m, x, 64), linear(m, x, 17)}) == 4);
+}
+
 TEST_CASE("images are quantized as they become NHWC") {
   const int64_t planes = GENERATE(1, 3, 4, 5);
   Model m;

@@ -1,0 +1,67 @@
+#include "runtime/schedule/siblings.h"
+
+#include <numeric>
+
+#include "runtime/kernels/work.h"
+#include "runtime/thread_pool.h"
+
+namespace q8c::schedule {
+namespace {
+
+class Operands {
+ public:
+  Operands(const Task& task, std::span<const TensorView> values) : count_(task.operands.size()) {
+    for (size_t i = 0; i < count_; ++i) views_[i] = values[task.operands[i]];
+  }
+  [[nodiscard]] std::span<const TensorView> views() const { return {views_.data(), count_}; }
+
+ private:
+  std::array<TensorView, MatmulOp::kArity.max> views_;
+  size_t count_;
+};
+
+}  // namespace
+
+bool readsQuantizedRows(const Schedule& schedule, const Task& task) {
+  const auto isConstant = [&](ValueId value) { return schedule.values[value].data != nullptr; };
+  return task.op.is<DynamicQ8<MatmulOp>>() &&
+         schedule.values[task.operands[0]].dtype == DType::Uint8 &&
+         task.kernel->traits().weightBytes > 0 &&
+         std::all_of(task.operands.begin() + 1, task.operands.end(), isConstant);
+}
+
+std::optional<Siblings> Siblings::find(const Schedule& schedule, size_t first) {
+  const std::span<const Task> tasks = std::span(schedule.tasks).subspan(first);
+  Siblings siblings;
+  for (const Task& task : tasks) {
+    if (!readsQuantizedRows(schedule, task) || task.operands[0] != tasks[0].operands[0]) break;
+    siblings.tasks_ = tasks.first(siblings.tasks_.size() + 1);
+    const size_t bytes = task.kernel->scratchBytes(Operands(task, schedule.values).views(),
+                                                   schedule.values[task.result].dims, 1);
+    siblings.threadBytes_ = std::max(siblings.threadBytes_, alignUp(bytes));
+  }
+  return siblings.taskCount() > 1 ? std::optional(siblings) : std::nullopt;
+}
+
+void Siblings::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const {
+  const int64_t count = std::ssize(tasks_);
+  const int64_t parts = pool.threads() / std::gcd<int64_t>(count, pool.threads());
+  const int64_t elements =
+      values[tasks_[0].operands[0]].elements() + values[tasks_[0].operands[1]].elements();
+  kernels::forEachItem(pool, count * parts, elements, [&](int64_t item, int thread) {
+    const Task& task = tasks_[item / parts];
+    const TensorView& result = values[task.result];
+    [[maybe_unused]] const Status status =
+        task.kernel->run({.op = task.op,
+                          .inputs = Operands(task, values).views(),
+                          .resultDims = result.dims,
+                          .result = const_cast<void*>(result.data),
+                          .scratch = scratch + thread * threadBytes_,
+                          .pool = ThreadPool::serial(),
+                          .part = item % parts,
+                          .parts = parts});
+    assert(status.ok());
+  });
+}
+
+}  // namespace q8c::schedule
