@@ -152,6 +152,22 @@ class AttentionKernel final : public Kernel {
     return terms;
   }
 
+  /// The heads' rows lie apart, so the processor would not fetch them by itself.
+  [[nodiscard]] std::array<FloatRows, 3> upcoming(const KernelCall& call, int64_t head,
+                                                  int64_t token) const {
+    if (head == a_.batches.elements()) return {};
+    const auto rowsOf = [&](size_t operand, const Strided& view, int64_t tokens, int64_t stride,
+                            int64_t length) {
+      if (token >= tokens || stride <= 1) return FloatRows{};
+      return FloatRows{floatsOf(call.inputs[operand]) + offsetOf(view, head, 0) + token * stride,
+                       tokens - token, stride, length};
+    };
+    return {rowsOf(0, a_.ofQueries, a_.queries, rowStrideOf(a_.ofQueries), a_.depth),
+            rowsOf(1, a_.ofKeys, a_.keys, a_.ofKeys.strides.back(), a_.depth),
+            rowsOf(2, a_.ofValues, a_.keys,
+                   a_.ofValues.strides.back() == 1 ? rowStrideOf(a_.ofValues) : 0, a_.width)};
+  }
+
   void attend(const KernelCall& call, int64_t head, int64_t query, std::byte* scratch) const {
     const int64_t rows = std::min(kMaxScoreRows, a_.queries - query);
     auto* scores = reinterpret_cast<float*>(scratch + scores_);
@@ -161,7 +177,8 @@ class AttentionKernel final : public Kernel {
         a_.scoring.rounding(), scoring_.first(scratch));
     scoring_.multiply(rows, scratch, scores, scoreStride_);
     loops_.weighScores(mixing_.levels())(
-        {scores, rows, scoreStride_, a_.keys, termsOf(call, head, query), a_.safe},
+        {scores, rows, scoreStride_, a_.keys, termsOf(call, head, query), a_.safe,
+         upcoming(call, head + 1, query)},
         a_.mixing.rounding(), mixing_.first(scratch));
     const int64_t first =
         offsetOf(a_.ofResult, head, query) * widthOf(a_.mixing.product.params.dtype);

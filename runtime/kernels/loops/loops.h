@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -276,6 +277,8 @@ struct ScoreRows {
   ScoreTerms terms;
   /// As in SoftmaxOp.
   bool safe;
+  /// Rows that will be needed soon. One of each is fetched with each row of scores.
+  std::array<FloatRows, 3> upcoming{};
 };
 constexpr int64_t kMaxScoreRows = 24;
 

@@ -42,6 +42,11 @@ void weighScores(const ScoreRows& given, const DynamicRoundOp& givenOp, const Le
   for (int64_t row = 0; row < scores.rows; ++row) largest[row] = applyTerms(scores, row);
   for (int64_t row = 0; row < scores.rows; ++row) {
     float* x = scores.first + row * scores.stride;
+    for (const FloatRows& next : scores.upcoming) {
+      for (int64_t i = 0; row < next.rows && i < next.length; i += kPanelColumns) {
+        fetchIntoSecondCache(reinterpret_cast<uintptr_t>(next.first + row * next.stride + i));
+      }
+    }
     if (scores.safe && isAllMasked(x, largest[row], scores.length)) {
       std::fill_n(x, scores.length, 0.0F);
       norms[row] = 0;

@@ -161,6 +161,11 @@ HWY_INLINE void storeRow(const ResultStore<Out>& store, Out* to, int64_t count, 
                                 Q8C_VECTOR_LAMBDA { x[i] = value(first + i * kLanes, kLanes); });
     store(x, to + first, kGroupLanes);
   }
+  if (first + 2 * kLanes <= count) {
+    const FloatVec x[] = {value(first, kLanes), value(first + kLanes, kLanes)};
+    store(x, to + first, 2 * kLanes);
+    first += 2 * kLanes;
+  }
   forVectors(count - first, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
     const FloatVec x[] = {value(first + i, lanes)};
     store(x, to + first + i, lanes);

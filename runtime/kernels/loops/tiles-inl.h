@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <utility>
 
 #include "runtime/kernels/loops/stores-inl.h"
@@ -22,10 +21,6 @@ HWY_INLINE FloatVec broadcastWord(const std::byte* word) {
   float bits;
   std::memcpy(&bits, word, sizeof(bits));
   return splat(bits);
-}
-
-HWY_INLINE void fetchIntoSecondCache(uintptr_t address) {
-  __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
 }
 
 /// Where a vector's columns start, in data whose panels are `panelBytes` apart.

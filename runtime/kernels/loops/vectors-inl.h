@@ -2,6 +2,7 @@
 
 #include <hwy/highway.h>
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -27,6 +28,11 @@ constexpr int32_t kRounderBits = 0x4B400000;
 
 HWY_INLINE FloatVec splat(float value) { return hn::Set(FloatTag(), value); }
 HWY_INLINE IntVec splatInt(int32_t value) { return hn::Set(IntTag(), value); }
+
+/// Any address will do, since it is not read.
+HWY_INLINE void fetchIntoSecondCache(uintptr_t address) {
+  __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
+}
 
 /// Reads no further than `count` elements. The other lanes are `fill`.
 template <class Tag, class T>
