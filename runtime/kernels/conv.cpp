@@ -23,8 +23,8 @@ class DirectConvKernel final : public ProductKernel {
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
-                                    int /*threads*/) const override {
-    return plan(inputs, resultDims).scratch.bytes();
+                                    int threads) const override {
+    return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
   [[nodiscard]] KernelTraits traits() const override {
@@ -32,7 +32,7 @@ class DirectConvKernel final : public ProductKernel {
   }
 
   void multiply(const KernelCall& call, Quantization a) const override {
-    const Plan p = plan(call.inputs, call.resultDims);
+    const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
     const Dims& dims = call.resultDims;
     const Dims& weight = call.inputs[1].dims;
     const Sliding& sliding = op_.sliding;
@@ -46,7 +46,6 @@ class DirectConvKernel final : public ProductKernel {
                     .outerBytes = p.images.offsetOf(0, sliding.dilation[0], 0),
                     .innerCount = p.packing.runs / weight[1],
                     .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
-    const Gemm gemm{weights_.multiplier(), runs, writer, a.zeroPoint};
     const ProductShape shape{op_.groups,
                              dims.product(0, 3),
                              p.packing.columns,
@@ -54,7 +53,7 @@ class DirectConvKernel final : public ProductKernel {
                              blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1]),
                              kPanelColumns};
 
-    forEachBlock(call.pool, shape, [&](const Block& block, int /*thread*/) {
+    forEachBlock(call.pool, shape, [&](const Block& block, int thread) {
       const std::byte* group = images + block.batch * weight[3] * widthOf(operands_);
       const std::byte* rows[kMaxBlockRows];
       for (int64_t row = 0; row < block.rows;) {
@@ -65,7 +64,9 @@ class DirectConvKernel final : public ProductKernel {
           rows[row++] = start + x * sliding.stride[1] * p.images.pixelBytes;
         }
       }
-      gemm.multiply(block, rows, panels + block.batch * p.packing.matrixBytes(), 0,
+      const Gemm gemm{weights_.multiplier(), runs,    writer,
+                      a.zeroPoint,           nullptr, p.widened.of(thread, call.scratch)};
+      gemm.multiply(block, rows, panels + block.batch * weights_.matrixBytes(p.packing), 0,
                     block.batch * shape.columns);
     });
   }
@@ -78,6 +79,7 @@ class DirectConvKernel final : public ProductKernel {
     int64_t panels = 0;
     int64_t terms = 0;
     int64_t pixels = 0;
+    ScratchLayout::PerThread widened{};
   };
 
   /// A row of the window is one run where its pixels adjoin, so that few channels waste nothing.
@@ -91,9 +93,11 @@ class DirectConvKernel final : public ProductKernel {
             .transposed = true};
   }
 
-  [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims) const {
+  [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims,
+                          int threads) const {
     Plan p{packing(inputs[1].dims, operands_), {inputs[0], operands_, op_.sliding}};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
+    p.widened = p.scratch.addPerThread(weights_.widenedBytes(p.packing), threads);
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     p.pixels = p.scratch.add(p.images.scratchBytes());
     return p;

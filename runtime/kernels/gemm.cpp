@@ -72,14 +72,20 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                        .offset = zeroPoint + kByteOffset,
                        .rowOffsets = rowOffsets,
                        .fetchStep = fetchStepFor(panels, block.rows)};
+  const int64_t storedBytes = product.panelBytes / (multiplier.narrowZeroPoint ? 2 : 1);
   const MultiplyLoop finishing = finishingLoopFor(multiplier, writer);
   ResultWriter chunkWriter = writer;
   for (int64_t column = block.firstColumn; column < block.endColumn;
        column += panels * kPanelColumns) {
-    product.panel = matrix + column / kPanelColumns * product.panelBytes + header;
+    product.panel = matrix + column / kPanelColumns * storedBytes + header;
     product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
-    const uintptr_t nextPanels =
-        reinterpret_cast<uintptr_t>(product.panel) + panels * product.panelBytes;
+    const uintptr_t nextPanels = reinterpret_cast<uintptr_t>(product.panel) + panels * storedBytes;
+    if (multiplier.narrowZeroPoint) {
+      writer.loops.stage(DType::Int16)(reinterpret_cast<const int8_t*>(product.panel),
+                                       divideUp(product.columns, kPanelColumns) * storedBytes,
+                                       *multiplier.narrowZeroPoint, widened);
+      product.panel = widened;
+    }
     if (finishing != nullptr) {
       const PanelResult part = writer.partAt(resultRow + block.firstRow, block.rows,
                                              resultChannel + column, product.columns);

@@ -15,6 +15,8 @@ struct Gemm {
   /// For bytes: the rows' zero point, or else each row's offset.
   int32_t zeroPoint = 0;
   const int32_t* rowOffsets = nullptr;
+  /// This thread's scratch for panels that are kept narrow.
+  std::byte* widened = nullptr;
 
   /// Multiplies a block's rows by its columns of a packed matrix. The product's row 0 and column 0
   /// lie at `resultRow` and `resultChannel`.

@@ -88,8 +88,9 @@ class MatmulKernel final : public ProductKernel {
                       {.words = p.packing.runWords()},
                       writer,
                       a.zeroPoint,
-                      roundings_.rows ? offsets : nullptr};
-      gemm.multiply(block, rows, panels + matrices[1] * p.packing.matrixBytes(),
+                      roundings_.rows ? offsets : nullptr,
+                      p.widened.of(thread, call.scratch)};
+      gemm.multiply(block, rows, panels + matrices[1] * weights_.matrixBytes(p.packing),
                     block.batch * p.shape.rows, 0);
     });
   }
@@ -107,6 +108,7 @@ class MatmulKernel final : public ProductKernel {
     int64_t panels = 0;
     int64_t terms = 0;
     int64_t columnMultipliers = 0;
+    ScratchLayout::PerThread widened{};
     ScratchLayout::PerThread unpackedPanel{};
     ScratchLayout::PerThread stagedRows{};
   };
@@ -205,6 +207,7 @@ class MatmulKernel final : public ProductKernel {
     p.shape = {p.batches.iterations(),   rows,         p.packing.columns, p.packing.depth(),
                blockRowsFor(p.rowBytes), kPanelColumns};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
+    p.widened = p.scratch.addPerThread(weights_.widenedBytes(p.packing), threads);
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
     if (roundings_.columns) {
       p.columnMultipliers =

@@ -165,7 +165,9 @@ void Packing::writeHeader(const Multiplier& multiplier, std::byte* panel) const 
 
 PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint,
                              int64_t mostDepth, const Request& request)
-    : zeroPoint_(zeroPoint), multiplier_{DType::Float32, request.loops.products.floats} {
+    : zeroPoint_(zeroPoint),
+      panelsAtOnce_(request.loops.products.panelsAtOnce),
+      multiplier_{DType::Float32, request.loops.products.floats} {
   const Products& products = request.loops.products;
   const int64_t count = packing.matrices * packing.panelsPerMatrix();
   if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
@@ -188,9 +190,26 @@ PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t ze
   }
   if (constant == nullptr) return;
   packing.packedType = multiplier_.operands;
-  bytes_ = packing.bytes();
+  if (packing.packedType == DType::Int16) multiplier_.narrowZeroPoint = zeroPoint;
+  bytes_ = packing.matrices * matrixBytes(packing);
   constant_ = request.store.allocate(bytes_);
+  if (multiplier_.narrowZeroPoint) {
+    packNarrow(*constant, packing);
+    return;
+  }
   for (int64_t panel = 0; panel < count; ++panel) pack(*constant, packing, panel, constant_.get());
+}
+
+void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing) {
+  std::vector<int16_t> wide(packing.panelBytes() / sizeof(int16_t));
+  auto* narrow = reinterpret_cast<int8_t*>(constant_.get());
+  for (int64_t panel = 0; panel < packing.matrices * packing.panelsPerMatrix(); ++panel) {
+    packing.packPanel(weights, zeroPoint_, panel, reinterpret_cast<std::byte*>(wide.data()));
+    narrow =
+        std::transform(wide.begin(), wide.end(), narrow, [zeroPoint = zeroPoint_](int16_t weight) {
+          return static_cast<int8_t>(weight + zeroPoint);
+        });
+  }
 }
 
 void PackedWeights::pack(const TensorView& weights, const Packing& packing, int64_t panel,

@@ -10,6 +10,8 @@ struct Multiplier {
   /// Of rows and panels: Float32; Int16, less the zero points; or Int8, with unsigned rows.
   DType operands;
   MultiplyLoop loop;
+  /// Set if Int16 panels are kept as bytes with this zero point, and widened just before their use.
+  std::optional<int32_t> narrowZeroPoint{};
 
   [[nodiscard]] bool takesBytes() const { return operands == DType::Int8; }
 };
@@ -69,14 +71,24 @@ class PackedWeights {
   [[nodiscard]] int64_t scratchBytes(const Packing& packing) const {
     return constant_ ? 0 : packing.bytes();
   }
+  /// The scratch that each thread needs for Gemm::widened.
+  [[nodiscard]] int64_t widenedBytes(const Packing& packing) const {
+    return multiplier_.narrowZeroPoint ? panelsAtOnce_ * packing.panelBytes() : 0;
+  }
+  /// From one matrix of panels() to the next.
+  [[nodiscard]] int64_t matrixBytes(const Packing& packing) const {
+    return packing.matrixBytes() / (multiplier_.narrowZeroPoint ? 2 : 1);
+  }
   [[nodiscard]] const std::byte* panels(const TensorView& weights, const Packing& packing,
                                         std::byte* scratch, ThreadPool& pool) const;
 
  private:
   void pack(const TensorView& weights, const Packing& packing, int64_t panel,
             std::byte* panels) const;
+  void packNarrow(const TensorView& weights, const Packing& packing);
 
   int64_t zeroPoint_;
+  int64_t panelsAtOnce_;
   Multiplier multiplier_;
   std::shared_ptr<std::byte> constant_;
   int64_t bytes_ = 0;
