@@ -7,8 +7,6 @@
 namespace q8c {
 namespace {
 
-/// How much lane bounds may add to a product's squared error.
-constexpr double kLaneTolerance = 0.15;
 constexpr float kLaneBudget = 128;
 constexpr int64_t kLaneSpan = 8;
 /// Outputs that are rounded side by side, one in each SIMD lane.
@@ -38,6 +36,14 @@ Floats pooledRows(llvm::ArrayRef<const Node*> products, const QuantizerContext& 
     }
   }
   return pool;
+}
+
+/// How much lane bounds may add to a product's squared error. Large products have more time to
+/// save, and most of it with the first step, to lanes of 2.
+double laneTolerance(int64_t weights, int weightsPerLane) {
+  constexpr int64_t kManyWeights = 1 << 16;
+  if (weights < kManyWeights) return 0.15;
+  return weightsPerLane == 2 ? 0.5 : 0.25;
 }
 
 /// The least scale at which no lane of a row exceeds its budget.
@@ -131,14 +137,15 @@ class WeightRounder {
     double energy = 0;
     for (const float weight : weights_.values<float>())
       energy += static_cast<double>(weight) * weight;
-    const double allowed = ownError + kLaneTolerance * (ownError + activationError * energy);
+    const double wholeError = ownError + activationError * energy;
     for (int count = most; count >= 2; count /= 2) {
       std::vector<QuantizeOp> wider = channels_;
       for (int64_t output = 0; output < matrix_.outputs; ++output) {
         float& scale = wider[output % std::ssize(wider)].scale;
         scale = std::max(scale, laneScaleOf(row(output), count));
       }
-      if (errorOf(wider) > allowed) continue;
+      if (errorOf(wider) > ownError + laneTolerance(weights_.elements(), count) * wholeError)
+        continue;
       channels_ = std::move(wider);
       weightsPerLane_ = count;
       return;

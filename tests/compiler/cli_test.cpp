@@ -6,7 +6,7 @@
 
 #include "compiler/accuracy.h"
 #include "importers/data/tensor_files.h"
-#include "tests/support/testing.h"
+#include "tests/compiler/command_folder.h"
 
 using namespace q8c;
 using namespace q8c::testing;
@@ -14,11 +14,7 @@ using namespace q8c::testing;
 namespace {
 
 /// A folder to run the command in, with the matmul example as model.json and inputs for it.
-struct Workspace {
-  TempFolder folder;
-  std::string out;
-  std::string err;
-
+struct Workspace : CommandFolder {
   Workspace() {
     folder.write("model.json", readFile(sourcePath("examples/matmul_add.json")));
     writeInputs("data.npz", 200);
@@ -27,21 +23,6 @@ struct Workspace {
   void writeInputs(const std::string& name, int64_t rows) const {
     must(writeNpz(folder.path(name), {{"x", randomTensor(DType::Float32, {rows, 4}, 1)},
                                       {"residual", randomTensor(DType::Float32, {rows, 3}, 2)}}));
-  }
-
-  int q8c(const std::string& arguments) {
-    const int status = std::system(
-        fmt::format("cd '{}' && '{}' {} >stdout 2>stderr", folder.path(""), Q8C_COMMAND, arguments)
-            .c_str());
-    out = readFile(folder.path("stdout"));
-    err = readFile(folder.path("stderr"));
-    UNSCOPED_INFO("q8c " << arguments << "\n" << err);
-    return WEXITSTATUS(status);
-  }
-
-  void checkError(const std::string& arguments, int status, std::string_view message) {
-    CHECK(q8c(arguments) == status);
-    checkContains(err, message);
   }
 
   [[nodiscard]] Tensor output(const std::string& name) const {
@@ -71,7 +52,8 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
     CHECK(out == readFile(folder.path("report.json")));
   }
 
-  REQUIRE(q8c("bench model.q8p --json --profile --seconds 0") == 0);
+  REQUIRE(q8c("bench model.q8p --json --profile --no-winograd --seconds 0") == 0);
+  checkContains(out, "\"first_result_ms\"");
   for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"macs\": 24}", "\"q8.dynamic_matmul\""})
     checkContains(out, key);
 }

@@ -8,34 +8,14 @@
 #include "compiler/output_error.h"
 #include "importers/data/label_files.h"
 #include "importers/data/tensor_files.h"
-#include "tests/support/testing.h"
+#include "tests/compiler/command_folder.h"
 
 using namespace q8c;
 using namespace q8c::testing;
 
 namespace {
 
-/// A folder to run the command in.
-struct EvalWorkspace {
-  TempFolder folder;
-  std::string out;
-  std::string err;
-
-  int q8c(const std::string& arguments) {
-    const int status = std::system(
-        fmt::format("cd '{}' && '{}' {} >stdout 2>stderr", folder.path(""), Q8C_COMMAND, arguments)
-            .c_str());
-    out = readFile(folder.path("stdout"));
-    err = readFile(folder.path("stderr"));
-    UNSCOPED_INFO("q8c " << arguments << "\n" << err);
-    return WEXITSTATUS(status);
-  }
-
-  void checkError(const std::string& arguments, int status, std::string_view message) {
-    CHECK(q8c(arguments) == status);
-    checkContains(err, message);
-  }
-
+struct EvalWorkspace : CommandFolder {
   [[nodiscard]] Tensor array(const std::string& name) const {
     return must(readTensors(folder.path(name))).at(0).tensor;
   }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "runtime/kernels/weight_store.h"
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {
@@ -276,6 +277,20 @@ TEST_CASE("3 x 3 convolution is exact where Winograd's transforms are largest") 
   // A weight of 227 is the largest whose transform fits int16.
   const Q8Params params{.aZeroPoint = GENERATE(-128, 127), .bZeroPoint = GENERATE(99, 100, 127)};
   checkConvSums(image, levelsOf({2, 3, 3, 8}, -128), params);
+}
+
+TEST_CASE("without Winograd, weights take no more memory than in the file") {
+  const Tensor weights = randomTensor(DType::Int8, {64, 3, 3, 64}, 1);
+  const KernelOperand operands[] = {{{DType::Int8, {1, 56, 56, 64}}}, {weights.type(), &weights}};
+  for (const Isa isa : availableIsas()) {
+    const auto growth = [&](bool winograd) {
+      WeightStore store;
+      const auto kernel = makeKernel(Q8<ConvOp>{}, operands, {isa, winograd}, store);
+      return kernel->traits().weightBytes / weights.elements();
+    };
+    CHECK(growth(true) == 8);
+    CHECK(growth(false) == 1);
+  }
 }
 
 TEST_CASE("int_matmul is exact") {

@@ -137,3 +137,14 @@ TEST_CASE("a pool runs every task once, loop after loop") {
   CHECK(runs == std::vector<int>(64, 500));
   CHECK(badThreads == 0);
 }
+
+TEST_CASE("a pool's workers take over the tasks of a thread that is held up") {
+  ThreadPool pool(2);
+  constexpr int kTasks = 10;
+  std::atomic<int> finished = 0;
+  pool.forEach(kTasks, [&](int64_t task, int /*thread*/) {
+    while (task == 0 && finished < kTasks - 1) std::this_thread::yield();
+    ++finished;
+  });
+  CHECK(finished == kTasks);
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdlib>
+
+#include "tests/support/testing.h"
+
+namespace q8c::testing {
+
+/// A folder to run the command in.
+struct CommandFolder {
+  TempFolder folder;
+  std::string out;
+  std::string err;
+
+  int q8c(const std::string& arguments) {
+    const int status = std::system(
+        fmt::format("cd '{}' && '{}' {} >stdout 2>stderr", folder.path(""), Q8C_COMMAND, arguments)
+            .c_str());
+    out = readFile(folder.path("stdout"));
+    err = readFile(folder.path("stderr"));
+    UNSCOPED_INFO("q8c " << arguments << "\n" << err);
+    return WEXITSTATUS(status);
+  }
+
+  void checkError(const std::string& arguments, int status, std::string_view message) {
+    CHECK(q8c(arguments) == status);
+    checkContains(err, message);
+  }
+};
+
+}  // namespace q8c::testing
