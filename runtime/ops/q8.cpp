@@ -62,8 +62,9 @@ Result<TensorType> DynamicQ8<Product>::infer(OperandTypes operands) const {
   return product.infer(quantized);
 }
 
-template struct DynamicQ8<MatmulOp>;
-template struct DynamicQ8<ConvOp>;
+// Clang 14 would instantiate secondRounding() too, whatever its constraint says.
+template Result<TensorType> DynamicQ8<MatmulOp>::infer(OperandTypes operands) const;
+template Result<TensorType> DynamicQ8<ConvOp>::infer(OperandTypes operands) const;
 template struct Q8<MatmulOp>;
 template struct Q8<ConvOp>;
 template struct Q8<BinaryOp>;
