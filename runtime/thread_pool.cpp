@@ -135,7 +135,8 @@ void ThreadPool::runTasks(int thread) {
       ++finished;
     }
   }
-  if (finished > 0 && (unfinished_ -= finished) == 0 && thread > 0) wakeSleepers();
+  const bool wasLast = finished > 0 && unfinished_.fetch_sub(finished) == finished;
+  if (wasLast && thread > 0) wakeSleepers();
 }
 
 void ThreadPool::work(int thread) {

@@ -147,7 +147,7 @@ TEST_CASE("attention is one step that reads and writes the heads in place") {
 
 TEST_CASE("attention takes its operands from slices, expands and transposes") {
   Model m;
-  const Value all = m.input(kFloat, {1, 37, 3 * 48});
+  const Value all = m.input(kFloat, {1, 37, 144});
   const auto part = [&](int64_t start, int64_t step) {
     return m(SliceOp{2, start, 48, step}, {all});
   };

@@ -58,8 +58,7 @@ class Tile {
     const std::byte* rows[Rows];
     unrolled<Rows>([&](int row) { rows[row] = product.rows[firstRow + row]; });
     const std::byte* line = product.panel;
-    int64_t offset = 0;
-    const auto step = [&]() Q8C_VECTOR_LAMBDA {
+    const auto step = [&](int64_t offset) Q8C_VECTOR_LAMBDA {
       FloatVec lines[Words::kWords][Vectors];
       unrolled<Words::kWords>([&](int word) Q8C_VECTOR_LAMBDA {
         unrolled<Vectors>([&](int vector) Q8C_VECTOR_LAMBDA {
@@ -71,19 +70,18 @@ class Tile {
       });
       unrolled<Rows>([&](int row)
                          Q8C_VECTOR_LAMBDA { Words::step(rows[row] + offset, lines, sums_[row]); });
-      offset += kStepBytes;
     };
     int64_t start = 0;
     for (int64_t left = runs.outerCount * runs.innerCount, inner = 0; left > 0; --left) {
-      offset = start + inner * runs.innerBytes;
+      int64_t offset = start + inner * runs.innerBytes;
       const int64_t end = offset + (runs.words & -kSteps) * kWordBytes;
-      while (offset != end) {
+      for (; offset != end; offset += kSteps * kStepBytes) {
         fetchIntoSecondCache(fetch);
         fetch += fetchStep;
-        step();
-        if constexpr (kSteps == 2) step();
+        step(offset);
+        if constexpr (kSteps == 2) step(offset + kStepBytes);
       }
-      if (kSteps == 2 && HWY_UNLIKELY(runs.words % 2 != 0)) step();
+      if (kSteps == 2 && HWY_UNLIKELY(runs.words % 2 != 0)) step(end);
       if (++inner == runs.innerCount) {
         inner = 0;
         start += runs.outerBytes;
