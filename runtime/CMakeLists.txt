@@ -11,6 +11,7 @@ add_library(q8c_runtime STATIC
   arena_planner.cpp
   files.cpp
   isa.cpp
+  matrices.cpp
   names.cpp
   program.cpp
   q8p_reader.cpp
@@ -21,6 +22,7 @@ add_library(q8c_runtime STATIC
   tensor.cpp
   tensor_type.cpp
   thread_pool.cpp
+  tuning_cache.cpp
   ops/checks.cpp
   ops/elementwise.cpp
   ops/indexing.cpp
@@ -37,7 +39,8 @@ add_library(q8c_runtime STATIC
   schedule/siblings.cpp
   schedule/stages.cpp
   schedule/stripes.cpp
-  schedule/views.cpp)
+  schedule/views.cpp
+  tuning/race.cpp)
 add_library(q8c::runtime ALIAS q8c_runtime)
 target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/isa.h"
+#include "runtime/matrices.h"
+#include "runtime/thread_pool.h"
+#include "runtime/tuning_cache.h"
+
+// Exact products of int8 matrices, [M, K] by [K, N], for any sizes and strides. An operand with one
+// matrix serves all batches of the other. K may be at most kMaxIntMatmulDepth.
+namespace q8c {
+
+namespace kernels {
+class StridedMatmul;
+}
+
+struct MatmulOptions {
+  /// Null to work on the calling thread alone.
+  ThreadPool* pool = nullptr;
+  /// A packed operand keeps the one that it was packed for.
+  Isa isa = bestIsa();
+  /// Where to look up the fastest way for a shape.
+  TuningCache* tuning = nullptr;
+  /// Whether to time the ways for a shape that `tuning` lacks, and record the winner there.
+  bool tunes = false;
+};
+
+/// A second operand that is laid out once for many products. It is immutable, so threads may share
+/// it, and needs nothing of the original.
+class PackedMatrices {
+ public:
+  static Result<PackedMatrices> pack(const Int8Matrices& b, Isa isa = bestIsa());
+
+ private:
+  friend class kernels::StridedMatmul;
+  struct Panels;
+  explicit PackedMatrices(std::shared_ptr<const Panels> panels) : panels_(std::move(panels)) {}
+
+  std::shared_ptr<const Panels> panels_;
+};
+
+// NOLINTBEGIN(readability-identifier-naming): they have the names that torchao's users know.
+
+Status int_matmul(const Int8Matrices& a, const Int8Matrices& b, const Matrices<int32_t>& result,
+                  const MatmulOptions& options = {});
+Status int_matmul(const Int8Matrices& a, const PackedMatrices& b, const Matrices<int32_t>& result,
+                  const MatmulOptions& options = {});
+
+Status int_scaled_matmul(const Int8Matrices& a, const Int8Matrices& b, const Scales& scales,
+                         const Matrices<float>& result, const MatmulOptions& options = {});
+Status int_scaled_matmul(const Int8Matrices& a, const PackedMatrices& b, const Scales& scales,
+                         const Matrices<float>& result, const MatmulOptions& options = {});
+
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace q8c
