@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "runtime/kernels/fused.h"
 #include "runtime/kernels/gemm.h"
 
@@ -7,6 +5,29 @@ namespace q8c::kernels {
 namespace {
 
 int64_t rowStrideOf(const Strided& view) { return view.strides[view.strides.rank() - 2]; }
+
+bool sharesKeys(const Attention& a, int axis) {
+  return a.ofKeys.strides[axis] == 0 && a.ofValues.strides[axis] == 0;
+}
+
+/// Heads with the same keys and values are just more queries, where their rows are evenly spaced.
+Attention withSharedHeadsAsQueries(Attention a) {
+  std::vector<Dims*> strides{&a.ofQueries.strides, &a.ofResult.strides};
+  if (a.ofChoices) strides.push_back(&a.ofChoices->strides);
+  if (a.ofAddends) strides.push_back(&a.ofAddends->strides);
+  const int rowAxis = a.batches.rank();
+  for (int axis = rowAxis - 1; axis >= 0; --axis) {
+    const auto continues = [&](const Dims* view) {
+      return a.queries == 1 || (*view)[axis] == a.queries * (*view)[rowAxis];
+    };
+    if (a.batches[axis] == 1 || !sharesKeys(a, axis) ||
+        !std::all_of(strides.begin(), strides.end(), continues))
+      continue;
+    for (Dims* view : strides) (*view)[rowAxis] = (*view)[a.queries == 1 ? axis : rowAxis];
+    a.queries *= std::exchange(a.batches[axis], 1);
+  }
+  return a;
+}
 
 /// One of attention's two products, and where it keeps its operands in a thread's scratch.
 class HeadProduct {
@@ -103,24 +124,28 @@ class AttentionKernel final : public Kernel {
   }
 
   [[nodiscard]] Status run(const KernelCall& call) const override {
-    const int64_t heads = a_.batches.elements();
     const int64_t threads = threadsOf(call.pool);
-    const int64_t blocks = divideUp(a_.queries, kMaxScoreRows);
-    // Threads that share a head each pack it, so they do so only to balance few heads.
-    const int64_t parts =
-        heads >= 4 * threads ? 1 : std::min(blocks, threads / std::gcd(heads, threads));
-    forEachItem(
-        call.pool, heads * parts, a_.queries * a_.keys / parts, [&](int64_t item, int thread) {
-          const int64_t head = item / parts;
-          const int64_t part = item % parts;
-          std::byte* scratch = call.scratch + thread * scratch_.bytes();
-          scoring_.packSecond(floatsOf(call.inputs[1]) + offsetOf(a_.ofKeys, head, 0), scratch);
-          mixing_.packSecond(floatsOf(call.inputs[2]) + offsetOf(a_.ofValues, head, 0), scratch);
-          for (int64_t block = blocks * part / parts; block < blocks * (part + 1) / parts;
-               ++block) {
-            attend(call, head, block * kMaxScoreRows, scratch);
-          }
-        });
+    const int64_t blocksPerHead = divideUp(a_.queries, kMaxScoreRows);
+    const int64_t blocks = a_.batches.elements() * blocksPerHead;
+    int64_t packs = 1;
+    for (int axis = 0; axis < a_.batches.rank(); ++axis)
+      packs *= sharesKeys(a_, axis) ? 1 : a_.batches[axis];
+    // Threads that share keys each pack them, so they do so only to balance few heads.
+    const int64_t items = packs >= 4 * threads ? packs : std::min(threads, blocks);
+    const int64_t elements = (a_.batches.elements() * a_.queries + packs * a_.depth) * a_.keys;
+    forEachItem(call.pool, items, elements / items, [&](int64_t item, int thread) {
+      std::byte* scratch = call.scratch + thread * scratch_.bytes();
+      const float* packedKeys = nullptr;
+      const float* packedValues = nullptr;
+      for (int64_t block = blocks * item / items; block < blocks * (item + 1) / items; ++block) {
+        const int64_t head = block / blocksPerHead;
+        const float* keys = floatsOf(call.inputs[1]) + offsetOf(a_.ofKeys, head, 0);
+        const float* values = floatsOf(call.inputs[2]) + offsetOf(a_.ofValues, head, 0);
+        if (std::exchange(packedKeys, keys) != keys) scoring_.packSecond(keys, scratch);
+        if (std::exchange(packedValues, values) != values) mixing_.packSecond(values, scratch);
+        attend(call, head, block % blocksPerHead * kMaxScoreRows, scratch);
+      }
+    });
     return {};
   }
 
@@ -199,8 +224,8 @@ class AttentionKernel final : public Kernel {
 }  // namespace
 
 KernelPtr makeAttention(const Attention& attention, Isa isa) {
-  if (std::max(attention.depth, attention.keys) > kMaxExactDepth) return nullptr;
-  return std::make_unique<AttentionKernel>(attention, loopsFor(isa));
+  static_assert(kMaxAttentionDepth <= kMaxExactDepth);
+  return std::make_unique<AttentionKernel>(withSharedHeadsAsQueries(attention), loopsFor(isa));
 }
 
 }  // namespace q8c::kernels

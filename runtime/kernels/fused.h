@@ -45,7 +45,9 @@ struct Attention {
   std::optional<Strided> ofAddends{};
 };
 
-/// Null if int32 cannot hold its sums.
+/// The most keys, and the greatest depth, whose sums int32 holds.
+constexpr int64_t kMaxAttentionDepth = 33024;
+
 std::unique_ptr<Kernel> makeAttention(const Attention& attention, Isa isa);
 
 }  // namespace q8c::kernels

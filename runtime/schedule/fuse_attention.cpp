@@ -24,10 +24,9 @@ class AttentionMatch {
     attention.keys = dims_.back();
     attention.depth = dimsOf(scoring.operands[0]).back();
 
-    std::vector<ValueId> masks;
     takeFactor();
-    takeChoices(masks);
-    takeAddends(masks);
+    takeChoices();
+    takeAddends();
     const auto* softmax = nextAs<SoftmaxOp>();
     if (softmax == nullptr || softmax->log || softmax->axis != rank - 1) return false;
     attention.safe = softmax->safe;
@@ -41,24 +40,30 @@ class AttentionMatch {
     if (mixed.rank() != rank || !std::equal(dims_.begin(), dims_.end() - 1, mixed.begin()))
       return false;
     attention.width = mixed.back();
+    mixing_ = mixing;
     advance();
     takeResult();
+    return std::max(attention.depth, attention.keys) <= kernels::kMaxAttentionDepth;
+  }
 
-    const View queries = rowsOf(scoring.operands[0]);
-    const View keys = secondOperandOf(scoring);
-    const View values = secondOperandOf(*mixing);
-    attention.ofQueries = queries.place;
-    attention.ofKeys = keys.place;
-    attention.ofValues = values.place;
-    operands = {queries.base, keys.base, values.base};
-    operands.insert(operands.end(), masks.begin(), masks.end());
-    return true;
+  /// Finds where the kernel's operands lie, and gives the values that hold them.
+  [[nodiscard]] std::vector<ValueId> locateOperands() {
+    std::vector<ValueId> operands;
+    const auto take = [&](const View& view) {
+      operands.push_back(view.base);
+      return view.place;
+    };
+    attention.ofQueries = take(rowsOf(tasks_[0]->operands[0]));
+    attention.ofKeys = take(secondOperandOf(*tasks_[0]));
+    attention.ofValues = take(secondOperandOf(*mixing_));
+    if (choices_) attention.ofChoices = take(rowsOf(*choices_));
+    if (addends_) attention.ofAddends = take(rowsOf(*addends_));
+    return operands;
   }
 
   [[nodiscard]] const std::vector<const Task*>& tasks() const { return tasks_; }
 
   kernels::Attention attention{};
-  std::vector<ValueId> operands;
 
  private:
   [[nodiscard]] const Dims& dimsOf(ValueId value) const { return schedule_.values[value].dims; }
@@ -103,29 +108,25 @@ class AttentionMatch {
     advance();
   }
 
-  void takeChoices(std::vector<ValueId>& masks) {
+  void takeChoices() {
     if (nextAs<WhereOp>() == nullptr) return;
     const float* fill = scalarOf(otherOperand());
-    if (fill == nullptr || !takeMask(next()->operands[0], attention.ofChoices, masks)) return;
+    if (fill == nullptr || !hasAllKeys(next()->operands[0])) return;
+    choices_ = next()->operands[0];
     attention.terms.fill = *fill;
     attention.terms.fillsWhere = next()->operands[2] == current();
     advance();
   }
 
-  void takeAddends(std::vector<ValueId>& masks) {
+  void takeAddends() {
     const auto* binary = nextAs<BinaryOp>();
-    if (binary != nullptr && binary->fn == BinaryFn::Add &&
-        takeMask(otherOperand(), attention.ofAddends, masks))
-      advance();
+    if (binary == nullptr || binary->fn != BinaryFn::Add || !hasAllKeys(otherOperand())) return;
+    addends_ = otherOperand();
+    advance();
   }
 
-  bool takeMask(ValueId mask, std::optional<kernels::Strided>& place,
-                std::vector<ValueId>& masks) const {
-    if (dimsOf(mask).rank() == 0 || dimsOf(mask).back() != attention.keys) return false;
-    const View view = rowsOf(mask);
-    place = view.place;
-    masks.push_back(view.base);
-    return true;
+  [[nodiscard]] bool hasAllKeys(ValueId mask) const {
+    return dimsOf(mask).rank() > 0 && dimsOf(mask).back() == attention.keys;
   }
 
   /// Writes straight into the place of a permute that puts the heads side by side.
@@ -171,6 +172,9 @@ class AttentionMatch {
   /// Of the scores.
   Dims dims_;
   std::vector<const Task*> tasks_;
+  const Task* mixing_ = nullptr;
+  std::optional<ValueId> choices_;
+  std::optional<ValueId> addends_;
 };
 
 }  // namespace
@@ -179,26 +183,30 @@ void fuseAttention(Schedule& schedule) {
   std::vector<Task>& tasks = schedule.tasks;
   Uses uses(schedule);
   std::vector<bool> isDone(tasks.size());
+  const auto indexOf = [&](const Task* task) { return task - tasks.data(); };
+  std::vector<AttentionMatch> matches;
+  for (const Task& task : tasks) {
+    if (!task.op.is<DynamicQ8<MatmulOp>>()) continue;
+    AttentionMatch found(schedule, uses, task);
+    // Two products whose scores are added would both claim the rest.
+    const auto isClaimed = [&](const Task* part) {
+      return static_cast<bool>(isDone[indexOf(part)]);
+    };
+    if (!found.match() || std::any_of(found.tasks().begin(), found.tasks().end(), isClaimed))
+      continue;
+    for (const Task* part : found.tasks()) isDone[indexOf(part)] = true;
+    // No view may read through a permute that is now part of a match.
+    uses.forgetWriterOf(found.tasks().back()->result);
+    matches.push_back(std::move(found));
+  }
+
   std::vector<std::pair<size_t, Task>> fused;
-  for (size_t index = 0; index < tasks.size(); ++index) {
-    if (isDone[index] || !tasks[index].op.is<DynamicQ8<MatmulOp>>()) continue;
-    AttentionMatch found(schedule, uses, tasks[index]);
-    if (!found.match()) continue;
-    std::unique_ptr<Kernel> kernel = kernels::makeAttention(found.attention, schedule.isa);
-    if (!kernel) continue;
-    Task task{tasks[index].op,
-              schedule.addKernel(std::move(kernel)),
-              found.operands,
-              found.tasks().back()->result,
-              {},
-              true};
-    for (const Task* part : found.tasks()) {
-      task.steps.insert(task.steps.end(), part->steps.begin(), part->steps.end());
-      isDone[part - tasks.data()] = true;
-    }
-    // Later views must not read through a permute that is now part of this task.
-    uses.forgetWriterOf(task.result);
-    fused.emplace_back(found.tasks().back() - tasks.data(), std::move(task));
+  for (AttentionMatch& found : matches) {
+    Task task{found.tasks()[0]->op,         nullptr, found.locateOperands(),
+              found.tasks().back()->result, {},      true};
+    task.kernel = schedule.addKernel(kernels::makeAttention(found.attention, schedule.isa));
+    for (const Task* part : found.tasks()) task.steps.push_back(part->steps[0]);
+    fused.emplace_back(indexOf(found.tasks().back()), std::move(task));
   }
   for (auto& [index, task] : fused) {
     tasks[index] = std::move(task);

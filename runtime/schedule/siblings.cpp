@@ -45,11 +45,16 @@ std::optional<Siblings> Siblings::find(const Schedule& schedule, size_t first) {
 
 void Siblings::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const {
   const int64_t count = std::ssize(tasks_);
-  const int64_t parts = pool.threads() / std::gcd<int64_t>(count, pool.threads());
+  const auto isAsWide = [&](const Task& task) {
+    return values[task.result].dims == values[tasks_[0].result].dims;
+  };
+  // Unless they are alike, each thread takes a part of every product.
+  const bool areAlike = std::all_of(tasks_.begin(), tasks_.end(), isAsWide);
+  const int64_t parts = pool.threads() / (areAlike ? std::gcd<int64_t>(count, pool.threads()) : 1);
   const int64_t elements =
       values[tasks_[0].operands[0]].elements() + values[tasks_[0].operands[1]].elements();
   kernels::forEachItem(pool, count * parts, elements, [&](int64_t item, int thread) {
-    const Task& task = tasks_[item / parts];
+    const Task& task = tasks_[item % count];
     const TensorView& result = values[task.result];
     [[maybe_unused]] const Status status =
         task.kernel->run({.op = task.op,
@@ -58,7 +63,7 @@ void Siblings::run(std::span<const TensorView> values, std::byte* scratch, Threa
                           .result = const_cast<void*>(result.data),
                           .scratch = scratch + thread * threadBytes_,
                           .pool = ThreadPool::serial(),
-                          .part = item % parts,
+                          .part = item / count,
                           .parts = parts});
     assert(status.ok());
   });

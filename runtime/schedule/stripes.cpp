@@ -153,8 +153,26 @@ bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
          productRows / stripes_ >= kMinProductRows;
 }
 
-/// Places a thread's buffers. It fails if a window has nothing but padding in some stripe.
-bool Stripes::layOut(std::span<const TensorView> values) {
+/// Whether every window has rows to read in every stripe, and few are read or computed twice.
+bool Stripes::overlapsLittle(std::span<const TensorView> values) const {
+  for (const Member& member : members_) {
+    if (!member.access.window) continue;
+    const int64_t height = values[member.task->operands[0]].dims[axis_];
+    int64_t total = 0;
+    for (int64_t stripe = 0; stripe < stripes_; ++stripe) {
+      const Rows read =
+          member.access.window->inputsOf(rowsOf(values, stripe)[member.section], height);
+      if (read.end <= read.first) return false;
+      total += read.end - read.first;
+    }
+    // Rows from outside are at most copied again.
+    if (total > (member.writers[0] ? height + height / 10 : 2 * height)) return false;
+  }
+  return true;
+}
+
+/// Places a thread's buffers.
+void Stripes::layOut(std::span<const TensorView> values) {
   // Member i has its result in buffer 2i and its scratch in buffer 2i + 1.
   std::vector<Lifetime> buffers;
   for (size_t index = 0; index < members_.size(); ++index) {
@@ -168,8 +186,6 @@ bool Stripes::layOut(std::span<const TensorView> values) {
     for (size_t index = 0; index < members_.size(); ++index) {
       const Member& member = members_[index];
       const Call call = callOf(member, values, 0, sections, nullptr);
-      if (call.result.dims[axis_] <= 0 || (member.access.window && call.inputs[0].dims[axis_] <= 0))
-        return false;
       const auto grow = [&](size_t buffer, size_t bytes) {
         buffers[buffer].bytes = std::max(buffers[buffer].bytes, bytes);
       };
@@ -185,7 +201,6 @@ bool Stripes::layOut(std::span<const TensorView> values) {
     members_[index].scratchOffset = plan.offsets[2 * index + 1];
   }
   threadBytes_ = alignUp(plan.bytes);
-  return true;
 }
 
 std::optional<Stripes> Stripes::find(const Schedule& schedule, const Uses& uses, size_t first) {
@@ -193,7 +208,9 @@ std::optional<Stripes> Stripes::find(const Schedule& schedule, const Uses& uses,
   const size_t end = std::min(first + kMaxTasks, schedule.tasks.size());
   while (first < end && stripes.append(schedule, uses, schedule.tasks[first])) ++first;
   for (; !stripes.members_.empty(); stripes.members_.pop_back()) {
-    if (stripes.divide(schedule, uses) && stripes.layOut(schedule.values)) return stripes;
+    if (!stripes.divide(schedule, uses) || !stripes.overlapsLittle(schedule.values)) continue;
+    stripes.layOut(schedule.values);
+    return stripes;
   }
   return std::nullopt;
 }

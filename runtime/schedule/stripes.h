@@ -64,7 +64,8 @@ class Stripes {
   static std::optional<Access> accessOf(const Schedule& schedule, const Task& task);
   [[nodiscard]] bool append(const Schedule& schedule, const Uses& uses, const Task& task);
   [[nodiscard]] bool divide(const Schedule& schedule, const Uses& uses);
-  [[nodiscard]] bool layOut(std::span<const TensorView> values);
+  [[nodiscard]] bool overlapsLittle(std::span<const TensorView> values) const;
+  void layOut(std::span<const TensorView> values);
 
   [[nodiscard]] Sections rowsOf(std::span<const TensorView> values, int64_t stripe) const;
   /// Without `scratch`, it has sizes but no data.

@@ -171,6 +171,31 @@ TEST_CASE("one attention may read another's permuted result") {
   CHECK(m.check({x}) == 4);
 }
 
+TEST_CASE("attention may read the permuted result of one that starts after it") {
+  Model m;
+  const Value x = m.input(kFloat, {1, 9, 9, 8});
+  const Value scores = m(dynamicMatmul(true), {x, x});
+  const Value inner = m(PermuteOp{{0, 2, 1, 3}}, {mix(m, m(dynamicMatmul(true), {x, x}), x)});
+  CHECK(m.check({mix(m, scores, inner)}) == 4);
+}
+
+TEST_CASE("of two products whose scores are added, one is the other's mask") {
+  Model m;
+  const Value x = m.input(kFloat, {8, 8});
+  const auto scores = [&] { return m(dynamicMatmul(true), {x, m.input(kFloat, {8, 8})}); };
+  CHECK(m.check({mix(m, m(BinaryOp{BinaryFn::Add}, {scores(), scores()}), x)}) == 4);
+}
+
+TEST_CASE("heads may share their keys and values") {
+  const int64_t queries = GENERATE(1, 5);
+  const Dims mask = GENERATE_COPY(Dims{40}, Dims{2, 1, queries, 40}, Dims{2, 30, queries, 40});
+  Model m;
+  const Value keys = m.input(kFloat, {GENERATE(1, 2), 1, 40, 8});
+  const Value scores = m(dynamicMatmul(true), {m.input(kFloat, {2, 30, queries, 8}), keys});
+  const Value masked = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, mask)});
+  CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mix(m, masked, keys)})}) == 5);
+}
+
 TEST_CASE("fused attention keeps masked rows, NaNs and infinities as they were") {
   Tensor mask = Tensor::filled(kFloat, {6, 20}, 0);
   const std::span<float> terms = mask.mutableValues<float>();
@@ -244,6 +269,14 @@ TEST_CASE("an inverted residual block runs in stripes that overlap") {
   const Value sum = m(Q8<BinaryOp>{{}, {.dtype = DType::Int8, .scale = 1.3F}},
                       {convolve(m, filtered, 4, 1, {}), x});
   CHECK(m.check({m(LookupOp{}, {sum, m.constant(DType::Int8, {256})})}) == 5);
+}
+
+TEST_CASE("a window that reaches far starts stripes of its own") {
+  Model m;
+  const Value x = convolve(m, m.input(DType::Int8, {1, tallHeight(), 64, 4}), 40, 1, {});
+  const int64_t apart = tallHeight() / 8;
+  CHECK(m.check({convolve(m, x, 40, 3, {.dilation = {apart, 1}, .padding = {apart, 1, apart, 1}},
+                          40)}) == 1);
 }
 
 TEST_CASE("random chains of windows give the same bytes in stripes") {
