@@ -6,7 +6,7 @@ PYTHON ?= python3
 DIFFERENTIAL_FLAGS ?=
 BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: all configure demo test test-differential update-golden lint format clean
+.PHONY: all configure demo test test-aarch64 test-differential update-golden lint format clean
 
 all: configure
 	$(BUILD_TARGET) q8c
@@ -23,6 +23,14 @@ demo: configure
 test: configure
 	$(BUILD_TARGET) all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+test-aarch64: configure
+	@scripts/install-packages aarch64
+	$(BUILD_TARGET) q8c run_seeded
+	cmake -S . -B $(BUILD)/aarch64 -G Ninja --toolchain cmake/aarch64-linux-gnu.cmake \
+	  -DQ8C_BUILD_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING --no-warn-unused-cli
+	cmake --build $(BUILD)/aarch64 --parallel $(JOBS) --target kernels_test runtime_test run_seeded
+	tests/cross/aarch64 $(BUILD) $(BUILD)/aarch64 $(JOBS)
 
 test-differential: all
 	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)

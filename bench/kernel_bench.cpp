@@ -46,7 +46,7 @@ class InnerLoop {
       : columns_(request.loops.products.panelsAtOnce * kPanelColumns),
         memory_(Tensor::filled(DType::Int8, {(kMaxPanelsAtOnce + 1) * kPanelBytes}, 1)) {
     const Packing packing{DType::Int8, 1, weights.dims[0], 1, weights.dims[1], true};
-    multiplier_ = PackedWeights(&weights, packing, 0, packing.depth(), request).multiplier();
+    multiplier_ = PackedWeights(&weights, packing, 0, true, request).multiplier();
   }
 
   /// Gives the number of multiplications, which is about `wanted`.

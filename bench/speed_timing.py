@@ -121,4 +121,5 @@ def start(case: Case, model: Path, q8c: Q8c, threads: int) -> AbstractContextMan
         path.read_bytes()
     arguments = [str(model), f"--input={case.input}", f"--threads={threads}"]
     is_q8c = model.suffix == ".q8p"
-    return start_q8c(case, arguments, q8c) if is_q8c else start_peer(case, arguments)
+    untuned = [*arguments, "--tuning-cache", ""]
+    return start_q8c(case, untuned, q8c) if is_q8c else start_peer(case, arguments)

@@ -1,21 +1,44 @@
 find_package(Threads REQUIRED)
+find_program(Q8C_FLATC flatc REQUIRED)
+
+# The runtime can do with these libraries' headers, so a cross-build takes this machine's.
+function(q8c_headers_as target header)
+  string(MAKE_C_IDENTIFIER Q8C_FOLDER_OF_${header} folder)
+  find_path(${folder} ${header} REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  # The folder may hold this machine's C library too, which must not hide the target's.
+  target_compile_options(${target} INTERFACE -idirafter${${folder}})
+endfunction()
+
+if(CMAKE_CROSSCOMPILING AND NOT Q8C_BUILD_COMPILER)
+  q8c_headers_as(fmt::fmt fmt/core.h)
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+  q8c_headers_as(hwy::hwy hwy/highway.h)
+  q8c_headers_as(q8c_flatbuffers flatbuffers/flatbuffers.h)
+  return()
+endif()
+
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
-find_package(LLVM CONFIG REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(JPEG REQUIRED)
-find_package(PNG REQUIRED)
 
 # FlatBuffers has changed the case of its package name twice.
 find_package(flatbuffers CONFIG REQUIRED NAMES flatbuffers FlatBuffers Flatbuffers)
-find_program(Q8C_FLATC flatc REQUIRED)
 add_library(q8c_flatbuffers INTERFACE)
 if(TARGET flatbuffers::flatbuffers)
   target_link_libraries(q8c_flatbuffers INTERFACE flatbuffers::flatbuffers)
 else()
   target_link_libraries(q8c_flatbuffers INTERFACE flatbuffers::flatbuffers_shared)
 endif()
+
+if(NOT Q8C_BUILD_COMPILER)
+  return()
+endif()
+
+find_package(LLVM CONFIG REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 find_package(PkgConfig REQUIRED)

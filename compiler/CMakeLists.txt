@@ -40,7 +40,8 @@ add_executable(q8c
   cli/opt_command.cpp
   cli/paths.cpp
   cli/quantization_options.cpp
-  cli/run_command.cpp)
+  cli/run_command.cpp
+  cli/tune_command.cpp)
 target_link_libraries(q8c PRIVATE q8c_compiler CLI11::CLI11)
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_DEFINITIONS Q8C_VERSION="${PROJECT_VERSION}")

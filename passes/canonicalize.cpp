@@ -101,7 +101,7 @@ Node* moveWeightRight(Node& root, Rewriter& rewriter) {
 Node* absorbIntTranspose(Node& root, Rewriter& rewriter) {
   const auto* matmul = root.as<IntMatmulOp>();
   if (!matmul || !isTranspose(*root.operand(1))) return nullptr;
-  return rewriter.create(IntMatmulOp{{!matmul->op.transposeB}},
+  return rewriter.create(IntMatmulOp{{!matmul->op.transposeB}, matmul->wraps},
                          {root.operand(0), root.operand(1)->operand(0)});
 }
 

@@ -10,6 +10,7 @@ target_link_libraries(q8c_schema INTERFACE q8c_flatbuffers)
 add_library(q8c_runtime STATIC
   arena_planner.cpp
   files.cpp
+  int_matmul.cpp
   isa.cpp
   matrices.cpp
   names.cpp
@@ -40,7 +41,9 @@ add_library(q8c_runtime STATIC
   schedule/stages.cpp
   schedule/stripes.cpp
   schedule/views.cpp
-  tuning/race.cpp)
+  tuning/race.cpp
+  tuning/steps.cpp
+  tuning/tactics.cpp)
 add_library(q8c::runtime ALIAS q8c_runtime)
 target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)

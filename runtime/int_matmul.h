@@ -15,6 +15,10 @@ namespace kernels {
 class StridedMatmul;
 }
 
+namespace detail {
+struct PackedProduct;
+}
+
 struct MatmulOptions {
   /// Null to work on the calling thread alone.
   ThreadPool* pool = nullptr;
@@ -32,12 +36,17 @@ class PackedMatrices {
  public:
   static Result<PackedMatrices> pack(const Int8Matrices& b, Isa isa = bestIsa());
 
- private:
-  friend class kernels::StridedMatmul;
-  struct Panels;
-  explicit PackedMatrices(std::shared_ptr<const Panels> panels) : panels_(std::move(panels)) {}
+  // Without moves, none is ever empty.
+  PackedMatrices(const PackedMatrices&) = default;
+  PackedMatrices& operator=(const PackedMatrices&) = default;
 
-  std::shared_ptr<const Panels> panels_;
+ private:
+  friend struct detail::PackedProduct;
+  PackedMatrices(std::shared_ptr<const kernels::StridedMatmul> matmul, Isa isa)
+      : matmul_(std::move(matmul)), isa_(isa) {}
+
+  std::shared_ptr<const kernels::StridedMatmul> matmul_;
+  Isa isa_;
 };
 
 // NOLINTBEGIN(readability-identifier-naming): they have the names that torchao's users know.

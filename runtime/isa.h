@@ -1,14 +1,23 @@
 #pragma once
 
 #include "runtime/names.h"
+#include "runtime/result.h"
 
 namespace q8c {
 
-/// The instruction sets that have kernels, slowest first.
-Q8C_NAMED_ENUM(Isa, Scalar, Avx2, Avx512Vnni)
+/// The instruction sets that have kernels, slowest first within each architecture.
+Q8C_NAMED_ENUM(Isa, Scalar, Avx2, AvxVnni, Avx512Vnni, Amx, Neon, Dotprod, I8mm)
 
-/// Whether this build has kernels for `isa` and this CPU runs them.
+/// Whether this build has kernels for `isa`, and this CPU and its operating system run them. Asking
+/// about AMX asks Linux for leave to use it.
 bool isAvailable(Isa isa);
+std::vector<Isa> availableIsas();
 Isa bestIsa();
+
+/// The error names those that are available.
+Status checkAvailable(Isa isa);
+
+/// The make and model, as exactly as the system tells them.
+std::string cpuName();
 
 }  // namespace q8c

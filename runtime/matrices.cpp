@@ -100,12 +100,16 @@ Status checkScales(const Scales& scales, const Matrices<const void>& result) {
 
 }  // namespace
 
-Status checkSecondOperand(const MatrixPlace& b) {
-  Q8C_TRY(checkPlace("b", b));
-  if (b.view.rows <= kMaxIntMatmulDepth) return {};
+Status checkDepth(int64_t depth) {
+  if (depth <= kMaxIntMatmulDepth) return {};
   return makeError(
       "K is {}, and a sum of more than {} products could overflow int32; multiply it in parts",
-      b.view.rows, kMaxIntMatmulDepth);
+      depth, kMaxIntMatmulDepth);
+}
+
+Status checkSecondOperand(const MatrixPlace& b) {
+  Q8C_TRY(checkPlace("b", b));
+  return checkDepth(b.view.rows);
 }
 
 Status checkMatmul(const MatrixPlace& a, const MatrixPlace& b, bool isPacked, const Scales* scales,

@@ -56,6 +56,8 @@ struct MatrixPlace {
   int64_t elementBytes;
 };
 
+Status checkDepth(int64_t depth);
+
 /// Checks the sizes and the depth of a second operand.
 Status checkSecondOperand(const MatrixPlace& b);
 

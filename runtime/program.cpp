@@ -3,6 +3,7 @@
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/q8p_reader.h"
+#include "runtime/tuning/steps.h"
 
 namespace q8c {
 namespace {
@@ -26,7 +27,9 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   }
   TensorType type = Q8C_TRY(step.op.infer(types));
   values.push_back({std::move(type)});
-  return step.op.as<ReshapeOp>() ? nullptr : makeKernel(step.op, operands, options, store);
+  if (step.op.as<ReshapeOp>()) return std::unique_ptr<Kernel>();
+  return makeKernel(step.op, operands, options, store,
+                    tuning::tacticForStep(step.op, operands, options));
 }
 
 bool isLarge(const Tensor& constant) { return constant.bytes() >= kLargeBytes; }
@@ -64,7 +67,9 @@ Program::~Program() = default;
 
 Status Program::prepare(const KernelOptions& options, bool isMapped) {
   isa_ = options.isa;
-  if (!isAvailable(isa_)) return makeError("this CPU cannot run {} kernels", nameOf(isa_));
+  Q8C_TRY(checkAvailable(isa_));
+  if (options.tunes && (options.tuning == nullptr || options.tunedThreads < 1))
+    return makeError("`tunes` needs a cache in `tuning`, and at least one thread");
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
   if (isMapped) copySmallConstants(listing_);

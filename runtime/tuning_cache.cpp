@@ -153,13 +153,17 @@ void TuningCache::reject(const std::string& device, const std::string& problem) 
     const std::scoped_lock lock(mutex_);
     if (entries_.erase({device, problem}) == 0) return;
   }
-  warn_(fmt::format("{}: its choice for {} is stale; running that untuned", path_, problem));
+  warn_(fmt::format("{}: its choice for {} is stale; running that untuned",
+                    path_.empty() ? "the tuning cache" : path_, problem));
 }
 
-bool TuningCache::hasDevice(const std::string& device) const {
+std::map<std::string, std::string> TuningCache::entriesOf(const std::string& device) const {
   const std::scoped_lock lock(mutex_);
-  const auto entry = entries_.lower_bound({device, ""});
-  return entry != entries_.end() && entry->first.first == device;
+  std::map<std::string, std::string> found;
+  for (const auto& [key, choice] : entries_) {
+    if (key.first == device) found[key.second] = choice;
+  }
+  return found;
 }
 
 }  // namespace q8c

@@ -31,7 +31,8 @@ class TuningCache {
   /// Warns of an entry that names no choice that this build has, and forgets it.
   void reject(const std::string& device, const std::string& problem) const;
 
-  [[nodiscard]] bool hasDevice(const std::string& device) const;
+  /// The problems and choices of one device.
+  [[nodiscard]] std::map<std::string, std::string> entriesOf(const std::string& device) const;
 
  private:
   using Entries = std::map<std::pair<std::string, std::string>, std::string>;

@@ -8,20 +8,6 @@
 namespace q8c::cli {
 namespace {
 
-/// The data's first call, or seeded inputs.
-Result<Call> inputsFor(const Program& program, DataArguments input) {
-  const Signature& signature = program.signature();
-  if (input.path.empty()) return exampleInputs(signature);
-  input.limits.maxFiles = 1;
-  Call first;
-  const DataSet data = Q8C_TRY(openInput(input, program));
-  Q8C_TRY(data.forEachFile(signature, [&](size_t /*file*/, const CallGroup& group) {
-    if (first.empty()) first = group.calls.front();
-    return Status();
-  }));
-  return first;
-}
-
 std::string milliseconds(double value) { return fmt::format("{:.4f}", value); }
 
 std::string asJson(const Latency& latency, const Session& session, const ExecutionArguments& on) {
@@ -72,9 +58,9 @@ std::string asText(const Latency& latency, const Session& session, const Executi
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
   const Stopwatch loading;
-  Session session(Q8C_TRY(openProgram(execution.program, execution.kernels)), execution.threads);
+  Session session(Q8C_TRY(openProgram(execution)), execution.threads);
   const double loadMs = loading.milliseconds();
-  const Call inputs = Q8C_TRY(inputsFor(session.program(), execution.input));
+  const Call inputs = Q8C_TRY(timedInputs(session.program(), execution.input));
   Latency latency = Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})
                                 .within(execution.program.path));
   latency.firstMs += loadMs;

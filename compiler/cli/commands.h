@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct ExecutionArguments {
   DataArguments input;
   int threads = ThreadPool::availableCpus();
   KernelOptions kernels;
+  /// Empty for none. Unless it is given, it is the user's own.
+  std::optional<std::string> tuningCache;
 };
 
 struct CompileArguments {
@@ -52,6 +55,10 @@ struct BenchArguments {
   bool json = false;
 };
 
+struct TuneArguments {
+  ExecutionArguments execution;
+};
+
 struct ExplainArguments {
   ModelArguments model;
   CalibrationArguments calibration;
@@ -69,6 +76,7 @@ Status compileCommand(const CompileArguments& arguments);
 Status runCommand(const RunArguments& arguments);
 Status evalCommand(const EvalArguments& arguments);
 Status benchCommand(const BenchArguments& arguments);
+Status tuneCommand(const TuneArguments& arguments);
 Status explainCommand(const ExplainArguments& arguments);
 Status optCommand(const OptArguments& arguments);
 

@@ -49,13 +49,20 @@ void addProgram(CLI::App& command, ExecutionArguments& execution) {
   addModel(command, "program", "A .q8p program, or a model to run in float", execution.program);
 }
 
-/// Gives the option for the input data.
-CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
-  CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
+void addKernels(CLI::App& command, ExecutionArguments& execution) {
   addThreads(command, execution.threads);
   addChoice(command, "--isa", execution.kernels.isa, "Instruction set");
   command.add_flag("!--no-winograd", execution.kernels.winograd,
                    "Use less memory for 3x3 convolutions, and more time");
+  command.add_option_function<std::string>(
+      "--tuning-cache", [&execution](const std::string& path) { execution.tuningCache = path; },
+      "What `q8c tune` writes, or '' for none (default ~/.cache/q8c/tuning.txt)");
+}
+
+/// Gives the option for the input data.
+CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
+  CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
+  addKernels(command, execution);
   return input;
 }
 
@@ -111,6 +118,13 @@ void describe(CLI::App& command, BenchArguments& arguments) {
   command.footer("Example:\n  q8c bench resnet18.q8p --threads 1 --profile");
 }
 
+void describe(CLI::App& command, TuneArguments& arguments) {
+  command.description("Find the fastest way to run each product on this CPU, for later runs");
+  command.add_option("program", arguments.execution.program.path, "A .q8p program")->required();
+  addExecution(command, arguments.execution);
+  command.footer("Example:\n  q8c tune resnet18.q8p --threads 2");
+}
+
 void describe(CLI::App& command, ExplainArguments& arguments) {
   command.description("Show what runs in int8, and why the rest does not");
   addModel(command, "program", "A .q8p program, or a model", arguments.model);
@@ -151,6 +165,7 @@ int runCommandLine(int argc, char** argv) {
   addCommand(app, "run", runCommand, status);
   addCommand(app, "eval", evalCommand, status);
   addCommand(app, "bench", benchCommand, status);
+  addCommand(app, "tune", tuneCommand, status);
   addCommand(app, "explain", explainCommand, status);
   addCommand(app, "opt", optCommand, status);
   try {

@@ -2,8 +2,10 @@
 
 #include "compiler/cli/console.h"
 #include "compiler/cli/paths.h"
+#include "compiler/latency.h"
 #include "compiler/report_json.h"
 #include "runtime/q8p_reader.h"
+#include "runtime/tuning/tactics.h"
 
 namespace q8c::cli {
 namespace {
@@ -15,6 +17,24 @@ Result<Graph> withWarningsPrinted(Result<Graph> graph) {
     for (const std::string& warning : graph->warnings) printWarning(warning);
   }
   return graph;
+}
+
+Result<std::shared_ptr<const Program>> loadTuned(const ExecutionArguments& execution) {
+  const std::string path = tuningCachePath(execution);
+  bool hasWarned = false;
+  TuningCache cache(path, [&](const std::string& message) {
+    hasWarned = true;
+    printWarning(message);
+  });
+  KernelOptions options = execution.kernels;
+  options.tunedThreads = execution.threads;
+  const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
+  if (!cache.entriesOf(device).empty()) {
+    options.tuning = &cache;
+  } else if (execution.tuningCache && !path.empty() && !hasWarned) {
+    printWarning(fmt::format("{}: has nothing for {}; `q8c tune` adds that", path, device));
+  }
+  return Program::load(execution.program.path, options);
 }
 
 }  // namespace
@@ -40,14 +60,38 @@ Result<bool> isProgram(const ModelArguments& model) {
   return result;
 }
 
-Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model,
-                                                   const KernelOptions& options,
+std::string tuningCachePath(const ExecutionArguments& execution) {
+  if (execution.tuningCache) return *execution.tuningCache;
+  const auto folderIn = [](const char* variable) {
+    const char* folder = std::getenv(variable);
+    return std::string(folder != nullptr ? folder : "");
+  };
+  if (!folderIn("XDG_CACHE_HOME").empty()) return folderIn("XDG_CACHE_HOME") + "/q8c/tuning.txt";
+  return folderIn("HOME").empty() ? "" : folderIn("HOME") + "/.cache/q8c/tuning.txt";
+}
+
+Result<std::shared_ptr<const Program>> openProgram(const ExecutionArguments& execution,
                                                    const std::string& output) {
-  Q8C_TRY(checkOutputPath(output, {model.path}));
-  if (Q8C_TRY(isProgram(model))) return Program::load(model.path, options);
+  const ModelArguments& model = execution.program;
+  Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
+  Q8C_TRY(checkOutputPath(output, {model.path, tuningCachePath(execution)}));
+  if (Q8C_TRY(isProgram(model))) return loadTuned(execution);
   const Graph graph = Q8C_TRY(openFloatGraph(model));
   Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
-  return toProgram(graph, options.isa).within(model.path);
+  return toProgram(graph, execution.kernels.isa).within(model.path);
+}
+
+Result<Call> timedInputs(const Program& program, DataArguments input) {
+  const Signature& signature = program.signature();
+  if (input.path.empty()) return exampleInputs(signature);
+  input.limits.maxFiles = 1;
+  Call first;
+  const DataSet data = Q8C_TRY(openInput(input, program));
+  Q8C_TRY(data.forEachFile(signature, [&](size_t /*file*/, const CallGroup& group) {
+    if (first.empty()) first = group.calls.front();
+    return Status();
+  }));
+  return first;
 }
 
 Result<DataSet> openInput(const DataArguments& input, const Program& program) {

@@ -15,9 +15,14 @@ Result<Graph> openFloatGraph(const ModelArguments& model);
 /// Fails if it is a program and has options that only a model can take.
 Result<bool> isProgram(const ModelArguments& model);
 /// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
-Result<std::shared_ptr<const Program>> openProgram(const ModelArguments& model,
-                                                   const KernelOptions& options,
-                                                   const std::string& output = {});
+Result<std::shared_ptr<const Program>> openProgram(const ExecutionArguments& execution,
+                                                   const std::string& output = "");
+
+/// Empty if there is none.
+std::string tuningCachePath(const ExecutionArguments& execution);
+
+/// The data's first call, or seeded inputs.
+Result<Call> timedInputs(const Program& program, DataArguments input);
 
 /// Images are preprocessed as the program remembers, except where the arguments say otherwise.
 Result<DataSet> openInput(const DataArguments& input, const Program& program);

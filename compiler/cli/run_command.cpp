@@ -64,8 +64,7 @@ Status writeOutputs(const std::string& path, const Call& outputs) {
 
 Status runCommand(const RunArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  Session session(Q8C_TRY(openProgram(execution.program, execution.kernels, arguments.output)),
-                  execution.threads);
+  Session session(Q8C_TRY(openProgram(execution, arguments.output)), execution.threads);
   const DataSet data = Q8C_TRY(openInput(execution.input, session.program()));
   Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
                           : checkOutputFile(arguments.output, ".npz", {execution.input.path}));

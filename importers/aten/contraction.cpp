@@ -20,7 +20,8 @@ Value integerMatmul(const Value& a, const Value& b, const MatmulOp& op) {
     return makeError("cannot multiply matrices of {} and {}", nameOf(a.dtype()), nameOf(b.dtype()));
   }
   if (byteWidth(a.dtype()) == 1) {
-    return cast(emit(IntMatmulOp{op}, {cast(a, DType::Int8), cast(b, DType::Int8)}), a.dtype());
+    return cast(emit(IntMatmulOp{op, true}, {cast(a, DType::Int8), cast(b, DType::Int8)}),
+                a.dtype());
   }
   Q8C_TRY(expectSameSize(a.size(-1), b.size(op.transposeB ? -1 : -2), "the inner sizes"));
   const Value rows = unsqueeze(a, a.rank() - 1);

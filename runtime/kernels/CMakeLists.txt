@@ -1,3 +1,13 @@
+# Each is empty on other architectures.
+set(instruction_sets
+  loops/amx.cpp
+  loops/avx2.cpp
+  loops/avx512_vnni.cpp
+  loops/avx_vnni.cpp
+  loops/dotprod.cpp
+  loops/i8mm.cpp
+  loops/neon.cpp)
+
 add_library(q8c_kernels OBJECT
   attention.cpp
   conv.cpp
@@ -17,12 +27,12 @@ add_library(q8c_kernels OBJECT
   quad_conv.cpp
   reductions.cpp
   row_levels.cpp
+  strided_matmul.cpp
   strides.cpp
   weight_store.cpp
   winograd.cpp
   work.cpp
-  loops/avx2.cpp
-  loops/avx512_vnni.cpp
+  ${instruction_sets}
   loops/rare.cpp
   loops/scalar.cpp)
 target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR})
@@ -30,8 +40,7 @@ target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
 # Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.
 target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
-set_source_files_properties(packing.cpp strides.cpp winograd.cpp loops/avx2.cpp
-  loops/avx512_vnni.cpp
+set_source_files_properties(packing.cpp strides.cpp winograd.cpp ${instruction_sets}
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)

@@ -59,7 +59,7 @@ class HeadProduct {
       std::byte* to = scratch + panels_ + panel * packing_.panelBytes();
       packing_.quantizePanel(matrix, stride_, rounding_, loops_, panel, to,
                              multipliers + panel * kPanelColumns, scratch + unpacked_);
-      packing_.writeHeader(multiplier_, to);
+      packing_.completePanel(multiplier_, loops_.products, to);
     }
     // For a float result, the scales are the multipliers.
     if (isFloat(params_.dtype)) return;

@@ -14,10 +14,12 @@ class DirectConvKernel final : public ProductKernel {
   DirectConvKernel(const Q8<ConvOp>& op, const Request& request)
       : ProductKernel(op.params),
         op_(op.op),
+        tactic_(request.tactic),
         weights_(request.operands[1].constant,
                  packing(request.operands[1].type.exampleDims(), request.dtype(0)),
                  op.params.bZeroPoint,
-                 elementCount(std::span(request.operands[1].type.shape).subspan(1)).range().max,
+                 elementCount(std::span(request.operands[1].type.shape).subspan(1)).range().max <=
+                     kMaxExactDepth,
                  request),
         operands_(weights_.multiplier().operands),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
@@ -46,12 +48,14 @@ class DirectConvKernel final : public ProductKernel {
                     .outerBytes = p.images.offsetOf(0, sliding.dilation[0], 0),
                     .innerCount = p.packing.runs / weight[1],
                     .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
-    const ProductShape shape{op_.groups,
-                             dims.product(0, 3),
-                             p.packing.columns,
-                             p.packing.depth(),
-                             blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1]),
-                             kPanelColumns};
+    const ProductShape shape{
+        op_.groups,
+        dims.product(0, 3),
+        p.packing.columns,
+        p.packing.depth(),
+        tactic_.blockRowsOr(blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1])),
+        kPanelColumns,
+        tactic_.split};
 
     forEachBlock(call.pool, shape, [&](const Block& block, int thread) {
       const std::byte* group = images + block.batch * weight[3] * widthOf(operands_);
@@ -64,8 +68,13 @@ class DirectConvKernel final : public ProductKernel {
           rows[row++] = start + x * sliding.stride[1] * p.images.pixelBytes;
         }
       }
-      const Gemm gemm{weights_.multiplier(), runs,    writer,
-                      a.zeroPoint,           nullptr, p.widened.of(thread, call.scratch)};
+      const Gemm gemm{weights_.multiplier(),
+                      runs,
+                      writer,
+                      a.zeroPoint,
+                      nullptr,
+                      p.widened.of(thread, call.scratch),
+                      tactic_};
       gemm.multiply(block, rows, panels + block.batch * weights_.matrixBytes(p.packing), 0,
                     block.batch * shape.columns);
     });
@@ -104,6 +113,7 @@ class DirectConvKernel final : public ProductKernel {
   }
 
   ConvOp op_;
+  Tactic tactic_;
   PackedWeights weights_;
   DType operands_;
   Epilogue epilogue_;

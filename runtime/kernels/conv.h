@@ -34,6 +34,8 @@ inline bool isDepthwise(const ConvOp& op, const Shape& weight) {
   return op.groups > 1 && weight[0] == op.groups && weight[3] == 1;
 }
 
+bool suitsWinograd(const ConvOp& op, const Tensor* weights);
+
 // These give null for a convolution that they do not suit.
 ProductPtr makeQuadConv(const Q8<ConvOp>& op, const Request& request);
 ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request);

@@ -19,7 +19,7 @@ class DepthwiseKernel final : public ProductKernel {
         sliding_(op.op.sliding),
         copyPixels_(request.loops.slab(request.dtype(0))),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
-                 op.params.bZeroPoint, 0, request),
+                 op.params.bZeroPoint, true, request),
         epilogue_(op.params, op.op.groups, request) {}
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,

@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/loops/loops.h"
+#include "runtime/kernels/tactic.h"
 
 namespace q8c::kernels {
 
@@ -11,6 +12,7 @@ struct Request {
   const Loops& loops;
   WeightStore& store;
   bool allowsWinograd = true;
+  Tactic tactic{};
   /// For a product: each call brings the first operand's scale and zero point.
   bool isDynamic = false;
 
@@ -20,6 +22,14 @@ struct Request {
 using KernelPtr = std::unique_ptr<Kernel>;
 
 const Loops& loopsFor(Isa isa);
+
+inline const Loops& loopsFor(const Loops& loops, const Tactic& tactic) {
+  const bool avoidsUnit =
+      tactic.algorithm == Algorithm::Vectors && loops.withVectorsOnly != nullptr;
+  return avoidsUnit ? *loops.withVectorsOnly : loops;
+}
+
+KernelPtr makeAny(const Op& op, const Request& request);
 
 // elementwise.cpp
 KernelPtr make(const UnaryOp& op, const Request& request);

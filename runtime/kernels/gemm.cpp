@@ -24,8 +24,7 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
   piece.rows = rows;
   piece.sums = reinterpret_cast<std::byte*>(sums);
   for (int64_t run = 0; run < runs.outerCount * runs.innerCount; ++run) {
-    const int64_t start =
-        run / runs.innerCount * runs.outerBytes + run % runs.innerCount * runs.innerBytes;
+    const int64_t start = runs.startOf(run);
     for (int64_t word = 0; word < runs.words; word += kPieceWords) {
       for (int64_t row = 0; row < whole.rowCount; ++row) {
         rows[row] = whole.rows[row] + start + word * kWordBytes;
@@ -43,20 +42,20 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
 /// Null unless the instruction set can finish such sums in its registers.
 MultiplyLoop finishingLoopFor(const Multiplier& multiplier, const ResultWriter& writer) {
   const Products& products = writer.loops.products;
-  if (multiplier.loop != products.bytes || writer.dtype == DType::Int32) return nullptr;
-  return isFloat(writer.dtype) ? products.bytesToFloats : products.bytesToInt8;
+  return multiplier.loop == products.bytes ? products.bytesTo(writer.dtype) : nullptr;
 }
 
 }  // namespace
 
 void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
                     int64_t resultRow, int64_t resultChannel) const {
+  const Products& products = writer.loops.products;
   const int64_t words = runs.totalWords();
   const bool inFloat = isFloat(multiplier.operands);
   const bool inPieces = inFloat ? words > kMaxFloatWords
                                 : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
                                       writer.dtype != DType::Int32;
-  const int64_t panels = inPieces ? 1 : writer.loops.products.panelsAtOnce;
+  const int64_t panels = inPieces ? 1 : tactic.panelsUpTo(products.panelsAtOnce);
   const int64_t chunkRows = kChunkLines / panels;
   const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
   alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
@@ -74,13 +73,18 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                        .fetchStep = fetchStepFor(panels, block.rows)};
   const int64_t storedBytes = product.panelBytes / (multiplier.narrowZeroPoint ? 2 : 1);
   const MultiplyLoop finishing = finishingLoopFor(multiplier, writer);
+  // Few rows do not repay a widened copy.
+  const bool widensInRegisters = multiplier.narrowZeroPoint == 0 &&
+                                 products.narrowInt16s != nullptr && block.rows <= 2 * kTileRows &&
+                                 !inPieces;
+  if (widensInRegisters) product.panelBytes = storedBytes;
   ResultWriter chunkWriter = writer;
   for (int64_t column = block.firstColumn; column < block.endColumn;
        column += panels * kPanelColumns) {
     product.panel = matrix + column / kPanelColumns * storedBytes + header;
     product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
     const uintptr_t nextPanels = reinterpret_cast<uintptr_t>(product.panel) + panels * storedBytes;
-    if (multiplier.narrowZeroPoint) {
+    if (multiplier.narrowZeroPoint && !widensInRegisters) {
       writer.loops.stage(DType::Int16)(reinterpret_cast<const int8_t*>(product.panel),
                                        divideUp(product.columns, kPanelColumns) * storedBytes,
                                        *multiplier.narrowZeroPoint, widened);
@@ -101,7 +105,7 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
       if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;
       if (writer.rowScales != nullptr) chunkWriter.rowScales = writer.rowScales + row;
       if (!inPieces) {
-        multiplier.loop(product);
+        (widensInRegisters ? products.narrowInt16s : multiplier.loop)(product);
       } else {
         (inFloat ? multiplyInPieces<float, double>
                  : multiplyInPieces<int32_t, int64_t>)(multiplier.loop, product);

@@ -17,6 +17,7 @@ struct Gemm {
   const int32_t* rowOffsets = nullptr;
   /// This thread's scratch for panels that are kept narrow.
   std::byte* widened = nullptr;
+  Tactic tactic{};
 
   /// Multiplies a block's rows by its columns of a packed matrix. The product's row 0 and column 0
   /// lie at `resultRow` and `resultChannel`.

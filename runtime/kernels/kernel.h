@@ -5,6 +5,7 @@
 #include <span>
 
 #include "runtime/kernel_options.h"
+#include "runtime/kernels/tactic.h"
 #include "runtime/ops/op.h"
 #include "runtime/tensor.h"
 
@@ -72,6 +73,7 @@ class Kernel {
 /// For operands that the op's type inference accepts and an `isa` that is available.
 /// Its weights go into `store`, which need not outlive it.
 std::unique_ptr<Kernel> makeKernel(const Op& op, std::span<const KernelOperand> operands,
-                                   const KernelOptions& options, WeightStore& store);
+                                   const KernelOptions& options, WeightStore& store,
+                                   const kernels::Tactic& tactic = {});
 
 }  // namespace q8c

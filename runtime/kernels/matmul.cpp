@@ -28,11 +28,14 @@ class MatmulKernel final : public ProductKernel {
         layout_(layout),
         roundings_(roundings),
         loops_(request.loops),
+        tactic_(request.tactic),
         weights_(roundings.columns ? nullptr : request.operands[1].constant,
                  packing(request.operands[1].type.exampleDims(),
                          roundings.rows ? DType::Int16 : request.dtype(0)),
                  roundings.columns ? 0 : params.bZeroPoint,
-                 request.operands[0].type.shape.back().range().max, request),
+                 params.dtype == DType::Int32 ||
+                     request.operands[0].type.shape.back().range().max <= kMaxExactDepth,
+                 request),
         operands_(weights_.multiplier().operands),
         epilogue_(params,
                   request.operands[1].type.shape[columnAxis(request.operands[1].type.rank())],
@@ -89,7 +92,8 @@ class MatmulKernel final : public ProductKernel {
                       writer,
                       a.zeroPoint,
                       roundings_.rows ? offsets : nullptr,
-                      p.widened.of(thread, call.scratch)};
+                      p.widened.of(thread, call.scratch),
+                      tactic_};
       gemm.multiply(block, rows, panels + matrices[1] * weights_.matrixBytes(p.packing),
                     block.batch * p.shape.rows, 0);
     });
@@ -136,8 +140,8 @@ class MatmulKernel final : public ProductKernel {
                                           panel % p.packing.panelsPerMatrix(),
                                           panels + panel * p.packing.panelBytes(), scales,
                                           p.unpackedPanel.of(thread, call.scratch));
-                  p.packing.writeHeader(weights_.multiplier(),
-                                        panels + panel * p.packing.panelBytes());
+                  p.packing.completePanel(weights_.multiplier(), loops_.products,
+                                          panels + panel * p.packing.panelBytes());
                   epilogue_.turnIntoMultipliers(aScale, {scales, kPanelColumns});
                 });
     return panels;
@@ -204,8 +208,13 @@ class MatmulKernel final : public ProductKernel {
     }
     p.rowBytes = roundings_.rows ? RowLevels{operands_, p.packing.depth()}.rowBytes()
                                  : p.packing.depth() * widthOf(operands_);
-    p.shape = {p.batches.iterations(),   rows,         p.packing.columns, p.packing.depth(),
-               blockRowsFor(p.rowBytes), kPanelColumns};
+    p.shape = {p.batches.iterations(),
+               rows,
+               p.packing.columns,
+               p.packing.depth(),
+               tactic_.blockRowsOr(blockRowsFor(p.rowBytes)),
+               kPanelColumns,
+               tactic_.split};
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.widened = p.scratch.addPerThread(weights_.widenedBytes(p.packing), threads);
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
@@ -227,6 +236,7 @@ class MatmulKernel final : public ProductKernel {
   WeightLayout layout_;
   Roundings roundings_;
   const Loops& loops_;
+  Tactic tactic_;
   PackedWeights weights_;
   DType operands_;
   Epilogue epilogue_;

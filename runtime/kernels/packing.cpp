@@ -3,11 +3,12 @@
 #include <cstring>
 
 #include "runtime/kernels/weight_store.h"
+#include "runtime/thread_pool.h"
 
 namespace q8c::kernels {
 namespace {
 
-/// Packs one run of `columns` columns whose elements are dense along one axis or the other.
+/// Packs one run of `columns` columns.
 template <class From, class To>
 void packRun(const From* __restrict from, int64_t length, int64_t columns, int64_t columnStride,
              int64_t depthStride, To zeroPoint, To* __restrict to) {
@@ -23,7 +24,7 @@ void packRun(const From* __restrict from, int64_t length, int64_t columns, int64
   const int64_t words = length / kPerWord;
   for (int64_t word = 0; word < words; ++word) {
     // Constant counts and strides let the compiler vectorize or unroll whole panels.
-    if (columns < kPanelColumns) {
+    if (columns < kPanelColumns || (columnStride != 1 && depthStride != 1)) {
       packWord(word, columns, columnStride, depthStride);
     } else if (columnStride == 1) {
       packWord(word, kPanelColumns, 1, depthStride);
@@ -56,30 +57,49 @@ void packByteRun(const int8_t* from, int64_t length, int64_t columns, int64_t co
   }
 }
 
+Packing::Strides stridesOf(const Packing& packing) {
+  const int64_t depth = packing.depth();
+  return packing.strides.value_or(Packing::Strides{packing.columns * depth,
+                                                   packing.transposed ? depth : 1,
+                                                   packing.transposed ? 1 : packing.columns});
+}
+
 template <class From, class To>
-void packPanelAs(const Packing& packing, const TensorView& weights, int64_t zeroPoint,
-                 int64_t panel, std::byte* to) {
-  const int64_t firstColumn = panel % packing.panelsPerMatrix() * kPanelColumns;
-  const int64_t columns = std::min(kPanelColumns, packing.columns - firstColumn);
-  const int64_t columnStride = packing.transposed ? packing.depth() : 1;
-  const int64_t depthStride = packing.transposed ? 1 : packing.columns;
-  const From* first = weights.values<From>().data() + firstColumn * columnStride +
-                      panel / packing.panelsPerMatrix() * packing.columns * packing.depth();
-  if (columns < kPanelColumns || packing.runLength * sizeof(To) % kWordBytes != 0) {
-    std::memset(to, 0, packing.panelBytes());
+void packPanelsAs(const Packing& packing, const TensorView& weights, int64_t zeroPoint,
+                  int64_t first, int64_t count, std::byte* to) {
+  const Packing::Strides strides = stridesOf(packing);
+  const int64_t panelBytes = packing.panelBytes();
+  const int64_t firstColumn = first % packing.panelsPerMatrix() * kPanelColumns;
+  const From* matrix = static_cast<const From*>(weights.data) + firstColumn * strides.column +
+                       first / packing.panelsPerMatrix() * strides.matrix;
+  const auto columnsOf = [&](int64_t panel) {
+    return std::min(kPanelColumns, packing.columns - firstColumn - panel * kPanelColumns);
+  };
+  for (int64_t panel = 0; panel < count; ++panel) {
+    if (columnsOf(panel) < kPanelColumns || packing.runLength * sizeof(To) % kWordBytes != 0)
+      std::memset(to + panel * panelBytes, 0, panelBytes);
   }
+  // Where columns adjoin, all panels take their part of a few rows while the cache holds those.
+  constexpr int64_t kFewRows = 8;
+  const int64_t sliceLength = strides.depth == 1 || count == 1 ? packing.runLength : kFewRows;
   for (int64_t run = 0; run < packing.runs; ++run) {
-    const From* from = first + run * packing.runLength * depthStride;
-    auto* words = reinterpret_cast<To*>(to + packing.headerBytes() +
-                                        run * packing.runWords() * kPanelLineBytes);
-    if constexpr (sizeof(To) == 1) {
-      if (packing.transposed) {
-        packByteRun(from, packing.runLength, columns, columnStride, 0, words);
-        continue;
+    std::byte* lines = to + packing.headerBytes() + run * packing.runWords() * kPanelLineBytes;
+    for (int64_t k = 0; k < packing.runLength; k += sliceLength) {
+      const int64_t length = std::min(sliceLength, packing.runLength - k);
+      for (int64_t panel = 0; panel < count; ++panel) {
+        const From* from = matrix + (run * packing.runLength + k) * strides.depth +
+                           panel * kPanelColumns * strides.column;
+        To* words = reinterpret_cast<To*>(lines + panel * panelBytes) + k * kPanelColumns;
+        if constexpr (sizeof(To) == 1) {
+          if (strides.depth == 1) {
+            packByteRun(from, length, columnsOf(panel), strides.column, 0, words);
+            continue;
+          }
+        }
+        packRun(from, length, columnsOf(panel), strides.column, strides.depth,
+                static_cast<To>(zeroPoint), words);
       }
     }
-    packRun(from, packing.runLength, columns, columnStride, depthStride, static_cast<To>(zeroPoint),
-            words);
   }
 }
 
@@ -111,14 +131,14 @@ int weightsPerLaneOf(const Packing& packing, const std::byte* panel) {
 
 }  // namespace
 
-void Packing::packPanel(const TensorView& weights, int64_t zeroPoint, int64_t panel,
-                        std::byte* to) const {
+void Packing::packPanels(const TensorView& weights, int64_t zeroPoint, int64_t first, int64_t count,
+                         std::byte* to) const {
   if (depth() == 0) return;
-  const auto pack = isFloat(weights.dtype) ? packPanelAs<float, float>
-                    : isFloat(packedType)  ? packPanelAs<int8_t, float>
-                    : headerBytes() > 0    ? packPanelAs<int8_t, int8_t>
-                                           : packPanelAs<int8_t, int16_t>;
-  pack(*this, weights, zeroPoint, panel, to);
+  const auto pack = isFloat(weights.dtype) ? packPanelsAs<float, float>
+                    : isFloat(packedType)  ? packPanelsAs<int8_t, float>
+                    : headerBytes() > 0    ? packPanelsAs<int8_t, int8_t>
+                                           : packPanelsAs<int8_t, int16_t>;
+  pack(*this, weights, zeroPoint, first, count, to);
 }
 
 void Packing::quantizePanel(const float* matrix, int64_t stride, const DynamicRoundOp& rounding,
@@ -146,8 +166,10 @@ void Packing::quantizePanel(const float* matrix, int64_t stride, const DynamicRo
   }
 }
 
-void Packing::writeHeader(const Multiplier& multiplier, std::byte* panel) const {
+void Packing::completePanel(const Multiplier& multiplier, const Products& products,
+                            std::byte* panel) const {
   if (headerBytes() == 0) return;
+  if (products.arrangeBytes != nullptr) return products.arrangeBytes(panel, runs, runWords());
   // The sums are the product with a row of ones.
   static constexpr std::array<uint8_t, 2 * kWordBytes> kOnes{1, 1, 1, 1, 1, 1, 1, 1};
   const auto* row = reinterpret_cast<const std::byte*>(kOnes.data());
@@ -163,15 +185,15 @@ void Packing::writeHeader(const Multiplier& multiplier, std::byte* panel) const 
                    .sumRowBytes = kPanelLineBytes});
 }
 
-PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint,
-                             int64_t mostDepth, const Request& request)
+PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_t zeroPoint,
+                             bool sumsFitInt32, const Request& request)
     : zeroPoint_(zeroPoint),
-      panelsAtOnce_(request.loops.products.panelsAtOnce),
+      products_(request.loops.products),
       multiplier_{DType::Float32, request.loops.products.floats} {
   const Products& products = request.loops.products;
   const int64_t count = packing.matrices * packing.panelsPerMatrix();
   if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
-  if (!isFloat(packing.packedType) && zeroPoint == 0 && mostDepth <= kMaxExactDepth) {
+  if (!isFloat(packing.packedType) && zeroPoint == 0 && sumsFitInt32) {
     if (products.bytes != nullptr) {
       multiplier_ = {DType::Int8, products.bytes};
     } else if (products.bytesInLanesOf2 != nullptr && constant != nullptr &&
@@ -180,7 +202,7 @@ PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t ze
       const std::shared_ptr<std::byte> trial = allocateAligned(packing.panelBytes());
       int weights = 4;
       for (int64_t panel = 0; panel < count && weights > 0; ++panel) {
-        packing.packPanel(*constant, 0, panel, trial.get());
+        packing.packPanels(*constant, 0, panel, 1, trial.get());
         weights = std::min(weights, weightsPerLaneOf(packing, trial.get()));
       }
       if (weights > 0)
@@ -197,14 +219,14 @@ PackedWeights::PackedWeights(const Tensor* constant, Packing packing, int64_t ze
     packNarrow(*constant, packing);
     return;
   }
-  for (int64_t panel = 0; panel < count; ++panel) pack(*constant, packing, panel, constant_.get());
+  packAll(*constant, packing, constant_.get(), ThreadPool::serial());
 }
 
 void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing) {
   std::vector<int16_t> wide(packing.panelBytes() / sizeof(int16_t));
   auto* narrow = reinterpret_cast<int8_t*>(constant_.get());
   for (int64_t panel = 0; panel < packing.matrices * packing.panelsPerMatrix(); ++panel) {
-    packing.packPanel(weights, zeroPoint_, panel, reinterpret_cast<std::byte*>(wide.data()));
+    packing.packPanels(weights, zeroPoint_, panel, 1, reinterpret_cast<std::byte*>(wide.data()));
     narrow =
         std::transform(wide.begin(), wide.end(), narrow, [zeroPoint = zeroPoint_](int16_t weight) {
           return static_cast<int8_t>(weight + zeroPoint);
@@ -212,18 +234,32 @@ void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing
   }
 }
 
-void PackedWeights::pack(const TensorView& weights, const Packing& packing, int64_t panel,
-                         std::byte* panels) const {
-  std::byte* to = panels + panel * packing.panelBytes();
-  packing.packPanel(weights, zeroPoint_, panel, to);
-  packing.writeHeader(multiplier_, to);
+void PackedWeights::pack(const TensorView& weights, const Packing& packing, int64_t first,
+                         int64_t count, std::byte* to) const {
+  packing.packPanels(weights, zeroPoint_, first, count, to);
+  for (int64_t panel = 0; panel < count; ++panel)
+    packing.completePanel(multiplier_, products_, to + panel * packing.panelBytes());
+}
+
+void PackedWeights::packAll(const TensorView& weights, const Packing& packing, std::byte* to,
+                            ThreadPool& pool) const {
+  // So many panels of bytes share the cache lines of a row.
+  constexpr int64_t kGroup = 4;
+  const int64_t panels = packing.panelsPerMatrix();
+  const int64_t groups = divideUp(panels, kGroup);
+  forEachItem(pool, packing.matrices * groups, packing.depth() * kGroup * kPanelColumns,
+              [&](int64_t group, int /*thread*/) {
+                const int64_t inMatrix = group % groups * kGroup;
+                const int64_t first = group / groups * panels + inMatrix;
+                pack(weights, packing, first, std::min(kGroup, panels - inMatrix),
+                     to + first * packing.panelBytes());
+              });
 }
 
 const std::byte* PackedWeights::panels(const TensorView& weights, const Packing& packing,
                                        std::byte* scratch, ThreadPool& pool) const {
   if (constant_) return constant_.get();
-  forEachItem(pool, packing.matrices * packing.panelsPerMatrix(), packing.depth() * kPanelColumns,
-              [&](int64_t panel, int /*thread*/) { pack(weights, packing, panel, scratch); });
+  packAll(weights, packing, scratch, pool);
   return scratch;
 }
 

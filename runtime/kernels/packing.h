@@ -7,7 +7,7 @@ namespace q8c::kernels {
 
 /// How a product multiplies.
 struct Multiplier {
-  /// Of rows and panels: Float32; Int16, less the zero points; or Int8, with unsigned rows.
+  /// Of rows and panels: Float32; Int16, less the zero points; or Int8, with an offset on the rows.
   DType operands;
   MultiplyLoop loop;
   /// Set if Int16 panels are kept as bytes with this zero point, and widened just before their use.
@@ -16,7 +16,7 @@ struct Multiplier {
   [[nodiscard]] bool takesBytes() const { return operands == DType::Int8; }
 };
 
-/// How dense matrices of weights become panels: [matrix][panel][word of depth][column]. Zeros fill
+/// How matrices of weights become panels: [matrix][panel][word of depth][column]. Zeros fill
 /// the last word of each run and the last panel of each matrix. A panel of bytes starts with a
 /// line of its columns' sums.
 struct Packing {
@@ -29,6 +29,14 @@ struct Packing {
   int64_t runLength;
   /// Whether a matrix is [columns, depth] rather than [depth, columns].
   bool transposed;
+
+  struct Strides {
+    int64_t matrix;
+    int64_t column;
+    int64_t depth;
+  };
+  /// Set for weights that are not dense.
+  std::optional<Strides> strides{};
 
   [[nodiscard]] int64_t depth() const { return runs * runLength; }
   [[nodiscard]] int64_t runWords() const {
@@ -44,10 +52,15 @@ struct Packing {
   [[nodiscard]] int64_t matrixBytes() const { return panelsPerMatrix() * panelBytes(); }
   [[nodiscard]] int64_t bytes() const { return matrices * matrixBytes(); }
 
-  /// Packs one panel, counted through all matrices, but for its header.
-  void packPanel(const TensorView& weights, int64_t zeroPoint, int64_t panel, std::byte* to) const;
+  /// Packs `count` panels of one matrix, but for their headers. `first` counts through all
+  /// matrices.
+  void packPanels(const TensorView& weights, int64_t zeroPoint, int64_t first, int64_t count,
+                  std::byte* to) const;
 
-  void writeHeader(const Multiplier& multiplier, std::byte* panel) const;
+  /// Writes the header of a packed panel, and leaves its lines in the order that `multiplier`
+  /// reads.
+  void completePanel(const Multiplier& multiplier, const Products& products,
+                     std::byte* panel) const;
 
   /// Packs one panel of a matrix of floats, whose dense rows are `stride` apart, as integers in one
   /// run, with each column quantized by itself. It writes kPanelColumns scales, and needs
@@ -61,11 +74,12 @@ struct Packing {
 class PackedWeights {
  public:
   /// `packing` is that of the example, and its type says only whether it takes floats. The
-  /// weights get the fastest multiplier that is exact for them, at depths up to `mostDepth`.
-  PackedWeights(const Tensor* constant, Packing packing, int64_t zeroPoint, int64_t mostDepth,
+  /// weights get the fastest multiplier that is exact for them.
+  PackedWeights(const TensorView* constant, Packing packing, int64_t zeroPoint, bool sumsFitInt32,
                 const Request& request);
 
-  /// Zero unless they are constant.
+  /// Null and zero unless they are constant.
+  [[nodiscard]] const std::byte* constantPanels() const { return constant_.get(); }
   [[nodiscard]] int64_t bytes() const { return bytes_; }
   [[nodiscard]] const Multiplier& multiplier() const { return multiplier_; }
   [[nodiscard]] int64_t scratchBytes(const Packing& packing) const {
@@ -73,7 +87,7 @@ class PackedWeights {
   }
   /// The scratch that each thread needs for Gemm::widened.
   [[nodiscard]] int64_t widenedBytes(const Packing& packing) const {
-    return multiplier_.narrowZeroPoint ? panelsAtOnce_ * packing.panelBytes() : 0;
+    return multiplier_.narrowZeroPoint ? products_.panelsAtOnce * packing.panelBytes() : 0;
   }
   /// From one matrix of panels() to the next.
   [[nodiscard]] int64_t matrixBytes(const Packing& packing) const {
@@ -81,14 +95,17 @@ class PackedWeights {
   }
   [[nodiscard]] const std::byte* panels(const TensorView& weights, const Packing& packing,
                                         std::byte* scratch, ThreadPool& pool) const;
+  /// Packs and completes some panels of one matrix.
+  void pack(const TensorView& weights, const Packing& packing, int64_t first, int64_t count,
+            std::byte* to) const;
 
  private:
-  void pack(const TensorView& weights, const Packing& packing, int64_t panel,
-            std::byte* panels) const;
+  void packAll(const TensorView& weights, const Packing& packing, std::byte* to,
+               ThreadPool& pool) const;
   void packNarrow(const TensorView& weights, const Packing& packing);
 
   int64_t zeroPoint_;
-  int64_t panelsAtOnce_;
+  const Products& products_;
   Multiplier multiplier_;
   std::shared_ptr<std::byte> constant_;
   int64_t bytes_ = 0;

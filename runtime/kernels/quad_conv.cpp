@@ -26,27 +26,34 @@ class QuadConvKernel final : public ProductKernel {
     const int64_t taps = divideUp(dims[1], 4) * dims[2];
     // A spare row in the quads lets the next output row share them.
     rowsAtOnce_ = dims[1] % 4 != 0 && sliding_.stride[0] == sliding_.dilation[0] ? 2 : 1;
-    bandBytes_ = (kBandTerms + rowsAtOnce_ * taps) * kBandBytes;
-    bytes_ = divideUp(dims[0], kBandChannels) * bandBytes_;
+    const int64_t line = loops_.lineBytes();
+    const int64_t bands = divideUp(dims[0], loops_.bandChannels);
+    bandBytes_ = (kBandTerms + rowsAtOnce_ * taps) * line;
+    bytes_ = bands * bandBytes_;
     bands_ = request.store.allocate(bytes_);
     std::memset(bands_.get(), 0, bytes_);
-    const int8_t* weight = weights.values<int8_t>().data();
-    for (int64_t channel = 0; channel < dims[0]; ++channel) {
-      std::byte* word = bands_.get() + channel / kBandChannels * bandBytes_ +
-                        loops_.placeOf(channel % kBandChannels) * kWordBytes;
+
+    const auto packChannel = [&](int64_t channel, std::byte* word) {
+      const int8_t* weight = weights.values<int8_t>().data() + channel * dims[1] * dims[2];
       int32_t start = 0;
       for (int64_t y = 0; y < dims[1]; ++y) {
         for (int64_t x = 0; x < dims[2]; ++x, ++weight) {
           for (int64_t row = 0; row < rowsAtOnce_; ++row) {
             const int64_t tap = row * taps + (y + row) / 4 * dims[2] + x;
-            word[(kBandTerms + tap) * kBandBytes + (y + row) % 4] = static_cast<std::byte>(*weight);
+            word[(kBandTerms + tap) * line + (y + row) % 4] = static_cast<std::byte>(*weight);
           }
           start -= *weight * (static_cast<int32_t>(op.params.aZeroPoint) + kByteOffset);
         }
       }
       std::memcpy(word, &start, kWordBytes);
-      std::memcpy(word + kBandBytes, &terms[channel], kWordBytes);
-      std::memcpy(word + 2 * kBandBytes, &terms[dims[0] + channel], kWordBytes);
+      std::memcpy(word + line, &terms[channel], kWordBytes);
+      std::memcpy(word + 2 * line, &terms[dims[0] + channel], kWordBytes);
+    };
+    for (int64_t band = 0; band < bands; ++band) {
+      for (int64_t i = 0; i < std::min(loops_.bandChannels, dims[0]); ++i) {
+        packChannel(startOfBand(band, loops_.bandChannels, dims[0]) + i,
+                    bands_.get() + band * bandBytes_ + loops_.placeOf(i) * kWordBytes);
+      }
     }
   }
 
@@ -105,7 +112,7 @@ class QuadConvKernel final : public ProductKernel {
 
   [[nodiscard]] ScratchLayout::PerThread words(std::span<const TensorView> inputs) const {
     return ScratchLayout().addPerThread(
-        divideUp(inputs[1].dims[1], 4) * paddedWidth(inputs[0].dims) * kBandBytes, 1);
+        divideUp(inputs[1].dims[1], 4) * paddedWidth(inputs[0].dims) * loops_.lineBytes(), 1);
   }
 
   Sliding sliding_;
@@ -122,6 +129,7 @@ class QuadConvKernel final : public ProductKernel {
 ProductPtr makeQuadConv(const Q8<ConvOp>& op, const Request& request) {
   const Tensor* weights = request.operands[1].constant;
   if (request.loops.quads.convolve == nullptr || weights == nullptr ||
+      request.tactic.algorithm == Algorithm::Floats ||
       !isDepthwise(op.op, request.operands[1].type.shape) || op.params.dtype != DType::Int8 ||
       op.params.bZeroPoint != 0 || weights->dims[1] > kMaxTapRows ||
       weights->dims.product(1, 3) > kMaxExactDepth) {

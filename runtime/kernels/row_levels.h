@@ -8,7 +8,7 @@ namespace q8c::kernels {
 /// Rows that were quantized one by one, as products read them. Each ends in its scale and offset,
 /// so that any run of rows is complete in itself.
 struct RowLevels {
-  /// Int8 for unsigned bytes, or Int16.
+  /// Int8 for bytes with an offset, or Int16.
   DType type;
   int64_t length;
 

@@ -92,7 +92,7 @@ void transformWeights(const Variant& variant, const Tensor& weights, int64_t zer
     const int64_t panels = std::min(groupPanels, taps.panelsPerMatrix() - first);
     auto* point =
         reinterpret_cast<int16_t*>(packed) + (first * variant.points() + index - first) * length;
-    taps.packPanel(weights, zeroPoint, index, reinterpret_cast<std::byte*>(panel.data()));
+    taps.packPanels(weights, zeroPoint, index, 1, reinterpret_cast<std::byte*>(panel.data()));
     for (int64_t y = 0; y < variant.side(); ++y) {
       mix(variant.weightRows[y], panel.data(), 3 * length, row.data());
       for (int64_t x = 0; x < variant.side(); ++x, point += panels * length) {
@@ -110,7 +110,8 @@ class WinogradKernel final : public ProductKernel {
         variant_(variant),
         transforms_(request.loops.*variant.loops),
         sliding_(op.op.sliding),
-        groupPanels_(request.loops.products.panelsAtOnce),
+        tactic_(request.tactic),
+        groupPanels_(tactic_.panelsUpTo(request.loops.products.panelsAtOnce)),
         weightBytes_(tapsOf(*request.operands[1].constant).bytes() / kTaps * variant.points()),
         weights_(request.store.allocate(weightBytes_)),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {
@@ -173,12 +174,14 @@ class WinogradKernel final : public ProductKernel {
            inputs[0].dims[3],
            {inputs[0], DType::Int16, sliding_, down * m + 2, across * m + 2}};
     p.tileBytes = roundUp(p.channels, kPointChannels) * widthOf(DType::Int16);
-    p.shape = {1,
-               resultDims[0] * down * across,
-               resultDims[3],
-               variant_.points() * p.channels,
-               blockTilesFor(variant_.points() * (p.tileBytes + sumTileBytes())),
-               groupColumns()};
+    p.shape = {
+        1,
+        resultDims[0] * down * across,
+        resultDims[3],
+        variant_.points() * p.channels,
+        tactic_.blockRowsOr(blockTilesFor(variant_.points() * (p.tileBytes + sumTileBytes()))),
+        groupColumns(),
+        tactic_.split};
     const int64_t tiles = std::min(p.shape.rows, p.shape.blockRows);
     // The extra cache line keeps the points out of one another's cache sets.
     p.pointBytes = tiles * p.tileBytes + kPanelLineBytes;
@@ -276,6 +279,7 @@ class WinogradKernel final : public ProductKernel {
   const Variant& variant_;
   WinogradLoops transforms_;
   Sliding sliding_;
+  Tactic tactic_;
   int64_t groupPanels_;
   int64_t weightBytes_;
   std::shared_ptr<std::byte> weights_;
@@ -289,44 +293,59 @@ int64_t cost(int64_t rows, int64_t weights) {
   return (rows + kRowsPerRead) * weights;
 }
 
-}  // namespace
+/// The variants that should beat the direct convolution, the fastest first.
+std::vector<const Variant*> promisingVariants(const Q8<ConvOp>& op, const Request& request) {
+  const Algorithm wanted = request.tactic.algorithm;
+  if (wanted == Algorithm::Direct) return {};
+  if (wanted == Algorithm::Winograd2) return {&kF2};
+  if (wanted == Algorithm::Winograd4) return {&kF4};
 
-ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
-  // With fewer channels, the transforms cost more than they save.
-  constexpr int64_t kMinChannels = 8;
+  // Beside an instruction that multiplies any bytes, the transforms cost half as much again as the
+  // products.
   constexpr int64_t kMinChannelsBesideBytes = 64;
-  const Tensor* weights = request.operands[1].constant;
-  const Sliding& sliding = op.op.sliding;
-  if (!request.allowsWinograd || weights == nullptr || isFloat(weights->dtype) ||
-      weights->dims[1] != 3 || weights->dims[2] != 3 || weights->dims[3] < kMinChannels ||
-      op.op.groups != 1 || sliding.stride != Ints{1, 1} || sliding.dilation != Ints{1, 1}) {
-    return nullptr;
-  }
-
-  // An instruction that multiplies any four bytes has twice the rate of int16, and beside it the
-  // transforms cost half as much again as the products.
-  const bool hasBytes = request.loops.products.bytes != nullptr && op.params.bZeroPoint == 0;
-  if (hasBytes && weights->dims[3] < kMinChannelsBesideBytes) return nullptr;
+  const Products& products = request.loops.products;
+  const bool hasBytes = products.bytes != nullptr && op.params.bZeroPoint == 0;
+  if (hasBytes && request.operands[1].constant->dims[3] < kMinChannelsBesideBytes) return {};
 
   const Dims image = request.operands[0].type.exampleDims();
+  const Ints& padding = op.op.sliding.padding;
   const auto tiles = [&](int64_t m) {
-    return image[0] * divideUp(image[1] + sliding.padding[0] + sliding.padding[2] - 2, m) *
-           divideUp(image[2] + sliding.padding[1] + sliding.padding[3] - 2, m);
+    return image[0] * divideUp(image[1] + padding[0] + padding[2] - 2, m) *
+           divideUp(image[2] + padding[1] + padding[3] - 2, m);
   };
+  std::vector<const Variant*> variants;
+  int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? products.byteSpeedup * 3 / 2 : 1);
+  for (const Variant* variant : {&kF2, &kF4}) {
+    const int64_t estimate = cost(tiles(variant->outputs), variant->points());
+    if (estimate >= leastCost) continue;
+    variants.insert(variants.begin(), variant);
+    leastCost = estimate;
+  }
+  return variants;
+}
+
+}  // namespace
+
+bool suitsWinograd(const ConvOp& op, const Tensor* weights) {
+  // With fewer channels, the transforms cost more than they save.
+  constexpr int64_t kMinChannels = 8;
+  return weights != nullptr && !isFloat(weights->dtype) && weights->dims[1] == 3 &&
+         weights->dims[2] == 3 && weights->dims[3] >= kMinChannels && op.groups == 1 &&
+         op.sliding.stride == Ints{1, 1} && op.sliding.dilation == Ints{1, 1};
+}
+
+ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
+  const Tensor* weights = request.operands[1].constant;
+  if (!request.allowsWinograd || !suitsWinograd(op.op, weights)) return nullptr;
+  const std::vector<const Variant*> variants = promisingVariants(op, request);
+  if (variants.empty()) return nullptr;
   // No zero point allows larger sums than one at an end of int8.
   const int64_t aZeroPoint = request.isDynamic ? INT8_MIN : op.params.aZeroPoint;
   const Bounds bounds = boundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
-  const Variant* best = nullptr;
-  int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? 3 : 1);
-  for (const Variant* variant : {&kF2, &kF4}) {
-    const int64_t estimate = cost(tiles(variant->outputs), variant->points());
-    if (estimate < leastCost && bounds.admit(*variant)) {
-      best = variant;
-      leastCost = estimate;
-    }
+  for (const Variant* variant : variants) {
+    if (bounds.admit(*variant)) return std::make_unique<WinogradKernel>(*variant, op, request);
   }
-  if (best == nullptr) return nullptr;
-  return std::make_unique<WinogradKernel>(*best, op, request);
+  return nullptr;
 }
 
 }  // namespace q8c::kernels

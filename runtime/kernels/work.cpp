@@ -30,7 +30,9 @@ Blocking blockingFor(const ProductShape& shape, int64_t threads) {
   const int64_t steps = divideUp(shape.columns, shape.columnStep);
   int64_t rowBlocks = divideUp(shape.rows, shape.blockRows);
   // Threads that divide the rows all read every weight, and otherwise all read every row.
-  const bool dividesRows = shape.batches * shape.rows >= shape.columns || steps < threads;
+  const bool dividesRows = shape.split == Split::Default
+                               ? shape.batches * shape.rows >= shape.columns || steps < threads
+                               : shape.split == Split::Rows;
   if (dividesRows && shape.batches < 4 * threads) {
     rowBlocks = roundUp(rowBlocks, threads / std::gcd(shape.batches, threads));
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "runtime/function_ref.h"
+#include "runtime/kernels/tactic.h"
 #include "runtime/tensor.h"
 
 // Dividing a call's work among threads, and its scratch among buffers.
@@ -66,6 +67,7 @@ struct ProductShape {
   int64_t blockRows;
   /// Threads divide the columns at multiples of this.
   int64_t columnStep;
+  Split split = Split::Default;
 };
 
 /// A thread's share of a product: whole steps of columns, save for the last.

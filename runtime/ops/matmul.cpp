@@ -1,5 +1,6 @@
 #include "runtime/ops/matmul.h"
 
+#include "runtime/matrices.h"
 #include "runtime/ops/checks.h"
 
 namespace q8c {
@@ -25,6 +26,7 @@ Result<TensorType> IntMatmulOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectDType(operands, DType::Int8));
   TensorType type = Q8C_TRY(op.infer(std::array{TensorType{DType::Float32, operands[0].shape},
                                                 TensorType{DType::Float32, operands[1].shape}}));
+  if (!wraps) Q8C_TRY(detail::checkDepth(operands[0].shape.back().range().min));
   type.dtype = DType::Int32;
   return type;
 }

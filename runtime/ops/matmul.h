@@ -17,13 +17,14 @@ struct MatmulOp {
   [[nodiscard]] int columnAxis(int rankOfB) const { return rankOfB - (transposeB ? 2 : 1); }
 };
 
-/// int_matmul(a, b): the exact int32 product of int8 operands, shaped as for matmul. Sums beyond
-/// int32 wrap, as in PyTorch.
+/// int_matmul(a, b): the exact int32 product of int8 operands, shaped as for matmul.
 struct IntMatmulOp {
   static constexpr std::string_view kName = "int_matmul";
   static constexpr Arity kArity{2};
   MatmulOp op{};
-  Q8C_FIELDS(op)
+  /// Whether only the low bits matter. Otherwise a depth whose sums could overflow is refused.
+  bool wraps = false;
+  Q8C_FIELDS(op, wraps)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 };
 

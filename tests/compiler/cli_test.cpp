@@ -6,6 +6,7 @@
 
 #include "compiler/accuracy.h"
 #include "importers/data/tensor_files.h"
+#include "runtime/isa.h"
 #include "tests/compiler/command_folder.h"
 
 using namespace q8c;
@@ -188,4 +189,39 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
   checkError("compile model.json", 2, "--output");
   checkError("run model.json --input data.npz -o out.npz --threads 0", 2, "--threads");
   checkError("opt model.json --passes fold", 2, "fold-constants");
+}
+
+TEST_CASE_METHOD(Workspace, "tune fills a cache that later runs use, with the same results") {
+  REQUIRE(q8c("compile model.json --calib data.npz -o model.q8p") == 0);
+  REQUIRE(q8c("run model.q8p --input data.npz -o plain.npz") == 0);
+  REQUIRE(q8c("tune model.q8p --threads 2") == 0);
+  checkContains(out, "matmul [2, 4] by");
+  checkContains(readFile(folder.path("cache/q8c/tuning.txt")), "2 threads\tq8.dynamic_matmul [2, 4] by");
+  const auto checkRun = [&](const std::string& flags, std::string_view warning) {
+    REQUIRE(q8c("run model.q8p --input data.npz -o tuned.npz " + flags) == 0);
+    checkClose(output("tuned.npz"), output("plain.npz"), 0);
+    CHECK(err.empty() == warning.empty());
+    checkContains(err, warning);
+  };
+  checkRun("--threads 2", "");
+  checkRun("--threads 1", "");
+  checkRun("--threads 1 --tuning-cache cache/q8c/tuning.txt", "has nothing for");
+
+  folder.write("cache/q8c/tuning.txt", readFile(folder.path("cache/q8c/tuning.txt")).substr(0, 40));
+  checkRun("--threads 2", "tuning.txt: is damaged; running untuned");
+  checkRun("--tuning-cache ''", "");
+  REQUIRE(q8c("tune model.q8p --threads 2") == 0);
+  checkRun("--threads 2", "");
+
+  checkError("tune model.json", 1, "q8c compile");
+  checkError("tune model.q8p --tuning-cache model.q8p", 1, "is not a tuning cache");
+  checkRun("", "");
+}
+
+TEST_CASE_METHOD(Workspace, "--isa refuses what the CPU lacks, and --version names the default") {
+  const std::string foreign = isAvailable(Isa::Neon) ? "amx" : "i8mm";
+  checkError("bench model.json --isa " + foreign, 1,
+             "cannot run " + foreign + " kernels; it runs scalar");
+  REQUIRE(q8c("--version") == 0);
+  checkContains(out, nameOf(bestIsa()));
 }

@@ -13,9 +13,10 @@ struct CommandFolder {
   std::string err;
 
   int q8c(const std::string& arguments) {
-    const int status = std::system(
-        fmt::format("cd '{}' && '{}' {} >stdout 2>stderr", folder.path(""), Q8C_COMMAND, arguments)
-            .c_str());
+    const int status =
+        std::system(fmt::format("cd '{}' && XDG_CACHE_HOME=cache '{}' {} >stdout 2>stderr",
+                                folder.path(""), Q8C_COMMAND, arguments)
+                        .c_str());
     out = readFile(folder.path("stdout"));
     err = readFile(folder.path("stderr"));
     UNSCOPED_INFO("q8c " << arguments << "\n" << err);

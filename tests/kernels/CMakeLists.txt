@@ -4,9 +4,16 @@ q8c_add_test(kernels SOURCES
   dynamic_test.cpp
   elementwise_test.cpp
   indexing_test.cpp
+  instruction_models.cpp
+  int_matmul_test.cpp
+  kernel_sets.cpp
   lines_test.cpp
   movement_test.cpp
   products_test.cpp
   reductions_test.cpp
   rows_test.cpp
-  runner.cpp)
+  runner.cpp
+  tactics_test.cpp
+  LIBRARIES hwy::hwy)
+# Highway's vectors work only inlined, and the models would be too slow otherwise.
+set_source_files_properties(instruction_models.cpp PROPERTIES COMPILE_OPTIONS -O2)

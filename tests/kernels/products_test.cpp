@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "runtime/kernels/factories.h"
 #include "runtime/kernels/weight_store.h"
 #include "tests/kernels/runner.h"
 
@@ -178,6 +179,19 @@ TEST_CASE("matmul covers every tail of rows, columns and depth") {
   checkMatmul({2, 700}, {700, 70});
 }
 
+// A matrix unit takes 16 or 32 rows, 64 bytes of depth, and 1,024 of them between two stores.
+TEST_CASE("matmul covers the edges of a matrix unit's tiles") {
+  for (const int64_t rows : {4, 16, 17, 32, 49})
+    checkMatmul({rows, 63 + rows}, {63 + rows, rows + 15});
+  checkMatmul({16, 64}, {64, 64});
+  checkMatmul({33, 1092}, {1092, 17});
+}
+
+TEST_CASE("convolution covers runs that end within a matrix unit's tile") {
+  checkConv({1, 3, 35, 22}, {20, 3, 3, 22}, {.stride = {1, 2}, .padding = {1, 1, 1, 1}});
+  checkConv({1, 6, 9, 132}, {33, 3, 3, 132}, {.dilation = {2, 2}, .padding = {1, 1, 1, 1}});
+}
+
 TEST_CASE("matmul broadcasts either operand's batch") {
   checkMatmul({2, 3, 5, 7}, {7, 9});
   checkMatmul({5, 7}, {1, 1, 7, 9});
@@ -288,7 +302,8 @@ TEST_CASE("without Winograd, weights take no more memory than in the file") {
       const auto kernel = makeKernel(Q8<ConvOp>{}, operands, {isa, winograd}, store);
       return kernel->traits().weightBytes / weights.elements();
     };
-    CHECK(growth(true) == 8);
+    // Winograd cannot make up for bytes that are more than twice as fast as int16.
+    CHECK(growth(true) == (kernels::loopsFor(isa).products.byteSpeedup > 2 ? 1 : 8));
     CHECK(growth(false) == 1);
   }
 }
@@ -308,10 +323,11 @@ TEST_CASE("int_matmul is exact") {
   }
 }
 
-TEST_CASE("int_matmul keeps the bits that a float would lose, and wraps beyond int32") {
+TEST_CASE("int_matmul keeps the bits that a float would lose, and wraps beyond int32 if it may") {
   const int64_t depth = GENERATE(2001, 131071, 131072, 300001);
   const int level = GENERATE(-128, 127);
-  checkKernel(IntMatmulOp{}, {levelsOf({2, depth}, level), levelsOf({depth, 1}, level)},
+  checkKernel(IntMatmulOp{.wraps = depth > 131071},
+              {levelsOf({2, depth}, level), levelsOf({depth, 1}, level)},
               Tensor::filled(DType::Int32, {2, 1}, static_cast<int32_t>(depth * level * level)));
 }
 

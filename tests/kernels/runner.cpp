@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/kernels/factories.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/thread_pool.h"
 
@@ -72,16 +73,13 @@ KernelOperand describe(const Tensor& input, size_t index, Knowledge knowledge) {
 
 }  // namespace
 
-std::vector<Isa> availableIsas() {
-  std::vector<Isa> isas;
-  for (size_t index = 0; index < enumNames(Isa{}).size(); ++index) {
-    if (isAvailable(static_cast<Isa>(index))) isas.push_back(static_cast<Isa>(index));
-  }
-  return isas;
-}
-
 Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threads,
                          Knowledge knowledge) {
+  return runKernel(op, inputs, {nameOf(isa), &kernels::loopsFor(isa)}, threads, knowledge);
+}
+
+Result<Tensor> runKernel(const Op& op, const Tensors& inputs, const KernelSet& set, int threads,
+                         Knowledge knowledge, const kernels::Tactic& tactic) {
   std::vector<KernelOperand> operands;
   std::vector<TensorView> views;
   std::vector<Buffer> copies;
@@ -92,7 +90,8 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threa
     if (input.bytes() > 0) std::memcpy(copies.back().data(), input.data, input.bytes());
   }
   WeightStore store;
-  const std::unique_ptr<Kernel> kernel = makeKernel(op, operands, {isa}, store);
+  const std::unique_ptr<Kernel> kernel =
+      kernels::makeAny(op, {operands, kernels::loopsFor(*set.loops, tactic), store, true, tactic});
   const TensorType type = resultType(op, inputs);
   TensorView result{type.dtype, type.exampleDims()};
   // As a session does, since KernelCall promises a result that is not empty.
@@ -113,13 +112,15 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa, int threa
 
 Tensors runOnEachIsa(const Op& op, const Tensors& inputs) {
   Tensors results;
-  for (const Isa isa : availableIsas()) {
-    INFO(nameOf(isa));
-    results.push_back(must(runKernel(op, inputs, isa, 1, Knowledge::Constants)));
+  const bool isInt8Product =
+      (op.name().ends_with("matmul") || op.name().ends_with("conv")) && !op.is<MatmulOp, ConvOp>();
+  for (const KernelSet& set : kernelSets(isInt8Product)) {
+    INFO(set.name);
+    results.push_back(must(runKernel(op, inputs, set, 1, Knowledge::Constants)));
     for (const Knowledge knowledge : {Knowledge::Constants, Knowledge::Sizes, Knowledge::Symbols}) {
       CAPTURE(knowledge);
       const int threads = knowledge == Knowledge::Sizes ? 1 : 3;
-      checkClose(must(runKernel(op, inputs, isa, threads, knowledge)), results.back(), 0);
+      checkClose(must(runKernel(op, inputs, set, threads, knowledge)), results.back(), 0);
     }
   }
   return results;

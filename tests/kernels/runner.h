@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/kernels/kernel.h"
+#include "tests/kernels/kernel_sets.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {
@@ -16,13 +17,14 @@ constexpr DType kAllDTypes[] = {DType::Bool,  DType::Uint8, DType::Int8,   DType
 /// What a kernel learns of its operands when it is made.
 enum class Knowledge { Constants, Sizes, Symbols };
 
-std::vector<Isa> availableIsas();
-
 /// Runs one kernel, and checks that it allocates nothing and writes only within its buffers.
 Result<Tensor> runKernel(const Op& op, const Tensors& inputs, Isa isa = bestIsa(), int threads = 1,
                          Knowledge knowledge = Knowledge::Sizes);
 
-/// The result on each available instruction set, checked to have the same bytes at any thread
+Result<Tensor> runKernel(const Op& op, const Tensors& inputs, const KernelSet& set, int threads,
+                         Knowledge knowledge, const kernels::Tactic& tactic = {});
+
+/// The result on each of the kernelSets(), checked to have the same bytes at any thread
 /// count and with any knowledge of the operands.
 Tensors runOnEachIsa(const Op& op, const Tensors& inputs);
 

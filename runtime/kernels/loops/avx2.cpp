@@ -1,12 +1,7 @@
 #if defined(__x86_64__)
 
-// Highway enables, function by function, just the extensions that isAvailable() checks.
-#define HWY_BASELINE_TARGETS HWY_AVX2
-#define HWY_COMPILE_ONLY_STATIC
-#define HWY_DISABLE_PCLMUL_AES
-#define HWY_DISABLE_F16C
-#include <immintrin.h>
-
+#include "runtime/kernels/loops/target_avx2.h"
+// The target comes first.
 #include "runtime/kernels/loops/table-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -19,49 +14,31 @@ namespace {
 alignas(32) constexpr int16_t kOnes[16] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 struct FloatWords {
-  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
-    return _mm256_fmadd_ps(a, b, sum);
+  static HWY_INLINE FloatVec accumulate(FloatVec a, FloatVec b, FloatVec sum) {
+    return hn::MulAdd(a, b, sum);
   }
 };
 
 struct Int16Words {
-  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+  static HWY_INLINE FloatVec accumulate(FloatVec a, FloatVec b, FloatVec sum) {
     __m256 product;
     asm("vpmaddwd %[a], %[b], %[product]\n\t"
         "vpaddd %[product], %[sum], %[sum]"
-        : [sum] "+x"(sum), [product] "=x"(product)
-        : [a] "x"(a), [b] "x"(b));
+        : [sum] "+x"(sum.raw), [product] "=x"(product)
+        : [a] "x"(a.raw), [b] "x"(b.raw));
     return sum;
   }
 };
 
 struct LanesOf2 {
-  static HWY_INLINE __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+  static HWY_INLINE FloatVec accumulate(FloatVec a, FloatVec b, FloatVec sum) {
     __m256 product;
     asm("vpmaddubsw %[b], %[a], %[product]\n\t"
         "vpmaddwd %[ones], %[product], %[product]\n\t"
         "vpaddd %[product], %[sum], %[sum]"
-        : [sum] "+x"(sum), [product] "=x"(product)
-        : [a] "x"(a), [b] "x"(b), [ones] "m"(kOnes));
+        : [sum] "+x"(sum.raw), [product] "=x"(product)
+        : [a] "x"(a.raw), [b] "x"(b.raw), [ones] "m"(kOnes));
     return sum;
-  }
-};
-
-/// 6 x 2 sums, two vectors of the panel, a broadcast and a product fill the 16 registers.
-template <class Kind, bool HasOffset = false>
-struct SingleWords {
-  static constexpr int kRows = 6;
-  static constexpr int kVectors = 2;
-  static constexpr int kWords = 1;
-  static constexpr bool kUnrolls = false;
-  static constexpr bool kHasOffset = HasOffset;
-
-  template <int Vectors>
-  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][Vectors],
-                              FloatVec (&sums)[Vectors]) {
-    const __m256 a = broadcastWord(row).raw;
-    sums[0].raw = Kind::accumulate(a, lines[0][0].raw, sums[0].raw);
-    if constexpr (Vectors == 2) sums[1].raw = Kind::accumulate(a, lines[0][1].raw, sums[1].raw);
   }
 };
 
@@ -96,10 +73,13 @@ struct LanesOf4 {
   }
 };
 
-constexpr Loops kLoops = makeLoops({.floats = multiplyPanels<SingleWords<FloatWords>>,
-                                    .int16s = multiplyPanels<SingleWords<Int16Words>>,
-                                    .bytesInLanesOf2 = multiplyPanels<SingleWords<LanesOf2, true>>,
-                                    .bytesInLanesOf4 = multiplyPanels<LanesOf4>});
+// In a tile of 6 x 2, the sums, a line, a broadcast and a product fill the 16 registers.
+constexpr Loops kLoops =
+    makeLoops({.floats = multiplyPanels<SingleWords<FloatWords, float, 2>>,
+               .int16s = multiplyPanels<SingleWords<Int16Words, int16_t, 2>>,
+               .narrowInt16s = multiplyPanels<Narrow<SingleWords<Int16Words, int16_t, 2>>>,
+               .bytesInLanesOf2 = multiplyPanels<SingleWords<LanesOf2, int8_t, 2>>,
+               .bytesInLanesOf4 = multiplyPanels<LanesOf4>});
 
 }  // namespace
 }  // namespace q8c::kernels::HWY_NAMESPACE

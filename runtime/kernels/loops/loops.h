@@ -6,31 +6,13 @@
 #include <cstdint>
 
 #include "runtime/isa.h"
+#include "runtime/kernels/loops/products.h"
 #include "runtime/ops/elementwise.h"
 #include "runtime/ops/quantization.h"
 #include "runtime/ops/reductions.h"
 
 // The inner loops that each instruction set provides. They know nothing of shapes or threads.
 namespace q8c::kernels {
-
-/// Products work on this many output channels at once. It is a multiple of every vector's lanes.
-constexpr int64_t kPanelColumns = 16;
-/// Products advance by words: a float, two int16 or four bytes. Their sums have the same width.
-constexpr int64_t kWordBytes = 4;
-/// A panel holds one such line for each word of depth.
-constexpr int64_t kPanelLineBytes = kPanelColumns * kWordBytes;
-
-/// The most rows that a product multiplies at once.
-constexpr int64_t kTileRows = 6;
-
-constexpr int64_t kMaxPanelsAtOnce = 4;
-
-/// The last steps of a result. An int8 one is rounded half to even and offset after the clamp.
-struct ResultRange {
-  float min = -kInfinity;
-  float max = kInfinity;
-  int32_t zeroPoint = 0;
-};
 
 /// The attributes of an element-wise op. Each loop reads those that it needs.
 struct MapParams {
@@ -84,7 +66,7 @@ struct FloatRows {
   int64_t length;
 };
 
-/// Rows that have a scale each: as Int16 less their zero point, or as Uint8 with an offset.
+/// Rows that have a scale each: as Int16 less their zero point, or as bytes with an offset.
 struct LevelRows {
   std::byte* first;
   int64_t rowBytes;
@@ -99,89 +81,6 @@ struct FloatColumns {
   int64_t stride;
   int64_t columns;
 };
-
-/// Where a row's depth lies: a grid of contiguous runs, such as the rows of a convolution's window.
-struct Runs {
-  int64_t words = 0;
-  int64_t outerCount = 1;
-  int64_t outerBytes = 0;
-  int64_t innerCount = 1;
-  int64_t innerBytes = 0;
-
-  [[nodiscard]] int64_t totalWords() const { return outerCount * innerCount * words; }
-};
-
-/// result[row][column] = range(sums[row][column] * multipliers[column] + biases[column]). An int32
-/// result is the sum itself.
-struct PanelResult {
-  /// Panels of dense rows of kPanelColumns.
-  const void* sums;
-  int64_t sumPanelBytes;
-  int64_t rows;
-  int64_t columns;
-  /// Both are readable to the end of the last panel.
-  const float* multipliers;
-  const float* biases;
-  /// Null, or for each row a further factor of its multipliers.
-  const float* rowScales;
-  ResultRange range;
-  void* result;
-  int64_t resultStride;
-};
-using FinishLoop = void (*)(const PanelResult& panel);
-
-/// sums[panel][row][column] = (rows[row] - offset) . panel[column]. Integer sums wrap.
-struct PanelProduct {
-  const std::byte* const* rows;
-  int64_t rowCount;
-  Runs runs;
-  const std::byte* panel;
-  /// The columns that matter, in up to Products::panelsAtOnce panels. The sums of the others may
-  /// be left as they were.
-  int64_t columns;
-  std::byte* sums;
-  int64_t sumRowBytes;
-  /// From one panel to the next, and from its sums to theirs.
-  int64_t panelBytes = 0;
-  int64_t sumPanelBytes = 0;
-  /// Only unsigned bytes have an offset: this one, or one for each row. Their panels come after a
-  /// line that holds the sum of each column.
-  int32_t offset = 0;
-  const int32_t* rowOffsets = nullptr;
-  /// The weights that come next are fetched meanwhile, from this address on and by this many bytes
-  /// for each word of each tile. It is never read, so it may be any address.
-  uintptr_t fetch = 0;
-  int64_t fetchStep = 0;
-  /// For the loops that finish their sums in registers, and take no `sums`.
-  const PanelResult* result = nullptr;
-};
-
-/// The step at which the tiles of `rows` rows, between them, fetch as many panels as they read. A
-/// tile may fetch just once in two words.
-constexpr int64_t fetchStepFor(int64_t panels, int64_t rows) {
-  const int64_t tiles = (rows + kTileRows - 1) / kTileRows;
-  return std::min((panels * kPanelLineBytes + tiles - 1) / tiles, kPanelLineBytes / 2);
-}
-
-using MultiplyLoop = void (*)(const PanelProduct& product);
-
-/// The products that an instruction set writes for itself. Those of bytes take unsigned rows and
-/// signed panels, and may be null.
-struct Products {
-  int64_t panelsAtOnce = 1;
-  MultiplyLoop floats;
-  MultiplyLoop int16s;
-  MultiplyLoop bytes = nullptr;
-  MultiplyLoop bytesToInt8 = nullptr;
-  MultiplyLoop bytesToFloats = nullptr;
-  /// Exact if each lane's positive weights sum to at most 128, and its negative ones to at least
-  /// -128. A lane is half of a word, or those halves of an even word and the next.
-  MultiplyLoop bytesInLanesOf2 = nullptr;
-  MultiplyLoop bytesInLanesOf4 = nullptr;
-};
-
-/// What bytes gain as they become unsigned.
-constexpr int32_t kByteOffset = 128;
 
 /// Copies `channels` of each pixel, less the zero point, to dense pixels of kPanelColumns floats.
 using SlabLoop = void (*)(const void* pixels, int64_t count, int64_t stride, int64_t channels,
@@ -203,11 +102,6 @@ struct DepthwiseRow {
   int64_t tapColumnStep;
   float* sums;
 };
-
-/// A depthwise convolution of bytes works on bands of this many channels, one cache line.
-constexpr int64_t kBandChannels = 64;
-/// A word for each channel of a band. The instruction set chooses their order.
-constexpr int64_t kBandBytes = kBandChannels * kWordBytes;
 
 /// One or two output rows of a depthwise convolution from int8 to int8. Four rows of the window
 /// make a quad, whose bytes form one word for each channel and column.
@@ -232,14 +126,24 @@ struct QuadRow {
   int8_t* result;
   /// Whether to write the next row too, whose window starts one row further down the same quads.
   bool isPair;
-  /// kBandBytes for each quad and padded column.
+  /// QuadLoops::lineBytes() for each quad and padded column.
   std::byte* scratch;
 };
+
+/// The last band overlaps the one before, so that it is whole if any is.
+constexpr int64_t startOfBand(int64_t band, int64_t bandChannels, int64_t channels) {
+  return std::max<int64_t>(std::min(band * bandChannels, channels - bandChannels), 0);
+}
 
 struct QuadLoops {
   void (*convolve)(const QuadRow& row) = nullptr;
   /// Where a channel's word lies in its band.
   int64_t (*placeOf)(int64_t channel) = nullptr;
+  /// It works on bands of as many channels as a vector has bytes.
+  int64_t bandChannels = 0;
+
+  /// A word for each channel of a band.
+  [[nodiscard]] int64_t lineBytes() const { return bandChannels * kWordBytes; }
 };
 
 /// Windows of int8 pixels that lie side by side. Steps count elements.
@@ -301,7 +205,7 @@ using WeighScoresLoop = void (*)(const ScoreRows& scores, const DynamicRoundOp& 
                                  const LevelRows& to);
 using QuantizeColumnsLoop = void (*)(const FloatColumns& x, const DynamicRoundOp& op,
                                      std::byte* panel, float* scales);
-/// From int8 to Int16 less the zero point, or to Uint8.
+/// From int8 to Int16 less the zero point, or to bytes that have gained kByteOffset.
 using StageLoop = void (*)(const int8_t* levels, int64_t count, int32_t zeroPoint, void* result);
 
 struct Loops {
@@ -351,10 +255,17 @@ struct Loops {
   QuadLoops quads;
   WinogradLoops winograd2;
   WinogradLoops winograd4;
+  /// Set if the products use a matrix unit: loops that take the same panels, and do not.
+  const Loops* withVectorsOnly = nullptr;
 };
 
 const Loops& scalarLoops();
 const Loops& avx2Loops();
+const Loops& avxVnniLoops();
 const Loops& avx512VnniLoops();
+const Loops& amxLoops();
+const Loops& neonLoops();
+const Loops& dotprodLoops();
+const Loops& i8mmLoops();
 
 }  // namespace q8c::kernels

@@ -3,12 +3,15 @@
 #include "runtime/kernels/loops/stores-inl.h"
 
 // Depthwise convolution with an instruction that adds four products of bytes to a sum, which
-// `Words::accumulate` stands for. Interleaving scatters the channels within each 16 bytes of four
+// `Bytes::accumulate` stands for. Interleaving scatters the channels within each 16 bytes of four
 // vectors, and ResultStore::packBlocks gathers them back, so nothing crosses those blocks.
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
-static_assert(kGroupLanes == kBandChannels);
+constexpr int64_t kBandChannels = kGroupLanes;
+constexpr int64_t kBandBytes = kBandChannels * kWordBytes;
+/// As many as leave half of the registers free: AVX2 has 16 of them, and the others 32.
+constexpr int kBandPixels = HWY_TARGET == HWY_AVX2 ? 1 : 2;
 
 inline int64_t placeInBand(int64_t channel) {
   return channel % 16 / 4 * kLanes + channel / 16 * 4 + channel % 4;
@@ -29,10 +32,10 @@ HWY_INLINE void interleaveQuad(const QuadRow& row, const int8_t* const* rows, in
               reinterpret_cast<int8_t*>(words + x * kBandBytes) + vector * kGroupLanes);
   };
   const GroupVec zero = hn::Set(tag, static_cast<int8_t>(row.zeroPoint));
+  const GroupVec flip = hn::Set(tag, kByteFlip);
   const auto pad = [&](int64_t first, int64_t end) Q8C_VECTOR_LAMBDA {
     for (int64_t x = first; x < end; ++x) {
-      unrolled<kGroupVectors>(
-          [&](int i) Q8C_VECTOR_LAMBDA { store(x, i, hn::Xor(zero, hn::SignBit(tag))); });
+      unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA { store(x, i, hn::Xor(zero, flip)); });
     }
   };
   pad(0, row.left);
@@ -49,7 +52,7 @@ HWY_INLINE void interleaveQuad(const QuadRow& row, const int8_t* const* rows, in
   for (int64_t x = row.left; x < row.left + row.width; ++x) {
     GroupVec bytes[4];
     unrolled<4>([&](int i) Q8C_VECTOR_LAMBDA {
-      bytes[i] = hn::Xor(load(from[i] + (x - row.left) * steps[i]), hn::SignBit(tag));
+      bytes[i] = hn::Xor(load(from[i] + (x - row.left) * steps[i]), flip);
     });
     const auto lowAbove = hn::BitCast(pairs, hn::InterleaveLower(tag, bytes[0], bytes[1]));
     const auto lowBelow = hn::BitCast(pairs, hn::InterleaveLower(tag, bytes[2], bytes[3]));
@@ -62,18 +65,18 @@ HWY_INLINE void interleaveQuad(const QuadRow& row, const int8_t* const* rows, in
   }
 }
 
-/// Computes one band two pixels at a time. An odd last one is computed twice.
-template <class Words, int Rows>
+/// Computes one band a few pixels at a time. An odd last one is computed twice.
+template <class Bytes, int Rows, class Store>
 HWY_INLINE void convolveBand(const QuadRow& row, const std::byte* band, int8_t* result,
-                             int64_t channels) {
-  const ResultStore<int8_t> store(row.range);
-  const auto mask = hn::FirstN(GroupTag(), channels);
+                             Store store) {
+  constexpr int kOutputs = kBandPixels * Rows;
+  const ResultStore<int8_t> packer(row.range);
   const int64_t nextTaps = row.quads * row.tapColumns * kBandBytes;
-  for (int64_t pixel = 0; pixel < row.pixels; pixel += 2) {
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += kBandPixels) {
     const int64_t second = pixel + 1 < row.pixels ? 1 : 0;
     const int64_t apart = second * row.pixelStep * kBandBytes;
-    FloatVec sums[2 * Rows][kGroupVectors];
-    unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
+    FloatVec sums[kOutputs][kGroupVectors];
+    unrolled<kOutputs>([&](int output) Q8C_VECTOR_LAMBDA {
       unrolled<kGroupVectors>([&](int i)
                                   Q8C_VECTOR_LAMBDA { sums[output][i] = loadOfBand(band, i); });
     });
@@ -83,10 +86,10 @@ HWY_INLINE void convolveBand(const QuadRow& row, const std::byte* band, int8_t* 
       const std::byte* column = words + x * row.tapColumnStep * kBandBytes;
       unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
         const FloatVec pixels[] = {loadOfBand(column, i), loadOfBand(column + apart, i)};
-        unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
-          const FloatVec weights = loadOfBand(taps + output / 2 * nextTaps, i);
-          sums[output][i].raw =
-              Words::accumulate(pixels[output % 2].raw, weights.raw, sums[output][i].raw);
+        unrolled<kOutputs>([&](int output) Q8C_VECTOR_LAMBDA {
+          const FloatVec weights = loadOfBand(taps + output / kBandPixels * nextTaps, i);
+          sums[output][i] =
+              Bytes::accumulate(pixels[output % kBandPixels], weights, sums[output][i]);
         });
       });
       if (++x == row.tapColumns) {
@@ -100,46 +103,57 @@ HWY_INLINE void convolveBand(const QuadRow& row, const std::byte* band, int8_t* 
       multipliers[i] = loadOfBand(band + kBandBytes, i);
       biases[i] = loadOfBand(band + 2 * kBandBytes, i);
     });
-    unrolled<2 * Rows>([&](int output) Q8C_VECTOR_LAMBDA {
+    unrolled<kOutputs>([&](int output) Q8C_VECTOR_LAMBDA {
       FloatVec x[kGroupVectors];
       unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
         x[i] = fused(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), sums[output][i])),
                      multipliers[i], biases[i]);
       });
-      const int64_t place = output / 2 * row.pixels + pixel + output % 2 * second;
-      hn::BlendedStore(store.packBlocks(x), mask, GroupTag(), result + place * row.channels);
+      const int64_t place =
+          output / kBandPixels * row.pixels + pixel + output % kBandPixels * second;
+      store(packer.packBlocks(x), result + place * row.channels);
     });
   }
 }
 
-template <class Words>
+/// Each band has `channels` of them.
+template <class Bytes>
+HWY_INLINE void convolveBands(const QuadRow& row, int64_t channels) {
+  const auto load = [&](const int8_t* from)
+                        Q8C_VECTOR_LAMBDA { return loadSome(GroupTag(), from, channels); };
+  const auto store = [&](GroupVec levels, int8_t* to)
+                         Q8C_VECTOR_LAMBDA { storeSome(levels, GroupTag(), to, channels); };
+  for (int64_t index = 0; index * kBandChannels < row.channels; ++index) {
+    const int64_t channel = startOfBand(index, kBandChannels, row.channels);
+    const std::byte* band = row.bands + index * row.bandBytes;
+    for (int64_t quad = 0; quad < row.quads; ++quad) {
+      interleaveQuad(row, row.rows + 4 * quad, channel,
+                     row.scratch + quad * row.paddedWidth * kBandBytes, load);
+    }
+    if (row.isPair) {
+      convolveBand<Bytes, 2>(row, band, row.result + channel, store);
+    } else {
+      convolveBand<Bytes, 1>(row, band, row.result + channel, store);
+    }
+  }
+}
+
+template <class Bytes>
 void convolveQuads(const QuadRow& given) {
   // Stores of int8 may alias anything, so only a copy can stay in registers.
   const QuadRow row = given;
-  const GroupTag tag;
-  const std::byte* band = row.bands;
-  for (int64_t channel = 0; channel < row.channels; channel += kBandChannels) {
-    const int64_t channels = std::min(kBandChannels, row.channels - channel);
-    for (int64_t quad = 0; quad < row.quads; ++quad) {
-      std::byte* words = row.scratch + quad * row.paddedWidth * kBandBytes;
-      if (channels == kBandChannels) {
-        interleaveQuad(row, row.rows + 4 * quad, channel, words,
-                       [&](const int8_t* from) Q8C_VECTOR_LAMBDA { return hn::LoadU(tag, from); });
-      } else {
-        interleaveQuad(row, row.rows + 4 * quad, channel, words,
-                       [&](const int8_t* from) Q8C_VECTOR_LAMBDA {
-                         return hn::MaskedLoad(hn::FirstN(tag, channels), tag, from);
-                       });
-      }
-    }
-    if (row.isPair) {
-      convolveBand<Words, 2>(row, band, row.result + channel, channels);
-    } else {
-      convolveBand<Words, 1>(row, band, row.result + channel, channels);
-    }
-    band += row.bandBytes;
-  }
+  if (row.channels >= kBandChannels) return convolveBands<Bytes>(row, kBandChannels);
+  convolveBands<Bytes>(row, row.channels);
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
+
+namespace q8c::kernels::HWY_NAMESPACE {
+
+template <class Bytes>
+constexpr QuadLoops quadLoopsOf() {
+  return {convolveQuads<Bytes>, placeInBand, kBandChannels};
+}
+
+}  // namespace q8c::kernels::HWY_NAMESPACE

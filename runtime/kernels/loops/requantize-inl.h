@@ -144,22 +144,22 @@ inline void widen(const int8_t* levels, int64_t count, int32_t zeroPoint, void* 
     static_cast<int16_t*>(result)[i] = static_cast<int16_t>(levels[i] - zeroPoint);
 }
 
-inline void makeUnsigned(const int8_t* levels, int64_t count, int32_t /*zeroPoint*/, void* result) {
+inline void addOffset(const int8_t* levels, int64_t count, int32_t /*zeroPoint*/, void* result) {
   const hn::ScalableTag<int8_t> tag;
   const auto lanes = static_cast<int64_t>(hn::Lanes(tag));
   auto* to = static_cast<int8_t*>(result);
   const auto flip = [&](int64_t i) Q8C_VECTOR_LAMBDA {
-    hn::StoreU(hn::Xor(hn::LoadU(tag, levels + i), hn::SignBit(tag)), tag, to + i);
+    hn::StoreU(hn::Xor(hn::LoadU(tag, levels + i), hn::Set(tag, kByteFlip)), tag, to + i);
   };
   if (count < lanes) {
-    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<int8_t>(levels[i] ^ INT8_MIN);
+    for (int64_t i = 0; i < count; ++i) to[i] = static_cast<int8_t>(levels[i] ^ kByteFlip);
     return;
   }
   for (int64_t i = 0; i < count - lanes; i += lanes) flip(i);
   flip(count - lanes);
 }
 
-inline StageLoop findStage(DType result) { return result == DType::Int16 ? widen : makeUnsigned; }
+inline StageLoop findStage(DType result) { return result == DType::Int16 ? widen : addOffset; }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -41,12 +41,12 @@ using GroupVec = hn::Vec<GroupTag>;
 template <>
 class ResultStore<int8_t> {
  public:
-  HWY_INLINE explicit ResultStore(const ResultRange& range, bool isUnsigned = false)
+  HWY_INLINE explicit ResultStore(const ResultRange& range, bool addsOffset = false)
       : max_(splat(range.max)),
         zeroPoint_(hn::Set(ShortsTag(), static_cast<int16_t>(range.zeroPoint))),
         least_(hn::Set(GroupTag(), static_cast<int8_t>(hn::GetLane(nearest(splat(range.min))) +
                                                        range.zeroPoint))),
-        isUnsigned_(isUnsigned) {}
+        addsOffset_(addsOffset) {}
 
   /// Each 16 bytes come from the same 16 bytes of each vector in turn.
   template <int N>
@@ -72,7 +72,7 @@ class ResultStore<int8_t> {
   HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
     const GroupTag tag;
     GroupVec bytes = packBlocks(x);
-    if (isUnsigned_) bytes = hn::Xor(bytes, hn::SignBit(tag));
+    if (addsOffset_) bytes = hn::Xor(bytes, hn::SignBit(tag));
 #if HWY_TARGET == HWY_AVX2
     bytes.raw = _mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 #else
@@ -111,7 +111,52 @@ class ResultStore<int8_t> {
   FloatVec max_;
   hn::Vec<ShortsTag> zeroPoint_;
   GroupVec least_;
-  bool isUnsigned_;
+  bool addsOffset_;
+};
+
+#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR
+
+using GroupTag = hn::Repartition<int8_t, FloatTag>;
+using GroupVec = hn::Vec<GroupTag>;
+
+template <>
+class ResultStore<int8_t> {
+ public:
+  HWY_INLINE explicit ResultStore(const ResultRange& range, bool /*addsOffset*/ = false)
+      : min_(splat(range.min)),
+        max_(splat(range.max)),
+        zeroPoint_(hn::Set(GroupTag(), static_cast<int8_t>(range.zeroPoint))) {
+    static_assert(kByteOffset == 0);
+  }
+
+  /// Levels are clamped first, so their low bytes suffice. This maximum turns a NaN into `min_`.
+  template <int N>
+  [[nodiscard]] HWY_INLINE GroupVec packBlocks(const FloatVec (&x)[N]) const {
+    int16x8_t levels[kGroupVectors];
+    unrolled<kGroupVectors>([&](int i) Q8C_VECTOR_LAMBDA {
+      const float32x4_t clamped = vminq_f32(vmaxnmq_f32(x[i % N].raw, min_.raw), max_.raw);
+      levels[i] = vreinterpretq_s16_s32(vcvtnq_s32_f32(clamped));
+    });
+    const int8x16_t low = vreinterpretq_s8_s16(vuzp1q_s16(levels[0], levels[1]));
+    const int8x16_t high = vreinterpretq_s8_s16(vuzp1q_s16(levels[2], levels[3]));
+    return GroupVec(vuzp1q_s8(low, high)) + zeroPoint_;
+  }
+
+  template <int N>
+  HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
+    int8_t lanes[kGroupLanes];
+    hn::StoreU(packBlocks(x), GroupTag(), lanes);
+    if (HWY_LIKELY(count == N * kLanes)) {
+      std::memcpy(to, lanes, N * kLanes);
+    } else {
+      std::memcpy(to, lanes, count);
+    }
+  }
+
+ private:
+  FloatVec min_;
+  FloatVec max_;
+  GroupVec zeroPoint_;
 };
 
 #else
@@ -119,11 +164,11 @@ class ResultStore<int8_t> {
 template <>
 class ResultStore<int8_t> {
  public:
-  HWY_INLINE explicit ResultStore(const ResultRange& range, bool isUnsigned = false)
+  HWY_INLINE explicit ResultStore(const ResultRange& range, bool addsOffset = false)
       : min_(splat(range.min)),
         max_(splat(range.max)),
         offset_(splatInt(range.zeroPoint - kRounderBits)),
-        flip_(hn::Set(ByteTag(), isUnsigned ? INT8_MIN : 0)) {}
+        flip_(hn::Set(ByteTag(), addsOffset ? kByteFlip : 0)) {}
 
   template <int N>
   HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {

@@ -13,7 +13,7 @@
 namespace q8c::kernels::HWY_NAMESPACE {
 
 /// The portable loops as compiled for this target, with the products that it writes for itself.
-constexpr Loops makeLoops(const Products& products, const QuadLoops& quads = {}) {
+constexpr Loops makeLoops(const Products& products) {
   return {.unary = findUnary,
           .binary = findBinary,
           .compare = findCompare,
@@ -41,7 +41,7 @@ constexpr Loops makeLoops(const Products& products, const QuadLoops& quads = {})
           .products = products,
           .slab = findSlab,
           .depthwise = depthwise,
-          .quads = quads,
+          .quads = {},
           .winograd2 = {winogradInput<Winograd2>, winogradOutput<Winograd2>},
           .winograd4 = {winogradInput<Winograd4>, winogradOutput<Winograd4>}};
 }

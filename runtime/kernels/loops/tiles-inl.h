@@ -9,33 +9,85 @@
 //   kRows, kVectors  the largest tile of sums, which must stay in registers
 //   kWords           how many words of depth one step takes
 //   kUnrolls         whether to take two steps for each turn of the loop
-//   kHasOffset       whether the rows are unsigned bytes
+//   kHasOffset       whether the rows are bytes
 //   step(a, b, sums) adds the products of a row's words at `a` and the lines b[word][vector]
+// In place of step, multiplyTile(product, rows, sums, fetch) may take a tile through its depth.
 // Words of every kind travel as float vectors, which load and store any bits.
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
 constexpr int kVectorsPerPanel = kPanelColumns / kLanes;
 
-HWY_INLINE FloatVec broadcastWord(const std::byte* word) {
+HWY_INLINE float loadWord(const std::byte* word) {
   float bits;
   std::memcpy(&bits, word, sizeof(bits));
-  return splat(bits);
+  return bits;
 }
+
+HWY_INLINE FloatVec broadcastWord(const std::byte* word) { return splat(loadWord(word)); }
+
+/// The usual description, where Kind::accumulate(a, b, sum) multiplies words of type `T`. Its `a`
+/// is a word in every lane; on Arm, whose instructions can pick a lane, it is the word alone.
+template <class Kind, class T, int Vectors>
+struct SingleWords {
+  static constexpr int kRows = kTileRows;
+  static constexpr int kVectors = Vectors;
+  static constexpr int kWords = 1;
+  static constexpr bool kUnrolls = sizeof(T) < kWordBytes && Vectors > 2;
+  static constexpr bool kHasOffset = sizeof(T) == 1;
+
+  template <int N>
+  static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][N],
+                              FloatVec (&sums)[N]) {
+#if HWY_ARCH_X86
+    const FloatVec a = broadcastWord(row);
+#else
+    const float a = loadWord(row);
+#endif
+    unrolled<N>([&](int i)
+                    Q8C_VECTOR_LAMBDA { sums[i] = Kind::accumulate(a, lines[0][i], sums[i]); });
+  }
+};
 
 /// Where a vector's columns start, in data whose panels are `panelBytes` apart.
 constexpr int64_t offsetOfVector(int vector, int64_t panelBytes) {
   return vector / kVectorsPerPanel * panelBytes + vector % kVectorsPerPanel * kLanes * kWordBytes;
 }
 
+/// Words of int16 whose panels hold them as bytes.
+template <class Words>
+struct Narrow : Words {
+  static constexpr bool kIsNarrow = true;
+};
+
+template <class Words>
+constexpr bool kReadsNarrow = requires {
+  Words::kIsNarrow;
+};
+
+template <class Words>
+HWY_INLINE FloatVec loadOfLine(const std::byte* line, int vector, int64_t panelBytes) {
+  if constexpr (kReadsNarrow<Words>) {
+    const hn::Repartition<int16_t, FloatTag> wide;
+    const hn::Rebind<int8_t, decltype(wide)> narrow;
+    const auto* bytes =
+        reinterpret_cast<const int8_t*>(line + offsetOfVector(vector, 2 * panelBytes) / 2);
+    return hn::BitCast(FloatTag(), hn::PromoteTo(wide, hn::Load(narrow, bytes)));
+  } else {
+    return hn::Load(FloatTag(),
+                    reinterpret_cast<const float*>(line + offsetOfVector(vector, panelBytes)));
+  }
+}
+
 /// A tile of sums in registers.
 template <class Words, int Rows, int Vectors>
 class Tile {
  public:
-  HWY_INLINE void start(const PanelProduct& product, int64_t firstRow) {
-    if constexpr (!Words::kHasOffset)
-      return forEachSum([&](int row, int vector)
-                            Q8C_VECTOR_LAMBDA { sums_[row][vector] = splat(0); });
+  HWY_INLINE Tile(const PanelProduct& product, int64_t firstRow) {
+    if constexpr (!Words::kHasOffset) {
+      forEachSum([&](int row, int vector) Q8C_VECTOR_LAMBDA { sums_[row][vector] = splat(0); });
+      return;
+    }
     const auto startFrom = [&](auto offsetOf) Q8C_VECTOR_LAMBDA {
       forEachSum([&](int row, int vector) Q8C_VECTOR_LAMBDA {
         const std::byte* line =
@@ -44,48 +96,20 @@ class Tile {
         sums_[row][vector] = hn::BitCast(FloatTag(), totals * splatInt(-offsetOf(row)));
       });
     };
-    if (product.rowOffsets == nullptr)
-      return startFrom([&](int /*row*/) { return product.offset; });
-    startFrom([&](int row) { return product.rowOffsets[firstRow + row]; });
+    if (product.rowOffsets == nullptr) {
+      startFrom([&](int /*row*/) { return product.offset; });
+    } else {
+      startFrom([&](int row) { return product.rowOffsets[firstRow + row]; });
+    }
   }
 
   HWY_INLINE void accumulate(const PanelProduct& product, int64_t firstRow, uintptr_t& fetch) {
-    constexpr int64_t kStepBytes = Words::kWords * kWordBytes;
-    constexpr int kSteps = Words::kUnrolls && Rows * Vectors >= 12 ? 2 : 1;
-    const Runs& runs = product.runs;
-    const int64_t panelBytes = product.panelBytes;
-    const int64_t fetchStep = product.fetchStep * kSteps * Words::kWords;
     const std::byte* rows[Rows];
     unrolled<Rows>([&](int row) { rows[row] = product.rows[firstRow + row]; });
-    const std::byte* line = product.panel;
-    const auto step = [&](int64_t offset) Q8C_VECTOR_LAMBDA {
-      FloatVec lines[Words::kWords][Vectors];
-      unrolled<Words::kWords>([&](int word) Q8C_VECTOR_LAMBDA {
-        unrolled<Vectors>([&](int vector) Q8C_VECTOR_LAMBDA {
-          lines[word][vector] =
-              hn::Load(FloatTag(),
-                       reinterpret_cast<const float*>(line + offsetOfVector(vector, panelBytes)));
-        });
-        line += kPanelLineBytes;
-      });
-      unrolled<Rows>([&](int row)
-                         Q8C_VECTOR_LAMBDA { Words::step(rows[row] + offset, lines, sums_[row]); });
-    };
-    int64_t start = 0;
-    for (int64_t left = runs.outerCount * runs.innerCount, inner = 0; left > 0; --left) {
-      int64_t offset = start + inner * runs.innerBytes;
-      const int64_t end = offset + (runs.words & -kSteps) * kWordBytes;
-      for (; offset != end; offset += kSteps * kStepBytes) {
-        fetchIntoSecondCache(fetch);
-        fetch += fetchStep;
-        step(offset);
-        if constexpr (kSteps == 2) step(offset + kStepBytes);
-      }
-      if (kSteps == 2 && HWY_UNLIKELY(runs.words % 2 != 0)) step(end);
-      if (++inner == runs.innerCount) {
-        inner = 0;
-        start += runs.outerBytes;
-      }
+    if constexpr (requires { Words::multiplyTile(product, rows, sums_, fetch); }) {
+      Words::multiplyTile(product, rows, sums_, fetch);
+    } else {
+      takeSteps(product, rows, fetch);
     }
   }
 
@@ -128,7 +152,54 @@ class Tile {
     });
   }
 
+  HWY_INLINE void storeResults(const PanelResult& panel, int64_t firstRow) const {
+    const int64_t stride = panel.resultStride;
+    const int64_t lastLanes = panel.columns - (Vectors - 1) * kLanes;
+    int32_t* first = static_cast<int32_t*>(panel.result) + firstRow * stride;
+    forEachSum([&](int row, int vector) Q8C_VECTOR_LAMBDA {
+      storeSome(hn::BitCast(IntTag(), sums_[row][vector]), IntTag(),
+                first + row * stride + vector * kLanes, vector + 1 < Vectors ? kLanes : lastLanes);
+    });
+  }
+
  private:
+  HWY_INLINE void takeSteps(const PanelProduct& product, const std::byte* (&rows)[Rows],
+                            uintptr_t& fetch) {
+    constexpr int64_t kStepBytes = Words::kWords * kWordBytes;
+    constexpr int kSteps = Words::kUnrolls && Rows * Vectors >= 12 ? 2 : 1;
+    const Runs& runs = product.runs;
+    const int64_t panelBytes = product.panelBytes;
+    const int64_t fetchStep = product.fetchStep * kSteps * Words::kWords;
+    const std::byte* line = product.panel;
+    const auto step = [&](int64_t offset) Q8C_VECTOR_LAMBDA {
+      FloatVec lines[Words::kWords][Vectors];
+      unrolled<Words::kWords>([&](int word) Q8C_VECTOR_LAMBDA {
+        unrolled<Vectors>([&](int vector) Q8C_VECTOR_LAMBDA {
+          lines[word][vector] = loadOfLine<Words>(line, vector, panelBytes);
+        });
+        line += kPanelLineBytes / (kReadsNarrow<Words> ? 2 : 1);
+      });
+      unrolled<Rows>([&](int row)
+                         Q8C_VECTOR_LAMBDA { Words::step(rows[row] + offset, lines, sums_[row]); });
+    };
+    int64_t start = 0;
+    for (int64_t left = runs.outerCount * runs.innerCount, inner = 0; left > 0; --left) {
+      int64_t offset = start + inner * runs.innerBytes;
+      const int64_t end = offset + (runs.words & -kSteps) * kWordBytes;
+      for (; offset != end; offset += kSteps * kStepBytes) {
+        fetchIntoSecondCache(fetch);
+        fetch += fetchStep;
+        step(offset);
+        if constexpr (kSteps == 2) step(offset + kStepBytes);
+      }
+      if (kSteps == 2 && HWY_UNLIKELY(runs.words % 2 != 0)) step(end);
+      if (++inner == runs.innerCount) {
+        inner = 0;
+        start += runs.outerBytes;
+      }
+    }
+  }
+
   template <class Body>
   static HWY_INLINE void forEachSum(Body body) {
     unrolled<Rows>([&](int row) Q8C_VECTOR_LAMBDA {
@@ -146,8 +217,7 @@ void multiplyTiles(const PanelProduct& product, int64_t firstRow, int64_t endRow
   uintptr_t fetch = nextFetch;
   const auto forEachTile = [&](auto finish) Q8C_VECTOR_LAMBDA {
     for (int64_t row = firstRow; row < endRow; row += Rows) {
-      Tile<Words, Rows, Vectors> tile;
-      tile.start(product, row);
+      Tile<Words, Rows, Vectors> tile(product, row);
       tile.accumulate(product, row, fetch);
       finish(tile, row);
     }
@@ -155,6 +225,9 @@ void multiplyTiles(const PanelProduct& product, int64_t firstRow, int64_t endRow
   if constexpr (std::is_void_v<Out>) {
     forEachTile([&](const auto& tile, int64_t row)
                     Q8C_VECTOR_LAMBDA { tile.storeSums(product, row); });
+  } else if constexpr (std::is_same_v<Out, int32_t>) {
+    forEachTile([&](const auto& tile, int64_t row)
+                    Q8C_VECTOR_LAMBDA { tile.storeResults(*product.result, row); });
   } else {
     ResultStore<Out> store(product.result->range);
     forEachTile([&](const auto& tile, int64_t row) Q8C_VECTOR_LAMBDA {
@@ -194,6 +267,16 @@ void multiplyPanels(const PanelProduct& product) {
   multiply(kRows, product.rowCount - shared);
   if (shared > kRows) multiply(shared / 2, shared / 2);
   multiply(product.rowCount - row, product.rowCount - row);
+}
+
+/// Gives `products` all the loops that multiply any bytes.
+template <class Words>
+constexpr void useForBytes(Products& products) {
+  products.bytes = multiplyPanels<Words>;
+  products.bytesToInt8 = multiplyPanels<Words, int8_t>;
+  products.bytesToFloats = multiplyPanels<Words, float>;
+  products.bytesToInt32 = multiplyPanels<Words, int32_t>;
+  products.bytesInLanesOf2 = products.bytesInLanesOf4 = nullptr;
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -37,12 +37,13 @@ HWY_INLINE void fetchIntoSecondCache(uintptr_t address) {
 /// Reads no further than `count` elements. The other lanes are `fill`.
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> loadSome(Tag tag, const T* from, int64_t count, T fill = 0) {
-  if (kLanes == 1 || HWY_LIKELY(count == kLanes)) return hn::LoadU(tag, from);
+  constexpr int64_t kAll = hn::MaxLanes(Tag());
+  if (kAll == 1 || HWY_LIKELY(count == kAll)) return hn::LoadU(tag, from);
 #if HWY_TARGET == HWY_AVX3
   const auto mask = hn::FirstN(tag, count);
   return hn::IfThenElse(mask, hn::MaskedLoad(mask, tag, from), hn::Set(tag, fill));
 #else
-  T lanes[kLanes];
+  T lanes[kAll];
   hn::StoreU(hn::Set(tag, fill), tag, lanes);
   std::memcpy(lanes, from, count * sizeof(T));
   return hn::LoadU(tag, lanes);
@@ -51,11 +52,12 @@ HWY_INLINE hn::Vec<Tag> loadSome(Tag tag, const T* from, int64_t count, T fill =
 
 template <class Tag, class T>
 HWY_INLINE void storeSome(hn::Vec<Tag> vector, Tag tag, T* to, int64_t count) {
-  if (kLanes == 1 || HWY_LIKELY(count == kLanes)) return hn::StoreU(vector, tag, to);
+  constexpr int64_t kAll = hn::MaxLanes(Tag());
+  if (kAll == 1 || HWY_LIKELY(count == kAll)) return hn::StoreU(vector, tag, to);
 #if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
 #else
-  T lanes[kLanes];
+  T lanes[kAll];
   hn::StoreU(vector, tag, lanes);
   std::memcpy(to, lanes, count * sizeof(T));
 #endif

@@ -1,0 +1,77 @@
+#include "compiler/cli/commands.h"
+#include "compiler/cli/console.h"
+#include "compiler/cli/models.h"
+#include "compiler/formatting.h"
+#include "runtime/session.h"
+#include "runtime/tuning/race.h"
+#include "runtime/tuning/tactics.h"
+
+namespace q8c::cli {
+namespace {
+
+using ProgramPtr = std::shared_ptr<const Program>;
+
+/// The tuned program's time over the plain one's; 1 unless it is clearly less. A product that won
+/// by itself may lose among the others, as when its weights crowd theirs out of the cache.
+Result<double> timeOverUntuned(const ProgramPtr& plain, const ProgramPtr& tuned, const Call& inputs,
+                               int threads) {
+  const std::vector<TensorView> views(inputs.begin(), inputs.end());
+  Session sessions[] = {Session(plain, threads), Session(tuned, threads)};
+  for (Session& session : sessions) Q8C_TRY(session.run(views));
+  return tuning::race(std::size(sessions),
+                      [&](size_t index) {
+                        const auto run = [&] { static_cast<void>(sessions[index].run(views)); };
+                        // The other session's threads spin for a while, and its weights fill the
+                        // cache.
+                        run();
+                        return tuning::secondsOf(run);
+                      })
+      .timeOverDefault;
+}
+
+}  // namespace
+
+Status tuneCommand(const TuneArguments& arguments) {
+  const ExecutionArguments& execution = arguments.execution;
+  const std::string& path = execution.program.path;
+  const std::string cachePath = tuningCachePath(execution);
+  if (cachePath.empty()) return makeError("name a file for the results with --tuning-cache");
+  Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
+  if (!Q8C_TRY(isProgram(execution.program)))
+    return makeError("{}: is not a program; make one of it with `q8c compile`", path);
+  // Saving now finds a path that will not do before the work is done.
+  TuningCache cache(cachePath, [](const std::string& /*soonReplaced*/) {});
+  Q8C_TRY(cache.save());
+  const ProgramPtr plain = Q8C_TRY(Program::load(path, execution.kernels));
+  const Call inputs = Q8C_TRY(timedInputs(*plain, execution.input));
+
+  TuningCache found;
+  KernelOptions options = execution.kernels;
+  options.tuning = &found;
+  options.tunes = true;
+  options.tunedThreads = execution.threads;
+  const ProgramPtr tuned = Q8C_TRY(Program::load(path, options));
+  const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
+  const std::map<std::string, std::string> winners = found.entriesOf(device);
+  if (winners.empty()) {
+    printResult("The program has no int8 product to tune.\n");
+    return {};
+  }
+
+  const double ratio =
+      Q8C_TRY(timeOverUntuned(plain, tuned, inputs, execution.threads).within(path));
+  std::vector<TableRow> rows{{"Product", "Fastest by itself"}};
+  for (const auto& [problem, choice] : winners) {
+    rows.push_back({problem, choice});
+    cache.record(device, problem, ratio < 1 ? choice : tuning::toText({}));
+  }
+  Q8C_TRY(cache.save());
+  printResult(fmt::format(
+      "{}\n{}\nSaved to {} for {}.\n", formatTable(rows, 2),
+      ratio < 1 ? fmt::format("With these, the program takes {:.0f}% less time.", 100 * (1 - ratio))
+                : "The whole program is not clearly faster with these, so it keeps the defaults.",
+      cachePath, device));
+  return {};
+}
+
+}  // namespace q8c::cli

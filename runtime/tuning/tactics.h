@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/function_ref.h"
+#include "runtime/kernels/loops/loops.h"
+#include "runtime/kernels/tactic.h"
+#include "runtime/tuning_cache.h"
+
+// Finding the fastest tactic for a product on the CPU, and keeping it in a cache.
+namespace q8c::tuning {
+
+/// The values that each part of a tactic may take, besides its default.
+struct TacticSpace {
+  std::vector<kernels::Algorithm> algorithms{};
+  std::vector<int64_t> panels{};
+  std::vector<int64_t> blockRows{};
+  std::vector<kernels::Split> splits{};
+};
+
+TacticSpace spaceOfProduct(const kernels::Loops& loops, int64_t rows, int threads);
+
+/// Runs the product once, and gives the seconds that it took.
+using Trial = std::function<double()>;
+
+double secondsOf(FunctionRef<void()> run);
+
+/// Settles one part after another, each by a race.
+kernels::Tactic findFastest(const TacticSpace& space,
+                            FunctionRef<Trial(const kernels::Tactic&)> prepare);
+
+/// As a cache holds it: "default", or words such as "algorithm=winograd4 rows=48".
+std::string toText(const kernels::Tactic& tactic);
+std::optional<kernels::Tactic> parseTactic(std::string_view text);
+
+/// What a cache keeps this CPU's entries under.
+std::string cpuDevice(Isa isa, int threads);
+
+/// The cache's tactic. If it has none: what `search` finds, which is recorded; or without a search,
+/// the default.
+kernels::Tactic lookUp(TuningCache& cache, const std::string& device, const std::string& problem,
+                       FunctionRef<kernels::Tactic()> search);
+
+}  // namespace q8c::tuning
