@@ -36,6 +36,7 @@ add_library(q8c_runtime STATIC
   ops/windows.cpp
   schedule/fuse_attention.cpp
   schedule/fuse_quantizers.cpp
+  schedule/narrow.cpp
   schedule/schedule.cpp
   schedule/siblings.cpp
   schedule/stages.cpp

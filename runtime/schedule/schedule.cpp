@@ -28,6 +28,28 @@ void Schedule::drop(std::vector<bool> isDone) {
   tasks = std::move(remaining);
 }
 
+bool worksByElements(const Schedule& schedule, const Task& task) {
+  const Op& op = task.op;
+  const auto* dequantize = op.as<DequantizeOp>();
+  return op.is<UnaryOp, CompareOp, ClampOp, WhereOp, CastOp, QuantizeOp, Q8<BinaryOp>>() ||
+         (op.is<BinaryOp>() && isFloat(schedule.values[task.result].dtype)) ||
+         (dequantize != nullptr && dequantize->isPerTensor());
+}
+
+bool multipliesRows(const Op& op) {
+  const auto* dynamic = op.as<DynamicQ8<MatmulOp>>();
+  return op.is<MatmulOp, Q8<MatmulOp>>() ||
+         (dynamic != nullptr && dynamic->aSpan == ScaleSpan::Row);
+}
+
+bool worksByRows(const Schedule& schedule, const Task& task) {
+  const auto* softmax = task.op.as<SoftmaxOp>();
+  const auto* rounding = task.op.as<DynamicRoundOp>();
+  return task.op.is<LookupOp, LayerNormOp>() || multipliesRows(task.op) ||
+         (softmax != nullptr && softmax->axis == schedule.values[task.result].dims.rank() - 1) ||
+         (rounding != nullptr && rounding->span == ScaleSpan::Row);
+}
+
 Uses::Uses(const Schedule& schedule) : uses_(schedule.values.size()) {
   const auto read = [&](ValueId value, const Task* reader) {
     uses_[value].lastReader = reader;

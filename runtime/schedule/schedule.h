@@ -65,6 +65,17 @@ class Uses {
   std::vector<Use> uses_;
 };
 
+// Tasks that cannot fail, and give the same bytes on any part of their operands.
+
+/// Its operands broadcast, and each element of the result comes from one of each.
+bool worksByElements(const Schedule& schedule, const Task& task);
+/// Each row of the result comes from one row of the first operand, and all of the others.
+bool worksByRows(const Schedule& schedule, const Task& task);
+/// The matmuls among those.
+bool multipliesRows(const Op& op);
+
+/// Computes only the part of a value that a slice takes, and so on back through its operands.
+void narrowToSlices(Schedule& schedule);
 /// Makes one task of two dynamic products and the softmax between them.
 void fuseAttention(Schedule& schedule);
 /// Quantizes images as they become NHWC.

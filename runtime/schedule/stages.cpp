@@ -19,6 +19,7 @@ Status Stage::run(std::span<TensorView> values, ThreadPool& pool) {
 
 Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {
   if (fuses) {
+    narrowToSlices(schedule_);
     fuseAttention(schedule_);
     fusePlaneQuantizers(schedule_);
     hoistRowQuantizers(schedule_);

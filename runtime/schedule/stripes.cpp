@@ -59,23 +59,12 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   if (const auto* pool = op.as<Q8<AvgPoolOp>>())
     return sliding(pool->op.window.sliding, pool->op.window.kernel[0]);
 
-  const auto* dequantize = op.as<DequantizeOp>();
-  if (op.is<UnaryOp, CompareOp, ClampOp, WhereOp, CastOp, QuantizeOp, Q8<BinaryOp>>() ||
-      (op.is<BinaryOp>() && isFloat(result.dtype)) ||
-      (dequantize != nullptr && dequantize->isPerTensor())) {
-    return Access{task.operands.size()};
+  if (worksByElements(schedule, task)) return Access{task.operands.size()};
+  if (multipliesRows(op) && (task.kernel->traits().weightBytes == 0 ||
+                             schedule.values[task.operands[1]].dims.rank() > 2)) {
+    return std::nullopt;
   }
-  const auto* softmax = op.as<SoftmaxOp>();
-  const auto* rounding = op.as<DynamicRoundOp>();
-  const auto* dynamic = op.as<DynamicQ8<MatmulOp>>();
-  const bool multipliesRows =
-      op.is<MatmulOp, Q8<MatmulOp>>() || (dynamic != nullptr && dynamic->aSpan == ScaleSpan::Row);
-  const bool isByRows = op.is<LookupOp, LayerNormOp>() ||
-                        (softmax != nullptr && softmax->axis == result.dims.rank() - 1) ||
-                        (rounding != nullptr && rounding->span == ScaleSpan::Row) ||
-                        (multipliesRows && task.kernel->traits().weightBytes > 0 &&
-                         schedule.values[task.operands[1]].dims.rank() == 2);
-  return isByRows ? std::optional(Access{1}) : std::nullopt;
+  return worksByRows(schedule, task) ? std::optional(Access{1}) : std::nullopt;
 }
 
 bool Stripes::append(const Schedule& schedule, const Uses& uses, const Task& task) {

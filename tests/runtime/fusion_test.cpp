@@ -56,9 +56,7 @@ class Model {
     for (const Value& output : outputs)
       listing_.outputs.push_back({fmt::format("output{}", idOf(output)), idOf(output)});
     size_t longest = 0;
-    for (size_t index = 0; index < enumNames(Isa{}).size(); ++index) {
-      const auto isa = static_cast<Isa>(index);
-      if (!isAvailable(isa)) continue;
+    for (const Isa isa : availableIsas()) {
       INFO(nameOf(isa));
       const auto program = must(Program::create(listing_, {isa}));
       checkSession(program, 3);
@@ -143,6 +141,37 @@ TEST_CASE("attention is one step that reads and writes the heads in place") {
       m(WhereOp{}, {m.input(DType::Bool, {2, 1, tokens, tokens}), scores, m.scalar(-kInfinity)});
   scores = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, {3, 1, tokens})});
   CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mix(m, scores, project())})}) == 7);
+}
+
+Value encoderLayer(Model& m, const Value& x) {
+  const Dims dims = x.dims();
+  const auto project = [&] { return splitHeads(m, linear(m, x, dims[2]), 2); };
+  Value scores = m(dynamicMatmul(true), {project(), project()});
+  scores = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, {dims[1], dims[1]})});
+  Value y = m(ReshapeOp{toShape(dims)}, {m(PermuteOp{{0, 2, 1, 3}}, {mix(m, scores, project())})});
+  y = m(LayerNormOp{}, {m(BinaryOp{BinaryFn::Add}, {x, y})});
+  const Value hidden = m(UnaryOp{UnaryFn::Gelu}, {linear(m, y, 4096)});
+  return m(BinaryOp{BinaryFn::Add}, {y, linear(m, hidden, dims[2])});
+}
+
+TEST_CASE("only the tokens that a slice takes go through the layer before it") {
+  const SliceOp slice = GENERATE(SliceOp{1, 0, 1}, SliceOp{1, 37, 3}, SliceOp{1, 39, 1, -5});
+  constexpr size_t kHiddenBytes = size_t{2} * 40 * 4096;
+  Model m;
+  const Value y = encoderLayer(m, m.input(kFloat, {2, 40, 8}));
+  CHECK(m.check({m(slice, {y}), m(slice, {y})}) >= 5);
+  CHECK(m.arenaBytes < kHiddenBytes + 4096 * 64);
+}
+
+TEST_CASE("a value stays whole if its readers need different parts, or all of it") {
+  const SliceOp other =
+      GENERATE(SliceOp{1, 1, 1}, SliceOp{0, 0, 1}, SliceOp{2, 0, 1}, SliceOp{1, 0, 2, 2});
+  Model m;
+  const Value x = m.input(kFloat, {2, 6, 8});
+  const Value y = encoderLayer(m, x);
+  const Value kept = encoderLayer(m, x);
+  m.check({m(SliceOp{1, 0, 1}, {y}), m(other, {y}), m(other, {kept}), kept,
+           m(other, {encoderLayer(m, x)})});
 }
 
 TEST_CASE("attention takes its operands from slices, expands and transposes") {

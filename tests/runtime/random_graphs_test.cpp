@@ -34,6 +34,7 @@ class RandomGraph {
                                                             : onLevels(x);
       if (y != kNone) live_.push_back(y);
     }
+    if (below(3) == 0) endWithSlice();
     finish();
   }
 
@@ -249,6 +250,16 @@ class RandomGraph {
     }
   }
 
+  /// As a classifier takes one token.
+  void endWithSlice() {
+    const Id x = live_.back();
+    const auto axis = static_cast<int>(below(2) == 0 ? below(rank(x)) : rank(x) - 2);
+    const Size size = shapeOf(x)[axis];
+    const Size count = below(2) == 0 ? Size(1) : floorDiv(size, 3);
+    const Id y = add(SliceOp{axis, below(2) == 0 ? Size(0) : size - count, count}, {x});
+    if (y != kNone) live_.back() = y;
+  }
+
   void finish() {
     std::vector<ValueId> ids(nodes_.size());
     for (size_t i = 0; i < nodes_.size(); ++i) {
@@ -293,8 +304,7 @@ TEST_CASE("random graphs give the same bytes fused") {
   const unsigned seed = GENERATE(range(setting("Q8C_FIRST_SEED", 0), setting("Q8C_END_SEED", 100)));
   const RandomGraph graph(seed);
   CAPTURE(seed, graph.text);
-  const auto isa = static_cast<Isa>(seed % enumNames(Isa{}).size());
-  if (!isAvailable(isa)) return;
+  const Isa isa = availableIsas()[seed % availableIsas().size()];
   const auto program = must(Program::create(graph.listing, {isa}));
   Session plain(program, 1);
   Session fusing(program, 1 + static_cast<int>(seed / 3 % 5));
