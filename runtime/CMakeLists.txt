@@ -45,4 +45,5 @@ add_library(q8c::runtime ALIAS q8c_runtime)
 target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)
 
+add_subdirectory(cuda)
 add_subdirectory(kernels)

@@ -23,5 +23,6 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(kernels)
+add_subdirectory(cuda)
 add_subdirectory(importers)
 add_subdirectory(compiler)
