@@ -7,6 +7,7 @@ option(Q8C_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(ir)

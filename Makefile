@@ -39,7 +39,7 @@ lint: configure
 
 format:
 	@scripts/install-packages lint
-	git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' | xargs -0 clang-format -i
+	git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' | xargs -0 clang-format -i
 
 clean:
 	rm -rf $(BUILD)

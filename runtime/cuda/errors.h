@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cublasLt.h>
+#include <cuda_runtime_api.h>
+
+#include "runtime/result.h"
+
+namespace q8c::cuda::detail {
+
+inline Status check(cudaError_t code, std::string_view action) {
+  if (code == cudaSuccess) return {};
+  // It is reported here, so the caller's next launch should not seem to have failed.
+  cudaGetLastError();
+  return makeError("CUDA cannot {}: {}", action, cudaGetErrorString(code));
+}
+
+inline Status check(cublasStatus_t code, std::string_view action) {
+  if (code == CUBLAS_STATUS_SUCCESS) return {};
+  return makeError("cuBLASLt cannot {}: {}", action, cublasLtGetStatusString(code));
+}
+
+}  // namespace q8c::cuda::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cublasLt.h>
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <string>
+
+#include "runtime/result.h"
+
+namespace q8c::cuda::detail {
+
+/// What all threads share of one GPU.
+struct Gpu {
+  int ordinal;
+  /// The major part of its compute capability.
+  int generation;
+  /// Its key in a tuning cache.
+  std::string name;
+  cublasLtHandle_t blas;
+  cudaMemPool_t pool;
+};
+
+/// That of the calling thread. It lasts as long as the process.
+Result<const Gpu*> currentGpu();
+
+/// Checks that the GPU can use the address, since a fault there would spoil the whole context.
+Status checkAddress(const Gpu& gpu, std::string_view name, const void* address, size_t alignment);
+
+struct FreeInOrder {
+  cudaStream_t stream;
+  void operator()(void* memory) const { cudaFreeAsync(memory, stream); }
+};
+
+/// Memory for the work that is queued on one stream while this lives.
+using Temporary = std::unique_ptr<void, FreeInOrder>;
+Result<Temporary> allocateTemporary(const Gpu& gpu, size_t bytes, cudaStream_t stream);
+
+/// Memory for any stream. Freeing it waits for the GPU.
+Result<std::shared_ptr<void>> allocateLasting(const Gpu& gpu, size_t bytes);
+
+}  // namespace q8c::cuda::detail
