@@ -1,2 +1,7 @@
 add_executable(kernel_bench kernel_bench.cpp)
 target_link_libraries(kernel_bench PRIVATE q8c_runtime)
+
+if(Q8C_HAS_CUDA)
+  add_executable(cuda_matmul_bench cuda_matmul_bench.cpp)
+  target_link_libraries(cuda_matmul_bench PRIVATE q8c::cuda CUDA::cublas CUDA::cublasLt CUDA::cudart)
+endif()
