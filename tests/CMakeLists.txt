@@ -23,6 +23,7 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(kernels)
+add_subdirectory(cuda)
 add_subdirectory(cross)
 if(Q8C_BUILD_COMPILER)
   add_subdirectory(importers)
