@@ -2,6 +2,7 @@ add_library(q8c_compiler SHARED
   accuracy.cpp
   assessment.cpp
   assessment_text.cpp
+  backends.cpp
   channel_fit.cpp
   counterparts.cpp
   cpu_evaluator.cpp

@@ -16,15 +16,37 @@ Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& optio
   return graph;
 }
 
+Status checkCompilable(const Graph& graph, const CompileOptions& options) {
+  const std::unique_ptr<Backend> backend = makeBackend(options.backend);
+  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  if (settings.hasInt8Ports() && backend->suffix() != ".q8p") {
+    return makeError(
+        "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
+        backend->name());
+  }
+  if (options.backend.fp16 && options.backend.kind != BackendKind::Qnn)
+    return makeError("--fp16 is for --backend qnn alone");
+  return backend->check(graph);
+}
+
 Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics) {
-  const CpuTarget target(options.tuning);
+  Q8C_TRY(checkCompilable(graph, options));
+  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  std::unique_ptr<Backend> backend = makeBackend(options.backend);
+  const Backend& target = *backend;
   const CpuEvaluator evaluator(options.threads);
   if (!isQuantized(graph)) {
     Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
   }
-  Q8C_TRY(runPasses(graph, {"fuse-q8", "merge-duplicates"}, {target, evaluator}));
-  Compiled compiled{toListing(graph), buildReport(graph, target), graph.signature()};
-  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, {target, evaluator}));
+  Q8C_TRY(target.legalize(graph, evaluator));
+  Q8C_TRY(runPasses(graph, {"remove-dead-code"}, {target, evaluator}));
+
+  Compiled compiled{std::move(backend), std::move(graph)};
+  compiled.partitioning = partition(compiled.graph, target);
+  compiled.listing = toListing(compiled.graph);
+  compiled.report = buildReport(compiled.graph, target, compiled.partitioning);
+  compiled.signature = compiled.graph.signature();
   Q8C_TRY(useInt8Ports(compiled.listing, settings.int8Inputs, settings.int8Outputs));
   compiled.signature.inputs = compiled.listing.inputs;
   for (size_t i = 0; i < compiled.listing.outputs.size(); ++i) {

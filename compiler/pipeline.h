@@ -1,10 +1,10 @@
 #pragma once
 
+#include "compiler/backends.h"
 #include "compiler/report.h"
 #include "importers/import.h"
 #include "quantizer/quantize.h"
 #include "runtime/program.h"
-#include "serializers/cpu/cpu_target.h"
 
 namespace q8c {
 
@@ -13,18 +13,30 @@ Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& optio
 
 struct CompileOptions {
   QuantizeOptions quantization{};
-  CpuTuning tuning = CpuTuning::Avx2;
+  BackendOptions backend{};
   int threads = 1;
 };
 
 struct Compiled {
-  /// Carries the report as JSON.
-  Listing listing;
-  Report report;
-  Signature signature;
+  std::unique_ptr<Backend> backend;
+  Graph graph;
+  Partitioning partitioning{};
+  /// The graph for q8c's own executor, which stands in for other runtimes when error is measured.
+  /// It carries the report as JSON.
+  Listing listing{};
+  Report report{};
+  Signature signature{};
+
+  /// Gives the size in bytes.
+  [[nodiscard]] Result<size_t> write(const std::string& path) const {
+    return backend->write(path, {graph, partitioning, listing});
+  }
 };
 
-/// Quantizes a float graph, unless it is quantized already, and fuses it for the CPU executor.
+/// Fails if the back end cannot take the graph or follow the recipe, whatever the statistics.
+Status checkCompilable(const Graph& graph, const CompileOptions& options);
+
+/// Quantizes a float graph, unless it is quantized already, and fuses it for the back end.
 Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics);
 
 /// A program from a file, with float in place of any int8 inputs and outputs.

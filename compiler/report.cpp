@@ -52,9 +52,11 @@ bool isNamedBy(llvm::StringRef op, llvm::StringRef name) {
 
 }  // namespace
 
-Report buildReport(const Graph& graph, const Target& target) {
+Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning) {
   Report report;
   report.backend = target.name();
+  for (const Partition& each : partitioning.partitions)
+    report.partitions += each.isDelegated ? 1 : 0;
   for (const SourceOp& source : graph.sourceOps) {
     report.nodes.push_back({.source = source, .backend = std::string(target.name())});
   }
@@ -71,15 +73,19 @@ Report buildReport(const Graph& graph, const Target& target) {
     if (!node.origins().empty()) report.nodes[node.origins().front()].macs += macs;
 
     const Work work = workOf(node, precision);
+    const std::string declined = partitioning.declined.lookup(&node);
     for (const unsigned origin : node.origins()) {
       Report::Entry& entry = report.nodes[origin];
       if (work == Work::None ||
-          std::pair(work, precision) <= std::pair(weightiest[origin], entry.precision)) {
+          std::tuple(work, precision, !declined.empty()) <=
+              std::tuple(weightiest[origin], entry.precision, !entry.declined.empty())) {
         continue;
       }
       weightiest[origin] = work;
       entry.precision = precision;
-      entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : "";
+      entry.backend = declined.empty() ? target.name() : target.fallback();
+      entry.declined = declined;
+      entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : declined;
     }
   }
   return report;

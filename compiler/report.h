@@ -1,7 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
-#include "ir/target.h"
+#include "ir/partition.h"
 
 namespace q8c {
 
@@ -13,9 +12,11 @@ struct Report {
     SourceOp source;
     Precision precision = Precision::None;
     std::string backend{};
-    /// Why it runs in float, as "why; remedy".
+    /// Why it runs in float, as "why; remedy"; if it does not, the same as `declined`.
     std::string reason{};
     int64_t macs = 0;
+    /// Why it is not delegated.
+    std::string declined{};
   };
 
   /// The back end that was asked for. A node on another is not delegated.
@@ -23,10 +24,12 @@ struct Report {
   std::vector<Entry> nodes;
   int64_t int8Macs = 0;
   int64_t totalMacs = 0;
+  /// Those that are delegated.
+  int64_t partitions = 0;
 };
 
 /// Reads the report off a graph that is ready for `target`.
-Report buildReport(const Graph& graph, const Target& target);
+Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning);
 
 /// Fails if any op that a name means runs in float, or if the model has no such op. A name is an
 /// ATen op such as "linear" or "aten.add.Tensor", and covers its in-place form; or "all".

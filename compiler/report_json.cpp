@@ -26,7 +26,8 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"precision", json::quoted(nameOf(entry.precision))},
                        {"backend", json::quoted(entry.backend)},
                        {"macs", std::to_string(entry.macs)},
-                       {"reason", json::quoted(entry.reason)}});
+                       {"reason", json::quoted(entry.reason)},
+                       {"declined", json::quoted(entry.declined)}});
 }
 
 Result<Report::Entry> decodeEntry(const nlohmann::json& node) {
@@ -37,7 +38,8 @@ Result<Report::Entry> decodeEntry(const nlohmann::json& node) {
                        *precision,
                        text("backend"),
                        text("reason"),
-                       node.at("macs").get<int64_t>()};
+                       node.at("macs").get<int64_t>(),
+                       node.value("declined", "")};
 }
 
 template <class T>
@@ -55,6 +57,7 @@ std::string reportToJson(const Report& report, const Signature& signature) {
   nodes.reserve(report.nodes.size());
   for (const Report::Entry& entry : report.nodes) nodes.push_back(encodeEntry(entry));
   return json::document({{"backend", json::quoted(report.backend)},
+                         {"partitions", std::to_string(report.partitions)},
                          {"symbols", json::symbols(signature.symbols)},
                          {"inputs", encodePorts(signature.inputs)},
                          {"outputs", encodePorts(signature.outputs)},
@@ -68,6 +71,7 @@ Result<Report> reportFromJson(std::string_view text) {
     const nlohmann::json document = nlohmann::json::parse(text);
     Report report;
     report.backend = document.at("backend").get<std::string>();
+    report.partitions = document.value("partitions", int64_t{1});
     report.int8Macs = document.at("macs").at("int8").get<int64_t>();
     report.totalMacs = document.at("macs").at("total").get<int64_t>();
     for (const nlohmann::json& node : document.at("nodes")) {

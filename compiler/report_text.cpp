@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compiler/formatting.h"
+#include "runtime/function_ref.h"
 
 namespace q8c {
 namespace {
@@ -73,7 +74,9 @@ std::string opsText(const Report& report) {
   return fmt::format("Ops, for the {} back end\n{}", report.backend, formatTable(rows));
 }
 
-std::string reasonsText(const Report& report) {
+/// Lists the nodes for which `reasonOf` gives a reason, under that reason.
+std::string reasonsText(const Report& report, std::string_view heading,
+                        FunctionRef<std::string(const Report::Entry&)> reasonOf) {
   constexpr size_t kListedNodes = 12;
   struct Covered {
     std::vector<std::string> names;
@@ -81,9 +84,10 @@ std::string reasonsText(const Report& report) {
   };
   std::map<std::string, Covered> byReason;
   for (const Report::Entry& entry : report.nodes) {
-    if (entry.precision != Precision::Float) continue;
-    byReason[entry.reason].names.push_back(entry.source.name);
-    byReason[entry.reason].macs += entry.macs;
+    const std::string reason = reasonOf(entry);
+    if (reason.empty()) continue;
+    byReason[reason].names.push_back(entry.source.name);
+    byReason[reason].macs += entry.macs;
   }
   std::string text;
   for (auto& [reason, covered] : byReason) {
@@ -93,7 +97,7 @@ std::string reasonsText(const Report& report) {
       covered.names.push_back(fmt::format("and {} more (--json lists all)", count - kListedNodes));
     }
     const auto [why, remedy] = llvm::StringRef(reason).split("; ");
-    text += fmt::format("\nIn float because {}\n  {} with {} of the MACs: {}\n", why.str(),
+    text += fmt::format("\n{} because {}\n  {} with {} of the MACs: {}\n", heading, why.str(),
                         counted(count, "node"), formatShare(covered.macs, report.totalMacs),
                         joinWithCommas(covered.names));
     if (!remedy.empty()) text += fmt::format("  Remedy: {}\n", remedy.str());
@@ -109,9 +113,24 @@ std::string describeMacs(const Report& report) {
                      withPrefix(static_cast<double>(report.totalMacs), "MACs"));
 }
 
+std::string describeDelegation(const Report& report) {
+  Counts counts;
+  for (const Report::Entry& entry : report.nodes) counts.add(entry, report.backend);
+  return fmt::format("{} of {} that do work, in {}", counts.delegated,
+                     counted(counts.delegated + counts.notDelegated, "node"),
+                     counted(report.partitions, "partition"));
+}
+
 std::string reportToText(const Report& report, const Signature& signature) {
-  return fmt::format("{}\n{}\nWork: {}\n{}", signatureText(signature), opsText(report),
-                     describeMacs(report), reasonsText(report));
+  const auto floatReason = [](const Report::Entry& entry) {
+    return entry.precision == Precision::Float ? entry.reason : "";
+  };
+  const std::string declined = reasonsText(
+      report, "Not delegated", [](const Report::Entry& entry) { return entry.declined; });
+  return fmt::format(
+      "{}\n{}\nWork: {}\n{}{}{}", signatureText(signature), opsText(report), describeMacs(report),
+      declined.empty() ? "" : fmt::format("Delegated: {}\n", describeDelegation(report)),
+      reasonsText(report, "In float", floatReason), declined);
 }
 
 }  // namespace q8c

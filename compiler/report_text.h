@@ -10,4 +10,7 @@ std::string reportToText(const Report& report, const Signature& signature);
 /// As in "100% of 1.81 GMACs in int8".
 std::string describeMacs(const Report& report);
 
+/// As in "40 of 52 nodes that do work, in 7 partitions".
+std::string describeDelegation(const Report& report);
+
 }  // namespace q8c

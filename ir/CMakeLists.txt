@@ -5,6 +5,8 @@ add_library(q8c_ir OBJECT
   json_text.cpp
   json_writer.cpp
   op_traits.cpp
+  partition.cpp
+  q8_ops.cpp
   rewriter.cpp
   suggestions.cpp
   text_form.cpp

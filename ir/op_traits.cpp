@@ -38,6 +38,21 @@ bool isQuantizedOp(const Node& node) {
          (node.op() && node.op()->name().starts_with("q8."));
 }
 
+std::string_view functionName(const Node& node) {
+  if (const auto* unary = node.as<UnaryOp>()) return nameOf(unary->fn);
+  if (const auto* binary = node.as<BinaryOp>()) return nameOf(binary->fn);
+  if (const auto* reduce = node.as<ReduceOp>()) return nameOf(reduce->fn);
+  return node.op()->name();
+}
+
+const Node* softmaxBehind(const Node& value) {
+  const Node* source = &value;
+  while (source->is<ReshapeOp, PermuteOp, ExpandOp, ClampOp>()) source = source->operand(0);
+  if (source->is<WhereOp>()) source = source->operand(2);
+  const auto* softmax = source->as<SoftmaxOp>();
+  return softmax && !softmax->log ? source : nullptr;
+}
+
 int channelAxisOfWeight(const Node& product) {
   const auto* matmul = product.as<MatmulOp>();
   return matmul ? matmul->columnAxis(product.operand(1)->rank()) : 0;

@@ -29,6 +29,12 @@ bool computesInFloat(const Node& node);
 /// An op that reads or writes quantized values: quantize, dequantize, lookup and the q8 ops.
 bool isQuantizedOp(const Node& node);
 
+/// The op's name, or that of its function if it has one, as in "gelu".
+std::string_view functionName(const Node& node);
+
+/// The softmax whose probabilities a value holds, perhaps masked or rearranged; or null.
+const Node* softmaxBehind(const Node& value);
+
 /// The axis of a float product's second operand that runs over the output channels.
 int channelAxisOfWeight(const Node& product);
 

@@ -7,8 +7,9 @@
 
 namespace q8c {
 
-/// What a back end can run in int8. The quantizer asks so that it annotates only such nodes, and
-/// the passes ask so that they fuse only those. Nodes are float ops, with or without q/dq around.
+/// What a back end takes, and why not the rest. The quantizer asks so that it annotates only what
+/// can run in int8, the passes so that they fuse only that, and the partitioner to place the nodes.
+/// Unless a function says otherwise, nodes are float ops, with or without q/dq around.
 class Target {
  public:
   virtual ~Target() = default;
@@ -25,12 +26,42 @@ class Target {
   /// Whether the node's int8 form can write float, which saves a rounding when only float follows.
   [[nodiscard]] virtual bool writesFloat(const Node& node) const = 0;
 
-  /// Whether a product can quantize its activations in each call.
-  [[nodiscard]] virtual bool runsDynamic(const Node& /*product*/) const { return false; }
+  /// Whether a function of one int8 tensor may become a lookup.
+  [[nodiscard]] virtual bool hasTables() const { return false; }
 
-  /// The most weights that the product's kernel could sum in an int16 lane, if their rounding
-  /// kept the lane from saturating: 4, 2, or 0 if that would gain nothing.
-  [[nodiscard]] virtual int weightsPerLane(const Node& /*product*/) const { return 0; }
+  /// Which activations share a scale if a product quantizes them in each call. Empty if it cannot.
+  [[nodiscard]] virtual std::optional<ScaleSpan> dynamicSpan(const Node& /*product*/) const {
+    return std::nullopt;
+  }
+
+  /// What the kernel of a product asks of its second operand.
+  struct WeightLimits {
+    /// The most weights that it could sum in an int16 lane, if their rounding kept the lane from
+    /// saturating: 4, 2, or 0 if that would gain nothing.
+    int weightsPerLane = 0;
+    /// Whether to bound the lanes whatever that costs in accuracy.
+    bool needsLanes = false;
+    /// Whether the zero point must be 0, even for an activation.
+    bool needsSymmetry = false;
+    /// Whether the bias must fit in int32, in steps of the product of the operands' scales.
+    bool hasIntegerBias = false;
+  };
+  [[nodiscard]] virtual WeightLimits weightLimits(const Node& /*product*/) const { return {}; }
+
+  /// For a q8 op: empty if its scales and zero points are within the back end's limits. Otherwise
+  /// "why; remedy", and the op goes back to float between dequantize and quantize.
+  [[nodiscard]] virtual std::optional<std::string> whyNotFused(const Node& /*q8*/) const {
+    return std::nullopt;
+  }
+
+  /// For any op of the fused graph: empty if the back end runs it. Otherwise why it is left to
+  /// fallback(), in words that follow "because".
+  [[nodiscard]] virtual std::optional<std::string> whyDeclined(const Node& /*node*/) const {
+    return std::nullopt;
+  }
+
+  /// What runs the declined ops, as the report spells it.
+  [[nodiscard]] virtual std::string_view fallback() const { return "cpu"; }
 };
 
 }  // namespace q8c

@@ -9,5 +9,6 @@ add_library(q8c_passes OBJECT
   movement_patterns.cpp
   passes.cpp
   quantized_constants.cpp
-  remove_dead_code.cpp)
+  remove_dead_code.cpp
+  split_refused.cpp)
 target_link_libraries(q8c_passes PUBLIC q8c_ir)

@@ -183,7 +183,7 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
     };
   };
   const Pattern tabulate = [&](Node& root, Rewriter& rewriter) {
-    return fuseIntoLookup(root, rewriter, context.evaluator);
+    return context.target.hasTables() ? fuseIntoLookup(root, rewriter, context.evaluator) : nullptr;
   };
   applyPatterns(graph,
                 {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),

@@ -13,6 +13,8 @@ constexpr std::array kPasses{
     Pass{"layout", "Keep images NHWC from one convolution to the next", propagateLayout},
     Pass{"fold-batch-norm", "Fold per-channel scales and shifts into weights", foldBatchNorm},
     Pass{"fuse-q8", "Turn dequantize -> op -> quantize into int8 ops", fuseQ8},
+    Pass{"split-refused", "Turn int8 ops beyond the back end's limits back into float",
+         splitRefused},
 };
 
 Result<const Pass*> findPass(std::string_view name) {

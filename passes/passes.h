@@ -18,6 +18,7 @@ Status foldConstants(Graph& graph, const PassContext& context);
 Status propagateLayout(Graph& graph, const PassContext& context);
 Status foldBatchNorm(Graph& graph, const PassContext& context);
 Status fuseQ8(Graph& graph, const PassContext& context);
+Status splitRefused(Graph& graph, const PassContext& context);
 
 struct Pass {
   std::string_view name;

@@ -1,5 +1,6 @@
 #include "quantizer/annotator.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
@@ -46,6 +47,7 @@ class Annotator {
     for (const Node* node : llvm::reverse(nodes)) traceDemand(*node);
     for (Node* node : nodes) followOperands(*node);
     for (Node* node : llvm::reverse(nodes)) followUsers(*node);
+    for (const Node* node : llvm::reverse(nodes)) traceSymmetry(*node);
     Annotations annotations;
     for (Node* node : nodes) {
       if (roleOf(*node) == Role::None) continue;
@@ -107,8 +109,12 @@ class Annotator {
   [[nodiscard]] std::optional<std::string> whyNotWorthInt8(const Node& node) const {
     const Settings& settings = context_.settings.of(node);
     if (!context_.isCalibrated()) return "it needs a scale from typical inputs; pass --calib";
-    if (settings.mode == Mode::Dynamic)
-      return "dynamic quantization covers only products; use the mode auto or static";
+    if (settings.mode == Mode::Dynamic) {
+      return isProduct(node)
+                 ? "the back end cannot quantize this product dynamically; use the mode auto or "
+                   "static"
+                 : "dynamic quantization covers only products; use the mode auto or static";
+    }
     const bool isElemental =
         !isProduct(node) && !node.is<MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>();
     const bool feedsFloat =
@@ -163,7 +169,11 @@ class Annotator {
       node.floatReason = std::move(*drawback);
     } else if (onlyMovesData(node)) {
       roles_[&node] = Role::Movement;
-    } else if (const Node* argument = soleArgument(node)) {
+    } else if (!target_.hasTables() && node.is<UnaryOp, ClampOp>()) {
+      node.floatReason = fmt::format(
+          "the {} back end has int8 clamps only as part of the op before; nothing to change",
+          target_.name());
+    } else if (const Node* argument = target_.hasTables() ? soleArgument(node) : nullptr) {
       roles_[&node] = Role::Table;
       tableArguments_[&node] = argument;
     } else {
@@ -204,12 +214,30 @@ class Annotator {
     }
   }
 
+  /// Values that only move on their way to such an operand are symmetric from the start, which
+  /// saves a second rounding.
+  void traceSymmetry(const Node& node) {
+    if (roleOf(node) == Role::Movement && symmetric_.contains(&node)) {
+      symmetric_.insert(node.operands().begin(), node.operands().end());
+    } else if (roleOf(node) != Role::None && isProduct(node) &&
+               target_.weightLimits(node).needsSymmetry) {
+      symmetric_.insert(node.operand(1));
+    }
+  }
+
+  [[nodiscard]] QuantSpec activationSpec(const Node& value, const Settings& settings) const {
+    QuantSpec spec = settings.activationSpec();
+    spec.symmetric = spec.symmetric || symmetric_.contains(&value);
+    return spec;
+  }
+
   [[nodiscard]] QuantSpec operandSpec(const Node& node, unsigned index) const {
     const Settings& settings = context_.settings.of(node);
-    QuantSpec spec = settings.activationSpec();
+    QuantSpec spec = activationSpec(*node.operand(index), settings);
     if (!node.operand(index)->constant() || roleOf(node) == Role::Movement) return spec;
     if (isProduct(node) ? index == 1 : roleOf(node) == Role::Embedding) {
       spec = settings.weightSpec();
+      spec.symmetric = spec.symmetric || symmetric_.contains(node.operand(index));
       if (settings.granularity == Granularity::PerChannel)
         spec.channelAxis = isProduct(node) ? channelAxisOfWeight(node) : 0;
     }
@@ -223,15 +251,14 @@ class Annotator {
     const auto* matmul = product.as<MatmulOp>();
     if (index == 1)
       return {DynamicQ8<MatmulOp>{.product = {*matmul}, .aEps = spec.eps}.secondRounding()};
-    return {
-        {spec.min, spec.max, spec.eps, matmul ? ScaleSpan::Row : ScaleSpan::Image, spec.symmetric}};
+    return {{spec.min, spec.max, spec.eps, *target_.dynamicSpan(product), spec.symmetric}};
   }
 
   /// That of the first int8 reader, so that the value is rounded once.
   [[nodiscard]] QuantSpec specOfReader(const Node& node) const {
     const auto use =
         llvm::find_if(node.uses(), [&](Use candidate) { return readsInt8(candidate); });
-    return context_.settings.of(use == node.uses().end() ? node : *use->user).activationSpec();
+    return activationSpec(node, context_.settings.of(use == node.uses().end() ? node : *use->user));
   }
 
   [[nodiscard]] Spec resultSpec(const Node& node) const {
@@ -269,6 +296,7 @@ class Annotator {
   llvm::DenseMap<const Node*, Demand> demands_;
   llvm::DenseMap<const Node*, Role> roles_;
   llvm::DenseMap<const Node*, const Node*> tableArguments_;
+  llvm::DenseSet<const Node*> symmetric_;
 };
 
 }  // namespace

@@ -141,7 +141,7 @@ class Search {
     Balance balance{Floats(channels_), isShifted ? means_ : Floats(channels_), isShifted};
     const float loudest = problem_.seen.extremes().peak();
     const float strongest = *std::max_element(energies_.begin(), energies_.end());
-    const bool isDynamic = context_.isDynamic(*problem_.readers[0]);
+    const bool isDynamic = context_.hasFineScales(*problem_.readers[0]);
     for (size_t i = 0; i < channels_; ++i) {
       float size = peakOf(i, balance.shifts[i]);
       // With a scale for each row, a channel's rare peaks spoil only their own rows.
@@ -170,7 +170,7 @@ class Search {
     }
     const ValueStatistics seen = rebalanced(problem_.seen, balance, rows, sample_.depth());
     const Node& reader = *problem_.readers[0];
-    if (context_.isDynamic(reader) && reader.is<MatmulOp>())
+    if (context_.hasFineScales(reader) && reader.is<MatmulOp>())
       return dynamicErrorOf(seen.spanWidths, seen.histogram);
     const QuantSpec spec = context_.settings.of(reader).activationSpec();
     const bool clips = spec.observer != ObserverKind::MinMax;

@@ -24,6 +24,10 @@ struct QuantizerContext {
   [[nodiscard]] bool isDynamic(const Node& node) const {
     return dynamicProducts.contains(node.name());
   }
+  /// Whether each row or image of the product's first operand gets a scale of its own.
+  [[nodiscard]] bool hasFineScales(const Node& product) const {
+    return isDynamic(product) && target.dynamicSpan(product) != ScaleSpan::Tensor;
+  }
 };
 
 }  // namespace q8c

@@ -23,8 +23,9 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   // A state may grow from call to call.
   if (source.initialValue()) return true;
   // Probabilities grow as fewer tokens share them, which calibration may never show.
-  if (source.is<SoftmaxOp>() || (source.is<WhereOp>() && source.operand(2)->is<SoftmaxOp>()))
-    return true;
+  if (softmaxBehind(operand)) return true;
+  // One scale for a whole call gains little on one for all calls.
+  if (context.target.dynamicSpan(product) == ScaleSpan::Tensor) return false;
   const ValueStatistics* seen = context.statistics.of(operand);
   const ValueStatistics* elements = context.statistics.ofElements(operand);
   if (!seen || elements->histogram.isEmpty()) return false;
@@ -47,15 +48,13 @@ Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
     const Mode mode = context.settings.of(node).mode;
     if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.target.whyNotInt8(node))
       continue;
-    const bool isPossible =
-        context.target.runsDynamic(node) && (node.is<MatmulOp>() || node.operand(1)->constant());
     if (mode == Mode::Static && !context.isCalibrated()) {
       return makeError(
           "static quantization needs typical inputs; pass --calib with about 100 samples");
     }
     const bool isWanted = mode == Mode::Dynamic || !context.isCalibrated() ||
                           (mode == Mode::Auto && staticScaleCostsTooMuch(node, context));
-    if (isPossible && isWanted) context.dynamicProducts.insert(node.name());
+    if (isWanted && context.target.dynamicSpan(node)) context.dynamicProducts.insert(node.name());
   }
   return {};
 }

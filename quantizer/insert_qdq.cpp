@@ -1,5 +1,8 @@
 #include "quantizer/insert_qdq.h"
 
+#include <cmath>
+
+#include "ir/op_traits.h"
 #include "quantizer/bias_correction.h"
 #include "quantizer/observer_groups.h"
 
@@ -17,6 +20,7 @@ class Inserter {
     for (GroupId group = 0; group < groups_.size(); ++group) {
       chosen_.push_back(Q8C_TRY(groups_.choose(group, context_.statistics)));
     }
+    for (const Node& node : graph_) makeRoomForBias(node);
     for (GroupId group = 0; group < groups_.size(); ++group) roundConstants(group);
     const std::vector<Node*> nodes = graph_.snapshot();
     for (Node* node : nodes) {
@@ -33,6 +37,26 @@ class Inserter {
  private:
   [[nodiscard]] int axisOf(GroupId group) const {
     return chosen_[group].size() > 1 ? *groups_.spec(group).channelAxis : -1;
+  }
+
+  /// Widens the scales of tiny weights until the bias fits in int32. Beside such a bias, they
+  /// hardly matter.
+  void makeRoomForBias(const Node& product) {
+    // Half of int32 is left for the sum and for corrections.
+    constexpr float kLargestBias = 0x1p30F;
+    if (!isProduct(product) || product.operands().size() < 3) return;
+    const std::optional<GroupId> first = groups_.ofOperand(product, 0);
+    const std::optional<GroupId> second = groups_.ofOperand(product, 1);
+    if (!first || !second || !product.operand(1)->constant() || !product.operand(2)->constant() ||
+        !context_.target.weightLimits(product).hasIntegerBias)
+      return;
+    const std::span<const float> bias = product.operand(2)->constant()->values<float>();
+    std::vector<QuantizeOp>& channels = chosen_[*second];
+    for (size_t i = 0; i < bias.size(); ++i) {
+      const float least = std::abs(bias[i]) / chosen_[*first][0].scale / kLargestBias;
+      float& scale = channels[i % channels.size()].scale;
+      if (std::isfinite(least)) scale = std::max(scale, least);
+    }
   }
 
   /// The mean squared error of a product's first operand.

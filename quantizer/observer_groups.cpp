@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/op_traits.h"
 #include "quantizer/ranges.h"
 
 namespace q8c {
@@ -96,6 +97,10 @@ Result<std::vector<QuantizeOp>> ObserverGroups::choose(GroupId group,
     const ValueStatistics* seen =
         value->constant() ? nullptr : statistics.ofElements(laterValueOf(*value));
     if (seen && !llvm::is_contained(observed, seen)) observed.push_back(seen);
+    // Probabilities grow as fewer tokens share them, which calibration may never show.
+    const Node* softmax = softmaxBehind(*value);
+    if (softmax && !softmax->shape()[softmax->as<SoftmaxOp>()->axis].isConstant())
+      ranges[0].include(ValueRange{0, 1});
   }
   ranges[0].include(Q8C_TRY(chooseRange(observed, spec(group))));
   std::vector<QuantizeOp> chosen;

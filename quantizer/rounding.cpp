@@ -52,9 +52,8 @@ float laneScaleOf(std::span<const float> row, int weightsPerLane) {
   for (size_t first = 0; first < row.size(); first += kLaneSpan) {
     for (const float sign : {1.0F, -1.0F}) {
       std::array<float, 4> pairs{};
-      for (size_t i = 0; i < 4; ++i)
-        pairs[i] = std::max(sign * row[first + 2 * i], 0.0F) +
-                   std::max(sign * row[first + 2 * i + 1], 0.0F);
+      for (size_t i = 0; i < kLaneSpan && first + i < row.size(); ++i)
+        pairs[i / 2] += std::max(sign * row[first + i], 0.0F);
       largest = weightsPerLane == 2 ? std::max({largest, pairs[0], pairs[1], pairs[2], pairs[3]})
                                     : std::max({largest, pairs[0] + pairs[2], pairs[1] + pairs[3]});
     }
@@ -130,10 +129,13 @@ class WeightRounder {
   void boundLanes(double activationError) {
     const double ownError = errorOf(channels_);
     int most = kLaneSpan;
-    for (const Node* product : products_)
-      most = std::min(most, context_.target.weightsPerLane(*product));
-    if (most == 0 || ownError == 0 || channels_[0].zeroPoint != 0 || matrix_.depth % kLaneSpan != 0)
-      return;
+    bool isNeeded = false;
+    for (const Node* product : products_) {
+      const Target::WeightLimits limits = context_.target.weightLimits(*product);
+      most = std::min(most, limits.weightsPerLane);
+      isNeeded = isNeeded || limits.needsLanes;
+    }
+    if (most == 0 || channels_[0].zeroPoint != 0 || (ownError == 0 && !isNeeded)) return;
     double energy = 0;
     for (const float weight : weights_.values<float>())
       energy += static_cast<double>(weight) * weight;
@@ -144,7 +146,8 @@ class WeightRounder {
         float& scale = wider[output % std::ssize(wider)].scale;
         scale = std::max(scale, laneScaleOf(row(output), count));
       }
-      if (errorOf(wider) > ownError + laneTolerance(weights_.elements(), count) * wholeError)
+      if (!isNeeded &&
+          errorOf(wider) > ownError + laneTolerance(weights_.elements(), count) * wholeError)
         continue;
       channels_ = std::move(wider);
       weightsPerLane_ = count;

@@ -57,7 +57,7 @@ void warnOfBlankInputs(const Graph& graph, const Statistics& statistics) {
 
 Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments& arguments) {
   CompileOptions options{
-      {Q8C_TRY(recipeOf(arguments)), arguments.effort}, arguments.tuning, arguments.threads};
+      {Q8C_TRY(recipeOf(arguments)), arguments.effort}, arguments.backend, arguments.threads};
   const bool asksForMore = recipeToJson(options.quantization.recipe) != recipeToJson({}) ||
                            !arguments.statistics.empty() || !arguments.savedStatistics.empty();
   if (isQuantized(graph) && asksForMore) {
@@ -65,7 +65,7 @@ Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments
         "the model is quantized already, so recipes and statistics cannot apply; compile the float "
         "model");
   }
-  Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+  Q8C_TRY(checkCompilable(graph, options));
   return options;
 }
 
@@ -84,10 +84,10 @@ Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model
   if (!hasData && arguments.statistics.empty()) {
     if (!arguments.savedStatistics.empty())
       return makeError("there are no statistics to save; pass --calib");
-    if (llvm::any_of(graph, computesInFloat)) {
+    if (!options.backend.fp16 && llvm::any_of(graph, computesInFloat)) {
       printWarning(
-          "without --calib, products are quantized dynamically and all else stays in float; about "
-          "100 typical samples give a faster and more accurate program");
+          "without --calib, products are quantized dynamically where the back end can, and all "
+          "else stays in float; about 100 typical samples give a faster and more accurate program");
     }
     return Statistics();
   }

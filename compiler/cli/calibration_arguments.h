@@ -1,9 +1,9 @@
 #pragma once
 
+#include "compiler/backends.h"
 #include "compiler/cli/data_arguments.h"
 #include "quantizer/recipe.h"
 #include "runtime/thread_pool.h"
-#include "serializers/cpu/cpu_target.h"
 
 namespace q8c::cli {
 
@@ -21,7 +21,7 @@ struct CalibrationArguments {
   bool int8Outputs = false;
 
   Effort effort = Effort::Default;
-  CpuTuning tuning = CpuTuning::Avx2;
+  BackendOptions backend;
   int threads = ThreadPool::availableCpus();
 
   /// The files that quantizing reads.

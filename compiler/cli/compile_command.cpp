@@ -11,7 +11,6 @@
 #include "compiler/report_text.h"
 #include "importers/data/data_set.h"
 #include "runtime/files.h"
-#include "serializers/cpu/q8p_writer.h"
 
 namespace q8c::cli {
 namespace {
@@ -25,7 +24,8 @@ Status checkPaths(const CompileArguments& arguments, const Graph& graph) {
   std::vector<std::string> taken = arguments.calibration.inputFiles();
   taken.insert(taken.end(), {arguments.model.path, graph.weightsFile, arguments.accuracy.validation,
                              arguments.accuracy.labels, arguments.calibration.savedStatistics});
-  Q8C_TRY(checkOutputFile(arguments.output, ".q8p", taken));
+  Q8C_TRY(checkOutputFile(arguments.output, makeBackend(arguments.calibration.backend)->suffix(),
+                          taken));
   taken.push_back(arguments.output);
   Q8C_TRY(checkOutputFile(arguments.report, ".json", taken));
   taken.push_back(arguments.report);
@@ -47,11 +47,17 @@ struct Comparison {
   std::string target{};
 };
 
-/// Runs the written file and the float graph on the first calibration calls, or on seeded data.
-Result<Comparison> compareWithFloat(const Graph& graph, const CompileArguments& arguments) {
+bool isOwnProgram(const Compiled& compiled) { return compiled.backend->suffix() == ".q8p"; }
+
+/// Runs the written file, or for another runtime the same quantized graph, beside the float graph:
+/// on the first calibration calls, or on seeded data.
+Result<Comparison> compareWithFloat(const Graph& graph, const Compiled& compiled,
+                                    const CompileArguments& arguments) {
   const CalibrationArguments& calibration = arguments.calibration;
   Session reference(Q8C_TRY(toProgram(graph)), calibration.threads);
-  Session program(Q8C_TRY(asFloatProgram(Q8C_TRY(Program::load(arguments.output)))),
+  Session program(Q8C_TRY(asFloatProgram(Q8C_TRY(isOwnProgram(compiled)
+                                                     ? Program::load(arguments.output)
+                                                     : Program::create(compiled.listing, {})))),
                   calibration.threads);
   Comparison comparison{std::vector<OutputError>(graph.outputs().size()), "seeded random input"};
   size_t calls = 0;
@@ -76,20 +82,37 @@ Result<Comparison> compareWithFloat(const Graph& graph, const CompileArguments& 
   return comparison;
 }
 
-void printSummary(const Graph& graph, const Report& report, size_t fileBytes,
-                  const Comparison& comparison, const std::string& path) {
+/// The command that gives the reasons.
+std::string explainCommandFor(const Compiled& compiled, const CompileArguments& arguments) {
+  if (isOwnProgram(compiled)) return fmt::format("`q8c explain {}`", arguments.output);
+  return "--report, or `q8c explain` with these flags,";
+}
+
+void printSummary(const Graph& graph, const Compiled& compiled, size_t fileBytes,
+                  const Comparison& comparison, const CompileArguments& arguments) {
+  const Report& report = compiled.report;
   const size_t floatNodes =
       std::count_if(report.nodes.begin(), report.nodes.end(),
                     [](const auto& entry) { return entry.precision == Precision::Float; });
   std::vector<TableRow> rows{
       {"work", describeMacs(report)},
       {"in float", floatNodes == 0 ? "nothing"
-                                   : fmt::format("{} of {}; `q8c explain {}` says why", floatNodes,
-                                                 counted(report.nodes.size(), "node"), path)},
+                                   : fmt::format("{} of {}; {} says why", floatNodes,
+                                                 counted(report.nodes.size(), "node"),
+                                                 explainCommandFor(compiled, arguments))},
       {"size", fmt::format("{} of weights before, {} as a program",
                            withPrefix(static_cast<double>(weightBytes(graph)), "B"),
-                           withPrefix(static_cast<double>(fileBytes), "B"))},
-      {"error", "against the model as given, on " + comparison.data}};
+                           withPrefix(static_cast<double>(fileBytes), "B"))}};
+  if (!compiled.partitioning.declined.empty())
+    rows.push_back({"delegated", describeDelegation(report)});
+  if (arguments.calibration.backend.fp16) {
+    rows.push_back({"error", "not measured, as q8c cannot simulate half precision"});
+  } else {
+    rows.push_back(
+        {"error", fmt::format("{}against the model as given, on {}",
+                              isOwnProgram(compiled) ? "" : "simulated by q8c's executor, ",
+                              comparison.data)});
+  }
   for (size_t i = 0; i < comparison.outputs.size(); ++i) {
     const std::string& name = graph.outputs()[i]->name();
     rows.push_back({"", name + ": " + comparison.outputs[i].describe()});
@@ -101,7 +124,7 @@ void printSummary(const Graph& graph, const Report& report, size_t fileBytes,
     }
   }
   if (!comparison.target.empty()) rows.push_back({"target", comparison.target});
-  printResult(fmt::format("Wrote {}\n{}", path, formatTable(rows, 2)));
+  printResult(fmt::format("Wrote {}\n{}", arguments.output, formatTable(rows, 2)));
 }
 
 }  // namespace
@@ -128,10 +151,12 @@ Status compileCommand(const CompileArguments& arguments) {
       withImageOptions(compiled.listing.report, calibration.data.limits.images);
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
   Q8C_TRY(requireInt8(compiled.report, arguments.requireInt8));
-  const size_t fileBytes = Q8C_TRY(writeQ8p(arguments.output, compiled.listing));
-  Comparison comparison = Q8C_TRY(compareWithFloat(graph, arguments));
+  const size_t fileBytes = Q8C_TRY(compiled.write(arguments.output));
+  Comparison comparison = calibration.backend.fp16
+                              ? Comparison()
+                              : Q8C_TRY(compareWithFloat(graph, compiled, arguments));
   comparison.target = outcome;
-  printSummary(graph, compiled.report, fileBytes, comparison, arguments.output);
+  printSummary(graph, compiled, fileBytes, comparison, arguments);
   return {};
 }
 

@@ -69,10 +69,17 @@ CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
 void describe(CLI::App& command, CompileArguments& arguments) {
   command.description("Quantize a model to int8 and write a program");
   addModel(command, "model", "A .pt2 export or a JSON graph", arguments.model);
-  command.add_option("-o,--output", arguments.output, "The .q8p program to write")->required();
+  command.add_option("-o,--output", arguments.output, "The .q8p, .pte or .onnx program to write")
+      ->required();
   addCalibration(command, arguments.calibration);
   addAccuracyTarget(command, arguments.accuracy);
-  command.add_option("--backend", "What runs the program: cpu")->check(oneOf({"cpu"}));
+  command.get_option("--backend")
+      ->description(fmt::format("What runs the program: {} (default: by the output's suffix)",
+                                joinWithCommas(enumNames(BackendKind{}))));
+  command.parse_complete_callback([&command, &arguments] {
+    if (command.count("--backend") == 0)
+      arguments.calibration.backend.kind = backendForFile(arguments.output);
+  });
   command.add_option("--report", arguments.report, "Also write what became of each node, as JSON");
   command
       .add_option("--require-int8", arguments.requireInt8,
@@ -153,7 +160,7 @@ void addCommand(CLI::App& app, const std::string& name, Status (*run)(const Argu
   CLI::App& command = *app.add_subcommand(name);
   const auto arguments = std::make_shared<Arguments>();
   describe(command, *arguments);
-  command.callback([run, arguments, &status] { status = run(*arguments); });
+  command.final_callback([run, arguments, &status] { status = run(*arguments); });
 }
 
 int runCommandLine(int argc, char** argv) {

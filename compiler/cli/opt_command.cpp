@@ -11,7 +11,6 @@
 #include "ir/text_form.h"
 #include "ir/verifier.h"
 #include "passes/passes.h"
-#include "serializers/cpu/cpu_target.h"
 
 namespace q8c::cli {
 namespace {
@@ -31,7 +30,8 @@ std::vector<TableRow> passRows() {
 
 Status runStage(Graph& graph, const std::string& name, const OptArguments& arguments) {
   const CalibrationArguments& calibration = arguments.calibration;
-  const CpuTarget target(calibration.tuning);
+  const std::unique_ptr<Backend> backend = makeBackend(calibration.backend);
+  const Target& target = *backend;
   const CpuEvaluator evaluator(calibration.threads);
   if (name == kFloatPipeline) return runPasses(graph, floatPipeline(), {target, evaluator});
   if (name != kQuantize) return runPasses(graph, name, {target, evaluator});

@@ -62,7 +62,9 @@ void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
   command.add_option("--save-statistics", calibration.savedStatistics,
                      "Write what calibration saw to this .npz");
   addChoice(command, "--effort", calibration.effort, "Time to spend on accuracy");
-  addChoice(command, "--target", calibration.tuning, "CPUs to round the weights for");
+  addChoice(command, "--backend", calibration.backend.kind, "What runs the program");
+  command.add_flag("--fp16", calibration.backend.fp16, "For qnn: half precision in place of int8");
+  addChoice(command, "--target", calibration.backend.tuning, "CPUs to round the weights for");
   addThreads(command, calibration.threads);
   addRecipe(command, calibration);
 }

@@ -1,6 +1,7 @@
 #include "serializers/cpu/cpu_target.h"
 
 #include "ir/op_traits.h"
+#include "serializers/cpu/q8p_writer.h"
 
 namespace q8c {
 namespace {
@@ -13,12 +14,6 @@ bool hasQ8Op(const Node& node) {
 bool runsAsLookup(const Node& node) {
   return node.is<UnaryOp, ClampOp>() ||
          (node.is<BinaryOp>() && (scalarValue(*node.operand(0)) || scalarValue(*node.operand(1))));
-}
-
-std::string_view functionName(const Node& node) {
-  if (const auto* binary = node.as<BinaryOp>()) return nameOf(binary->fn);
-  if (const auto* reduce = node.as<ReduceOp>()) return nameOf(reduce->fn);
-  return node.op()->name();
 }
 
 }  // namespace
@@ -35,8 +30,13 @@ bool CpuTarget::writesFloat(const Node& node) const {
   return hasQ8Op(node) || runsAsLookup(node) || isEmbedding(node);
 }
 
-int CpuTarget::weightsPerLane(const Node& product) const {
-  if (tuning_ == CpuTuning::Generic) return 0;
+std::optional<ScaleSpan> CpuTarget::dynamicSpan(const Node& product) const {
+  if (product.is<MatmulOp>()) return ScaleSpan::Row;
+  return product.operand(1)->constant() ? std::optional(ScaleSpan::Image) : std::nullopt;
+}
+
+Target::WeightLimits CpuTarget::weightLimits(const Node& product) const {
+  if (tuning_ == CpuTuning::Generic) return {};
   const Shape& weight = product.operand(1)->shape();
   const auto* conv = product.as<ConvOp>();
   // Winograd saves more multiplications, and its transformed weights are int16 anyway.
@@ -45,7 +45,11 @@ int CpuTarget::weightsPerLane(const Node& product) const {
                              conv->sliding.dilation == Ints{1, 1};
   // Lanes are drawn from eight neighbouring channels.
   const Size channels = conv ? weight.back() : product.operand(0)->shape().back();
-  return !suitsWinograd && mod(channels, 8) == 0 ? 4 : 0;
+  return {.weightsPerLane = !suitsWinograd && mod(channels, 8) == 0 ? 4 : 0};
+}
+
+Result<size_t> CpuTarget::write(const std::string& path, const Input& input) const {
+  return writeQ8p(path, input.listing);
 }
 
 }  // namespace q8c

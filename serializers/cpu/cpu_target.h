@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/target.h"
+#include "serializers/backend.h"
 
 namespace q8c {
 
@@ -8,7 +8,7 @@ namespace q8c {
 Q8C_NAMED_ENUM(CpuTuning, Avx2, Generic)
 
 /// q8c's own executor.
-class CpuTarget final : public Target {
+class CpuTarget final : public Backend {
  public:
   explicit CpuTarget(CpuTuning tuning = CpuTuning::Generic) : tuning_(tuning) {}
 
@@ -16,8 +16,11 @@ class CpuTarget final : public Target {
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override;
   [[nodiscard]] bool fusesClamp(const Node& node) const override;
   [[nodiscard]] bool writesFloat(const Node& node) const override;
-  [[nodiscard]] bool runsDynamic(const Node& /*product*/) const override { return true; }
-  [[nodiscard]] int weightsPerLane(const Node& product) const override;
+  [[nodiscard]] bool hasTables() const override { return true; }
+  [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override;
+  [[nodiscard]] WeightLimits weightLimits(const Node& product) const override;
+  [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
+  [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;
 
  private:
   CpuTuning tuning_;

@@ -40,7 +40,7 @@ Graph perceptron() {
 }
 
 CompileOptions optionsOf(std::string_view recipe, CpuTuning tuning) {
-  return {{must(parseRecipe(recipe))}, tuning};
+  return {{must(parseRecipe(recipe))}, {.tuning = tuning}};
 }
 
 double heldOutSqnrDb(const Graph& graph, const CompileOptions& options, const Tensor& calibration,

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "serializers/backend.h"
+
+namespace q8c {
+
+/// ONNX for the HTP of Qualcomm's SoCs, through ONNX Runtime's QNN provider.
+std::unique_ptr<Backend> makeQnnBackend(bool fp16);
+
+}  // namespace q8c
