@@ -192,6 +192,22 @@ Size::Range Size::range() const {
   return total;
 }
 
+std::optional<Size::Operation> Size::lastOperation() const {
+  using enum Operation::Kind;
+  if (isConstant()) return std::nullopt;
+  std::vector<Term> terms = SizeAlgebra::allTerms(*this);
+  Term last = terms.back();
+  terms.pop_back();
+  if (!terms.empty()) return Operation{Add, SizeAlgebra::sum(terms), SizeAlgebra::sum({last})};
+  const std::shared_ptr<const Atom> atom = last.factors.back();
+  last.factors.pop_back();
+  if (last.coefficient != 1 || !last.factors.empty())
+    return Operation{Mul, SizeAlgebra::ofAtom(*atom), SizeAlgebra::sum({last})};
+  if (atom->function == nullptr) return std::nullopt;
+  const auto is = [&](Atom::Function function) { return atom->function == function; };
+  return Operation{is(floorDiv) ? FloorDiv : is(min) ? Min : Max, atom->lhs, atom->rhs};
+}
+
 Size Size::bind(const Bindings& bindings) const {
   Size total = constant_;
   for (const Term& term : SizeAlgebra::symbolicTerms(*this)) {

@@ -46,6 +46,8 @@ class Size {
     int64_t offset;
   };
 
+  struct Operation;
+
   Size(int64_t value = 0) : constant_(value) {}
   explicit Size(const Symbol& symbol);
 
@@ -58,6 +60,8 @@ class Size {
     return constant_;
   }
   [[nodiscard]] std::optional<Linear> asLinear() const;
+  /// The last step in computing it. Empty for a constant, and for a symbol, whose name is str().
+  [[nodiscard]] std::optional<Operation> lastOperation() const;
 
   /// Bounds that hold for all values of the symbols; they need not be tight.
   [[nodiscard]] Range range() const;
@@ -84,6 +88,13 @@ class Size {
 
   int64_t constant_ = 0;
   std::shared_ptr<const std::vector<Term>> terms_;
+};
+
+struct Size::Operation {
+  enum class Kind : uint8_t { Add, Mul, FloorDiv, Min, Max };
+  Kind kind;
+  Size lhs;
+  Size rhs;
 };
 
 Size floorDiv(const Size& a, const Size& b);
