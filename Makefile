@@ -6,7 +6,7 @@ PYTHON ?= python3
 DIFFERENTIAL_FLAGS ?=
 BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: all configure demo test test-aarch64 test-differential update-golden lint format clean
+.PHONY: all configure demo test test-aarch64 test-interop test-differential update-golden lint format clean
 
 all: configure
 	$(BUILD_TARGET) q8c
@@ -31,6 +31,9 @@ test-aarch64: configure
 	  -DQ8C_BUILD_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING --no-warn-unused-cli
 	cmake --build $(BUILD)/aarch64 --parallel $(JOBS) --target kernels_test runtime_test run_seeded
 	tests/cross/aarch64 $(BUILD) $(BUILD)/aarch64 $(JOBS)
+
+test-interop: all
+	Q8C=$(BUILD)/bin/q8c "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/interop
 
 test-differential: all
 	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)

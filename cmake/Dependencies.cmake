@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 find_program(Q8C_FLATC flatc REQUIRED)
 
-# The runtime can do with these libraries' headers, so a cross-build takes this machine's.
+# For a library whose headers will do. A cross-build of the runtime takes this machine's.
 function(q8c_headers_as target header)
   string(MAKE_C_IDENTIFIER Q8C_FOLDER_OF_${header} folder)
   find_path(${folder} ${header} REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
@@ -39,6 +39,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
+q8c_headers_as(q8c_protozero protozero/pbf_writer.hpp)
 
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 find_package(PkgConfig REQUIRED)

@@ -20,7 +20,7 @@ struct Partitioning {
   /// In an order in which they can run. Delegated ones alternate with the others.
   std::vector<Partition> partitions;
   /// Why each op that is not delegated is not.
-  llvm::DenseMap<const Node*, std::string> declined;
+  llvm::DenseMap<const Node*, std::string> declined{0};
 };
 
 /// Divides the ops of a fused graph into partitions of which no two could be merged without a

@@ -40,7 +40,8 @@ size_t weightBytes(const Graph& graph) {
 
 struct Comparison {
   std::vector<OutputError> outputs;
-  std::string data;
+  /// How the error was measured, or why it was not.
+  std::string method;
   /// Random input says little of a program that was calibrated for other data.
   bool isOnRealData = false;
   /// How an accuracy target was met, if there was one.
@@ -54,12 +55,16 @@ bool isOwnProgram(const Compiled& compiled) { return compiled.backend->suffix() 
 Result<Comparison> compareWithFloat(const Graph& graph, const Compiled& compiled,
                                     const CompileArguments& arguments) {
   const CalibrationArguments& calibration = arguments.calibration;
+  if (calibration.backend.fp16)
+    return Comparison{{}, "not measured, as q8c cannot simulate half precision"};
   Session reference(Q8C_TRY(toProgram(graph)), calibration.threads);
   Session program(Q8C_TRY(asFloatProgram(Q8C_TRY(isOwnProgram(compiled)
                                                      ? Program::load(arguments.output)
                                                      : Program::create(compiled.listing, {})))),
                   calibration.threads);
-  Comparison comparison{std::vector<OutputError>(graph.outputs().size()), "seeded random input"};
+  Comparison comparison{std::vector<OutputError>(graph.outputs().size()),
+                        isOwnProgram(compiled) ? "" : "simulated by q8c's executor, "};
+  comparison.method += "against the model as given, on ";
   size_t calls = 0;
   const auto compare = [&](const Call& call, double /*done*/) -> Status {
     if (calls == kComparedCalls) return {};
@@ -70,7 +75,14 @@ Result<Comparison> compareWithFloat(const Graph& graph, const Compiled& compiled
     return {};
   };
   if (calibration.data.path.empty()) {
-    Q8C_TRY(compare(exampleInputs(graph.signature()), 1));
+    const Call seeded = exampleInputs(graph.signature());
+    if (compare(seeded, 1).ok()) {
+      comparison.method += "seeded random input";
+    } else if (runAndCopy(reference, seeded).ok()) {
+      Q8C_TRY(runAndCopy(program, seeded));
+    } else {
+      comparison = {{}, "not measured, as the model rejects random input; pass --calib"};
+    }
     return comparison;
   }
   DataLimits limits = calibration.data.limits;
@@ -78,7 +90,7 @@ Result<Comparison> compareWithFloat(const Graph& graph, const Compiled& compiled
   const DataSet data = Q8C_TRY(DataSet::open(calibration.data.path, limits));
   Q8C_TRY(data.forEachCall(graph.signature(), compare));
   comparison.isOnRealData = true;
-  comparison.data = counted(calls, "calibration call");
+  comparison.method += counted(calls, "calibration call");
   return comparison;
 }
 
@@ -105,14 +117,7 @@ void printSummary(const Graph& graph, const Compiled& compiled, size_t fileBytes
                            withPrefix(static_cast<double>(fileBytes), "B"))}};
   if (!compiled.partitioning.declined.empty())
     rows.push_back({"delegated", describeDelegation(report)});
-  if (arguments.calibration.backend.fp16) {
-    rows.push_back({"error", "not measured, as q8c cannot simulate half precision"});
-  } else {
-    rows.push_back(
-        {"error", fmt::format("{}against the model as given, on {}",
-                              isOwnProgram(compiled) ? "" : "simulated by q8c's executor, ",
-                              comparison.data)});
-  }
+  rows.push_back({"error", comparison.method});
   for (size_t i = 0; i < comparison.outputs.size(); ++i) {
     const std::string& name = graph.outputs()[i]->name();
     rows.push_back({"", name + ": " + comparison.outputs[i].describe()});
@@ -152,9 +157,7 @@ Status compileCommand(const CompileArguments& arguments) {
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
   Q8C_TRY(requireInt8(compiled.report, arguments.requireInt8));
   const size_t fileBytes = Q8C_TRY(compiled.write(arguments.output));
-  Comparison comparison = calibration.backend.fp16
-                              ? Comparison()
-                              : Q8C_TRY(compareWithFloat(graph, compiled, arguments));
+  Comparison comparison = Q8C_TRY(compareWithFloat(graph, compiled, arguments));
   comparison.target = outcome;
   printSummary(graph, compiled, fileBytes, comparison, arguments);
   return {};

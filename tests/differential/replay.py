@@ -1,4 +1,4 @@
-"""Runs recorded calls through `q8c run` as a JSON graph, and compares the results."""
+"""Runs recorded calls through q8c as a JSON graph, and compares the results."""
 
 import json
 import math
@@ -146,11 +146,37 @@ def difference(actual, expected, call, compare_values):
     )
 
 
-def replay(q8c, cases, folder):
+def run_elsewhere(backend, folder):
+    """Gives the outputs of each run, from the runtime that a back end writes for."""
+    feeds = [dict(np.load(folder / f"inputs/{run}.npz")) for run in range(2)]
+    if backend == "onnx":
+        import onnx
+        import onnxruntime
+
+        onnx.checker.check_model(folder / "program", full_check=True)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(folder / "program", options)
+        return [session.run(None, feed) for feed in feeds]
+
+    import executorch.kernels.quantized  # noqa: F401
+    import torch
+    from executorch.runtime import Runtime
+
+    program = Runtime.get().load_program(folder / "program")
+    method = program.load_method("forward")
+    calls = ([torch.from_numpy(array) for array in feed.values()] for feed in feeds)
+    return [[output.numpy().copy() for output in method.execute(call)] for call in calls]
+
+
+def replay(q8c, cases, folder, backend="cpu"):
     """Returns a Fault or None for each case. A graph that does not run fails all of its cases."""
     graph = Graph(cases)
     graph.write(folder)
     command = [q8c, "run", "graph.json", "--input", "inputs", "-o", "outputs"]
+    if backend != "cpu":
+        command = [q8c, "compile", "graph.json", "--mode=float", "--backend", backend, "-oprogram"]
     try:
         process = subprocess.run(
             command, cwd=folder, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
@@ -163,14 +189,20 @@ def replay(q8c, cases, folder):
         return [Fault("crashed", f"status {process.returncode} {process.stderr.strip()}")] * len(
             cases
         )
+    if backend == "cpu":
+        results = [list(np.load(folder / f"outputs/{run}.npz").values()) for run in range(2)]
+    else:
+        try:
+            results = run_elsewhere(backend, folder)
+        except Exception as error:
+            return [Fault("crashed", str(error))] * len(cases)
 
     faults = [None] * len(cases)
-    for run in range(2):
-        with np.load(folder / f"outputs/{run}.npz") as outputs:
-            for position, (index, label, pair) in enumerate(graph.expectations, start=1):
-                call = cases[index].call
-                compare_values = defined_part(call, label, run) == "values"
-                message = difference(outputs[f"output_{position}"], pair[run], call, compare_values)
-                if message and not faults[index]:
-                    faults[index] = Fault("wrong", f"in run {run}, result {label} {message}")
+    for run, outputs in enumerate(results):
+        for actual, (index, label, pair) in zip(outputs[1:], graph.expectations, strict=True):
+            call = cases[index].call
+            compare_values = defined_part(call, label, run) == "values"
+            message = difference(actual, pair[run], call, compare_values)
+            if message and not faults[index]:
+                faults[index] = Fault("wrong", f"in run {run}, result {label} {message}")
     return faults

@@ -94,7 +94,7 @@ def report(op, failures, total, args):
         print(f"  ({case.call}) as {case.mode}, from {case.call.origin}")
         print(textwrap.indent(f"{fault.kind}: {fault.message}", "    "))
         if args.keep:
-            replay(args.q8c, [case], args.keep / f"{op}-{index}")
+            replay(args.q8c, [case], args.keep / f"{op}-{index}", args.backend)
 
 
 def print_names(title, names):
@@ -107,6 +107,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="OP_REGEX", help="as in 'aten.add_?\\.'")
     parser.add_argument("--q8c", required=True, metavar="BIN")
+    parser.add_argument("--backend", choices=("cpu", "onnx", "xnnpack"), default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--verbose", action="store_true", help="print every failing case")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the printed cases here")
@@ -129,7 +130,7 @@ def main():
     excused = Counter()
     case_count = 0
     with tempfile.TemporaryDirectory() as scratch:
-        run = functools.partial(replay, args.q8c, folder=Path(scratch) / "graph")
+        run = functools.partial(replay, args.q8c, folder=Path(scratch) / "graph", backend=args.backend)
         for op in ops:
             calls = [
                 call for source in sources if op in source for call in pickle.loads(source[op])

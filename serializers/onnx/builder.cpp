@@ -1,0 +1,222 @@
+#include "serializers/onnx/builder.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+#include <cmath>
+
+namespace q8c::onnx {
+namespace {
+
+constexpr std::pair<DType, Type> kTypes[] = {
+    {DType::Bool, Type::Bool},    {DType::Uint8, Type::Uint8}, {DType::Int8, Type::Int8},
+    {DType::Int16, Type::Int16},  {DType::Int32, Type::Int32}, {DType::Int64, Type::Int64},
+    {DType::Float32, Type::Float}};
+
+constexpr float kLargestHalf = 65504;
+/// A float of this size stands for infinity, as in a mask, and the largest half does as well.
+constexpr float kLeastMask = 1e8F;
+
+Type exactTypeOf(DType dtype) {
+  return llvm::find_if(kTypes, [&](const auto& pair) { return pair.first == dtype; })->second;
+}
+
+/// Rounds to nearest even. Finite floats stay finite.
+uint16_t toHalf(float x) {
+  const uint32_t sign = std::signbit(x) ? 0x8000 : 0;
+  if (!std::isfinite(x)) return static_cast<uint16_t>(sign | (std::isnan(x) ? 0x7E00 : 0x7C00));
+  const float magnitude = std::min(std::abs(x), kLargestHalf);
+  const int exponent = magnitude < 0x1p-14F ? -14 : std::ilogb(magnitude);
+  // The leading bit of a normal half's significand carries into its exponent.
+  const auto steps = static_cast<uint32_t>(std::nearbyint(std::ldexp(magnitude, 10 - exponent)));
+  return static_cast<uint16_t>(sign | ((static_cast<uint32_t>(exponent + 14) << 10U) + steps));
+}
+
+}  // namespace
+
+Type Builder::typeOf(DType dtype) const { return isFloat(dtype) ? real_ : exactTypeOf(dtype); }
+
+std::string Builder::reserve(std::string_view name) {
+  nameAfter(std::string(name));
+  return freshName();
+}
+
+std::string Builder::freshName() {
+  std::string name = stem_;
+  while (!names_.try_emplace(name, 0).second) name = fmt::format("{}.{}", stem_, ++names_[stem_]);
+  return name;
+}
+
+Value Builder::addInput(const std::string& reserved, const TensorType& type) {
+  model_.inputs.push_back({{reserved, exactTypeOf(type.dtype)}, type.shape});
+  return model_.inputs.back().value;
+}
+
+void Builder::addOutput(const std::string& reserved, const Value& value, const TensorType& type) {
+  const Value result = cast(value, exactTypeOf(type.dtype));
+  model_.calls.push_back({"Identity", {result.name}, {reserved}, {}});
+  model_.outputs.push_back({{reserved, result.type}, type.shape});
+}
+
+Model Builder::finish() {
+  // An op can write an output itself, unless it already writes another.
+  llvm::StringSet<> results;
+  llvm::StringMap<std::string> renamed;
+  std::erase_if(model_.calls, [&](const Model::Call& call) {
+    if (call.op == "Identity") {
+      return results.contains(call.inputs[0]) &&
+             renamed.try_emplace(call.inputs[0], call.outputs[0]).second;
+    }
+    results.insert(call.outputs[0]);
+    return false;
+  });
+  for (Model::Call& call : model_.calls) {
+    for (std::string& name : llvm::concat<std::string>(call.inputs, call.outputs)) {
+      if (const auto found = renamed.find(name); found != renamed.end()) name = found->second;
+    }
+  }
+  return std::move(model_);
+}
+
+std::vector<Value> Builder::opWithResults(llvm::ArrayRef<Type> types, std::string_view name,
+                                          llvm::ArrayRef<Value> inputs, Attributes attributes) {
+  Model::Call& call = model_.calls.emplace_back();
+  call.op = name;
+  call.attributes = std::move(attributes);
+  for (const Value& input : inputs) call.inputs.push_back(input.name);
+  std::vector<Value> results;
+  for (const Type type : types) results.push_back({call.outputs.emplace_back(freshName()), type});
+  return results;
+}
+
+Value Builder::opAs(Type type, std::string_view name, llvm::ArrayRef<Value> inputs,
+                    Attributes attributes) {
+  return opWithResults(type, name, inputs, std::move(attributes))[0];
+}
+
+Value Builder::op(std::string_view name, llvm::ArrayRef<Value> inputs, Attributes attributes) {
+  return opAs(inputs[0].type, name, inputs, std::move(attributes));
+}
+
+Value Builder::cast(const Value& x, Type type) {
+  return x.type == type ? x : opAs(type, "Cast", x, {{"to", static_cast<int64_t>(type)}});
+}
+
+Value Builder::widened(const Value& x) {
+  const bool isNarrow = x.type == Type::Bool || x.type == Type::Uint8 || x.type == Type::Int8 ||
+                        x.type == Type::Int16;
+  return isNarrow ? cast(x, Type::Int32) : x;
+}
+
+Value Builder::reshape(const Value& x, const Shape& shape) {
+  if (elementCount(shape).range().min <= 0)
+    return op("Reshape", {x, sizes(shape)}, {{"allowzero", true}});
+  const auto varies = [](const Size& size) { return !size.isConstant(); };
+  Shape target = shape;
+  if (llvm::count_if(shape, varies) == 1) *llvm::find_if(target, varies) = -1;
+  return op("Reshape", {x, sizes(target)});
+}
+
+Value Builder::slice(const Value& x, int64_t axis, const Size& start, const Size& count,
+                     int64_t step) {
+  if (count == 0) return op("Slice", {x, sizes({0}), sizes({0}), sizes({axis})});
+  if (step > 0) {
+    const Size end = start + max((count - 1) * step + 1, 0);
+    return op("Slice", {x, sizes({start}), sizes({end}), sizes({axis}), sizes({step})});
+  }
+  // An end before the first entry has no name, since negative ones count from the back.
+  const Value rest =
+      op("Slice", {x, sizes({start}), sizes({-kUnbounded}), sizes({axis}), sizes({step})});
+  return slice(rest, axis, 0, count);
+}
+
+Value Builder::pad(const Value& x, const Shape& before, const Shape& after, const Value& fill) {
+  Shape both = before;
+  llvm::append_range(both, after);
+  if (x.type != Type::Int16) return op("Pad", {x, sizes(both), fill});
+  return cast(op("Pad", {widened(x), sizes(both), widened(fill)}), x.type);
+}
+
+Value Builder::iota(const Size& start, const Size& count) {
+  return op("Range", {size(start), size(start + count), size(1)});
+}
+
+Value Builder::constant(Tensor tensor) {
+  const Type type = typeOf(tensor.dtype);
+  if (type == Type::Half) {
+    Tensor halves(DType::Int16, tensor.dims);
+    auto half = halves.mutableValues<uint16_t>().begin();
+    for (const float x : tensor.values<float>()) {
+      if (!overflowed_ && std::abs(x) > kLargestHalf && std::abs(x) < kLeastMask) overflowed_ = x;
+      *half++ = toHalf(x);
+    }
+    tensor = std::move(halves);
+  }
+  constexpr size_t kLargestShared = 64;
+  Value* shared = nullptr;
+  if (tensor.bytes() <= kLargestShared) {
+    const std::string_view bytes(static_cast<const char*>(tensor.data), tensor.bytes());
+    shared = &known_[fmt::format("{}{}{}", static_cast<int>(type), tensor.dims.str(), bytes)];
+    if (!shared->name.empty()) return *shared;
+  }
+  const Value value{freshName(), type};
+  model_.initializers.push_back({value, std::move(tensor)});
+  return shared ? *shared = value : value;
+}
+
+Value Builder::scalar(double value, Type type) {
+  if (type == real_) return constant(Tensor::filled(DType::Float32, {}, value));
+  const auto* pair = llvm::find_if(kTypes, [&](const auto& each) { return each.second == type; });
+  assert(pair != std::end(kTypes));
+  return constant(Tensor::filled(pair->first, {}, value));
+}
+
+Value Builder::sizes(const Shape& shape) {
+  if (llvm::all_of(shape, [](const Size& each) { return each.isConstant(); })) {
+    Ints values;
+    for (const Size& each : shape) values.push_back(each.value());
+    return constant(Tensor::fromValues({std::ssize(values)}, values));
+  }
+  const std::string key = toString(shape);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  std::vector<Value> parts;
+  for (const Size& each : shape) parts.push_back(shape.size() > 1 ? sizes({each}) : computed(each));
+  return known_[key] = parts.size() > 1 ? op("Concat", parts, {{"axis", int64_t{0}}}) : parts[0];
+}
+
+Value Builder::size(const Size& size) {
+  if (size.isConstant()) return constant(Tensor::fromValues({}, Ints{size.value()}));
+  return op("Squeeze", sizes({size}));
+}
+
+Value Builder::computed(const Size& size) {
+  using enum Size::Operation::Kind;
+  const std::optional<Size::Operation> last = size.lastOperation();
+  if (!last) return symbol(size.str());
+  const Value a = sizes({last->lhs});
+  const Value b = sizes({last->rhs});
+  if (last->kind != FloorDiv)
+    return op(last->kind == Add   ? "Add"
+              : last->kind == Mul ? "Mul"
+              : last->kind == Min ? "Min"
+                                  : "Max",
+              {a, b});
+  const bool truncationFloors = last->lhs.range().min >= 0 && last->rhs.range().min >= 0;
+  return op("Div", {truncationFloors ? a : op("Sub", {a, op("Mod", {a, b})}), b});
+}
+
+Value Builder::symbol(const std::string& name) {
+  for (const Model::Port& input : model_.inputs) {
+    for (int64_t axis = 0; axis < std::ssize(input.shape); ++axis) {
+      const std::optional<Size::Linear> linear = input.shape[axis].asLinear();
+      if (!linear || linear->symbol != name) continue;
+      Value value = opAs(Type::Int64, "Shape", input.value, {{"start", axis}, {"end", axis + 1}});
+      if (linear->offset != 0) value = op("Sub", {value, sizes({linear->offset})});
+      return linear->coefficient == 1 ? value : op("Div", {value, sizes({linear->coefficient})});
+    }
+  }
+  assert(false && "the inputs of a verified graph decide every symbol");
+  return {};
+}
+
+}  // namespace q8c::onnx

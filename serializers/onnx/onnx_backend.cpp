@@ -1,0 +1,51 @@
+#include "serializers/onnx/onnx_backend.h"
+
+#include "ir/op_traits.h"
+#include "serializers/onnx/qdq_backend.h"
+
+namespace q8c {
+namespace onnx {
+namespace {
+
+class RuntimeBackend final : public QdqBackend {
+ public:
+  using QdqBackend::QdqBackend;
+
+  [[nodiscard]] std::string_view name() const override { return "onnx"; }
+
+  [[nodiscard]] bool writesFloat(const Node& node) const override {
+    return node.is<MatmulOp, Q8<MatmulOp>>() || isEmbedding(node);
+  }
+
+  [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override {
+    // Its dynamic convolution is slower than the float one.
+    if (!product.is<MatmulOp>() || !product.operand(1)->constant()) return std::nullopt;
+    return ScaleSpan::Tensor;
+  }
+
+  [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
+    const auto* conv = product.as<ConvOp>();
+    const Shape& weight = product.operand(1)->shape();
+    const bool isDepthwise =
+        conv && conv->groups > 1 && weight[0] == conv->groups && weight[3] == 1;
+    const bool bounds =
+        dialect_.signedWeights == Dialect::SignedWeights::WithinPairBound && !isDepthwise;
+    return {.weightsPerLane = bounds ? 2 : 0, .needsLanes = bounds, .hasIntegerBias = true};
+  }
+
+ private:
+  [[nodiscard]] bool hasInt8(BinaryFn fn) const override {
+    return fn == BinaryFn::Add || fn == BinaryFn::Mul;
+  }
+};
+
+}  // namespace
+}  // namespace onnx
+
+std::unique_ptr<Backend> makeOnnxBackend(bool boundsPairs) {
+  using enum onnx::Dialect::SignedWeights;
+  return std::make_unique<onnx::RuntimeBackend>(
+      onnx::Dialect{.signedWeights = boundsPairs ? WithinPairBound : None});
+}
+
+}  // namespace q8c

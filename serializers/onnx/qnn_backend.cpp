@@ -1,0 +1,95 @@
+#include "serializers/onnx/qnn_backend.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/op_traits.h"
+#include "serializers/onnx/qdq_backend.h"
+
+namespace q8c {
+namespace onnx {
+namespace {
+
+constexpr int kHighestRank = 5;
+
+bool hasFunction(const Node& node) {
+  if (const auto* unary = node.as<UnaryOp>()) {
+    using enum UnaryFn;
+    return llvm::is_contained(
+        std::array{Abs,     Neg,  Floor, Ceil,     Round,       Reciprocal, Sqrt, Rsqrt,
+                   Exp,     Log,  Log2,  Log10,    Sin,         Cos,        Atan, Tanh,
+                   Sigmoid, Silu, Gelu,  GeluTanh, Hardsigmoid, Hardswish,  Elu,  Not},
+        unary->fn);
+  }
+  if (const auto* binary = node.as<BinaryOp>()) {
+    using enum BinaryFn;
+    return llvm::is_contained(std::array{Add, Sub, Mul, Div, Pow, Min, Max, And, Or}, binary->fn);
+  }
+  if (const auto* reduce = node.as<ReduceOp>()) return reduce->fn != ReduceFn::Product;
+  return !node.is<ScanOp, ArgExtremeOp, ArgSortOp, ScatterOp, IntMatmulOp, DynamicRoundOp,
+                  LookupOp>();
+}
+
+class HtpBackend final : public QdqBackend {
+ public:
+  using QdqBackend::QdqBackend;
+
+  [[nodiscard]] std::string_view name() const override { return "qnn"; }
+  [[nodiscard]] std::string_view fallback() const override { return "onnx"; }
+
+  [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
+    if (dialect_.usesHalf) return "--fp16 asks for half precision; drop it to quantize";
+    if (isEmbedding(node) && node.operand(0)->constant())
+      return "the HTP has no table with a scale for each row; nothing to change, as it does no "
+             "MACs";
+    return QdqBackend::whyNotInt8(node);
+  }
+
+  [[nodiscard]] bool writesFloat(const Node& /*node*/) const override { return false; }
+
+  [[nodiscard]] WeightLimits weightLimits(const Node& /*product*/) const override {
+    return {.hasIntegerBias = true};
+  }
+
+  [[nodiscard]] std::optional<std::string> whyDeclined(const Node& node) const override {
+    const auto holdsForAny = [&](auto test) {
+      return test(&node) || llvm::any_of(node.operands(), test);
+    };
+    if (holdsForAny([](const Node* x) { return x->rank() > kHighestRank; }))
+      return fmt::format("the HTP takes at most {} axes", kHighestRank);
+    if (holdsForAny([](const Node* x) { return elementCount(x->shape()) == 0; }))
+      return "the HTP has no empty tensors";
+    if (!hasFunction(node)) return fmt::format("the HTP has no {}", functionName(node));
+    const bool computes = node.is<UnaryOp, BinaryOp, ReduceOp>();
+    if (computes && !isFloat(node.dtype()) && node.dtype() != DType::Bool)
+      return "the HTP's integer arithmetic has neither 64 bits nor PyTorch's overflow";
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Status check(const Graph& graph) const override {
+    for (const Node* input : graph.inputs()) {
+      if (input->type().isStatic()) continue;
+      std::string example;
+      for (const int64_t size : input->type().exampleDims())
+        example += fmt::format("{}{}", example.empty() ? "" : "x", size);
+      return makeError(
+          "input '{}' is {}, but the HTP needs fixed sizes; pass, for example, --shape {}={}",
+          input->name(), input->type().str(), input->name(), example);
+    }
+    if (dialect_.usesHalf && llvm::any_of(graph, isQuantizedOp))
+      return makeError("the model is quantized already; drop --fp16, or compile the float model");
+    return QdqBackend::check(graph);
+  }
+
+ private:
+  [[nodiscard]] bool hasInt8(BinaryFn fn) const override { return hasQ8Form(fn); }
+};
+
+}  // namespace
+}  // namespace onnx
+
+std::unique_ptr<Backend> makeQnnBackend(bool fp16) {
+  return std::make_unique<onnx::HtpBackend>(onnx::Dialect{
+      .wrapsMovement = true, .signedWeights = onnx::Dialect::SignedWeights::All, .usesHalf = fp16});
+}
+
+}  // namespace q8c

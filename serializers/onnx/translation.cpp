@@ -1,0 +1,170 @@
+#include "serializers/onnx/translation.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <numeric>
+
+#include "serializers/backend.h"
+
+namespace q8c::onnx {
+namespace {
+
+/// The frame of a value that has gained leading axes.
+Frame raised(const Frame& frame, size_t rank) {
+  Frame result = plainFrame(static_cast<int>(rank - frame.size()));
+  const int64_t added = std::ssize(result);
+  for (const int64_t axis : frame) result.push_back(axis + added);
+  return result;
+}
+
+Shape raised(const Shape& shape, size_t rank) {
+  Shape result(rank - shape.size(), 1);
+  llvm::append_range(result, shape);
+  return result;
+}
+
+/// Whether both frames have the elements in the same order.
+bool agree(const Frame& a, const Frame& b, const Shape& shape) {
+  for (size_t i = 0; i < shape.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if (shape[i] != 1 && shape[j] != 1 && (a[i] < a[j]) != (b[i] < b[j])) return false;
+    }
+  }
+  return true;
+}
+
+Tensor rearranged(const Tensor& tensor, const Shape& shape, const Frame& frame) {
+  const Dims dims = TensorType{tensor.dtype, inFrame(shape, frame)}.exampleDims();
+  if (agree(plainFrame(dims.rank()), frame, shape)) return tensor.reshaped(dims);
+  Tensor result(tensor.dtype, dims);
+  Dims index = dims;
+  Dims strides = dims;
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    index[axis] = 0;
+    strides[axis] = dims.product(frame[axis] + 1, dims.rank());
+  }
+  withStorageType(tensor.dtype, [&]<class T>(T) {
+    int64_t place = 0;
+    for (const T element : tensor.values<T>()) {
+      static_cast<T*>(result.mutableData())[place] = element;
+      for (int axis = dims.rank() - 1; axis >= 0; --axis) {
+        place += strides[axis];
+        if (++index[axis] < dims[frame[axis]]) break;
+        place -= std::exchange(index[axis], 0) * strides[axis];
+      }
+    }
+  });
+  return result;
+}
+
+Tensor shiftedLevels(const Tensor& levels) {
+  Tensor result(DType::Uint8, levels.dims);
+  llvm::transform(levels.values<int8_t>(), result.mutableValues<uint8_t>().begin(),
+                  [](int8_t level) { return static_cast<uint8_t>(level + 128); });
+  return result;
+}
+
+std::string describeLimits(const Graph& graph) {
+  std::vector<std::string> limits;
+  for (const Symbol& symbol : graph.symbols)
+    limits.push_back(fmt::format("{} is {}", symbol.name, describeRange({symbol.min, symbol.max})));
+  for (const SizeCondition& condition : graph.conditions) limits.push_back(condition.text);
+  return limits.empty() ? "" : "Valid only if " + joinWithCommas(limits);
+}
+
+Held translateOp(Translation& out, const Node& node) {
+  for (const auto family : {translateElementwise, translateMovement, translateProduct,
+                            translateQuantization, translateReduction, translateWindow}) {
+    if (std::optional<Held> held = family(out, node)) return std::move(*held);
+  }
+  assert(false && "every op belongs to a family");
+  return {};
+}
+
+}  // namespace
+
+Frame plainFrame(int rank) {
+  Frame frame(rank);
+  std::iota(frame.begin(), frame.end(), 0);
+  return frame;
+}
+
+Shape inFrame(const Shape& shape, const Frame& frame) {
+  Shape result(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) result[frame[axis]] = shape[axis];
+  return result;
+}
+
+Frame Translation::frameOf(const Node& node) const {
+  return node.constant() ? plainFrame(node.rank()) : held_.find(&node)->second.frame;
+}
+
+Frame Translation::commonFrame(llvm::ArrayRef<Node*> values, int rank) const {
+  for (const Node* value : values) {
+    if (!value->constant() && value->rank() == rank) return frameOf(*value);
+  }
+  return plainFrame(rank);
+}
+
+std::optional<Scaling> Translation::scalingOf(const Node& node) const {
+  return node.constant() ? std::nullopt : held_.find(&node)->second.scaling;
+}
+
+Value Translation::fetch(const Node& node, const Frame& frame, bool isShifted) {
+  const std::tuple key(&node, node.rank() == 0 ? Frame() : frame, isShifted);
+  if (const auto found = fetched_.find(key); found != fetched_.end()) return found->second;
+  return fetched_[key] = converted(node, std::get<Frame>(key), isShifted);
+}
+
+Value Translation::converted(const Node& node, const Frame& frame, bool isShifted) {
+  const Shape shape = raised(node.shape(), frame.size());
+  if (const Tensor* tensor = node.constant())
+    return constant(rearranged(isShifted ? shiftedLevels(*tensor) : *tensor, shape, frame));
+
+  const Held held = held_.find(&node)->second;
+  const Frame own = raised(held.frame, frame.size());
+  Value x = held.value;
+  if (own != frame) {
+    x = move(x, held.scaling, [&](llvm::ArrayRef<Value> moved) {
+      Ints order(frame.size());
+      for (size_t axis = 0; axis < frame.size(); ++axis) order[frame[axis]] = own[axis];
+      // A Transpose, even one that moves nothing, is what ONNX Runtime's layout pass can cancel.
+      return op("Transpose",
+                held.frame.size() == own.size() ? moved[0] : reshape(moved[0], inFrame(shape, own)),
+                {{"perm", order}});
+    });
+  }
+  if (isShifted == held.scaling.has_value()) return x;
+  const Value sum = op("Add", {widened(x), scalar(isShifted ? 128 : -128, Type::Int32)});
+  return cast(sum, isShifted ? Type::Uint8 : Type::Int8);
+}
+
+Result<Model> translate(const Graph& graph, const Dialect& dialect) {
+  Translation out(dialect);
+  llvm::DenseMap<const Node*, std::string> ports;
+  for (const Node* port : graph.inputs()) ports[port] = out.reserve(port->name());
+  for (const Node* port : graph.outputs()) ports[port] = out.reserve(port->name());
+  for (const Node* input : graph.inputs()) {
+    out.nameAfter(input->name());
+    const Value value = out.addInput(ports[input], input->type());
+    out.define(*input, {out.cast(value, out.typeOf(input->dtype())), plainFrame(input->rank())});
+  }
+  for (const Node& node : graph) {
+    out.nameAfter(node.name());
+    if (node.op()) out.define(node, translateOp(out, node));
+    if (node.initialValue())
+      out.define(node, {out.constant(*node.initialValue()), plainFrame(node.rank())});
+    if (node.kind() == Node::Kind::Output)
+      out.addOutput(ports[&node], out.get(*node.operand(0)), node.operand(0)->type());
+    if (const std::optional<float> number = out.overflowed()) {
+      return makeError(
+          "{}: its constant {} is too large for half precision; rescale it, or drop --fp16",
+          describeOrigin(graph, node), *number);
+    }
+  }
+  Model model = out.finish();
+  model.description = describeLimits(graph);
+  return model;
+}
+
+}  // namespace q8c::onnx

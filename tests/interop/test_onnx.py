@@ -1,0 +1,179 @@
+"""--backend onnx, through ONNX Runtime with its default options."""
+
+import platform
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
+
+
+def sqnr_db(want, got):
+    noise = np.square(want - got, dtype=np.float64).sum()
+    return 10 * np.log10(np.square(want, dtype=np.float64).sum() / noise) if noise else np.inf
+
+
+class Session:
+    def __init__(self, program):
+        onnx.checker.check_model(program, full_check=True)
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        options.optimized_model_filepath = str(program.with_name("optimized.onnx"))
+        self.session = onnxruntime.InferenceSession(program, options)
+        self.ops = Counter(n.op_type for n in onnx.load(options.optimized_model_filepath).graph.node)
+
+    def __call__(self, call):
+        names = [port.name for port in self.session.get_inputs()]
+        return self.session.run(None, dict(zip(names, call.values(), strict=True)))
+
+    def check(self, q8c, model, calls, least_db):
+        for call, wanted in zip(calls, q8c.run(model, calls), strict=True):
+            for want, got in zip(wanted, self(call), strict=True):
+                assert (got.dtype, got.shape) == (want.dtype, want.shape)
+                if want.dtype == np.float32:
+                    assert sqnr_db(want, got) >= least_db
+                else:
+                    assert np.array_equal(want, got)
+
+
+def stored_calls(q8c, name):
+    if not (path := q8c.archives / f"{name}.calls.npz").exists():
+        return [dict(np.load(q8c.archives / f"{name}.npz"))]
+    calls = {}
+    for key, array in np.load(path).items():
+        kind, call, index = key.split("/")
+        if kind == "input":
+            calls.setdefault(call, {})[f"arr_{index}"] = array
+    return list(calls.values())
+
+
+def weight_types(program):
+    tensors = onnx.load(program).graph.initializer
+    return {tensor.data_type for tensor in tensors if len(tensor.dims) > 1}
+
+
+@pytest.mark.parametrize(
+    "name", ["aliasing", "branches", "conversions", "guarded", "images", "items", "products", "promotion", "sizes", "strided"]
+)
+def test_float_and_integer_ops(q8c, name):
+    model = q8c.archives / f"{name}.pt2"
+    program, _ = q8c.compile(model, "m.onnx", "--mode=float")
+    Session(program).check(q8c, model, stored_calls(q8c, name), 90)
+
+
+@pytest.mark.parametrize("name", ["static", "qat", "unsigned", "affine", "dynamic"])
+def test_models_that_pt2e_quantized(q8c, name):
+    model = q8c.archives / f"pt2e_{name}.pt2"
+    program, _ = q8c.compile(model, "m.onnx")
+    Session(program).check(q8c, model, stored_calls(q8c, f"pt2e_{name}"), 30)
+
+
+@pytest.mark.parametrize("target", ["avx2", "generic"])
+@pytest.mark.parametrize("name", ["mobile_net", "encoder"])
+def test_every_product_runs_in_an_integer_kernel(q8c, name, target):
+    model = q8c.archives / f"{name}.pt2"
+    calls = [{"x": np.load(model.with_suffix(".npz"))["x"].astype(np.float32)}]
+    program, report = q8c.compile(model, "m.onnx", "--target", target, calibration=calls)
+    session = Session(program)
+    assert report["macs"]["int8"] == report["macs"]["total"]
+    assert not FLOAT_PRODUCTS & session.ops.keys()
+    session.check(q8c, model, calls, 20)
+    assert (onnx.TensorProto.INT8 in weight_types(program)) == (target == "avx2")
+
+
+def test_images_stay_nchw(q8c):
+    model = q8c.archives / "mobile_net.pt2"
+    program, _ = q8c.compile(model, "m.onnx", "--calib", model.with_suffix(".npz"))
+    assert sum(node.op_type == "Transpose" for node in onnx.load(program).graph.node) <= 1
+
+
+def test_dynamic_quantization_keeps_names_and_axes(q8c, normal):
+    model = q8c.graph(
+        {"tokens": ["2*n + 1", 24]},
+        [("y", "linear", "tokens", "w", "b")],
+        {"w": normal(10, 24), "b": normal(10)},
+        [{"name": "logits", "value": "y"}, {"name": "same", "value": "y"}, "tokens"],
+        {"n": {"max": 9}},
+    )
+    session = Session(q8c.compile(model, "m.onnx")[0])
+    assert session.ops["DynamicQuantizeMatMul"] == 1
+    ports = session.session.get_inputs() + session.session.get_outputs()[:2]
+    assert [(port.name, port.shape[0]) for port in ports] == [
+        (name, "2*n + 1") for name in ("tokens", "logits", "same")
+    ]
+    session.check(q8c, model, [{"tokens": normal(rows, 24)} for rows in (3, 19)], 30)
+
+
+def test_a_layer_that_is_kept_in_float_stays_so(q8c, normal):
+    nodes = [("a", "conv2d", "x", "u"), ("b", "conv2d", "a", "v"), ("y", "conv2d", "b", "w")]
+    model = q8c.graph({"x": [1, 8, 6, 6]}, nodes, {name: normal(8, 8, 1, 1) for name in "uvw"})
+    calls = [{"x": normal(1, 8, 6, 6)}]
+    session = Session(q8c.compile(model, "m.onnx", "--keep-float=b", calibration=calls)[0])
+    assert (session.ops["QLinearConv"], session.ops["Conv"]) == (2, 1)
+    session.check(q8c, model, calls, 25)
+
+
+def test_a_product_with_float_and_int8_readers_is_fused(q8c, normal):
+    nodes = [("a", "linear", "x", "w", "b"), ("y", "linear", "a", "w", "b"), ("z", "softmax.int", "a", 1)]
+    model = q8c.graph({"x": [8, 16]}, nodes, {"w": normal(16, 16) / 8, "b": normal(16)}, ["y", "z"])
+    calls = [{"x": normal(8, 16)}]
+    session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
+    assert not FLOAT_PRODUCTS & session.ops.keys()
+    session.check(q8c, model, calls, 25)
+
+
+def test_a_pad_of_zeros_is_not_the_padding_of_a_pool(q8c, normal):
+    nodes = [("p", "constant_pad_nd", "x", [1, 1, 1, 1]), ("y", "max_pool2d", "p", [3, 3], [1, 1])]
+    model = q8c.graph({"x": [1, 2, 5, 5]}, nodes)
+    program, _ = q8c.compile(model, "m.onnx", "--mode=float")
+    Session(program).check(q8c, model, [{"x": normal(1, 2, 5, 5) - 9}], np.inf)
+
+
+def test_state_is_refused(q8c):
+    assert "keeps no state" in q8c("compile", q8c.archives / "stateful.pt2", "-om.onnx", status=1)
+    assert not (q8c.folder / "m.onnx").exists()
+
+
+RUN_ON_ONES = """
+import numpy, onnxruntime
+session = onnxruntime.InferenceSession("m.onnx")
+feed = {port.name: numpy.ones(port.shape, "float32") for port in session.get_inputs()}
+numpy.savez("ones.npz", *session.run(None, feed))
+"""
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
+)
+def test_nothing_saturates_on_avx2_without_vnni(q8c, normal):
+    """The largest activations meet neighbouring weights that are as large as the bound allows."""
+    shapes = {"rgb": (8, 3, 3, 3), "wide": (8, 16, 3, 3), "grouped": (8, 3, 3, 3), "depthwise": (16, 1, 3, 3), "linear": (16, 67), "tied": (67, 16)}
+    weights = {f"w_{name}": normal(*shape) ** 4 for name, shape in shapes.items()}
+    weights |= {"w_even": np.ones((16, 67)), "w_batch": np.ones((2, 67, 16))}
+    inputs = {"x3": [1, 3, 8, 8], "x6": [1, 6, 8, 8], "x16": [1, 16, 8, 8], "rows": [5, 67], "row": [1, 67], "columns": [67, 9]}
+    nodes = [
+        ("rgb", "conv2d", "x3", "w_rgb"),
+        ("wide", "conv2d", "x16", "w_wide"),
+        ("grouped", "conv2d", "x6", "w_grouped", None, [1, 1], [0, 0], [1, 1], 2),
+        ("depthwise", "conv2d", "x16", "w_depthwise", None, [1, 1], [0, 0], [1, 1], 16),
+        ("linear", "linear", "rows", "w_linear"),
+        ("vector", "matmul", "row", "w_tied"),
+        ("even", "linear", "rows", "w_even"),
+        ("batch", "matmul", "rows", "w_batch"),
+        ("activations", "matmul", "rows", "columns"),
+    ]
+    model = q8c.graph(inputs, nodes, weights, [node[0] for node in nodes])
+    calls = [{name: np.ones(shape, np.float32) for name, shape in inputs.items()}]
+    program, _ = q8c.compile(model, "m.onnx", calibration=calls)
+    assert not FLOAT_PRODUCTS & Session(program).ops.keys()
+    command = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN_ON_ONES]
+    subprocess.run(command, cwd=q8c.folder, check=True, capture_output=True)
+    results = np.load(q8c.folder / "ones.npz").values()
+    for node, want, got in zip(nodes, q8c.run(model, calls)[0], results, strict=True):
+        assert np.abs(want - got).max() < 0.02 * want.max(), node[0]

@@ -1,0 +1,76 @@
+"""--backend qnn, through Qualcomm's compiler for the HTP, with no fallback to the CPU."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+EXAMPLE = Path(__file__).resolve().parents[2] / "examples/qnn_context_binary.py"
+PRECISIONS = pytest.mark.parametrize("flags", [[], ["--fp16"]], ids=["int8", "fp16"])
+
+
+def make_context(program, *flags):
+    """In a process of its own, as a provider is registered once."""
+    command = [sys.executable, EXAMPLE, program, program.with_name("context.onnx"), *flags]
+    return subprocess.run(command, cwd=program.parent, capture_output=True, text=True)
+
+
+def check_accepted(q8c, model, flags, calls):
+    program, report = q8c.compile(model, "m.onnx", "--backend=qnn", *flags, calibration=calls)
+    onnx.checker.check_model(program, full_check=True)
+    assert {node["backend"] for node in report["nodes"]} == {"qnn"}
+    assert report["macs"]["int8"] == (0 if flags else report["macs"]["total"])
+    done = make_context(program)
+    assert done.returncode == 0, done.stderr
+    assert [n.op_type for n in onnx.load(q8c.folder / "context.onnx").graph.node] == ["EPContext"]
+    assert next(q8c.folder.glob("context*.bin")).stat().st_size > 0
+
+    # The HTP cannot run here, so ONNX Runtime's own kernels show what the file means.
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    got = onnxruntime.InferenceSession(program, options).run(None, calls[0])[0]
+    want = q8c.run(model, calls[:1])[0][0]
+    assert np.linalg.norm(got - want) < (0.005 if flags else 0.1) * np.linalg.norm(want)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("is_constant", [False, True], ids=["input", "weight"])
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [("y", "matmul", "a", "b")],
+        [("rows", "view", "a", [64, 16]), ("mm", "mm", "rows", "b"), ("y", "view", "mm", [1, 4, 16, 16])],
+    ],
+    ids=["matmul", "view_and_mm"],
+)
+def test_matmul(q8c, normal, nodes, is_constant, flags):
+    call = {"a": normal(1, 4, 16, 16), "b": normal(16, 16)}
+    weights = {"b": call.pop("b")} if is_constant else None
+    model = q8c.graph({name: x.shape for name, x in call.items()}, nodes, weights)
+    check_accepted(q8c, model, flags, [call])
+
+
+@PRECISIONS
+@pytest.mark.parametrize("name", ["mobile_net", "encoder"])
+def test_networks(q8c, name, flags):
+    model = q8c.archives / f"{name}.pt2"
+    check_accepted(q8c, model, flags, [{"x": np.load(model.with_suffix(".npz"))["x"].astype(np.float32)}])
+
+
+def test_a_declined_op_is_reported_and_left_to_the_cpu(q8c, normal):
+    nodes = [("a", "linear", "x", "w"), ("b", "tan", "a"), ("y", "linear", "b", "w")]
+    model = q8c.graph({"x": [4, 8]}, nodes, {"w": normal(8, 8) / 16})
+    program, report = q8c.compile(model, "m.onnx", "--backend=qnn", calibration=[{"x": normal(4, 8)}])
+    assert [node["backend"] for node in report["nodes"]] == ["qnn", "onnx", "qnn"]
+    assert make_context(program, "--allow-cpu").returncode == 0
+
+
+def test_dynamic_sizes_must_be_fixed(q8c):
+    model = q8c.graph({"x": ["n", 8]}, [("y", "relu", "x")], symbols={"n": {"example": 3}})
+    assert "--shape x=3x8" in q8c("compile", model, "--backend=qnn", "-om.onnx", status=1)
+    program, _ = q8c.compile(model, "m.onnx", "--backend=qnn", "--fp16", "--shape=x=3x8")
+    assert make_context(program).returncode == 0
