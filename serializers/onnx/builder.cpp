@@ -154,7 +154,8 @@ Value Builder::constant(Tensor tensor) {
   }
   constexpr size_t kLargestShared = 64;
   Value* shared = nullptr;
-  if (tensor.bytes() <= kLargestShared) {
+  // With session.x64quantprecision, ONNX Runtime fails on an int8 zero point that ops share.
+  if (tensor.bytes() <= kLargestShared && type != Type::Int8) {
     const std::string_view bytes(static_cast<const char*>(tensor.data), tensor.bytes());
     shared = &known_[fmt::format("{}{}{}", static_cast<int>(type), tensor.dims.str(), bytes)];
     if (!shared->name.empty()) return *shared;

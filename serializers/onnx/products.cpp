@@ -23,7 +23,6 @@ bool keepsPairBound(const Tensor& weights, int64_t depth, int64_t step) {
   return true;
 }
 
-/// Whether a quantize follows, which ONNX Runtime would take for the product's own.
 bool reachesQuantize(const Node& value) {
   return llvm::any_of(value.uses(), [](Use use) {
     return use.user->is<QuantizeOp>() ||
@@ -54,18 +53,31 @@ class Q8Product {
 
   Held run() {
     if (!matmul_) return asConv();
-    const bool isPerChannel = parts_.params.bScales.size() > 1;
     const bool isMatrix = b_.constant() && b_.rank() == 2;
-    const bool mayNotFuse =
-        (isFloat(node_.dtype()) && reachesQuantize(node_)) || (isPerChannel && !isMatrix);
-    if (parts_.firstRounding || (mayNotFuse && !out_.dialect.wrapsMovement))
+    const bool hasBias = node_.operands().size() > 2;
+    const auto bias =
+        hasBias && isMatrix && !parts_.firstRounding ? integerBiasOf(node_) : std::nullopt;
+    const bool isPlain =
+        (isMatrix || parts_.params.bScales.size() == 1) && hasBias == bias.has_value();
+    if (parts_.firstRounding ||
+        (!out_.dialect.wrapsMovement && (!isPlain || mayStayFloat(hasBias))))
       return asMatMulInteger();
-    if (node_.operands().size() == 2) return finish(asMatMul());
-    const std::optional<std::vector<int32_t>> bias = isMatrix ? integerBiasOf(node_) : std::nullopt;
     return bias ? asGemm(*bias) : finish(withBias(out_, node_, asMatMul()));
   }
 
  private:
+  /// ONNX Runtime fuses a float result only if it mistakes nothing after it for part of the
+  /// product: a quantize, a clamp, or an addend that would turn a MatMul into a float Gemm.
+  [[nodiscard]] bool mayStayFloat(bool isGemm) const {
+    const auto joins = [&](Use use) {
+      const auto* binary = use.user->as<BinaryOp>();
+      return use.user->is<ClampOp>() ||
+             (!isGemm && b_.rank() == 2 && binary && binary->fn == BinaryFn::Add);
+    };
+    return isFloat(node_.dtype()) &&
+           (parts_.clamps() || reachesQuantize(node_) || llvm::any_of(node_.uses(), joins));
+  }
+
   [[nodiscard]] bool hasSignedWeights() const {
     using enum Dialect::SignedWeights;
     const Dialect::SignedWeights rule = out_.dialect.signedWeights;
@@ -136,7 +148,7 @@ class Q8Product {
     return result;
   }
 
-  /// In the form of ONNX Runtime's own dynamic quantization, which it fuses into one kernel.
+  /// Integer whatever ONNX Runtime makes of it. It fuses the dynamic form into one kernel.
   Held asMatMulInteger() {
     const Floats scales = parts_.firstRounding ? parts_.params.bScales : sumScales();
     const Dims channels = scales.size() == 1 ? Dims{} : Dims{std::ssize(scales)};

@@ -128,6 +128,17 @@ def test_a_product_with_float_and_int8_readers_is_fused(q8c, normal):
     session.check(q8c, model, calls, 25)
 
 
+@pytest.mark.parametrize("bias", [None, "b", "c"])
+@pytest.mark.parametrize("after", [("relu", "a"), ("hardtanh", "a"), ("tanh", "a"), ("add.Tensor", "a", "e")])
+def test_what_follows_a_product_leaves_it_in_int8(q8c, normal, bias, after):
+    nodes = [("e", "exp", "c"), ("a", "linear", "x", "w", bias), ("z", *after), ("y", "cumsum", "z", 0)]
+    model = q8c.graph({"x": [8, 16], "c": [16]}, nodes, {"w": normal(16, 16) / 8, "b": normal(16)})
+    calls = [{"x": normal(8, 16), "c": normal(16)}]
+    session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
+    assert not FLOAT_PRODUCTS & session.ops.keys()
+    session.check(q8c, model, calls, 25)
+
+
 def test_a_pad_of_zeros_is_not_the_padding_of_a_pool(q8c, normal):
     nodes = [("p", "constant_pad_nd", "x", [1, 1, 1, 1]), ("y", "max_pool2d", "p", [3, 3], [1, 1])]
     model = q8c.graph({"x": [1, 2, 5, 5]}, nodes)
