@@ -17,7 +17,7 @@ constexpr auto kSecondsOf = [](size_t algorithm) {
 TEST_CASE("the winner of a race serves that GPU from then on") {
   TuningCache cache;
   CHECK(choose(kContest, cache, {}) == 0);
-  CHECK_FALSE(cache.hasDevice(kContest.device));
+  CHECK(cache.entriesOf(kContest.device).empty());
 
   CHECK(choose(kContest, cache, kSecondsOf) == 2);
   CHECK(cache.find(kContest.device, kContest.problem) == "fast");
@@ -46,7 +46,7 @@ TEST_CASE("an entry that names no algorithm is dropped with a warning") {
 TEST_CASE("a race in which nothing runs records nothing") {
   TuningCache cache;
   CHECK(choose(kContest, cache, [](size_t) { return INFINITY; }) == 0);
-  CHECK_FALSE(cache.hasDevice(kContest.device));
+  CHECK(cache.entriesOf(kContest.device).empty());
 }
 
 TEST_CASE("every size and stride sets a problem apart") {
