@@ -13,6 +13,7 @@ option(Q8C_WERROR "Treat warnings as errors" OFF)
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Vulkan.cmake)
 
 add_subdirectory(runtime)
 if(Q8C_BUILD_COMPILER)

@@ -21,6 +21,7 @@ demo: configure
 	$(BUILD)/bin/fashion_mnist_demo examples/fashion_mnist $(BUILD)/fashion_mnist.q8p
 
 test: configure
+	@scripts/install-packages test
 	$(BUILD_TARGET) all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 
@@ -28,7 +29,7 @@ test-aarch64: configure
 	@scripts/install-packages aarch64
 	$(BUILD_TARGET) q8c run_seeded
 	cmake -S . -B $(BUILD)/aarch64 -G Ninja --toolchain cmake/aarch64-linux-gnu.cmake \
-	  -DQ8C_BUILD_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING --no-warn-unused-cli
+	  -DQ8C_BUILD_TESTS=ON -DQ8C_VULKAN=OFF $(CMAKE_FLAGS) --log-level=WARNING --no-warn-unused-cli
 	cmake --build $(BUILD)/aarch64 --parallel $(JOBS) --target kernels_test runtime_test run_seeded
 	tests/cross/aarch64 $(BUILD) $(BUILD)/aarch64 $(JOBS)
 

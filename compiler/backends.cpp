@@ -3,6 +3,7 @@
 #include "runtime/files.h"
 #include "serializers/onnx/onnx_backend.h"
 #include "serializers/onnx/qnn_backend.h"
+#include "serializers/vulkan/vulkan_backend.h"
 #include "serializers/xnnpack/xnnpack_backend.h"
 
 namespace q8c {
@@ -15,6 +16,8 @@ std::unique_ptr<Backend> makeBackend(const BackendOptions& options) {
       return makeOnnxBackend(/*boundsPairs=*/options.tuning == CpuTuning::Avx2);
     case BackendKind::Qnn:
       return makeQnnBackend(options.fp16);
+    case BackendKind::Vulkan:
+      return makeVulkanBackend();
     case BackendKind::Cpu:
       break;
   }

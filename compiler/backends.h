@@ -4,7 +4,7 @@
 
 namespace q8c {
 
-Q8C_NAMED_ENUM(BackendKind, Cpu, Xnnpack, Onnx, Qnn)
+Q8C_NAMED_ENUM(BackendKind, Cpu, Xnnpack, Onnx, Qnn, Vulkan)
 
 struct BackendOptions {
   BackendKind kind = BackendKind::Cpu;

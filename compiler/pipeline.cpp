@@ -58,13 +58,12 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, const Stati
   return compiled;
 }
 
-Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
-                                                      Isa isa) {
+Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program, const KernelOptions& options) {
   const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
   if (llvm::none_of(program->signature().inputs, isInt8) &&
       llvm::none_of(program->signature().outputs, isInt8))
     return program;
-  return Program::create(withFloatPorts(program->listing()), {isa});
+  return Program::create(withFloatPorts(program->listing()), options);
 }
 
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa) {

@@ -11,8 +11,7 @@ using Declined = llvm::DenseMap<const Node*, std::string>;
 /// Delegated ops run in even rounds, and the others in odd ones.
 using Rounds = llvm::DenseMap<const Node*, size_t>;
 
-/// Entering a delegate costs more than a reshape does.
-void declineLoneReshapes(const Graph& graph, Declined& declined) {
+void declineLoneTrifles(const Graph& graph, const Target& target, Declined& declined) {
   llvm::DenseSet<const Node*> working;
   std::vector<const Node*> pending;
   const auto reach = [&](const Node* node) {
@@ -20,7 +19,7 @@ void declineLoneReshapes(const Graph& graph, Declined& declined) {
       pending.push_back(node);
   };
   for (const Node& node : graph) {
-    if (!node.is<ReshapeOp>()) reach(&node);
+    if (node.op() && target.repaysDelegating(node)) reach(&node);
   }
   while (!pending.empty()) {
     const Node* node = pending.back();
@@ -28,11 +27,11 @@ void declineLoneReshapes(const Graph& graph, Declined& declined) {
     for (const Node* operand : node->operands()) reach(operand);
     for (const Use use : node->uses()) reach(use.user);
   }
-  // With nothing to fall back to anyway, a graph of reshapes stays whole.
+  // With nothing to fall back to anyway, the graph stays whole.
   if (declined.empty()) return;
   for (const Node& node : graph) {
     if (node.op() && !working.contains(&node))
-      declined.try_emplace(&node, "it is a reshape that touches no delegated op");
+      declined.try_emplace(&node, "it is too little work to delegate by itself");
   }
 }
 
@@ -88,7 +87,7 @@ Partitioning partition(const Graph& graph, const Target& target) {
     if (std::optional<std::string> reason = target.whyDeclined(node))
       result.declined[&node] = std::move(*reason);
   }
-  declineLoneReshapes(graph, result.declined);
+  declineLoneTrifles(graph, target, result.declined);
   Rounds rounds = earliestRounds(graph, result.declined);
   postpone(graph, rounds);
 

@@ -34,6 +34,9 @@ class Target {
     return std::nullopt;
   }
 
+  /// Whether a product should be dynamic merely because that is more accurate.
+  [[nodiscard]] virtual bool favorsDynamic() const { return true; }
+
   /// What the kernel of a product asks of its second operand.
   struct WeightLimits {
     /// The most weights that it could sum in an int16 lane, if their rounding kept the lane from
@@ -59,6 +62,9 @@ class Target {
   [[nodiscard]] virtual std::optional<std::string> whyDeclined(const Node& /*node*/) const {
     return std::nullopt;
   }
+
+  /// Whether an op is worth entering the back end for. The others go only with a neighbour that is.
+  [[nodiscard]] virtual bool repaysDelegating(const Node& node) const { return !node.is<ReshapeOp>(); }
 
   /// What runs the declined ops, as the report spells it.
   [[nodiscard]] virtual std::string_view fallback() const { return "cpu"; }

@@ -24,8 +24,7 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   if (source.initialValue()) return true;
   // Probabilities grow as fewer tokens share them, which calibration may never show.
   if (softmaxBehind(operand)) return true;
-  // One scale for a whole call gains little on one for all calls.
-  if (context.target.dynamicSpan(product) == ScaleSpan::Tensor) return false;
+  if (!context.target.favorsDynamic()) return false;
   const ValueStatistics* seen = context.statistics.of(operand);
   const ValueStatistics* elements = context.statistics.ofElements(operand);
   if (!seen || elements->histogram.isEmpty()) return false;

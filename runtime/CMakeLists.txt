@@ -51,3 +51,4 @@ target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_s
 
 add_subdirectory(cuda)
 add_subdirectory(kernels)
+add_subdirectory(vulkan)

@@ -1,12 +1,18 @@
 #pragma once
 
+#include <memory>
+
 #include "runtime/isa.h"
 
 namespace q8c {
 
 class TuningCache;
 
-/// How a program is prepared for this CPU. No choice changes an int8 result.
+namespace vulkan {
+class Device;
+}
+
+/// How a program is prepared for this machine. No choice changes an int8 result.
 struct KernelOptions {
   Isa isa = bestIsa();
   /// Winograd's convolution is faster, but its weights take up to eight times the memory.
@@ -17,6 +23,11 @@ struct KernelOptions {
   bool tunes = false;
   /// How many threads sessions will have, since the winners depend on it.
   int tunedThreads = 1;
+  /// Where steps that were compiled for Vulkan run: a device's number, part of its name, or "cpu".
+  /// By default on the best device, or on the CPU if there is none.
+  std::string device{};
+  /// For tests: one that is open already.
+  std::shared_ptr<vulkan::Device> openDevice{};
 };
 
 }  // namespace q8c

@@ -17,6 +17,8 @@ struct Listing {
     std::string name;
     Op op;
     std::vector<ValueId> operands;
+    /// Adjacent such steps are a partition. Without a device they run on the CPU like the others.
+    bool isOnVulkan = false;
   };
   struct Output {
     std::string name;

@@ -1,9 +1,13 @@
 #include "runtime/program.h"
 
+#include <algorithm>
+
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/q8p_reader.h"
 #include "runtime/tuning/steps.h"
+#include "runtime/vulkan/delegate.h"
+#include "runtime/vulkan/support.h"
 
 namespace q8c {
 namespace {
@@ -18,7 +22,7 @@ Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId 
 /// Checks a step, appends its result to `values` and gives its kernel.
 Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
                                             std::vector<KernelOperand>& values,
-                                            const KernelOptions& options, WeightStore& store) {
+                                            const KernelOptions& options, WeightStore& store, vulkan::Delegate* delegate) {
   std::vector<KernelOperand> operands;
   std::vector<TensorType> types;
   for (const ValueId id : step.operands) {
@@ -27,6 +31,15 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   }
   TensorType type = Q8C_TRY(step.op.infer(types));
   values.push_back({std::move(type)});
+  if (step.isOnVulkan && delegate != nullptr) {
+    std::vector<vulkan::OperandInfo> infos;
+    infos.reserve(operands.size());
+    for (const KernelOperand& operand : operands) infos.push_back({operand.type, operand.constant != nullptr});
+    if (const std::optional<std::string> reason = vulkan::whyUnsupported(step.op, infos))
+      return makeError("is meant for Vulkan, but {}", *reason);
+    Q8C_TRY(delegate->load(step, values));
+    return std::unique_ptr<Kernel>();
+  }
   if (step.op.as<ReshapeOp>()) return std::unique_ptr<Kernel>();
   return makeKernel(step.op, operands, options, store,
                     tuning::tacticForStep(step.op, operands, options));
@@ -44,9 +57,10 @@ void copySmallConstants(Listing& listing) {
 }
 
 /// Packing never makes weights smaller.
-size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values) {
+size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values, bool delegates) {
   size_t bytes = 0;
   for (const Listing::Step& step : listing.steps) {
+    if (step.isOnVulkan && delegates) continue;
     if (!step.op.is<MatmulOp, IntMatmulOp, ConvOp, Q8<MatmulOp>, Q8<ConvOp>, DynamicQ8<MatmulOp>,
                     DynamicQ8<ConvOp>>() ||
         step.operands.size() < 2 || step.operands[1] >= values.size()) {
@@ -64,6 +78,24 @@ Program::Program(Listing listing)
       signature_{listing_.symbols, listing_.inputs, {}, listing_.conditions} {}
 
 Program::~Program() = default;
+
+std::string Program::deviceName() const { return delegate_ ? delegate_->deviceName() : ""; }
+
+Status Program::openDevice(const KernelOptions& options) {
+  if (options.device == "cpu") return {};
+  if (std::ranges::none_of(listing_.steps, &Listing::Step::isOnVulkan)) {
+    if (options.device.empty()) return {};
+    return makeError("has no step for a device; compile it with --backend vulkan, or choose no device");
+  }
+  Result<std::unique_ptr<vulkan::Delegate>> delegate =
+      options.openDevice ? vulkan::Delegate::on(options.openDevice) : vulkan::Delegate::open(options.device);
+  if (delegate.ok() || !options.device.empty()) {
+    delegate_ = Q8C_TRY(std::move(delegate));
+  } else {
+    notice_ = "the program runs on the CPU, because " + delegate.error().message;
+  }
+  return {};
+}
 
 Status Program::prepare(const KernelOptions& options, bool isMapped) {
   isa_ = options.isa;
@@ -83,16 +115,18 @@ Status Program::prepare(const KernelOptions& options, bool isMapped) {
     }
     values[state.constant].constant = nullptr;
   }
-  WeightStore store(weightBytesOf(listing_, values));
+  Q8C_TRY(openDevice(options));
+  WeightStore store(weightBytesOf(listing_, values, delegate_ != nullptr));
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(
-        Q8C_TRY(prepareStep(step, values, options, store).within("node '" + step.name + "'")));
+        Q8C_TRY(prepareStep(step, values, options, store, delegate_.get()).within("node '" + step.name + "'")));
     // Products have packed their weights by now. Whatever else reads a constant pages it in again.
     for (const ValueId id : step.operands) {
       if (const Tensor* constant = values[id].constant; constant && isMapped && isLarge(*constant))
         releaseMapped(constant->data, constant->bytes());
     }
   }
+  if (delegate_) Q8C_TRY(delegate_->finishLoading());
   for (const Listing::Output& output : listing_.outputs) {
     const std::string context = "output '" + output.name + "'";
     const KernelOperand value = Q8C_TRY(valueOf(values, output.value).within(context));

@@ -123,7 +123,7 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
   for (const q8p::Step* step : *program.steps()) {
     const std::string name = step->name()->str();
     Op op = Q8C_TRY(readOp(*step, listing.symbols).within("node '" + name + "'"));
-    listing.steps.push_back({name, std::move(op), toVector(step->operands())});
+    listing.steps.push_back({name, std::move(op), toVector(step->operands()), step->on_vulkan()});
   }
   for (const q8p::Output* output : *program.outputs()) {
     listing.outputs.push_back(

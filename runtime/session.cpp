@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/schedule/stages.h"
+#include "runtime/vulkan/delegate.h"
 
 namespace q8c {
 namespace {
@@ -68,7 +69,9 @@ Result<schedule::Schedule> Session::scheduleFor(std::span<const TensorView> inpu
 
 Status Session::plan(std::span<const TensorView> inputs, bool fuses) {
   stages_.reset();
-  auto stages = std::make_unique<schedule::Stages>(Q8C_TRY(scheduleFor(inputs)), fuses);
+  schedule::Schedule schedule = Q8C_TRY(scheduleFor(inputs));
+  if (program_->delegate_) Q8C_TRY(program_->delegate_->takeOver(program_->listing(), schedule, fuses));
+  auto stages = std::make_unique<schedule::Stages>(std::move(schedule), fuses);
   if (!arena_ || stages->arenaBytes() > arenaBytes_) {
     arena_.reset();
     try {

@@ -46,11 +46,12 @@ std::string profileText(const Latency& latency) {
 }
 
 std::string asText(const Latency& latency, const Session& session, const ExecutionArguments& on) {
+  const std::string device = session.program().deviceName();
   return fmt::format(
       "{}median {} ms, fastest {} ms, first result after {:.1f} ms ({} on {}, {}, arena {})\n",
       profileText(latency), milliseconds(latency.medianMs), milliseconds(latency.minMs),
       latency.firstMs, counted(latency.calls, "call"), counted(on.threads, "thread"),
-      nameOf(on.kernels.isa), withPrefix(static_cast<double>(session.arenaBytes()), "B"));
+      nameOf(on.kernels.isa) + (device.empty() ? "" : " and " + device), withPrefix(static_cast<double>(session.arenaBytes()), "B"));
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ Result<Comparison> compareWithFloat(const Graph& graph, const Compiled& compiled
     return Comparison{{}, "not measured, as q8c cannot simulate half precision"};
   Session reference(Q8C_TRY(toProgram(graph)), calibration.threads);
   Session program(Q8C_TRY(asFloatProgram(Q8C_TRY(isOwnProgram(compiled)
-                                                     ? Program::load(arguments.output)
+                                                     ? loadWithNotice(arguments.output)
                                                      : Program::create(compiled.listing, {})))),
                   calibration.threads);
   Comparison comparison{std::vector<OutputError>(graph.outputs().size()),

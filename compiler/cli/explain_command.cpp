@@ -13,7 +13,7 @@ struct Explanation {
 };
 
 Result<Explanation> explainProgram(const std::string& path) {
-  const std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path));
+  const std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path, {.device = "cpu"}));
   Report report = Q8C_TRY(reportFromJson(program->listing().report).within(path));
   return Explanation{program->signature(), std::move(report)};
 }

@@ -52,6 +52,8 @@ void addProgram(CLI::App& command, ExecutionArguments& execution) {
 void addKernels(CLI::App& command, ExecutionArguments& execution) {
   addThreads(command, execution.threads);
   addChoice(command, "--isa", execution.kernels.isa, "Instruction set");
+  command.add_option("--device", execution.kernels.device,
+                     "For a Vulkan program: a device's number, part of its name, or cpu");
   command.add_flag("!--no-winograd", execution.kernels.winograd,
                    "Use less memory for 3x3 convolutions, and more time");
   command.add_option_function<std::string>(

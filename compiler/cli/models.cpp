@@ -34,10 +34,16 @@ Result<std::shared_ptr<const Program>> loadTuned(const ExecutionArguments& execu
   } else if (execution.tuningCache && !path.empty() && !hasWarned) {
     printWarning(fmt::format("{}: has nothing for {}; `q8c tune` adds that", path, device));
   }
-  return Program::load(execution.program.path, options);
+  return loadWithNotice(execution.program.path, options);
 }
 
 }  // namespace
+
+Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path, const KernelOptions& options) {
+  std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path, options));
+  if (!program->notice().empty()) printWarning(program->notice());
+  return program;
+}
 
 Result<Graph> importGraph(const ModelArguments& model) {
   return withWarningsPrinted(importModel(model.path, optionsOf(model)));
@@ -76,6 +82,8 @@ Result<std::shared_ptr<const Program>> openProgram(const ExecutionArguments& exe
   Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
   Q8C_TRY(checkOutputPath(output, {model.path, tuningCachePath(execution)}));
   if (Q8C_TRY(isProgram(model))) return loadTuned(execution);
+  if (!execution.kernels.device.empty() && execution.kernels.device != "cpu")
+    return makeError("{}: a model runs on the CPU; compile it with --backend vulkan", model.path);
   const Graph graph = Q8C_TRY(openFloatGraph(model));
   Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
   return toProgram(graph, execution.kernels.isa).within(model.path);

@@ -203,17 +203,11 @@ KernelPtr make(const LookupOp& /*op*/, const Request& request) {
 
 KernelPtr make(const Q8<BinaryOp>& op, const Request& request) {
   const Q8Params& q = op.params;
-  const double aScale = q.aScale;
-  const double bScale = q.bScales[0];
-  MapParams params{multiplierFor(aScale, q), multiplierFor(bScale, q),
-                   static_cast<int32_t>(q.aZeroPoint), static_cast<int32_t>(q.bZeroPoint),
-                   resultRange(q)};
-  if (op.op.fn == BinaryFn::Mul) {
-    params.aMultiplier = multiplierFor(aScale * bScale, q);
-    return makeMap({request.loops.q8Mul(q.dtype), q.dtype, params});
-  }
-  if (op.op.fn == BinaryFn::Sub) params.bMultiplier = -params.bMultiplier;
-  return makeMap({request.loops.q8Add(q.dtype), q.dtype, params});
+  const auto [aMultiplier, bMultiplier] = multipliersOf(op);
+  const MapParams params{aMultiplier, bMultiplier, static_cast<int32_t>(q.aZeroPoint),
+                         static_cast<int32_t>(q.bZeroPoint), resultRange(q)};
+  const auto find = op.op.fn == BinaryFn::Mul ? request.loops.q8Mul : request.loops.q8Add;
+  return makeMap({find(q.dtype), q.dtype, params});
 }
 
 }  // namespace q8c::kernels

@@ -1,40 +1,15 @@
 #include <optional>
 
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/pool_spans.h"
 #include "runtime/kernels/requantization.h"
 #include "runtime/kernels/work.h"
 
 namespace q8c::kernels {
 namespace {
 
-/// The part of a window that lies inside the image, along one axis.
-struct Span {
-  int64_t first;
-  int64_t count;
-  /// The count with the padding, but without what overhangs it.
-  int64_t paddedCount;
-};
-
-/// `axis` is 0 for the height and 1 for the width.
-Span slidingSpan(const PoolWindow& window, const KernelCall& call, int axis, int64_t output) {
-  const Sliding& sliding = window.sliding;
-  const int64_t size = call.inputs[0].dims[axis + 1];
-  const int64_t step = sliding.dilation[axis];
-  const int64_t start =
-      output * sliding.stride[axis] - sliding.padding[axis] + (axis == 0 ? call.skippedPadding : 0);
-  const auto tapsBefore = [&](int64_t position) {
-    return std::min(divideUp(std::max<int64_t>(position - start, 0), step), window.kernel[axis]);
-  };
-  const int64_t count = tapsBefore(size) - tapsBefore(0);
-  // Dilation can step over the whole image.
-  return {count == 0 ? 0 : start + tapsBefore(0) * step, count,
-          tapsBefore(size + sliding.padding[axis + 2])};
-}
-
-Span adaptiveSpan(int64_t output, int64_t outputs, int64_t size) {
-  const int64_t first = output * size / outputs;
-  const int64_t count = divideUp((output + 1) * size, outputs) - first;
-  return {first, count, count};
+PoolSpan slidingSpan(const PoolWindow& window, const KernelCall& call, int axis, int64_t output) {
+  return slidingSpan(window, axis, call.inputs[0].dims[axis + 1], output, axis == 0 ? call.skippedPadding : 0);
 }
 
 /// Folds whole image rows first, so that most of the work is on long vectors.
@@ -58,13 +33,13 @@ class MaxPoolKernel final : public Kernel {
     const ScratchLayout::PerThread buffers = foldedRow(image);
 
     const auto poolRow = [&](int64_t row, int thread) {
-      const Span down = slidingSpan(window_, call, 0, row % dims[1]);
+      const PoolSpan down = slidingSpan(window_, call, 0, row % dims[1]);
       const int64_t firstRow = row / dims[1] * image.dims[1] + down.first;
       std::byte* folded = buffers.of(thread, call.scratch);
       fold_.rows(folded, true, bytesOf(image) + firstRow * image.dims[2] * pixelBytes, down.count,
                  dilation[0] * rowLength, rowLength);
       for (int64_t x = 0; x < dims[2]; ++x) {
-        const Span across = slidingSpan(window_, call, 1, x);
+        const PoolSpan across = slidingSpan(window_, call, 1, x);
         fold_.rows(static_cast<std::byte*>(call.result) + (row * dims[2] + x) * pixelBytes, true,
                    folded + across.first * pixelBytes, across.count, dilation[1] * channels,
                    channels);
@@ -95,10 +70,10 @@ class Int8MaxPoolKernel final : public Kernel {
     const int64_t channels = dims[3];
     const int64_t reach = (window_.kernel[1] - 1) * sliding.dilation[1];
     forEachItem(call.pool, dims[0] * dims[1], dims[2] * channels, [&](int64_t row, int /*thread*/) {
-      const Span down = slidingSpan(window_, call, 0, row % dims[1]);
+      const PoolSpan down = slidingSpan(window_, call, 0, row % dims[1]);
       const int64_t firstRow = row / dims[1] * image[1] + down.first;
       for (int64_t x = 0; x < dims[2];) {
-        const Span across = slidingSpan(window_, call, 1, x);
+        const PoolSpan across = slidingSpan(window_, call, 1, x);
         // All whole windows go at once.
         const int64_t windows =
             across.count < window_.kernel[1]
@@ -152,24 +127,18 @@ class AveragePoolKernel final : public Kernel {
  private:
   static constexpr int64_t kChunk = 256;
 
-  [[nodiscard]] Span span(const KernelCall& call, int axis, int64_t output) const {
+  [[nodiscard]] PoolSpan span(const KernelCall& call, int axis, int64_t output) const {
     const int64_t size = call.inputs[0].dims[axis + 1];
     return op_ ? slidingSpan(op_->window, call, axis, output)
                : adaptiveSpan(output, call.resultDims[axis + 1], size);
-  }
-
-  [[nodiscard]] int64_t divisor(const Span& down, const Span& across) const {
-    if (op_ && op_->divisor != 0) return op_->divisor;
-    if (op_ && op_->countPadding) return down.paddedCount * across.paddedCount;
-    return down.count * across.count;
   }
 
   void average(const KernelCall& call, int64_t pixel, int64_t channel) const {
     const TensorView& image = call.inputs[0];
     const Dims& dims = call.resultDims;
     const int64_t length = std::min(kChunk, dims[3] - channel);
-    const Span down = span(call, 0, pixel / dims[2] % dims[1]);
-    const Span across = span(call, 1, pixel % dims[2]);
+    const PoolSpan down = span(call, 0, pixel / dims[2] % dims[1]);
+    const PoolSpan across = span(call, 1, pixel % dims[2]);
     const int64_t firstRow = pixel / dims[2] / dims[1] * image.dims[1] + down.first;
 
     double totals[kChunk];
@@ -181,7 +150,7 @@ class AveragePoolKernel final : public Kernel {
            length);
     }
 
-    const double scale = params_.aScale / static_cast<double>(divisor(down, across));
+    const double scale = params_.aScale / static_cast<double>(divisorOf(op_ ? &*op_ : nullptr, down, across));
     // A float's sum is scaled before it is rounded, as it may be too large for a float.
     const double early = isFloat(image.dtype) ? scale : 1;
     const float multiplier = isFloat(image.dtype) ? 1 : multiplierFor(scale, params_);

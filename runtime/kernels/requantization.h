@@ -46,6 +46,14 @@ inline ResultRange resultRange(const Q8Params& params) {
   return {limit(params.min), limit(params.max), static_cast<int32_t>(params.zeroPoint)};
 }
 
+/// Those of the two operands. A product takes the first alone, and a difference negates the second.
+inline std::pair<float, float> multipliersOf(const Q8<BinaryOp>& op) {
+  const double aScale = op.params.aScale;
+  const double bScale = op.params.bScales[0];
+  return {multiplierFor(op.op.fn == BinaryFn::Mul ? aScale * bScale : aScale, op.params),
+          multiplierFor(op.op.fn == BinaryFn::Sub ? -bScale : bScale, op.params)};
+}
+
 inline MapParams quantizeParams(const QuantizeOp& op) {
   const ResultRange range{static_cast<float>(op.min - op.zeroPoint),
                           static_cast<float>(op.max - op.zeroPoint),

@@ -20,7 +20,7 @@ bool runsAsLookup(const Node& node) {
 
 std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
   if (hasQ8Op(node) || runsAsLookup(node) || onlyMovesData(node)) return std::nullopt;
-  return fmt::format("the cpu back end has no int8 {}; nothing to change, as it does no MACs",
+  return fmt::format("the {} back end has no int8 {}; nothing to change, as it does no MACs", name(),
                      functionName(node));
 }
 

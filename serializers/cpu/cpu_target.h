@@ -8,7 +8,7 @@ namespace q8c {
 Q8C_NAMED_ENUM(CpuTuning, Avx2, Generic)
 
 /// q8c's own executor.
-class CpuTarget final : public Backend {
+class CpuTarget : public Backend {
  public:
   explicit CpuTarget(CpuTuning tuning = CpuTuning::Generic) : tuning_(tuning) {}
 

@@ -49,7 +49,7 @@ Offset<q8p::Step> writeStep(FlatBufferBuilder& builder, const Listing::Step& ste
         return std::visit([&](const auto& v) { return writeAttribute(builder, attribute.name, v); },
                           attribute.value);
       });
-  return q8p::CreateStep(builder, name, op, operands, attributes);
+  return q8p::CreateStep(builder, name, op, operands, attributes, step.isOnVulkan);
 }
 
 Offset<q8p::Quantization> writeQuantization(FlatBufferBuilder& builder,

@@ -23,6 +23,9 @@ class RuntimeBackend final : public QdqBackend {
     return ScaleSpan::Tensor;
   }
 
+  /// One scale for a whole call gains little on one for all calls.
+  [[nodiscard]] bool favorsDynamic() const override { return false; }
+
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
     const auto* conv = product.as<ConvOp>();
     const Shape& weight = product.operand(1)->shape();

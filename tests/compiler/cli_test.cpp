@@ -191,6 +191,21 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
   checkError("opt model.json --passes fold", 2, "fold-constants");
 }
 
+TEST_CASE_METHOD(Workspace, "a Vulkan program runs on the CPU too, with a notice if that is unasked") {
+  REQUIRE(q8c("compile model.json --calib data.npz --backend vulkan -o model.q8p") == 0);
+  REQUIRE(q8c("explain model.q8p --json") == 0);
+  checkContains(out, R"("precision": "int8", "backend": "vulkan")");
+  REQUIRE(q8c("run model.q8p --input data.npz -o any.npz") == 0);
+  REQUIRE(q8c("run model.q8p --input data.npz -o cpu.npz --device cpu") == 0);
+  CHECK(err.empty());
+  checkClose(output("any.npz"), output("cpu.npz"), 0);
+
+  environment = "VK_ICD_FILENAMES=none.json VK_DRIVER_FILES=none.json";
+  checkError("run model.q8p --input data.npz -o none.npz", 0, "the program runs on the CPU, because");
+  checkClose(output("none.npz"), output("cpu.npz"), 0);
+  checkError("run model.q8p --input data.npz -o none.npz --device 0", 1, "Vulkan");
+}
+
 TEST_CASE_METHOD(Workspace, "tune fills a cache that later runs use, with the same results") {
   REQUIRE(q8c("compile model.json --calib data.npz -o model.q8p") == 0);
   REQUIRE(q8c("run model.q8p --input data.npz -o plain.npz") == 0);

@@ -11,11 +11,13 @@ struct CommandFolder {
   TempFolder folder;
   std::string out;
   std::string err;
+  /// Assignments for the shell.
+  std::string environment;
 
   int q8c(const std::string& arguments) {
     const int status =
-        std::system(fmt::format("cd '{}' && XDG_CACHE_HOME=cache '{}' {} >stdout 2>stderr",
-                                folder.path(""), Q8C_COMMAND, arguments)
+        std::system(fmt::format("cd '{}' && XDG_CACHE_HOME=cache {} '{}' {} >stdout 2>stderr",
+                                folder.path(""), environment, Q8C_COMMAND, arguments)
                         .c_str());
     out = readFile(folder.path("stdout"));
     err = readFile(folder.path("stderr"));

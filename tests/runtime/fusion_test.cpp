@@ -6,59 +6,26 @@
 
 #include "runtime/kernels/work.h"
 #include "runtime/session.h"
-#include "tests/support/testing.h"
+#include "tests/support/listing_builder.h"
 
 namespace q8c::testing {
 namespace {
 
-/// Builds a listing in any order, and runs it with and without fusion.
-class Model {
+/// Runs with and without fusion.
+class Model : public ListingBuilder {
  public:
-  struct Value {
-    enum class Kind { Input, Constant, Step } kind;
-    size_t index;
-    TensorType type;
-
-    [[nodiscard]] Dims dims() const { return type.exampleDims(); }
-  };
-
   Value input(const Tensor& data) {
     inputs_.push_back(data);
-    listing_.inputs.push_back({fmt::format("input{}", inputs_.size()), {data.type()}});
-    return {Value::Kind::Input, inputs_.size() - 1, data.type()};
+    return ListingBuilder::input(data.type());
   }
-  Value input(DType dtype, const Dims& dims) { return input(randomTensor(dtype, dims, ++seed_)); }
-
-  Value constant(const Tensor& data) {
-    listing_.constants.push_back(data);
-    return {Value::Kind::Constant, listing_.constants.size() - 1, data.type()};
-  }
-  Value constant(DType dtype, const Dims& dims) {
-    return constant(randomTensor(dtype, dims, ++seed_));
-  }
-  Value scalar(float value) { return constant(Tensor::filled(DType::Float32, {}, value)); }
-
-  Value operator()(const Op& op, const std::vector<Value>& operands) {
-    std::vector<TensorType> types;
-    types.reserve(operands.size());
-    for (const Value& operand : operands) types.push_back(operand.type);
-    listing_.steps.push_back({std::string(op.name()), op, {}});
-    operands_.push_back(operands);
-    return {Value::Kind::Step, operands_.size() - 1, must(op.infer(types))};
-  }
+  Value input(DType dtype, const Dims& dims) { return input(seeded(dtype, dims)); }
 
   /// Gives the most steps that ran as one on a single thread.
   size_t check(const std::vector<Value>& outputs) {
-    for (size_t step = 0; step < operands_.size(); ++step) {
-      for (const Value& operand : operands_[step])
-        listing_.steps[step].operands.push_back(idOf(operand));
-    }
-    for (const Value& output : outputs)
-      listing_.outputs.push_back({fmt::format("output{}", idOf(output)), idOf(output)});
     size_t longest = 0;
     for (const Isa isa : availableIsas()) {
       INFO(nameOf(isa));
-      const auto program = must(Program::create(listing_, {isa}));
+      const auto program = must(Program::create(finish(outputs), {isa}));
       checkSession(program, 3);
       longest = checkSession(program, 1);
     }
@@ -68,18 +35,13 @@ class Model {
   size_t arenaBytes = 0;
 
  private:
-  [[nodiscard]] ValueId idOf(const Value& value) const {
-    const size_t firsts[] = {0, inputs_.size(), listing_.firstResult()};
-    return firsts[static_cast<size_t>(value.kind)] + value.index;
-  }
-
   size_t checkSession(const std::shared_ptr<const Program>& program, int threads) {
     CAPTURE(threads);
     const std::vector<TensorView> inputs(inputs_.begin(), inputs_.end());
     Session plain(program, threads);
     size_t watched = 0;
     const auto expected = must(plain.run(inputs, [&](size_t, const TensorView&) { ++watched; }));
-    CHECK(watched == listing_.steps.size());
+    CHECK(watched == program->listing().steps.size());
 
     Session fusing(program, threads);
     size_t longest = 0;
@@ -98,10 +60,7 @@ class Model {
     return longest;
   }
 
-  Listing listing_;
   std::vector<Tensor> inputs_;
-  std::vector<std::vector<Value>> operands_;
-  unsigned seed_ = 0;
 };
 
 using Value = Model::Value;
