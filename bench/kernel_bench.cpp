@@ -117,8 +117,11 @@ void compareAll() {
       "| Kernels | Weights | Rows × depth × columns | GMAC/s | Inner loop | Share "
       "|\n|---|---|---|---|---|---|\n");
   // On AVX2, these weights allow lanes of 4, lanes of 2, and neither.
-  const std::pair<Isa, int> cases[] = {
-      {Isa::Avx512Vnni, 127}, {Isa::Avx2, 32}, {Isa::Avx2, 64}, {Isa::Avx2, 127}};
+  const std::pair<Isa, int> cases[] = {{Isa::Avx512Vnni, 127},
+                                       {Isa::AvxVnni, 127},
+                                       {Isa::Avx2, 32},
+                                       {Isa::Avx2, 64},
+                                       {Isa::Avx2, 127}};
   for (const auto& [isa, largestWeight] : cases) {
     if (!isAvailable(isa)) continue;
     for (const GemmShape& shape : {GemmShape{512, 512, 512}, GemmShape{128, 768, 3072}})

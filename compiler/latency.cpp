@@ -1,5 +1,6 @@
 #include "compiler/latency.h"
 
+#include <cmath>
 #include <random>
 
 namespace q8c {
@@ -42,7 +43,7 @@ Result<std::vector<StageTime>> describeStages(Session& session,
     StageTime& stage = stages.emplace_back(StageTime{listed[steps[0]].name, ""});
     for (const size_t step : steps) {
       stage.ops += fmt::format("{}{}", stage.ops.empty() ? "" : " + ", listed[step].op.name());
-      stage.macs += macs[step];
+      stage.macs += std::llround(static_cast<double>(macs[step]) * session.shareOf(step));
     }
   };
   Q8C_TRY(session.profile(inputs, describe));

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 namespace q8c {
@@ -72,9 +73,13 @@ Status writeFile(const std::string& path, std::span<const std::string_view> piec
     // Renaming over a device or a pipe, such as /dev/null, would destroy it.
     return writeAll(Descriptor(path, O_WRONLY), pieces) ? Status() : systemError(path, "write");
   }
-  const std::string temporary = fmt::format("{}.{}.partial", path, getpid());
+  // Renaming over a link would replace it, and leave its file as it was.
+  std::error_code isNew;
+  const std::string resolved = std::filesystem::canonical(path, isNew).string();
+  const std::string& target = isNew ? path : resolved;
+  const std::string temporary = fmt::format("{}.{}.partial", target, getpid());
   const Descriptor file(temporary, O_WRONLY | O_CREAT | O_TRUNC);
-  if (writeAll(file, pieces) && std::rename(temporary.c_str(), path.c_str()) == 0) return {};
+  if (writeAll(file, pieces) && std::rename(temporary.c_str(), target.c_str()) == 0) return {};
   Error error = systemError(path, "write");
   unlink(temporary.c_str());
   return error;

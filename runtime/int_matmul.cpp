@@ -30,7 +30,8 @@ Tactic tacticFor(const StridedMatmul& matmul, const StridedCall& call,
   const int threads = call.pool.threads();
   const auto search = [&] {
     return tuning::findFastest(
-        tuning::spaceOfProduct(matmul.loops(), call.result.batches * call.result.rows, threads),
+        tuning::spaceOfProduct(matmul.loops(), call.result.batches * call.result.rows,
+                               call.result.columns, threads),
         [&](const Tactic& tactic) {
           return [&, tactic] { return tuning::secondsOf([&] { matmul.run(call, tactic); }); };
         });

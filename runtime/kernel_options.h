@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/isa.h"
+#include "runtime/size.h"
 
 namespace q8c {
 
@@ -17,6 +18,8 @@ struct KernelOptions {
   bool tunes = false;
   /// How many threads sessions will have, since the winners depend on it.
   int tunedThreads = 1;
+  /// The symbols' values at which `tunes` times the products; by default, their examples.
+  Bindings tunedSizes{};
 };
 
 }  // namespace q8c

@@ -85,6 +85,10 @@ Status Session::plan(std::span<const TensorView> inputs, bool fuses) {
   return {};
 }
 
+double Session::shareOf(size_t step) const {
+  return stages_ && stages_->shares().contains(step) ? stages_->shares().at(step) : 1;
+}
+
 void Session::updateStates() {
   for (size_t i = 0; i < states_.size(); ++i) {
     const TensorView& next = stages_->values()[program_->listing().states[i].next];

@@ -34,6 +34,9 @@ class Session {
   Result<std::span<const TensorView>> profile(std::span<const TensorView> inputs,
                                               StageWatcher watch);
 
+  /// How much of the step's result the last run computed: less than 1 if a slice needs no more.
+  [[nodiscard]] double shareOf(size_t step) const;
+
   [[nodiscard]] const Program& program() const { return *program_; }
   [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
 

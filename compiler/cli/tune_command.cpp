@@ -50,6 +50,8 @@ Status tuneCommand(const TuneArguments& arguments) {
   options.tuning = &found;
   options.tunes = true;
   options.tunedThreads = execution.threads;
+  options.tunedSizes =
+      Q8C_TRY(plain->signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
   const ProgramPtr tuned = Q8C_TRY(Program::load(path, options));
   const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
   const std::map<std::string, std::string> winners = found.entriesOf(device);
@@ -60,16 +62,20 @@ Status tuneCommand(const TuneArguments& arguments) {
 
   const double ratio =
       Q8C_TRY(timeOverUntuned(plain, tuned, inputs, execution.threads).within(path));
-  std::vector<TableRow> rows{{"Product", "Fastest by itself"}};
+  std::vector<TableRow> rows{
+      {options.tunedSizes.empty() ? "Product" : "Product, named by the example's sizes",
+       "Fastest by itself"}};
   for (const auto& [problem, choice] : winners) {
     rows.push_back({problem, choice});
-    cache.record(device, problem, ratio < 1 ? choice : tuning::toText({}));
+    // Another program may have gained from its entry for the same product.
+    if (ratio < 1 || !cache.find(device, problem))
+      cache.record(device, problem, ratio < 1 ? choice : tuning::toText({}));
   }
   Q8C_TRY(cache.save());
   printResult(fmt::format(
       "{}\n{}\nSaved to {} for {}.\n", formatTable(rows, 2),
       ratio < 1 ? fmt::format("With these, the program takes {:.0f}% less time.", 100 * (1 - ratio))
-                : "The whole program is not clearly faster with these, so it keeps the defaults.",
+                : "The whole program is not clearly faster with these, so they are not kept.",
       cachePath, device));
   return {};
 }

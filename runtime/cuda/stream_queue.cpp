@@ -79,7 +79,10 @@ Result<bool> StreamQueue::tryRun(const Gemm& gemm) {
     if (Q8C_TRY(algorithms->tryRun(chosen, gemm, stream_))) return true;
     cache->reject(contest.device, contest.problem);
   }
-  return algorithms->tryRun(0, gemm, stream_);
+  for (size_t offer = 0; offer < algorithms->contest().algorithms.size(); ++offer) {
+    if (Q8C_TRY(algorithms->tryRun(offer, gemm, stream_))) return true;
+  }
+  return false;
 }
 
 }  // namespace q8c::cuda::detail

@@ -83,7 +83,11 @@ class Narrowing {
     if (narrowed_.empty()) return;
     for (Task task : std::exchange(schedule_.tasks, {})) {
       if (const auto found = narrowed_.find(task.result); found != narrowed_.end()) {
-        schedule_.values[task.result].dims[needs_[task.result]->axis] = needs_[task.result]->count;
+        const Part& part = *needs_[task.result];
+        const int64_t whole =
+            std::exchange(schedule_.values[task.result].dims[part.axis], part.count);
+        schedule_.shares[task.steps[0]] =
+            static_cast<double>(part.count) / static_cast<double>(whole);
         for (size_t i = 0; i < task.operands.size(); ++i) {
           if (const Need& need = found->second[i])
             task.operands[i] = partOf(task.operands[i], *need);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "runtime/kernels/kernel.h"
 #include "runtime/listing.h"
 
@@ -30,6 +32,8 @@ struct Schedule {
   std::vector<Task> tasks{};
   /// Those that rewrites made.
   std::vector<std::unique_ptr<Kernel>> kernels{};
+  /// For each step that computes only a part of its result, how much.
+  std::map<size_t, double> shares{};
 
   ValueId addValue(DType dtype, const Dims& dims);
   const Kernel* addKernel(std::unique_ptr<Kernel> kernel);

@@ -27,6 +27,7 @@ class Stages {
   void placeIn(std::byte* arena);
 
   [[nodiscard]] std::span<TensorView> values() { return schedule_.values; }
+  [[nodiscard]] const std::map<size_t, double>& shares() const { return schedule_.shares; }
   [[nodiscard]] std::span<Stage> all() { return stages_; }
 
  private:

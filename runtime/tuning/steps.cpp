@@ -59,7 +59,7 @@ TacticSpace spaceOf(const Op& op, std::span<const KernelOperand> operands, const
   if (conv != nullptr && kernels::isDepthwise(*conv, operands[1].type.shape))
     return loops.quads.convolve != nullptr ? TacticSpace{{Algorithm::Floats}} : TacticSpace{};
   TacticSpace space =
-      spaceOfProduct(loops, result.elements() / result.back(), options.tunedThreads);
+      spaceOfProduct(loops, result.elements() / result.back(), result.back(), options.tunedThreads);
   if (conv != nullptr && options.winograd && kernels::suitsWinograd(*conv, operands[1].constant)) {
     space.algorithms.insert(space.algorithms.end(),
                             {Algorithm::Direct, Algorithm::Winograd2, Algorithm::Winograd4});
@@ -81,7 +81,9 @@ class StepBench {
     for (const KernelOperand& operand : operands) {
       inputs_.push_back(operand.constant != nullptr
                             ? *operand.constant
-                            : Tensor::filled(operand.type.dtype, operand.type.exampleDims(), 1));
+                            : Tensor::filled(operand.type.dtype,
+                                             operand.type.bind(options.tunedSizes).exampleDims(),
+                                             1));
     }
     views_.assign(inputs_.begin(), inputs_.end());
   }
@@ -133,7 +135,8 @@ Tactic tacticForStep(const Op& op, std::span<const KernelOperand> operands,
   }
   std::vector<TensorType> types;
   for (const KernelOperand& operand : operands)
-    types.push_back({operand.type.dtype, toShape(operand.type.exampleDims())});
+    types.push_back(
+        {operand.type.dtype, toShape(operand.type.bind(options.tunedSizes).exampleDims())});
   const Result<TensorType> result = op.infer(types);
   if (!result.ok() || result->exampleDims().elements() == 0) return {};
 
@@ -142,6 +145,7 @@ Tactic tacticForStep(const Op& op, std::span<const KernelOperand> operands,
     return findFastest(spaceOf(op, operands, result->exampleDims(), options),
                        [&](const Tactic& tactic) { return bench.prepare(tactic); });
   };
+  // A product is prepared once for all sizes, so it goes by those of the example.
   return lookUp(*options.tuning, cpuDevice(options.isa, options.tunedThreads),
                 describe(op, operands, *result, options),
                 options.tunes ? FunctionRef<Tactic()>(search) : FunctionRef<Tactic()>());

@@ -38,10 +38,12 @@ bool readWord(std::string_view word, Tactic& tactic) {
 
 }  // namespace
 
-TacticSpace spaceOfProduct(const kernels::Loops& loops, int64_t rows, int threads) {
+TacticSpace spaceOfProduct(const kernels::Loops& loops, int64_t rows, int64_t columns,
+                           int threads) {
   TacticSpace space;
   if (loops.withVectorsOnly != nullptr) space.algorithms = {Algorithm::Vectors};
-  for (int64_t panels = 1; panels < loops.products.panelsAtOnce; ++panels)
+  for (int64_t panels = 1;
+       panels < loops.products.panelsAtOnce && panels * kernels::kPanelColumns < columns; ++panels)
     space.panels.push_back(panels);
   // Of the blocks that hold all the rows, one will do.
   int64_t previous = kernels::kBlockRowStep;

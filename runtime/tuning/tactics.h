@@ -18,7 +18,7 @@ struct TacticSpace {
   std::vector<kernels::Split> splits{};
 };
 
-TacticSpace spaceOfProduct(const kernels::Loops& loops, int64_t rows, int threads);
+TacticSpace spaceOfProduct(const kernels::Loops& loops, int64_t rows, int64_t columns, int threads);
 
 /// Runs the product once, and gives the seconds that it took.
 using Trial = std::function<double()>;

@@ -196,7 +196,8 @@ TEST_CASE_METHOD(Workspace, "tune fills a cache that later runs use, with the sa
   REQUIRE(q8c("run model.q8p --input data.npz -o plain.npz") == 0);
   REQUIRE(q8c("tune model.q8p --threads 2") == 0);
   checkContains(out, "matmul [2, 4] by");
-  checkContains(readFile(folder.path("cache/q8c/tuning.txt")), "2 threads\tq8.dynamic_matmul [2, 4] by");
+  checkContains(readFile(folder.path("cache/q8c/tuning.txt")),
+                "2 threads\tq8.dynamic_matmul [2, 4] by");
   const auto checkRun = [&](const std::string& flags, std::string_view warning) {
     REQUIRE(q8c("run model.q8p --input data.npz -o tuned.npz " + flags) == 0);
     checkClose(output("tuned.npz"), output("plain.npz"), 0);
@@ -216,6 +217,21 @@ TEST_CASE_METHOD(Workspace, "tune fills a cache that later runs use, with the sa
   checkError("tune model.json", 1, "q8c compile");
   checkError("tune model.q8p --tuning-cache model.q8p", 1, "is not a tuning cache");
   checkRun("", "");
+}
+
+TEST_CASE_METHOD(Workspace, "a profile counts only the rows that a slice keeps") {
+  folder.write("row.json",
+               R"({"inputs": [{"name": "x", "shape": [8, 4]}, {"name": "w", "shape": [4, 5]}],
+    "nodes": [{"name": "y", "op": "aten.mm", "args": ["x", "w"]},
+              {"name": "z", "op": "aten.select.int", "args": ["y", 0, 0]}], "outputs": ["z"]})");
+  REQUIRE(q8c("bench row.json --profile --json --seconds 0") == 0);
+  checkContains(out, "\"macs\": 20}");
+}
+
+TEST_CASE_METHOD(Workspace, "an output is written through a link") {
+  std::filesystem::create_symlink(folder.write("real.q8p", "old"), folder.path("link.q8p"));
+  REQUIRE(q8c("compile model.json -o link.q8p") == 0);
+  CHECK(q8c("explain real.q8p") == 0);
 }
 
 TEST_CASE_METHOD(Workspace, "--isa refuses what the CPU lacks, and --version names the default") {
