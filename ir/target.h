@@ -45,6 +45,8 @@ class Target {
     bool needsSymmetry = false;
     /// Whether the bias must fit in int32, in steps of the product of the operands' scales.
     bool hasIntegerBias = false;
+    /// Whether a constant has one scale, and not one for each output channel.
+    bool needsOneScale = false;
   };
   [[nodiscard]] virtual WeightLimits weightLimits(const Node& /*product*/) const { return {}; }
 

@@ -238,7 +238,8 @@ class Annotator {
     if (isProduct(node) ? index == 1 : roleOf(node) == Role::Embedding) {
       spec = settings.weightSpec();
       spec.symmetric = spec.symmetric || symmetric_.contains(node.operand(index));
-      if (settings.granularity == Granularity::PerChannel)
+      const bool hasOneScale = isProduct(node) && target_.weightLimits(node).needsOneScale;
+      if (settings.granularity == Granularity::PerChannel && !hasOneScale)
         spec.channelAxis = isProduct(node) ? channelAxisOfWeight(node) : 0;
     }
     // Every element of a constant is used in every call, so none is an outlier to clip.
