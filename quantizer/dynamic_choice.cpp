@@ -1,5 +1,7 @@
 #include "quantizer/dynamic_choice.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "ir/op_traits.h"
 
 namespace q8c {
@@ -16,6 +18,14 @@ const Node& sourceOf(const Node* value) {
   return *value;
 }
 
+/// Whether anything but products reads the value, clamps and movement aside.
+bool endsInFloat(const Node& value) {
+  return llvm::any_of(value.uses(), [](Use use) {
+    const Node& user = *use.user;
+    return user.is<ClampOp>() || onlyMovesData(user) ? endsInFloat(user) : !isProduct(user);
+  });
+}
+
 bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& context) {
   const Node& operand = *product.operand(0);
   const Node& source = sourceOf(&operand);
@@ -26,6 +36,9 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   if (softmaxBehind(operand)) return true;
   // One scale for a whole call gains little on one for all calls.
   if (context.target.dynamicSpan(product) == ScaleSpan::Tensor) return false;
+  // A dynamic matmul writes float, where this static one would round its result for nothing.
+  if (product.is<MatmulOp>() && !context.target.writesFloat(product) && endsInFloat(product))
+    return true;
   const ValueStatistics* seen = context.statistics.of(operand);
   const ValueStatistics* elements = context.statistics.ofElements(operand);
   if (!seen || elements->histogram.isEmpty()) return false;
