@@ -40,7 +40,7 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, const Stati
   }
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, {target, evaluator}));
   Q8C_TRY(target.legalize(graph, evaluator));
-  Q8C_TRY(runPasses(graph, {"remove-dead-code"}, {target, evaluator}));
+  Q8C_TRY(runPasses(graph, {"remove-dead-code", "merge-duplicates"}, {target, evaluator}));
 
   Compiled compiled{std::move(backend), std::move(graph)};
   compiled.partitioning = partition(compiled.graph, target);

@@ -152,6 +152,8 @@ Status compileCommand(const CompileArguments& arguments) {
           ? Q8C_TRY(meetAccuracyTarget(graph, arguments, statistics, options))
           : "";
   Compiled compiled = Q8C_TRY(compile(graph.clone(), options, statistics));
+  for (size_t i = graph.warnings.size(); i < compiled.graph.warnings.size(); ++i)
+    printWarning(compiled.graph.warnings[i]);
   compiled.listing.report =
       withImageOptions(compiled.listing.report, calibration.data.limits.images);
   if (!arguments.report.empty()) Q8C_TRY(writeFile(arguments.report, compiled.listing.report));
