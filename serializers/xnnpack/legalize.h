@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/evaluator.h"
+
+namespace q8c::xnnpack {
+
+/// Rewrites the ops that neither XNNPACK nor the portable kernels have into ones that they do.
+void legalize(Graph& graph, const Evaluator& evaluator);
+
+/// Moves the work on attention's masks from the scores, where XNNPACK could not do it, to the masks
+/// themselves, which the layers share. No softmax is `safe` afterwards.
+void legalizeMasks(Graph& graph, const Evaluator& evaluator);
+
+}  // namespace q8c::xnnpack

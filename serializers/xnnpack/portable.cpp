@@ -1,0 +1,59 @@
+#include "serializers/xnnpack/portable.h"
+
+#include "ir/op_traits.h"
+
+namespace q8c::xnnpack {
+
+Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
+  // Not every kernel copes with empty tensors.
+  if (elementCount(node.shape()) == 0) {
+    return node.type().isStatic() ? method_.allocate(node.type()) : full(node.type(), false);
+  }
+  for (const auto emit : {emitElementwise, emitMovement, emitReduction, emitLayer}) {
+    const Emitted result = emit(*this, node, operands);
+    if (!result) continue;
+    if (!result->ok()) return *result;
+    return Slot{node.type(), (*result)->index};
+  }
+  return makeError("ExecuTorch has no kernel for {}; use --backend cpu", functionName(node));
+}
+
+void Portable::checkInputs(const Graph& graph, llvm::ArrayRef<Slot> inputs) {
+  // ExecuTorch itself checks only that a dynamic input fits its memory.
+  if (graph.symbols.empty()) return;
+  Argument least = Size(0);
+  const auto requireAtLeast = [&](const Argument& a, const Argument& b) {
+    least = method_.compute("sym_min", least, method_.compute("sub", a, b));
+  };
+  for (const Slot& input : inputs) {
+    for (int64_t axis = 0; axis < input.rank() && !input.isStatic(); ++axis) {
+      const IntSlot size = method_.measure(input, axis);
+      requireAtLeast(size, input.shape[axis]);
+      requireAtLeast(input.shape[axis], size);
+    }
+  }
+  for (const Symbol& symbol : graph.symbols) {
+    requireAtLeast(Size(symbol), Size(symbol.min));
+    if (symbol.max != kUnbounded) requireAtLeast(Size(symbol.max), Size(symbol));
+  }
+  for (const SizeCondition& condition : graph.conditions) requireAtLeast(condition.margin, Size(0));
+  requireZeros(full({DType::Int64, {1}}, least));
+}
+
+void Portable::requireZeros(const Slot& integers) {
+  // There is no assertion, but any other index is out of range.
+  gather(method_.constant(Tensor::filled(DType::Bool, {1}, 0)), cast(integers, DType::Int64), 0);
+}
+
+Slot Portable::full(const TensorType& type, const Argument& value) {
+  return method_.call("full.out", {type.shape, value}, type);
+}
+
+Argument scalarArgument(const Tensor& tensor) {
+  if (isFloat(tensor.dtype)) return tensor.valueAt(0);
+  if (tensor.dtype == DType::Bool) return tensor.valueAt(0) != 0;
+  return Size(tensor.dtype == DType::Int64 ? tensor.values<int64_t>()[0]
+                                           : static_cast<int64_t>(tensor.valueAt(0)));
+}
+
+}  // namespace q8c::xnnpack

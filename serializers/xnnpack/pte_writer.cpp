@@ -1,0 +1,139 @@
+#include "serializers/xnnpack/pte_writer.h"
+
+#include <llvm/Support/Endian.h>
+#include <llvm/Support/MathExtras.h>
+
+#include "runtime/files.h"
+#include "serializers/backend.h"
+#include "serializers/xnnpack/delegate.h"
+#include "serializers/xnnpack/portable.h"
+
+namespace q8c::xnnpack {
+namespace {
+
+/// Turns each partition into a call of a delegate, or into calls of kernels.
+class Emitter {
+ public:
+  Emitter(const Graph& graph, Method& method) : graph_(graph), method_(method), portable_(method) {}
+
+  Status run(const Partitioning& partitioning) {
+    std::vector<Slot> inputs;
+    for (const Node* input : graph_.inputs()) {
+      inputs.push_back(slots_[input] = method_.addInput(input->type()));
+      Q8C_TRY(method_.status().within(fmt::format("input '{}'", input->name())));
+    }
+    portable_.checkInputs(graph_, inputs);
+    for (const Partition& partition : partitioning.partitions)
+      Q8C_TRY(partition.isDelegated ? emitDelegated(partition) : emitPortable(partition));
+    for (const Node* output : graph_.outputs()) method_.addOutput(slotOf(*output->operand(0)));
+    return method_.status();
+  }
+
+ private:
+  Slot slotOf(const Node& value) {
+    const auto [entry, isNew] = slots_.try_emplace(&value);
+    // A state that nothing updates is a constant too.
+    if (isNew)
+      entry->second =
+          method_.constant(value.constant() ? *value.constant() : *value.initialValue());
+    return entry->second;
+  }
+
+  Status emitPortable(const Partition& partition) {
+    for (const Node* node : partition.nodes) {
+      std::vector<Slot> operands;
+      for (const Node* operand : node->operands()) operands.push_back(slotOf(*operand));
+      const std::string origin = describeOrigin(graph_, *node);
+      slots_[node] = Q8C_TRY(portable_.add(*node, operands).within(origin));
+      Q8C_TRY(method_.status().within(origin));
+    }
+    return {};
+  }
+
+  /// The runtime limits the arguments of a call, so a huge partition takes several.
+  Status emitDelegated(const Partition& partition) {
+    for (llvm::ArrayRef<const Node*> nodes = partition.nodes; !nodes.empty();)
+      nodes = nodes.drop_front(Q8C_TRY(emitDelegateCall(nodes)));
+    return {};
+  }
+
+  /// Gives the number of nodes that the call covers.
+  Result<size_t> emitDelegateCall(llvm::ArrayRef<const Node*> nodes) {
+    constexpr size_t kEnoughArguments = 3072;
+    Delegate delegate;
+    size_t count = 0;
+    // Any node may turn out to be an output.
+    while (count < nodes.size() && delegate.inputs().size() + count < kEnoughArguments) {
+      const Node& node = *nodes[count++];
+      Q8C_TRY(delegate.add(node).within(describeOrigin(graph_, node)));
+    }
+    std::vector<Slot> arguments;
+    for (const Delegate::Source& source : delegate.inputs()) {
+      const auto* tensor = std::get_if<Tensor>(&source);
+      arguments.push_back(tensor ? method_.constant(*tensor)
+                                 : slotOf(*std::get<const Node*>(source)));
+    }
+    for (const Node* node : nodes.take_front(count)) {
+      if (llvm::all_of(node->uses(), [&](Use use) { return delegate.has(*use.user); })) continue;
+      delegate.addOutput(*node);
+      arguments.push_back(slots_[node] = method_.allocate(node->type()));
+      Q8C_TRY(method_.status().within(describeOrigin(graph_, *node)));
+    }
+    method_.callDelegate(delegate.subgraph().finish(method_.segments()), arguments);
+    return count;
+  }
+
+  const Graph& graph_;
+  Method& method_;
+  Portable portable_;
+  llvm::DenseMap<const Node*, Slot> slots_;
+};
+
+std::string serialize(const Method& method, const Segments::Layout& layout) {
+  flatbuffers::FlatBufferBuilder builder;
+  const std::vector methods{method.serialize(builder)};
+  std::vector<flatbuffers::Offset<pte::Segment>> segments;
+  segments.reserve(layout.segments.size());
+  for (const auto& [offset, size] : layout.segments)
+    segments.push_back(pte::CreateSegment(builder, offset, size));
+  std::vector<flatbuffers::Offset<pte::NamedData>> named;
+  named.reserve(layout.namedSegments.size());
+  for (const auto& [key, segment] : layout.namedSegments)
+    named.push_back(pte::CreateNamedDataDirect(builder, key.c_str(), segment));
+  const auto constants = pte::CreateConstantsDirect(builder, 0, &layout.constantOffsets);
+  pte::FinishProgramBuffer(
+      builder, pte::CreateProgramDirect(builder, 0, &methods, &segments, constants, &named));
+  return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+/// Splices in the header that says where the segments are, and pads the program up to them.
+void addHeader(std::string& program, uint64_t segmentBytes) {
+  // It follows the FlatBuffer's root offset and identifier.
+  constexpr size_t kStart = 8;
+  constexpr uint32_t kLength = 32;
+  namespace endian = llvm::support::endian;
+  program.insert(kStart, kLength, '\0');
+  endian::write32le(program.data(), endian::read32le(program.data()) + kLength);
+  program.replace(kStart, 4, "eh00");
+  endian::write32le(&program[kStart + 4], kLength);
+  endian::write64le(&program[kStart + 8], program.size());
+  program.resize(llvm::alignTo(program.size(), Segments::kSegmentAlignment));
+  endian::write64le(&program[kStart + 16], program.size());
+  endian::write64le(&program[kStart + 24], segmentBytes);
+}
+
+}  // namespace
+
+Result<size_t> writePte(const std::string& path, const Graph& graph,
+                        const Partitioning& partitioning) {
+  Method method(SizeBounds(graph.symbols));
+  Q8C_TRY(Emitter(graph, method).run(partitioning));
+  Segments::Layout layout = method.segments().layOut();
+  std::string program = serialize(method, layout);
+  addHeader(program, layout.bytes);
+  layout.pieces.insert(layout.pieces.begin(), program);
+  Q8C_TRY(writeFile(path, layout.pieces));
+  return program.size() + layout.bytes;
+}
+
+}  // namespace q8c::xnnpack

@@ -1,0 +1,107 @@
+#include "serializers/xnnpack/xnnpack_backend.h"
+
+#include "ir/op_traits.h"
+#include "serializers/xnnpack/delegate.h"
+#include "serializers/xnnpack/legalize.h"
+#include "serializers/xnnpack/pte_writer.h"
+#include "serializers/xnnpack/sizes.h"
+
+namespace q8c {
+namespace {
+
+bool hasInt8Form(const Node& node) {
+  if (const auto* binary = node.as<BinaryOp>()) return hasQ8Form(binary->fn);
+  if (const auto* pool = node.as<AdaptiveAvgPoolOp>()) return pool->height == 1 && pool->width == 1;
+  return isProduct(node);
+}
+
+/// Also one that is quantized already.
+bool isConstant(const Node& value) {
+  return value.constant() || (value.is<DequantizeOp>() && value.operand(0)->constant());
+}
+
+/// Whether XNNPACK packs the second operand as it loads, with a scale for each channel.
+bool hasPackedWeight(const Node& product) {
+  const Node& weight = *product.operand(1);
+  return isConstant(weight) && (product.is<ConvOp>() || weight.rank() == 2);
+}
+
+/// As in "axis 0 of input 'x'".
+std::string describeSymbol(const Graph& graph, const Symbol& symbol) {
+  for (const Node* input : graph.inputs()) {
+    for (int axis = 0; axis < input->rank(); ++axis) {
+      if (input->shape()[axis] == Size(symbol))
+        return fmt::format("axis {} of input '{}'", axis, input->name());
+    }
+  }
+  return fmt::format("the size {}", symbol.name);
+}
+
+class XnnpackBackend final : public Backend {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "xnnpack"; }
+  [[nodiscard]] std::string_view suffix() const override { return ".pte"; }
+  [[nodiscard]] std::string_view fallback() const override { return "portable"; }
+
+  [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
+    if (node.is<ConvOp>() && !hasPackedWeight(node))
+      return "XNNPACK's convolutions need constant weights; make the weight a parameter";
+    if (hasInt8Form(node) || onlyMovesData(node) || node.is<ClampOp>()) return std::nullopt;
+    return fmt::format("XNNPACK has no int8 {}; nothing to change, as it does no MACs",
+                       functionName(node));
+  }
+
+  [[nodiscard]] bool fusesClamp(const Node& node) const override { return hasInt8Form(node); }
+
+  /// XNNPACK's static ops write int8 only.
+  [[nodiscard]] bool writesFloat(const Node& node) const override { return isEmbedding(node); }
+
+  [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override {
+    if (!hasPackedWeight(product)) return std::nullopt;
+    const auto* conv = product.as<ConvOp>();
+    if (!conv) return ScaleSpan::Row;
+    const bool isDepthwise = conv->groups > 1 && product.operand(1)->shape().back() == 1;
+    return isDepthwise ? std::nullopt : std::optional(ScaleSpan::Image);
+  }
+
+  [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
+    return {
+        .needsSymmetry = true, .hasIntegerBias = true, .needsOneScale = !hasPackedWeight(product)};
+  }
+
+  [[nodiscard]] std::optional<std::string> whyNotFused(const Node& q8) const override {
+    const std::optional<std::string> reason = xnnpack::whyNotDelegated(q8);
+    if (!reason) return std::nullopt;
+    return *reason + "; --backend cpu runs it in int8";
+  }
+
+  [[nodiscard]] std::optional<std::string> whyDeclined(const Node& node) const override {
+    return xnnpack::whyNotDelegated(node);
+  }
+
+  [[nodiscard]] Status check(const Graph& graph) const override {
+    return checkStateless(graph, *this);
+  }
+
+  [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
+    for (const Symbol& symbol : graph.symbols) {
+      if (symbol.max != kUnbounded) continue;
+      graph.warnings.push_back(
+          fmt::format("{} has no maximum, so the program has memory for {}; export it with "
+                      "torch.export.Dim(max=...), or pass --shape",
+                      describeSymbol(graph, symbol), xnnpack::SizeBounds::defaultBound(symbol)));
+    }
+    xnnpack::legalize(graph, evaluator);
+    return {};
+  }
+
+  [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override {
+    return xnnpack::writePte(path, input.graph, input.partitioning);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> makeXnnpackBackend() { return std::make_unique<XnnpackBackend>(); }
+
+}  // namespace q8c
