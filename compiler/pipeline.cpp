@@ -58,7 +58,8 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, const Stati
   return compiled;
 }
 
-Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program, const KernelOptions& options) {
+Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
+                                                      const KernelOptions& options) {
   const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
   if (llvm::none_of(program->signature().inputs, isInt8) &&
       llvm::none_of(program->signature().outputs, isInt8))

@@ -40,7 +40,8 @@ Status checkCompilable(const Graph& graph, const CompileOptions& options);
 Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics);
 
 /// A program from a file, with float in place of any int8 inputs and outputs.
-Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program, const KernelOptions& options = {});
+Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
+                                                      const KernelOptions& options = {});
 
 /// The graph as it is, ready to run.
 Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());

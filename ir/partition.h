@@ -25,7 +25,7 @@ struct Partitioning {
 
 /// Divides the ops of a fused graph into partitions of which no two could be merged without a
 /// cycle. A dequantize, op and quantize that belong together are one q8 op by then, so they stay
-/// together. 
+/// together.
 Partitioning partition(const Graph& graph, const Target& target);
 
 }  // namespace q8c

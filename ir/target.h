@@ -66,7 +66,9 @@ class Target {
   }
 
   /// Whether an op is worth entering the back end for. The others go only with a neighbour that is.
-  [[nodiscard]] virtual bool repaysDelegating(const Node& node) const { return !node.is<ReshapeOp>(); }
+  [[nodiscard]] virtual bool repaysDelegating(const Node& node) const {
+    return !node.is<ReshapeOp>();
+  }
 
   /// What runs the declined ops, as the report spells it.
   [[nodiscard]] virtual std::string_view fallback() const { return "cpu"; }

@@ -22,7 +22,8 @@ Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId 
 /// Checks a step, appends its result to `values` and gives its kernel.
 Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
                                             std::vector<KernelOperand>& values,
-                                            const KernelOptions& options, WeightStore& store, vulkan::Delegate* delegate) {
+                                            const KernelOptions& options, WeightStore& store,
+                                            vulkan::Delegate* delegate) {
   std::vector<KernelOperand> operands;
   std::vector<TensorType> types;
   for (const ValueId id : step.operands) {
@@ -34,7 +35,8 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   if (step.isOnVulkan && delegate != nullptr) {
     std::vector<vulkan::OperandInfo> infos;
     infos.reserve(operands.size());
-    for (const KernelOperand& operand : operands) infos.push_back({operand.type, operand.constant != nullptr});
+    for (const KernelOperand& operand : operands)
+      infos.push_back({operand.type, operand.constant != nullptr});
     if (const std::optional<std::string> reason = vulkan::whyUnsupported(step.op, infos))
       return makeError("is meant for Vulkan, but {}", *reason);
     Q8C_TRY(delegate->load(step, values));
@@ -57,7 +59,8 @@ void copySmallConstants(Listing& listing) {
 }
 
 /// Packing never makes weights smaller.
-size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values, bool delegates) {
+size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values,
+                     bool delegates) {
   size_t bytes = 0;
   for (const Listing::Step& step : listing.steps) {
     if (step.isOnVulkan && delegates) continue;
@@ -85,10 +88,12 @@ Status Program::openDevice(const KernelOptions& options) {
   if (options.device == "cpu") return {};
   if (std::ranges::none_of(listing_.steps, &Listing::Step::isOnVulkan)) {
     if (options.device.empty()) return {};
-    return makeError("has no step for a device; compile it with --backend vulkan, or choose no device");
+    return makeError(
+        "has no step for a device; compile it with --backend vulkan, or choose no device");
   }
   Result<std::unique_ptr<vulkan::Delegate>> delegate =
-      options.openDevice ? vulkan::Delegate::on(options.openDevice) : vulkan::Delegate::open(options.device);
+      options.openDevice ? vulkan::Delegate::on(options.openDevice)
+                         : vulkan::Delegate::open(options.device);
   if (delegate.ok() || !options.device.empty()) {
     delegate_ = Q8C_TRY(std::move(delegate));
   } else {
@@ -118,8 +123,8 @@ Status Program::prepare(const KernelOptions& options, bool isMapped) {
   Q8C_TRY(openDevice(options));
   WeightStore store(weightBytesOf(listing_, values, delegate_ != nullptr));
   for (const Listing::Step& step : listing_.steps) {
-    kernels_.push_back(
-        Q8C_TRY(prepareStep(step, values, options, store, delegate_.get()).within("node '" + step.name + "'")));
+    kernels_.push_back(Q8C_TRY(prepareStep(step, values, options, store, delegate_.get())
+                                   .within("node '" + step.name + "'")));
     // Products have packed their weights by now. Whatever else reads a constant pages it in again.
     for (const ValueId id : step.operands) {
       if (const Tensor* constant = values[id].constant; constant && isMapped && isLarge(*constant))

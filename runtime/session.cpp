@@ -70,7 +70,8 @@ Result<schedule::Schedule> Session::scheduleFor(std::span<const TensorView> inpu
 Status Session::plan(std::span<const TensorView> inputs, bool fuses) {
   stages_.reset();
   schedule::Schedule schedule = Q8C_TRY(scheduleFor(inputs));
-  if (program_->delegate_) Q8C_TRY(program_->delegate_->takeOver(program_->listing(), schedule, fuses));
+  if (program_->delegate_)
+    Q8C_TRY(program_->delegate_->takeOver(program_->listing(), schedule, fuses));
   auto stages = std::make_unique<schedule::Stages>(std::move(schedule), fuses);
   if (!arena_ || stages->arenaBytes() > arenaBytes_) {
     arena_.reset();

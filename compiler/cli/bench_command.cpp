@@ -51,7 +51,8 @@ std::string asText(const Latency& latency, const Session& session, const Executi
       "{}median {} ms, fastest {} ms, first result after {:.1f} ms ({} on {}, {}, arena {})\n",
       profileText(latency), milliseconds(latency.medianMs), milliseconds(latency.minMs),
       latency.firstMs, counted(latency.calls, "call"), counted(on.threads, "thread"),
-      nameOf(on.kernels.isa) + (device.empty() ? "" : " and " + device), withPrefix(static_cast<double>(session.arenaBytes()), "B"));
+      nameOf(on.kernels.isa) + (device.empty() ? "" : " and " + device),
+      withPrefix(static_cast<double>(session.arenaBytes()), "B"));
 }
 
 }  // namespace

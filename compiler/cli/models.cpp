@@ -39,7 +39,8 @@ Result<std::shared_ptr<const Program>> loadTuned(const ExecutionArguments& execu
 
 }  // namespace
 
-Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path, const KernelOptions& options) {
+Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path,
+                                                      const KernelOptions& options) {
   std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path, options));
   if (!program->notice().empty()) printWarning(program->notice());
   return program;

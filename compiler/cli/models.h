@@ -28,6 +28,7 @@ Result<Call> timedInputs(const Program& program, DataArguments input);
 Result<DataSet> openInput(const DataArguments& input, const Program& program);
 
 /// Says so if the program falls back from Vulkan to the CPU.
-Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path, const KernelOptions& options = {});
+Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path,
+                                                      const KernelOptions& options = {});
 
 }  // namespace q8c::cli

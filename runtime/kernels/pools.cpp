@@ -9,7 +9,8 @@ namespace q8c::kernels {
 namespace {
 
 PoolSpan slidingSpan(const PoolWindow& window, const KernelCall& call, int axis, int64_t output) {
-  return slidingSpan(window, axis, call.inputs[0].dims[axis + 1], output, axis == 0 ? call.skippedPadding : 0);
+  return slidingSpan(window, axis, call.inputs[0].dims[axis + 1], output,
+                     axis == 0 ? call.skippedPadding : 0);
 }
 
 /// Folds whole image rows first, so that most of the work is on long vectors.
@@ -150,7 +151,8 @@ class AveragePoolKernel final : public Kernel {
            length);
     }
 
-    const double scale = params_.aScale / static_cast<double>(divisorOf(op_ ? &*op_ : nullptr, down, across));
+    const double scale =
+        params_.aScale / static_cast<double>(divisorOf(op_ ? &*op_ : nullptr, down, across));
     // A float's sum is scaled before it is rounded, as it may be too large for a float.
     const double early = isFloat(image.dtype) ? scale : 1;
     const float multiplier = isFloat(image.dtype) ? 1 : multiplierFor(scale, params_);

@@ -7,6 +7,8 @@ Result<std::unique_ptr<Delegate>> Delegate::open(const std::string& /*device*/) 
   return makeError("this q8c was built without Vulkan");
 }
 
-std::unique_ptr<Delegate> Delegate::on(const std::shared_ptr<Device>& /*device*/) { return nullptr; }
+std::unique_ptr<Delegate> Delegate::on(const std::shared_ptr<Device>& /*device*/) {
+  return nullptr;
+}
 
 }  // namespace q8c::vulkan

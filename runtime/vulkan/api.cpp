@@ -29,7 +29,7 @@ Status Api::open() {
   Q8C_TRY(check(create(&info, nullptr, &created), "start"));
   instance = created;
   bool hasAll = true;
-#define Q8C_FIND(name)                                        \
+#define Q8C_FIND(name)                                           \
   (name) = reinterpret_cast<PFN_##name>(kFind(instance, #name)); \
   hasAll = hasAll && (name) != nullptr;
   Q8C_VULKAN_FUNCTIONS(Q8C_FIND)
@@ -39,7 +39,8 @@ Status Api::open() {
 }
 
 Api::~Api() {
-  if (instance != VK_NULL_HANDLE && vkDestroyInstance != nullptr) vkDestroyInstance(instance, nullptr);
+  if (instance != VK_NULL_HANDLE && vkDestroyInstance != nullptr)
+    vkDestroyInstance(instance, nullptr);
 }
 
 Status check(VkResult result, std::string_view action) {
@@ -51,7 +52,8 @@ Status check(VkResult result, std::string_view action) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
     case VK_ERROR_TOO_MANY_OBJECTS:
-      return makeError("Vulkan could not {}: out of memory; use smaller batches, or --device cpu", action);
+      return makeError("Vulkan could not {}: out of memory; use smaller batches, or --device cpu",
+                       action);
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       return makeError("no Vulkan driver is installed");
     default:

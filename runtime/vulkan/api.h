@@ -54,7 +54,8 @@ Info infoOf(VkStructureType type) {
 
 /// Calls one of the functions that make an object from its description.
 template <class Info, class Handle>
-Result<Handle> create(VkResult (*function)(VkDevice, const Info*, const VkAllocationCallbacks*, Handle*),
+Result<Handle> create(VkResult (*function)(VkDevice, const Info*, const VkAllocationCallbacks*,
+                                           Handle*),
                       VkDevice device, const Info& info, std::string_view action) {
   Handle handle = VK_NULL_HANDLE;
   Q8C_TRY(check(function(device, &info, nullptr, &handle), action));

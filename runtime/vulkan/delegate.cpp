@@ -51,7 +51,8 @@ class DeviceDelegate final : public Delegate {
       const ConstantKey key = weights.value_or(ConstantKey{id});
       if (!isBound(step.op, i) || constants_.indices.contains(key)) continue;
       const Tensor bytes = deviceFormOf(key, *constant);
-      constants_.indices[key] = Q8C_TRY(constants_.uploads.add({static_cast<const std::byte*>(bytes.data), bytes.bytes()}));
+      constants_.indices[key] = Q8C_TRY(
+          constants_.uploads.add({static_cast<const std::byte*>(bytes.data), bytes.bytes()}));
     }
     return {};
   }
@@ -84,8 +85,8 @@ class DeviceDelegate final : public Delegate {
   }
 
  private:
-  Status addPartition(Schedule& schedule, std::span<const BoundStep> steps, std::vector<ValueId> outputs,
-                      size_t firstStep) const {
+  Status addPartition(Schedule& schedule, std::span<const BoundStep> steps,
+                      std::vector<ValueId> outputs, size_t firstStep) const {
     std::set<ValueId> read;
     for (const BoundStep& step : steps) {
       for (const ValueId id : step.operands) {
@@ -94,14 +95,22 @@ class DeviceDelegate final : public Delegate {
     }
     const std::vector<ValueId> inputs(read.begin(), read.end());
     // A session skips a task whose result is empty.
-    std::ranges::stable_partition(outputs, [&](ValueId id) { return schedule.values[id].elements() > 0; });
-    const Plan plan = Q8C_TRY(makePlan({steps, schedule.values, inputs, outputs, device_->forcedLayouts}));
-    const std::shared_ptr<Recording> recording = Q8C_TRY(Recording::create(*device_, constants_, plan));
+    std::ranges::stable_partition(outputs,
+                                  [&](ValueId id) { return schedule.values[id].elements() > 0; });
+    const Plan plan =
+        Q8C_TRY(makePlan({steps, schedule.values, inputs, outputs, device_->forcedLayouts}));
+    const std::shared_ptr<Recording> recording =
+        Q8C_TRY(Recording::create(*device_, constants_, plan));
     for (size_t i = 0; i < outputs.size(); ++i) {
       // No rewrite looks into an iota.
-      Task task{IotaOp{}, schedule.addKernel(std::make_unique<OutputKernel>(recording, i)),
-                i == 0 ? inputs : std::vector{outputs[0]}, outputs[i], {}, true};
-      for (size_t step = 0; i == 0 && step < steps.size(); ++step) task.steps.push_back(firstStep + step);
+      Task task{IotaOp{},
+                schedule.addKernel(std::make_unique<OutputKernel>(recording, i)),
+                i == 0 ? inputs : std::vector{outputs[0]},
+                outputs[i],
+                {},
+                true};
+      for (size_t step = 0; i == 0 && step < steps.size(); ++step)
+        task.steps.push_back(firstStep + step);
       schedule.tasks.push_back(std::move(task));
     }
     return {};

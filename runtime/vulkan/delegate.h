@@ -22,7 +22,8 @@ class Delegate {
 
   /// Replaces each run of the listing's Vulkan steps by one submission. Unless it `fuses`, each
   /// step is a run. The schedule must still have one task for each step.
-  virtual Status takeOver(const Listing& listing, schedule::Schedule& schedule, bool fuses) const = 0;
+  virtual Status takeOver(const Listing& listing, schedule::Schedule& schedule,
+                          bool fuses) const = 0;
 };
 
 }  // namespace q8c::vulkan

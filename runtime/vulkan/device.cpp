@@ -23,9 +23,10 @@ std::vector<Item> listOf(Enumerate enumerate) {
 }
 
 std::optional<uint32_t> computeFamilyOf(const Api& api, VkPhysicalDevice device) {
-  const auto families = listOf<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
-    api.vkGetPhysicalDeviceQueueFamilyProperties(device, count, items);
-  });
+  const auto families =
+      listOf<VkQueueFamilyProperties>([&](uint32_t* count, VkQueueFamilyProperties* items) {
+        api.vkGetPhysicalDeviceQueueFamilyProperties(device, count, items);
+      });
   for (uint32_t i = 0; i < families.size(); ++i) {
     if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) != 0) return i;
   }
@@ -34,14 +35,18 @@ std::optional<uint32_t> computeFamilyOf(const Api& api, VkPhysicalDevice device)
 
 std::vector<Candidate> candidatesOf(const Api& api) {
   std::vector<Candidate> candidates;
-  for (VkPhysicalDevice device : listOf<VkPhysicalDevice>([&](uint32_t* count, VkPhysicalDevice* items) {
+  for (VkPhysicalDevice device :
+       listOf<VkPhysicalDevice>([&](uint32_t*count, VkPhysicalDevice*items) {
          if (api.vkEnumeratePhysicalDevices(api.instance, count, items) < 0) *count = 0;
        })) {
-    auto about = infoOf<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
+    auto about =
+        infoOf<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
     api.vkGetPhysicalDeviceProperties2(device, &about);
     if (about.properties.apiVersion < VK_API_VERSION_1_1 || !computeFamilyOf(api, device)) continue;
     const VkPhysicalDeviceType type = about.properties.deviceType;
-    const int merit = type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 2 : type == VK_PHYSICAL_DEVICE_TYPE_CPU ? 0 : 1;
+    const int merit = type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 2
+                      : type == VK_PHYSICAL_DEVICE_TYPE_CPU        ? 0
+                                                                   : 1;
     candidates.push_back({device, about.properties.deviceName, merit});
   }
   return candidates;
@@ -55,16 +60,20 @@ Result<Candidate> choose(const std::vector<Candidate>& candidates, const std::st
   std::vector<std::string> names;
   for (const Candidate& each : candidates) {
     const std::string index = std::to_string(names.size());
-    if (isIndex ? wanted == index : !std::ranges::search(each.name, wanted, {}, lower, lower).empty()) return each;
+    if (isIndex ? wanted == index
+                : !std::ranges::search(each.name, wanted, {}, lower, lower).empty())
+      return each;
     names.push_back(fmt::format("{} ({})", index, each.name));
   }
-  return makeError("there is no Vulkan device '{}'; there are {}, and cpu", wanted, joinWithCommas(names));
+  return makeError("there is no Vulkan device '{}'; there are {}, and cpu", wanted,
+                   joinWithCommas(names));
 }
 
 bool offersDotProduct(const Api& api, VkPhysicalDevice device) {
-  const auto extensions = listOf<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
-    api.vkEnumerateDeviceExtensionProperties(device, nullptr, count, items);
-  });
+  const auto extensions =
+      listOf<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+        api.vkEnumerateDeviceExtensionProperties(device, nullptr, count, items);
+      });
   return std::ranges::any_of(extensions, [](const VkExtensionProperties& each) {
     return std::string_view(each.extensionName) == VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
   });
@@ -91,7 +100,8 @@ Device::~Device() {
 }
 
 Status Device::connect(VkPhysicalDevice physical) {
-  auto more = infoOf<VkPhysicalDeviceMaintenance3Properties>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
+  auto more = infoOf<VkPhysicalDeviceMaintenance3Properties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES);
   auto about = infoOf<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
   about.pNext = &more;
   api.vkGetPhysicalDeviceProperties2(physical, &about);
@@ -134,10 +144,12 @@ Status Device::connect(VkPhysicalDevice physical) {
 Status Device::createLayouts() {
   std::array<VkDescriptorSetLayoutBinding, kBindings> bindings{};
   for (uint32_t i = 0; i < kBindings; ++i) {
-    bindings[i] = {i, i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
-                   VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
+    bindings[i] = {i,
+                   i == 0 ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                   1, VK_SHADER_STAGE_COMPUTE_BIT, nullptr};
   }
-  auto set = infoOf<VkDescriptorSetLayoutCreateInfo>(VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO);
+  auto set =
+      infoOf<VkDescriptorSetLayoutCreateInfo>(VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO);
   set.bindingCount = kBindings;
   set.pBindings = bindings.data();
   setLayout = Q8C_TRY(create(api.vkCreateDescriptorSetLayout, handle, set, "describe bindings"));
@@ -150,7 +162,8 @@ Status Device::createLayouts() {
 
 Result<VkPipeline> Device::pipelineFor(Shader shader, const Variant& variant) {
   const std::scoped_lock lock(pipelineMutex_);
-  if (const auto found = pipelines_.find({shader, variant}); found != pipelines_.end()) return found->second;
+  if (const auto found = pipelines_.find({shader, variant}); found != pipelines_.end())
+    return found->second;
   const std::span<const uint32_t> code = codeOf(shader, hasDotProduct);
   auto source = infoOf<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   source.codeSize = code.size_bytes();
@@ -167,7 +180,8 @@ Result<VkPipeline> Device::pipelineFor(Shader shader, const Variant& variant) {
   info.stage.pSpecializationInfo = &constants;
   info.layout = pipelineLayout;
   VkPipeline pipeline = VK_NULL_HANDLE;
-  const VkResult result = api.vkCreateComputePipelines(handle, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
+  const VkResult result =
+      api.vkCreateComputePipelines(handle, VK_NULL_HANDLE, 1, &info, nullptr, &pipeline);
   api.vkDestroyShaderModule(handle, info.stage.module, nullptr);
   Q8C_TRY(check(result, "compile a shader"));
   return pipelines_[{shader, variant}] = pipeline;

@@ -27,7 +27,8 @@ int axisOf(Role role, Roles roles) {
 
 View unplaced(DType dtype, const Dims& dims) {
   View view{dtype};
-  for (int axis = 0; axis < dims.rank(); ++axis) view.axes[kMaxRank - dims.rank() + axis].size = dims[axis];
+  for (int axis = 0; axis < dims.rank(); ++axis)
+    view.axes[kMaxRank - dims.rank() + axis].size = dims[axis];
   return view;
 }
 
@@ -43,7 +44,9 @@ View around(View view, int last, int64_t stride) {
 
 }  // namespace
 
-View View::dense(DType dtype, const Dims& dims) { return around(unplaced(dtype, dims), kLastAxis, 1); }
+View View::dense(DType dtype, const Dims& dims) {
+  return around(unplaced(dtype, dims), kLastAxis, 1);
+}
 
 View View::packed(const Layout& layout, const Dims& dims) {
   const Arrangement& arrangement = kArrangements[static_cast<int>(layout.packing)];
@@ -88,7 +91,8 @@ bool View::packs(int axis) const {
 View View::permuted(std::span<const int64_t> order) const {
   View result = *this;
   const size_t first = kMaxRank - order.size();
-  for (size_t axis = 0; axis < order.size(); ++axis) result.axes[first + axis] = axes[first + order[axis]];
+  for (size_t axis = 0; axis < order.size(); ++axis)
+    result.axes[first + axis] = axes[first + order[axis]];
   return result;
 }
 

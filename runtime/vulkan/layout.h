@@ -35,7 +35,9 @@ struct Axis {
   int64_t outer = 0;
   int64_t inner = 0;
 
-  [[nodiscard]] int64_t offsetOf(int64_t index) const { return index / 4 * outer + index % 4 * inner; }
+  [[nodiscard]] int64_t offsetOf(int64_t index) const {
+    return index / 4 * outer + index % 4 * inner;
+  }
   /// Whether the entries lie `stride` apart.
   [[nodiscard]] bool hasStride(int64_t stride) const {
     return (size <= 1 || inner == stride) && (size <= 4 || outer == 4 * stride);
@@ -45,7 +47,8 @@ struct Axis {
 
 constexpr int kLastAxis = kMaxRank - 1;
 
-/// Always has kMaxRank axes, of which a tensor's own are the last, so operands broadcast as they are.
+/// Always has kMaxRank axes, of which a tensor's own are the last, so operands broadcast as they
+/// are.
 struct View {
   DType dtype = DType::Int8;
   std::array<Axis, kMaxRank> axes{};

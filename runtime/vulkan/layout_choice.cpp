@@ -18,12 +18,14 @@ struct Wish {
 bool canWrite(const Op& op, const View& view) {
   if (isPool(op) || op.is<Q8<ConvOp>, Q8<MatmulOp>>()) return view.packs(kLastAxis);
   if (!op.is<ConcatOp>()) return true;
-  return std::ranges::any_of(std::views::iota(0, kMaxRank), [&](int axis) { return view.packs(axis); });
+  return std::ranges::any_of(std::views::iota(0, kMaxRank),
+                             [&](int axis) { return view.packs(axis); });
 }
 
 }  // namespace
 
-std::optional<Need> needOf(const BoundStep& step, size_t operand, std::span<const TensorView> values) {
+std::optional<Need> needOf(const BoundStep& step, size_t operand,
+                           std::span<const TensorView> values) {
   const Dims& dims = values[step.operands[operand]].dims;
   if (isPool(step.op)) return Need{kPlain, kLastAxis};
   if (step.op.is<Q8<ConvOp>>() && operand == 0) {
@@ -32,7 +34,8 @@ std::optional<Need> needOf(const BoundStep& step, size_t operand, std::span<cons
   }
   const auto* matmul = step.op.as<Q8<MatmulOp>>();
   if (matmul == nullptr || operand > 1) return std::nullopt;
-  if (operand == 1 && !matmul->op.transposeB) return Need{{Packing::W4, Roles::Image}, kLastAxis - 1};
+  if (operand == 1 && !matmul->op.transposeB)
+    return Need{{Packing::W4, Roles::Image}, kLastAxis - 1};
   const bool isVector = dims[dims.rank() - 2] == 1;
   return Need{{isVector ? Packing::W4 : Packing::H4W4, Roles::Matrix}, kLastAxis};
 }
@@ -44,7 +47,9 @@ std::map<ValueId, View> chooseLayouts(const PlanRequest& request) {
     const auto [known, isNew] = wishes.try_emplace(value, wanted);
     if (wanted.isNeeded && !known->second.isNeeded) known->second = wanted;
   };
-  const auto dense = [&](ValueId value) { return View::dense(values[value].dtype, values[value].dims); };
+  const auto dense = [&](ValueId value) {
+    return View::dense(values[value].dtype, values[value].dims);
+  };
   for (const ValueId output : request.outputs) wish(output, {dense(output)});
 
   std::map<ValueId, View> views;
@@ -53,7 +58,8 @@ std::map<ValueId, View> chooseLayouts(const PlanRequest& request) {
     const TensorView& result = values[step.result];
     Wish own = wishes.try_emplace(step.result, Wish{dense(step.result)}).first->second;
     if (!request.forcedLayouts.empty())
-      own.view = View::packed(request.forcedLayouts[index % request.forcedLayouts.size()], result.dims);
+      own.view =
+          View::packed(request.forcedLayouts[index % request.forcedLayouts.size()], result.dims);
     if (isFloat(result.dtype)) {
       own = {dense(step.result)};
     } else if (!canWrite(step.op, own.view)) {

@@ -13,7 +13,8 @@ struct Need {
 };
 
 /// Empty if the step takes that operand in any layout.
-std::optional<Need> needOf(const BoundStep& step, size_t operand, std::span<const TensorView> values);
+std::optional<Need> needOf(const BoundStep& step, size_t operand,
+                           std::span<const TensorView> values);
 
 /// Gives each value that a shader writes its view. Wishes travel from the products and pools back
 /// through permutes and element-wise ops, which read any layout and write any other. A conversion

@@ -60,7 +60,8 @@ class Planner {
     const ValueId value = step.operands[operand];
     Placed placed = get(value);
     if (operand == 1 && placed.constant) {
-      if (const auto key = weightsKeyOf(step.op, value, values_[value].dims)) return {placed.view, 0, key};
+      if (const auto key = weightsKeyOf(step.op, value, values_[value].dims))
+        return {placed.view, 0, key};
     }
     const std::optional<Need> need = needOf(step, operand, values_);
     if (!need || placed.view.packs(need->axis)) return placed;
@@ -84,10 +85,12 @@ class Planner {
     if (const auto* slice = step.op.as<SliceOp>()) {
       sources[skipped + slice->axis] = {slice->start.value(), slice->count == 1 ? 0 : slice->step};
     } else if (const auto* pad = step.op.as<PadOp>()) {
-      for (size_t axis = 0; axis < pad->before.size(); ++axis) sources[skipped + axis].start = -pad->before[axis].value();
+      for (size_t axis = 0; axis < pad->before.size(); ++axis)
+        sources[skipped + axis].start = -pad->before[axis].value();
       fill = static_cast<int32_t>(values_[step.operands[1]].valueAt(0));
     } else {
-      for (int axis = 0; axis < kMaxRank; ++axis) sources[axis].step = operand.view.axes[axis].size == 1 ? 0 : 1;
+      for (int axis = 0; axis < kMaxRank; ++axis)
+        sources[axis].step = operand.view.axes[axis].size == 1 ? 0 : 1;
     }
     add(copyCall(operand, result, sources, fill));
   }

@@ -12,7 +12,8 @@ ArenaPlan placeBuffers(const Plan& plan) {
   // In these units, the planner's alignment is that of a binding.
   constexpr int64_t kUnit = kBindingAlignment / kAlignment;
   std::vector<Lifetime> lives;
-  for (const int64_t bytes : plan.bufferBytes) lives.push_back({static_cast<size_t>(roomFor(bytes) / kUnit), SIZE_MAX, 0});
+  for (const int64_t bytes : plan.bufferBytes)
+    lives.push_back({static_cast<size_t>(roomFor(bytes) / kUnit), SIZE_MAX, 0});
   size_t time = 0;
   const auto touch = [&](const Placed& value) {
     if (value.constant) return;
@@ -35,7 +36,8 @@ ArenaPlan placeBuffers(const Plan& plan) {
 
 }  // namespace
 
-Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Constants& constants, const Plan& plan) {
+Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Constants& constants,
+                                                     const Plan& plan) {
   for (const int64_t bytes : plan.bufferBytes) Q8C_TRY(checkBindable(device, bytes));
   std::unique_ptr<Recording> self(new Recording(device));
   // Each dispatch has two: its parameters and its table.
@@ -46,10 +48,12 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
   Q8C_TRY(self->parameters_.flush());
 
   const ArenaPlan arena = placeBuffers(plan);
-  self->arena_ = Q8C_TRY(Buffer::create(device, static_cast<int64_t>(arena.bytes), Buffer::Place::Device));
+  self->arena_ =
+      Q8C_TRY(Buffer::create(device, static_cast<int64_t>(arena.bytes), Buffer::Place::Device));
   const auto locate = [&](const Placed& value) {
     if (value.constant) return constants.uploads[constants.indices.at(*value.constant)];
-    return self->arena_->piece(static_cast<int64_t>(arena.offsets[value.buffer]), plan.bufferBytes[value.buffer]);
+    return self->arena_->piece(static_cast<int64_t>(arena.offsets[value.buffer]),
+                               plan.bufferBytes[value.buffer]);
   };
   int64_t stagedBytes = 0;
   const auto stage = [&](const Placed& value) {
@@ -68,8 +72,9 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
   }
   for (size_t i = 0; i < plan.dispatches.size(); ++i) {
     const Dispatch& call = plan.dispatches[i];
-    const Commands::Bindings bindings{self->parameters_[2 * i], locate(call.result), locate(call.operands.front()),
-                                      locate(call.operands.back()), self->parameters_[2 * i + 1]};
+    const Commands::Bindings bindings{self->parameters_[2 * i], locate(call.result),
+                                      locate(call.operands.front()), locate(call.operands.back()),
+                                      self->parameters_[2 * i + 1]};
     Q8C_TRY(commands.dispatch(call, bindings).within("node '" + call.name + "'"));
   }
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
@@ -82,7 +87,8 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
 
 Status Recording::run(std::span<const TensorView> inputs) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].bytes > 0) std::memcpy(staging_->data() + inputs_[i].offset, inputs[i].data, inputs_[i].bytes);
+    if (inputs_[i].bytes > 0)
+      std::memcpy(staging_->data() + inputs_[i].offset, inputs[i].data, inputs_[i].bytes);
   }
   return commands_->run();
 }

@@ -13,7 +13,8 @@ struct Constants {
 /// A plan with its memory and its commands, for one session until its sizes change.
 class Recording {
  public:
-  static Result<std::unique_ptr<Recording>> create(Device& device, const Constants& constants, const Plan& plan);
+  static Result<std::unique_ptr<Recording>> create(Device& device, const Constants& constants,
+                                                   const Plan& plan);
 
   /// One submission, which also moves the inputs and the outputs.
   Status run(std::span<const TensorView> inputs);

@@ -7,7 +7,8 @@ namespace q8c::vulkan {
 
 /// Each piece of a buffer can be bound, and has at least a word that a shader may read.
 constexpr int64_t roomFor(int64_t bytes) {
-  return (std::max<int64_t>(bytes, 1) + kBindingAlignment - 1) / kBindingAlignment * kBindingAlignment;
+  return (std::max<int64_t>(bytes, 1) + kBindingAlignment - 1) / kBindingAlignment *
+         kBindingAlignment;
 }
 
 class Buffer {

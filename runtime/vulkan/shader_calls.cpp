@@ -57,7 +57,8 @@ void setQ8(Params& params, const Q8Params& q8) {
 std::optional<int> laneAxisOf(const View& result) {
   std::optional<int> found;
   for (int axis = 0; axis < kMaxRank; ++axis) {
-    if ((isFloat(result.dtype) || result.packs(axis)) && (!found || result.axes[axis].size > 1)) found = axis;
+    if ((isFloat(result.dtype) || result.packs(axis)) && (!found || result.axes[axis].size > 1))
+      found = axis;
   }
   return found;
 }
@@ -69,18 +70,23 @@ void arrangeMap(Dispatch& call, std::array<View, 3> views, const Sources& source
     return lanes && view.packs(*lanes) && view.axes[*lanes].size == views[0].axes[*lanes].size;
   };
   call.variant.isSpread = lanes ? 0 : 1;
-  call.variant.firstIsAligned = isAligned(views[1]) && sources[*lanes].start == 0 && sources[*lanes].step == 1 ? 1 : 0;
+  call.variant.firstIsAligned =
+      isAligned(views[1]) && sources[*lanes].start == 0 && sources[*lanes].step == 1 ? 1 : 0;
   call.variant.secondIsAligned = isAligned(views[2]) ? 1 : 0;
 
   // Neighbouring invocations write neighbouring words, and the loop skips the idle axes.
-  const auto isIdle = [&](int axis) { return views[0].axes[axis].size == 1 && sources[axis].start == 0 && views[1].axes[axis].size > 0 && lanes != axis; };
+  const auto isIdle = [&](int axis) {
+    return views[0].axes[axis].size == 1 && sources[axis].start == 0 &&
+           views[1].axes[axis].size > 0 && lanes != axis;
+  };
   const auto rankOf = [&](int axis) {
     const Axis& own = views[0].axes[axis];
     return std::pair(isIdle(axis), lanes == axis ? own.outer : own.inner);
   };
   std::array<int64_t, kMaxRank> order{};
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return rankOf(narrow(axis)); });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](int64_t axis) { return rankOf(narrow(axis)); });
 
   Params& params = call.params;
   params.result = axesOf(views[0].permuted(order));
@@ -105,7 +111,8 @@ std::vector<int32_t> termsOf(const Q8Params& q8, int64_t channels, const TensorV
     const int64_t place = channel / 4 * 8 + channel % 4;
     terms[place] = std::bit_cast<int32_t>(multiplierFor(q8.aScale * scale, q8));
     if (bias != nullptr)
-      terms[place + 4] = std::bit_cast<int32_t>(kernels::inResultUnits(bias->values<float>()[channel], q8));
+      terms[place + 4] =
+          std::bit_cast<int32_t>(kernels::inResultUnits(bias->values<float>()[channel], q8));
   }
   return terms;
 }
@@ -114,15 +121,16 @@ Shader shaderOf(const ConvOp* conv, const Placed& second, const Dims& weights) {
   using enum ConstantKey::Form;
   if (!second.constant || second.constant->form == Dense) return Shader::Matmul;
   if (second.constant->form == Depthwise) return Shader::Depthwise;
-  const bool isPointwise =
-      conv == nullptr || (weights.product(1, 3) == 1 && conv->groups == 1 &&
-                          conv->sliding.stride == Ints{1, 1} && conv->sliding.padding == Ints(4, 0));
+  const bool isPointwise = conv == nullptr || (weights.product(1, 3) == 1 && conv->groups == 1 &&
+                                               conv->sliding.stride == Ints{1, 1} &&
+                                               conv->sliding.padding == Ints(4, 0));
   return isPointwise ? Shader::Pointwise : Shader::Conv;
 }
 
 }  // namespace
 
-Dispatch copyCall(const Placed& operand, const Placed& result, const Sources& sources, int32_t fill) {
+Dispatch copyCall(const Placed& operand, const Placed& result, const Sources& sources,
+                  int32_t fill) {
   Dispatch call = callOf(Shader::Map, {operand}, result);
   call.variant.function = static_cast<uint32_t>(MapFunction::Copy);
   call.params.fill = fill;
@@ -169,15 +177,18 @@ Result<Dispatch> poolCall(const Op& op, const Placed& image, const Placed& resul
   Dispatch call = callOf(Shader::Pool, {image}, result);
   const auto* largest = op.as<MaxPoolOp>();
   const auto* mean = op.as<Q8<AvgPoolOp>>();
-  const PoolWindow* window = largest != nullptr ? &largest->window : mean != nullptr ? &mean->op.window : nullptr;
+  const PoolWindow* window = largest != nullptr ? &largest->window
+                             : mean != nullptr  ? &mean->op.window
+                                                : nullptr;
   std::array<std::vector<kernels::PoolSpan>, 2> spans;
   int64_t area = 1;
   for (int axis = 0; axis < 2; ++axis) {
     const int64_t size = image.view.axes[kHeight + axis].size;
     const int64_t outputs = result.view.axes[kHeight + axis].size;
     for (int64_t i = 0; i < outputs; ++i) {
-      const kernels::PoolSpan& span = spans[axis].emplace_back(
-          window != nullptr ? kernels::slidingSpan(*window, axis, size, i) : kernels::adaptiveSpan(i, outputs, size));
+      const kernels::PoolSpan& span =
+          spans[axis].emplace_back(window != nullptr ? kernels::slidingSpan(*window, axis, size, i)
+                                                     : kernels::adaptiveSpan(i, outputs, size));
       call.table.insert(call.table.end(), {narrow(span.first), narrow(span.count)});
     }
     area *= std::ranges::max(spans[axis], {}, &kernels::PoolSpan::count).count;
@@ -187,7 +198,8 @@ Result<Dispatch> poolCall(const Op& op, const Placed& image, const Placed& resul
   const int64_t channels = result.view.axes[kLastAxis].size;
   call.params.items = narrow(result.view.elements() / channels * quadsOf(channels));
   call.variant.isSpread = area > 2 * kWorkgroupSize ? 1 : 0;
-  call.variant.function = static_cast<uint32_t>(largest != nullptr ? PoolFunction::Max : PoolFunction::Mean);
+  call.variant.function =
+      static_cast<uint32_t>(largest != nullptr ? PoolFunction::Max : PoolFunction::Mean);
   if (largest != nullptr) {
     call.params.dilation = pairOf(window->sliding.dilation);
     return call;
@@ -196,8 +208,10 @@ Result<Dispatch> poolCall(const Op& op, const Placed& image, const Placed& resul
   setQ8(call.params, q8);
   for (const kernels::PoolSpan& down : spans[0]) {
     for (const kernels::PoolSpan& across : spans[1]) {
-      const int64_t divisor = kernels::divisorOf(mean != nullptr ? &mean->op : nullptr, down, across);
-      call.table.push_back(std::bit_cast<int32_t>(multiplierFor(q8.aScale / static_cast<double>(divisor), q8)));
+      const int64_t divisor =
+          kernels::divisorOf(mean != nullptr ? &mean->op : nullptr, down, across);
+      call.table.push_back(
+          std::bit_cast<int32_t>(multiplierFor(q8.aScale / static_cast<double>(divisor), q8)));
     }
   }
   return call;

@@ -13,7 +13,8 @@ struct Source {
 using Sources = std::array<Source, kMaxRank>;
 
 /// Where the source lies outside the operand, the result is `fill`.
-Dispatch copyCall(const Placed& operand, const Placed& result, const Sources& sources = {}, int32_t fill = 0);
+Dispatch copyCall(const Placed& operand, const Placed& result, const Sources& sources = {},
+                  int32_t fill = 0);
 /// Writes one operand of a concatenation. They must be written in order.
 Dispatch insertCall(const Placed& operand, const Placed& result, int axis, int64_t start);
 /// Quantize, dequantize, lookup, or a q8 binary op.

@@ -23,10 +23,13 @@ std::optional<std::string> whyNotSliding(const Sliding& sliding) {
 std::optional<std::string> whyNotProduct(const Size& depth, std::span<const OperandInfo> operands) {
   if (operands.size() > 2 && !operands[2].isConstant) return "its bias is not constant";
   if (depth.range().max <= kMaxDepth) return std::nullopt;
-  return fmt::format("it may sum over {} products, which could overflow int32; bound its sizes in the export", kMaxDepth);
+  return fmt::format(
+      "it may sum over {} products, which could overflow int32; bound its sizes in the export",
+      kMaxDepth);
 }
 
-std::optional<std::string> whyNotConv(const Q8<ConvOp>& conv, std::span<const OperandInfo> operands) {
+std::optional<std::string> whyNotConv(const Q8<ConvOp>& conv,
+                                      std::span<const OperandInfo> operands) {
   if (!operands[1].isConstant || conv.params.bZeroPoint != 0)
     return "the Vulkan shaders convolve only with constant, symmetric weights";
   const Dims weight = operands[1].type.exampleDims();

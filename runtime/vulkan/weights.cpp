@@ -15,9 +15,13 @@ struct Sizes {
         inputs(key.form == Form::Columns ? dims[0] : dims.back()),
         groupOutputs(std::max<int64_t>(outputs / key.groups, 1)) {}
 
-  [[nodiscard]] int64_t firstInputOf(int64_t output) const { return output / groupOutputs * inputs; }
+  [[nodiscard]] int64_t firstInputOf(int64_t output) const {
+    return output / groupOutputs * inputs;
+  }
   /// The first input in the first word that the output's quad reads.
-  [[nodiscard]] int64_t firstReadOf(int64_t output) const { return firstInputOf(output / 4 * 4) / 4 * 4; }
+  [[nodiscard]] int64_t firstReadOf(int64_t output) const {
+    return firstInputOf(output / 4 * 4) / 4 * 4;
+  }
 
   int64_t outputs;
   int64_t taps;
@@ -41,7 +45,8 @@ int64_t wordsPerTapOf(const ConstantKey& key, const Dims& dims) {
   const Sizes sizes(key, dims);
   int64_t widest = 0;
   for (int64_t output = 0; output < sizes.outputs; ++output)
-    widest = std::max(widest, sizes.firstInputOf(output) + sizes.inputs - sizes.firstReadOf(output));
+    widest =
+        std::max(widest, sizes.firstInputOf(output) + sizes.inputs - sizes.firstReadOf(output));
   return (widest + 3) / 4;
 }
 
@@ -57,8 +62,9 @@ Tensor deviceFormOf(const ConstantKey& key, const Tensor& constant) {
     const int64_t skipped = sizes.firstInputOf(output) - sizes.firstReadOf(output);
     for (int64_t tap = 0; tap < sizes.taps; ++tap) {
       for (int64_t input = 0; input < sizes.inputs; ++input) {
-        const int64_t from = key.form == Form::Columns ? input * sizes.outputs + output
-                                                       : (output * sizes.taps + tap) * sizes.inputs + input;
+        const int64_t from = key.form == Form::Columns
+                                 ? input * sizes.outputs + output
+                                 : (output * sizes.taps + tap) * sizes.inputs + input;
         const int32_t level{levels[from]};
         const int64_t place = skipped + input;
         lines[output] += level;

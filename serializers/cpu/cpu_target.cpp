@@ -20,8 +20,8 @@ bool runsAsLookup(const Node& node) {
 
 std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
   if (hasQ8Op(node) || runsAsLookup(node) || onlyMovesData(node)) return std::nullopt;
-  return fmt::format("the {} back end has no int8 {}; nothing to change, as it does no MACs", name(),
-                     functionName(node));
+  return fmt::format("the {} back end has no int8 {}; nothing to change, as it does no MACs",
+                     name(), functionName(node));
 }
 
 bool CpuTarget::fusesClamp(const Node& node) const { return hasQ8Op(node); }

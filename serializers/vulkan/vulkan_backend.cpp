@@ -20,7 +20,8 @@ Listing inPartitions(Listing listing, const Partitioning& partitioning) {
   std::vector<Listing::Step> steps = std::exchange(listing.steps, {});
   std::vector<size_t> order(steps.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t step) { return partitionOf.lookup(steps[step].name); });
+  std::ranges::stable_sort(order, {},
+                           [&](size_t step) { return partitionOf.lookup(steps[step].name); });
 
   const size_t first = listing.firstResult();
   std::vector<ValueId> ids(first + steps.size());
@@ -44,7 +45,8 @@ class VulkanBackend final : public CpuTarget {
 
   [[nodiscard]] std::optional<std::string> whyDeclined(const Node& node) const override {
     std::vector<vulkan::OperandInfo> operands;
-    for (const Node* operand : node.operands()) operands.push_back({operand->type(), operand->constant() != nullptr});
+    for (const Node* operand : node.operands())
+      operands.push_back({operand->type(), operand->constant() != nullptr});
     return vulkan::whyUnsupported(*node.op(), operands);
   }
 
@@ -53,7 +55,8 @@ class VulkanBackend final : public CpuTarget {
   }
 
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override {
-    return CpuTarget::write(path, {input.graph, input.partitioning, inPartitions(input.listing, input.partitioning)});
+    return CpuTarget::write(
+        path, {input.graph, input.partitioning, inPartitions(input.listing, input.partitioning)});
   }
 };
 

@@ -191,7 +191,8 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
   checkError("opt model.json --passes fold", 2, "fold-constants");
 }
 
-TEST_CASE_METHOD(Workspace, "a Vulkan program runs on the CPU too, with a notice if that is unasked") {
+TEST_CASE_METHOD(Workspace,
+                 "a Vulkan program runs on the CPU too, with a notice if that is unasked") {
   REQUIRE(q8c("compile model.json --calib data.npz --backend vulkan -o model.q8p") == 0);
   REQUIRE(q8c("explain model.q8p --json") == 0);
   checkContains(out, R"("precision": "int8", "backend": "vulkan")");
@@ -201,7 +202,8 @@ TEST_CASE_METHOD(Workspace, "a Vulkan program runs on the CPU too, with a notice
   checkClose(output("any.npz"), output("cpu.npz"), 0);
 
   environment = "VK_ICD_FILENAMES=none.json VK_DRIVER_FILES=none.json";
-  checkError("run model.q8p --input data.npz -o none.npz", 0, "the program runs on the CPU, because");
+  checkError("run model.q8p --input data.npz -o none.npz", 0,
+             "the program runs on the CPU, because");
   checkClose(output("none.npz"), output("cpu.npz"), 0);
   checkError("run model.q8p --input data.npz -o none.npz --device 0", 1, "Vulkan");
 }

@@ -46,7 +46,8 @@ class ListingBuilder {
       return static_cast<ValueId>(firsts[static_cast<size_t>(value.kind)] + value.index);
     };
     for (size_t step = 0; step < operands_.size(); ++step) {
-      for (const Value& operand : operands_[step]) listing.steps[step].operands.push_back(idOf(operand));
+      for (const Value& operand : operands_[step])
+        listing.steps[step].operands.push_back(idOf(operand));
     }
     for (const Value& output : outputs)
       listing.outputs.push_back({fmt::format("output{}", idOf(output)), idOf(output)});

@@ -8,7 +8,8 @@ namespace q8c::testing {
 std::shared_ptr<vulkan::Device> openDevice() {
   constexpr int kSkipped = 77;
   const char* wanted = std::getenv("Q8C_TEST_DEVICE");
-  Result<std::shared_ptr<vulkan::Device>> device = vulkan::Device::open(wanted != nullptr ? wanted : "");
+  Result<std::shared_ptr<vulkan::Device>> device =
+      vulkan::Device::open(wanted != nullptr ? wanted : "");
   if (device.ok()) return device.take();
   fmt::print(stderr, "{}\n", device.error().message);
   std::exit(std::getenv("Q8C_REQUIRE_VULKAN") != nullptr ? 1 : kSkipped);
@@ -27,7 +28,8 @@ std::vector<vulkan::Layout> allLayouts() {
   using enum vulkan::Packing;
   std::vector<vulkan::Layout> layouts;
   for (const vulkan::Roles roles : {vulkan::Roles::Image, vulkan::Roles::Matrix}) {
-    for (const vulkan::Packing packing : {W4, C4, C4W1, W4C4, H4W4}) layouts.push_back({packing, roles});
+    for (const vulkan::Packing packing : {W4, C4, C4W1, W4C4, H4W4})
+      layouts.push_back({packing, roles});
   }
   return layouts;
 }
@@ -41,12 +43,14 @@ std::vector<Tensor> seededInputs(const Listing& listing, const Bindings& sizes) 
   std::vector<Tensor> inputs;
   inputs.reserve(listing.inputs.size());
   for (const Port& port : listing.inputs)
-    inputs.push_back(randomTensor(port.type.dtype, port.type.bind(sizes).exampleDims(), 100 + inputs.size()));
+    inputs.push_back(
+        randomTensor(port.type.dtype, port.type.bind(sizes).exampleDims(), 100 + inputs.size()));
   return inputs;
 }
 
 Comparison::Comparison(const Listing& listing, const std::shared_ptr<vulkan::Device>& device)
-    : cpu(must(Program::create(listing))), gpu(must(Program::create(onVulkan(listing), {.openDevice = device}))) {
+    : cpu(must(Program::create(listing))),
+      gpu(must(Program::create(onVulkan(listing), {.openDevice = device}))) {
   REQUIRE(gpu.program().deviceName() == device->name);
 }
 
@@ -58,7 +62,8 @@ void Comparison::check(const std::vector<Tensor>& inputs) {
     CAPTURE(output);
     REQUIRE(actual[output].dims == expected[output].dims);
     // The slower check allows for the signs of zeros and the bits of NaNs.
-    if (actual[output].bytes() > 0 && std::memcmp(actual[output].data, expected[output].data, actual[output].bytes()) != 0)
+    if (actual[output].bytes() > 0 &&
+        std::memcmp(actual[output].data, expected[output].data, actual[output].bytes()) != 0)
       checkClose(actual[output], expected[output], 0);
   }
 }

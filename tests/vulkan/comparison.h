@@ -24,7 +24,8 @@ std::vector<Tensor> seededInputs(const Listing& listing, const Bindings& sizes =
 /// Runs a listing on the CPU and on a device, whose outputs must be equal.
 class Comparison {
  public:
-  explicit Comparison(const Listing& listing, const std::shared_ptr<vulkan::Device>& device = sharedDevice());
+  explicit Comparison(const Listing& listing,
+                      const std::shared_ptr<vulkan::Device>& device = sharedDevice());
 
   void check(const std::vector<Tensor>& inputs);
   void check(const Bindings& sizes = {}) { check(seededInputs(cpu.program().listing(), sizes)); }

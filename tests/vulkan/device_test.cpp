@@ -10,7 +10,8 @@ namespace q8c::testing {
 namespace {
 
 /// Counts the calls of one function of a device, and can make one of them fail.
-template <auto Member, class Function = std::remove_reference_t<decltype(std::declval<vulkan::Api>().*Member)>>
+template <auto Member,
+          class Function = std::remove_reference_t<decltype(std::declval<vulkan::Api>().*Member)>>
 struct Spy;
 
 template <auto Member, class... Arguments>
@@ -21,7 +22,9 @@ struct Spy<Member, VkResult (*)(Arguments...)> {
     failing = failingCall;
     failure = result;
   }
-  static VkResult call(Arguments... arguments) { return ++calls == failing ? failure : real(arguments...); }
+  static VkResult call(Arguments... arguments) {
+    return ++calls == failing ? failure : real(arguments...);
+  }
 
   static inline VkResult (*real)(Arguments...) = nullptr;
   static inline int calls = 0;
@@ -32,10 +35,12 @@ struct Spy<Member, VkResult (*)(Arguments...)> {
 /// Two partitions around a float op. The first has two outputs.
 Listing twoPartitions() {
   ListingBuilder m;
-  const Value x = m(QuantizeOp{0.01F}, {m.input({DType::Float32, {m.symbol({"n", 1, kUnbounded, 3}), 10}})});
+  const Value x =
+      m(QuantizeOp{0.01F}, {m.input({DType::Float32, {m.symbol({"n", 1, kUnbounded, 3}), 10}})});
   const Value weights = m.constant(DType::Int8, {10, 10});
   const Value y = m(Q8<MatmulOp>{{}, {.aScale = 1e-4F}}, {x, weights});
-  const Value z = m(Q8<MatmulOp>{}, {m(QuantizeOp{0.01F}, {m(UnaryOp{UnaryFn::Abs}, {y})}), weights});
+  const Value z =
+      m(Q8<MatmulOp>{}, {m(QuantizeOp{0.01F}, {m(UnaryOp{UnaryFn::Abs}, {y})}), weights});
   return m.finish({z, x});
 }
 
@@ -72,7 +77,8 @@ TEST_CASE("a watcher sees the result of each step") {
   const std::vector<Tensor> inputs = seededInputs(comparison.cpu.program().listing());
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
   std::vector<Tensor> expected;
-  must(comparison.cpu.run(views, [&](size_t, const TensorView& x) { expected.push_back(Tensor::copyOf(x)); }));
+  must(comparison.cpu.run(
+      views, [&](size_t, const TensorView& x) { expected.push_back(Tensor::copyOf(x)); }));
   size_t seen = 0;
   must(comparison.gpu.run(views, [&](size_t step, const TensorView& x) {
     checkClose(x, expected[step], 0);
@@ -82,7 +88,8 @@ TEST_CASE("a watcher sees the result of each step") {
 }
 
 TEST_CASE("sessions on several threads share one program") {
-  const auto program = must(Program::create(onVulkan(twoPartitions()), {.openDevice = sharedDevice()}));
+  const auto program =
+      must(Program::create(onVulkan(twoPartitions()), {.openDevice = sharedDevice()}));
   const auto reference = must(Program::create(twoPartitions()));
   std::atomic<int> agreeing = 0;
   std::vector<std::thread> threads(3);

@@ -8,16 +8,18 @@ namespace {
 using namespace vulkan;
 
 int64_t offsetOf(const View& view, int64_t a, int64_t b, int64_t c) {
-  return view.axes[kLastAxis - 2].offsetOf(a) + view.axes[kLastAxis - 1].offsetOf(b) + view.axes[kLastAxis].offsetOf(c);
+  return view.axes[kLastAxis - 2].offsetOf(a) + view.axes[kLastAxis - 1].offsetOf(b) +
+         view.axes[kLastAxis].offsetOf(c);
 }
 
 TEST_CASE("each packing puts an element where its name says") {
   // Row 5, column 6 and channel 7 of 9 rows, 10 columns and 11 channels: three quads of each.
-  const std::pair<Packing, int64_t> cases[] = {{Packing::W4, (7 * 9 + 5) * 12 + 6},
-                                               {Packing::C4, (5 * 10 + 6) * 12 + 7},
-                                               {Packing::C4W1, ((5 * 3 + 1) * 10 + 6) * 4 + 3},
-                                               {Packing::W4C4, ((5 * 3 + 1) * 3 + 1) * 16 + 2 * 4 + 3},
-                                               {Packing::H4W4, ((7 * 3 + 1) * 3 + 1) * 16 + 1 * 4 + 2}};
+  const std::pair<Packing, int64_t> cases[] = {
+      {Packing::W4, (7 * 9 + 5) * 12 + 6},
+      {Packing::C4, (5 * 10 + 6) * 12 + 7},
+      {Packing::C4W1, ((5 * 3 + 1) * 10 + 6) * 4 + 3},
+      {Packing::W4C4, ((5 * 3 + 1) * 3 + 1) * 16 + 2 * 4 + 3},
+      {Packing::H4W4, ((7 * 3 + 1) * 3 + 1) * 16 + 1 * 4 + 2}};
   for (const auto& [packing, offset] : cases) {
     const View image = View::packed({packing, Roles::Image}, {9, 10, 11});
     CHECK(offsetOf(image, 5, 6, 7) == offset);
@@ -53,13 +55,17 @@ TEST_CASE("a network from NCHW to its logits needs no conversion") {
   ListingBuilder m;
   const auto conv = [&](const Value& x, const Dims& weights, int64_t groups = 1) {
     const int64_t side = weights[1] / 2;
-    return m(Q8<ConvOp>{{{.padding = {side, side, side, side}}, groups}, kParams}, {x, m.constant(DType::Int8, weights)});
+    return m(Q8<ConvOp>{{{.padding = {side, side, side, side}}, groups}, kParams},
+             {x, m.constant(DType::Int8, weights)});
   };
-  Value x = m(PermuteOp{{0, 2, 3, 1}}, {m(QuantizeOp{0.01F}, {m.input({DType::Float32, {1, 3, 9, 9}})})});
+  Value x =
+      m(PermuteOp{{0, 2, 3, 1}}, {m(QuantizeOp{0.01F}, {m.input({DType::Float32, {1, 3, 9, 9}})})});
   x = m(MaxPoolOp{{{2, 2}}}, {conv(x, {8, 3, 3, 3})});
   const Value branch = conv(conv(conv(x, {14, 1, 1, 8}), {14, 3, 3, 1}, 14), {8, 1, 1, 14});
-  x = m(Q8<AdaptiveAvgPoolOp>{{}, {.dtype = DType::Int8}}, {m(Q8<BinaryOp>{{}, {.dtype = DType::Int8}}, {x, branch})});
-  const Listing listing = m.finish({m(Q8<MatmulOp>{}, {m(ReshapeOp{{1, 8}}, {x}), m.constant(DType::Int8, {8, 5})})});
+  x = m(Q8<AdaptiveAvgPoolOp>{{}, {.dtype = DType::Int8}},
+        {m(Q8<BinaryOp>{{}, {.dtype = DType::Int8}}, {x, branch})});
+  const Listing listing =
+      m.finish({m(Q8<MatmulOp>{}, {m(ReshapeOp{{1, 8}}, {x}), m.constant(DType::Int8, {8, 5})})});
   CHECK(conversionsOf(listing) == 0);
   Comparison(listing).check();
 }
