@@ -25,13 +25,12 @@ struct KernelOptions {
   /// How many threads sessions will have, since the winners depend on it.
   int tunedThreads = 1;
   /// The symbols' values at which `tunes` times the products; by default, their examples.
+  Bindings tunedSizes{};
   /// Where steps that were compiled for Vulkan run: a device's number, part of its name, or "cpu".
   /// By default on the best device, or on the CPU if there is none.
   std::string device{};
   /// For tests: one that is open already.
   std::shared_ptr<vulkan::Device> openDevice{};
-};
->>>>>>> dcc95e4fed41a7a3cb9d2055e00a1949d90b5481
 };
 
 }  // namespace q8c
