@@ -12,7 +12,16 @@ endfunction()
 
 if(CMAKE_CROSSCOMPILING AND NOT Q8C_BUILD_COMPILER)
   q8c_headers_as(fmt::fmt fmt/core.h)
-  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Compiling fmt's functions once, and not in every file, halves the time of the build.
+    file(CONFIGURE OUTPUT fmt.cpp CONTENT "#define FMT_HEADER_ONLY\n#include <fmt/format.h>\n")
+    add_library(q8c_fmt STATIC ${PROJECT_BINARY_DIR}/fmt.cpp)
+    target_compile_options(q8c_fmt PRIVATE -fkeep-inline-functions -fno-inline
+      -idirafter${Q8C_FOLDER_OF_fmt_core_h})
+    target_link_libraries(fmt::fmt INTERFACE q8c_fmt)
+  else()
+    target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+  endif()
   q8c_headers_as(hwy::hwy hwy/highway.h)
   q8c_headers_as(q8c_flatbuffers flatbuffers/flatbuffers.h)
   return()
