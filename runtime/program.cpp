@@ -156,7 +156,10 @@ Result<std::shared_ptr<const Program>> Program::build(Listing listing, const Ker
 Result<std::shared_ptr<const Program>> Program::load(const std::string& path,
                                                      const KernelOptions& options) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
-  return build(Q8C_TRY(readQ8p(file).within(path)), options, true).within(path);
+  auto program = build(Q8C_TRY(readQ8p(file).within(path)), options, true).within(path);
+  // Reading one constant maps the pages around it too, though those may have been given back.
+  releaseMapped(file.bytes.data(), file.bytes.size());
+  return program;
 }
 
 }  // namespace q8c
