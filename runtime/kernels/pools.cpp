@@ -9,8 +9,8 @@ namespace q8c::kernels {
 namespace {
 
 PoolSpan slidingSpan(const PoolWindow& window, const KernelCall& call, int axis, int64_t output) {
-  return slidingSpan(window, axis, call.inputs[0].dims[axis + 1], output,
-                     axis == 0 ? call.skippedPadding : 0);
+  return kernels::slidingSpan(window, axis, call.inputs[0].dims[axis + 1], output,
+                              axis == 0 ? call.skippedPadding : 0);
 }
 
 /// Folds whole image rows first, so that most of the work is on long vectors.

@@ -98,7 +98,8 @@ TEST_CASE("sessions on several threads share one program") {
       Session gpu(program);
       Session cpu(reference);
       for (int call = 0; call < 20; ++call) {
-        const Tensor input = randomTensor(DType::Float32, {1 + call / 4, 10}, call);
+        const Tensor data = randomTensor(DType::Float32, {1 + call / 4, 10}, call);
+        const TensorView input = data;
         const auto actual = gpu.run({&input, 1});
         const auto expected = cpu.run({&input, 1});
         if (actual.ok() && valuesOf((*actual)[0]) == valuesOf((*expected)[0])) ++agreeing;

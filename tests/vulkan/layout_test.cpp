@@ -51,7 +51,7 @@ int conversionsOf(const Listing& listing) {
 }
 
 TEST_CASE("a network from NCHW to its logits needs no conversion") {
-  constexpr Q8Params kParams{.dtype = DType::Int8, .scale = 300};
+  const Q8Params kParams{.dtype = DType::Int8, .scale = 300};
   ListingBuilder m;
   const auto conv = [&](const Value& x, const Dims& weights, int64_t groups = 1) {
     const int64_t side = weights[1] / 2;

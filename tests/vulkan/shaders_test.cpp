@@ -10,13 +10,13 @@ namespace {
 
 constexpr DType kInt8 = DType::Int8;
 constexpr DType kFloat = DType::Float32;
-constexpr Q8Params kParams{.aScale = 0.02F,
-                           .aZeroPoint = -9,
-                           .bScales = {0.03F},
-                           .bZeroPoint = 5,
-                           .dtype = kInt8,
-                           .scale = 0.04F,
-                           .zeroPoint = 3};
+const Q8Params kParams{.aScale = 0.02F,
+                       .aZeroPoint = -9,
+                       .bScales = {0.03F},
+                       .bZeroPoint = 5,
+                       .dtype = kInt8,
+                       .scale = 0.04F,
+                       .zeroPoint = 3};
 
 /// Inputs arrive dense, so a layout applies only to what a shader wrote.
 Value levels(ListingBuilder& m, const Shape& shape) {
