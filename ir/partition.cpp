@@ -8,7 +8,7 @@ namespace q8c {
 namespace {
 
 using Declined = llvm::DenseMap<const Node*, std::string>;
-/// Delegated ops run in even rounds, and the others in odd ones.
+/// Delegated ops run in odd rounds. As the others go first, there are as few of those as can be.
 using Rounds = llvm::DenseMap<const Node*, size_t>;
 
 void declineLoneTrifles(const Graph& graph, const Target& target, Declined& declined) {
@@ -41,7 +41,7 @@ Rounds earliestRounds(const Graph& graph, const Declined& declined) {
     if (!node.op()) continue;
     size_t round = 0;
     for (const Node* operand : node.operands()) round = std::max(round, rounds.lookup(operand));
-    rounds[&node] = round + (round % 2 == declined.count(&node) ? 0 : 1);
+    rounds[&node] = round + (round % 2 == declined.count(&node) ? 1 : 0);
   }
   return rounds;
 }
@@ -95,7 +95,7 @@ Partitioning partition(const Graph& graph, const Target& target) {
     if (!node.op()) continue;
     const size_t round = rounds.lookup(&node);
     if (round >= result.partitions.size()) result.partitions.resize(round + 1);
-    result.partitions[round].isDelegated = round % 2 == 0;
+    result.partitions[round].isDelegated = round % 2 == 1;
     result.partitions[round].nodes.push_back(&node);
   }
   std::erase_if(result.partitions, [](const Partition& each) { return each.nodes.empty(); });

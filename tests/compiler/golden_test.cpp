@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "compiler/cpu_evaluator.h"
 #include "importers/import.h"
 #include "ir/json_writer.h"
 #include "ir/text_form.h"
@@ -21,6 +22,9 @@ namespace {
 void runStage(Graph& graph, const std::string& stage) {
   if (stage == "quantize") {
     quantizeOnSeeds(graph);
+  } else if (stage == "split-refused") {
+    // The CPU refuses nothing.
+    must(runPasses(graph, stage, {*makeBackend({BackendKind::Onnx}), CpuEvaluator()}));
   } else {
     runPassesOn(graph, {stage});
   }

@@ -49,12 +49,21 @@ Graph randomSums(unsigned seed) {
   return graph;
 }
 
-bool reads(const Partition& reader, const Partition& writer) {
-  return llvm::any_of(reader.inputs,
-                      [&](const Node* x) { return llvm::is_contained(writer.outputs, x); });
+/// The most times that any path enters the delegate, which no partitioning can beat.
+int mostEntries(const Graph& graph) {
+  llvm::DenseMap<const Node*, int> entries;
+  const auto isDelegated = [](const Node& node) { return node.op() && !PickyTarget().whyDeclined(node); };
+  int most = 0;
+  for (const Node& node : graph) {
+    int own = 0;
+    for (const Node* operand : node.operands())
+      own = std::max(own, entries.lookup(operand) + (isDelegated(node) && !isDelegated(*operand) ? 1 : 0));
+    most = std::max(most, entries[&node] = own);
+  }
+  return most;
 }
 
-TEST_CASE("partitions run in order, and no two could be merged") {
+TEST_CASE("partitions run in order, and are as few as can be") {
   for (unsigned seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
     const Graph graph = randomSums(seed);
@@ -75,12 +84,7 @@ TEST_CASE("partitions run in order, and no two could be merged") {
     }
     REQUIRE(count == 30);
     for (const Node* output : graph.outputs()) REQUIRE(shared.contains(output->operand(0)));
-    // Two of a kind have one of the other between them, which depends on the first.
-    const std::vector<Partition>& all = result.partitions;
-    for (size_t i = 2; i < all.size(); ++i) {
-      REQUIRE(all[i].isDelegated == all[i - 2].isDelegated);
-      if (all[i].isDelegated) REQUIRE((reads(all[i], all[i - 1]) && reads(all[i - 1], all[i - 2])));
-    }
+    REQUIRE(std::ranges::count_if(result.partitions, &Partition::isDelegated) == mostEntries(graph));
   }
 }
 
