@@ -23,7 +23,8 @@ class Target {
   /// Whether the node's int8 form can apply a following clamp before it quantizes.
   [[nodiscard]] virtual bool fusesClamp(const Node& node) const = 0;
 
-  /// Whether the node's int8 form can write float, which saves a rounding when only float follows.
+  /// Whether the node's static int8 form can write float, which saves a rounding when only float
+  /// follows. A dynamic product always can.
   [[nodiscard]] virtual bool writesFloat(const Node& node) const = 0;
 
   /// Whether a function of one int8 tensor may become a lookup.

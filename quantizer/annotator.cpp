@@ -274,7 +274,8 @@ class Annotator {
                          context_.isCalibrated() && !hazards_.mustStayExact(node) &&
                          !hasExactReader(node);
     const Node& writer = role == Role::Activation ? *node.operand(0) : node;
-    return isRead || isAsked || !target_.writesFloat(writer) ? Spec(specOfReader(node)) : Spec();
+    const bool writesFloat = roleOf(writer) == Role::Dynamic || target_.writesFloat(writer);
+    return isRead || isAsked || !writesFloat ? Spec(specOfReader(node)) : Spec();
   }
 
   [[nodiscard]] Annotation annotationOf(Node& node) const {
