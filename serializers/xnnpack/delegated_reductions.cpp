@@ -73,7 +73,7 @@ Result<Wire> adaptivePool(Subgraph& graph, const Wire& x, const Shape& shape) {
 Result<Wire> int8GlobalAverage(Delegate& delegate, const Node& node) {
   const auto& [op, params] = *node.as<Q8<AdaptiveAvgPoolOp>>();
   if (op.height != 1 || op.width != 1 || isFloat(params.dtype))
-    return makeError("XNNPACK's int8 averages cover whole images, and write int8");
+    return makeError("XNNPACK's int8 averages need a whole image and an int8 result");
   Q8C_TRY(checkScaleRatio(params.aScale / params.scale, -8, 8));
   const Wire x = Q8C_TRY(delegate.read(*node.operand(0), Levels{params.aScale, params.aZeroPoint}));
   Subgraph& graph = delegate.subgraph();

@@ -94,6 +94,7 @@ void legalize(Graph& graph, const Evaluator& evaluator) {
     return floats.ok() ? rewriter.constant(*floats) : nullptr;
   };
   applyPatternsOnce(graph, {dequantizeWeight, expandActivation, expandDynamicRound});
+  refineAttention(graph);
   legalizeMasks(graph, evaluator);
 }
 

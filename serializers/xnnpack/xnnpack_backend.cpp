@@ -53,8 +53,11 @@ class XnnpackBackend final : public Backend {
 
   [[nodiscard]] bool fusesClamp(const Node& node) const override { return hasInt8Form(node); }
 
-  /// XNNPACK's static ops write int8 only.
-  [[nodiscard]] bool writesFloat(const Node& node) const override { return isEmbedding(node); }
+  /// XNNPACK's static ops write int8 only. A global average that only float ops read goes back to
+  /// float, which costs little, while a range for so few elements would often clip them.
+  [[nodiscard]] bool writesFloat(const Node& node) const override {
+    return isEmbedding(node) || node.is<AdaptiveAvgPoolOp>();
+  }
 
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override {
     if (!hasPackedWeight(product)) return std::nullopt;
