@@ -14,6 +14,11 @@ class Arithmetic {
     if (fn == Not)
       return x.type == Type::Bool ? out_.op("Not", x)
                                   : out_.cast(out_.op("BitwiseNot", out_.widened(x)), x.type);
+    if (fn == Sign && x.type == out_.real()) {
+      // ONNX's Sign keeps a NaN.
+      return sub(out_.cast(less(number(0, x), x), x.type),
+                 out_.cast(less(x, number(0, x)), x.type));
+    }
     if (!plainOpOf(fn).empty()) return out_.cast(out_.op(plainOpOf(fn), out_.widened(x)), x.type);
     switch (fn) {
       case Trunc:

@@ -38,6 +38,7 @@ std::optional<std::string> QdqBackend::whyNotFused(const Node& q8) const {
   }
   if (isFloat(q8.dtype()) && !writesFloat(q8))
     return "its result is not quantized, which its int8 form needs; compile the float model";
+  if (elementCount(q8.operand(0)->shape()) == 0) return "it has no work; nothing to change";
   const auto underflows = [&](float scale) { return !std::isnormal(scale * parts.params.aScale); };
   if (isProduct(q8) && llvm::any_of(parts.params.bScales, underflows))
     return "the product of its scales is beyond the range of float; check the calibration data";

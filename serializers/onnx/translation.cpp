@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "serializers/backend.h"
@@ -72,7 +73,22 @@ std::string describeLimits(const Graph& graph) {
   return limits.empty() ? "" : "Valid only if " + joinWithCommas(limits);
 }
 
+/// The value of every element, if the op has nothing to compute. ONNX Runtime mishandles such ops.
+std::optional<double> trivialResultOf(const Node& node) {
+  if (elementCount(node.shape()) == 0) return 0;
+  if (node.operands().empty() || elementCount(node.operand(0)->shape()) != 0) return std::nullopt;
+  const auto* reduce = node.as<ReduceOp>();
+  if (reduce && reduce->fn == ReduceFn::Mean) return std::nan("");
+  return node.is<IntMatmulOp>() ? std::optional(0.0) : std::nullopt;
+}
+
 Held translateOp(Translation& out, const Node& node) {
+  if (const std::optional<double> value = trivialResultOf(node)) {
+    const Value zeros = out.opAs(Type::Float, "ConstantOfShape", out.sizes(node.shape()));
+    const Value typed = out.cast(zeros, out.typeOf(node.dtype()));
+    return {*value == 0 ? typed : out.op("Add", {typed, out.scalarLike(*value, typed)}),
+            plainFrame(node.rank())};
+  }
   for (const auto family : {translateElementwise, translateMovement, translateProduct,
                             translateQuantization, translateReduction, translateWindow}) {
     if (std::optional<Held> held = family(out, node)) return std::move(*held);
