@@ -3,6 +3,8 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/formatting.h"
+
 namespace q8c {
 namespace {
 
@@ -45,6 +47,8 @@ Result<std::vector<StageTime>> describeStages(Session& session,
       stage.ops += fmt::format("{}{}", stage.ops.empty() ? "" : " + ", listed[step].op.name());
       stage.macs += std::llround(static_cast<double>(macs[step]) * session.shareOf(step));
     }
+    if (listed[steps[0]].isOnVulkan && !session.program().deviceName().empty())
+      stage.ops = fmt::format("a Vulkan partition of {}", counted(steps.size(), "step"));
   };
   Q8C_TRY(session.profile(inputs, describe));
   return stages;
