@@ -11,7 +11,13 @@ import onnxruntime
 import onnxruntime_qnn
 
 # QNN's number for each SoC, and the version of its HTP.
-SOCS = {"SM8450": (36, 69), "SM8475": (42, 69), "SM8550": (43, 73), "SM8650": (57, 75), "SM8750": (69, 79)}
+SOCS = {
+    "SM8450": (36, 69),
+    "SM8475": (42, 69),
+    "SM8550": (43, 73),
+    "SM8650": (57, 75),
+    "SM8750": (69, 79),
+}
 
 
 def write_context(model: Path, output: Path, soc: str, allow_cpu: bool) -> None:

@@ -130,7 +130,9 @@ def main():
     excused = Counter()
     case_count = 0
     with tempfile.TemporaryDirectory() as scratch:
-        run = functools.partial(replay, args.q8c, folder=Path(scratch) / "graph", backend=args.backend)
+        run = functools.partial(
+            replay, args.q8c, folder=Path(scratch) / "graph", backend=args.backend
+        )
         for op in ops:
             calls = [
                 call for source in sources if op in source for call in pickle.loads(source[op])

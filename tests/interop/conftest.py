@@ -32,7 +32,9 @@ class Q8c:
         document = {
             "symbols": symbols or {},
             "inputs": [{"name": name, "shape": shape} for name, shape in inputs.items()],
-            "nodes": [{"name": name, "op": f"aten.{op}", "args": args} for name, op, *args in nodes],
+            "nodes": [
+                {"name": name, "op": f"aten.{op}", "args": args} for name, op, *args in nodes
+            ],
             "outputs": list(outputs),
         }
         if weights:

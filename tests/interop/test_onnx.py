@@ -26,7 +26,9 @@ class Session:
         options.log_severity_level = 3
         options.optimized_model_filepath = str(program.with_name("optimized.onnx"))
         self.session = onnxruntime.InferenceSession(program, options)
-        self.ops = Counter(n.op_type for n in onnx.load(options.optimized_model_filepath).graph.node)
+        self.ops = Counter(
+            n.op_type for n in onnx.load(options.optimized_model_filepath).graph.node
+        )
 
     def __call__(self, call):
         names = [port.name for port in self.session.get_inputs()]
@@ -59,7 +61,19 @@ def weight_types(program):
 
 
 @pytest.mark.parametrize(
-    "name", ["aliasing", "branches", "conversions", "guarded", "images", "items", "products", "promotion", "sizes", "strided"]
+    "name",
+    [
+        "aliasing",
+        "branches",
+        "conversions",
+        "guarded",
+        "images",
+        "items",
+        "products",
+        "promotion",
+        "sizes",
+        "strided",
+    ],
 )
 def test_float_and_integer_ops(q8c, name):
     model = q8c.archives / f"{name}.pt2"
@@ -120,7 +134,11 @@ def test_a_layer_that_is_kept_in_float_stays_so(q8c, normal):
 
 
 def test_a_product_with_float_and_int8_readers_is_fused(q8c, normal):
-    nodes = [("a", "linear", "x", "w", "b"), ("y", "linear", "a", "w", "b"), ("z", "softmax.int", "a", 1)]
+    nodes = [
+        ("a", "linear", "x", "w", "b"),
+        ("y", "linear", "a", "w", "b"),
+        ("z", "softmax.int", "a", 1),
+    ]
     model = q8c.graph({"x": [8, 16]}, nodes, {"w": normal(16, 16) / 8, "b": normal(16)}, ["y", "z"])
     calls = [{"x": normal(8, 16)}]
     session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
@@ -129,9 +147,16 @@ def test_a_product_with_float_and_int8_readers_is_fused(q8c, normal):
 
 
 @pytest.mark.parametrize("bias", [None, "b", "c"])
-@pytest.mark.parametrize("after", [("relu", "a"), ("hardtanh", "a"), ("tanh", "a"), ("add.Tensor", "a", "e")])
+@pytest.mark.parametrize(
+    "after", [("relu", "a"), ("hardtanh", "a"), ("tanh", "a"), ("add.Tensor", "a", "e")]
+)
 def test_what_follows_a_product_leaves_it_in_int8(q8c, normal, bias, after):
-    nodes = [("e", "exp", "c"), ("a", "linear", "x", "w", bias), ("z", *after), ("y", "cumsum", "z", 0)]
+    nodes = [
+        ("e", "exp", "c"),
+        ("a", "linear", "x", "w", bias),
+        ("z", *after),
+        ("y", "cumsum", "z", 0),
+    ]
     model = q8c.graph({"x": [8, 16], "c": [16]}, nodes, {"w": normal(16, 16) / 8, "b": normal(16)})
     calls = [{"x": normal(8, 16), "c": normal(16)}]
     session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
@@ -164,10 +189,24 @@ numpy.savez("ones.npz", *session.run(None, feed))
 )
 def test_nothing_saturates_on_avx2_without_vnni(q8c, normal):
     """The largest activations meet neighbouring weights that are as large as the bound allows."""
-    shapes = {"rgb": (8, 3, 3, 3), "wide": (8, 16, 3, 3), "grouped": (8, 3, 3, 3), "depthwise": (16, 1, 3, 3), "linear": (16, 67), "tied": (67, 16)}
+    shapes = {
+        "rgb": (8, 3, 3, 3),
+        "wide": (8, 16, 3, 3),
+        "grouped": (8, 3, 3, 3),
+        "depthwise": (16, 1, 3, 3),
+        "linear": (16, 67),
+        "tied": (67, 16),
+    }
     weights = {f"w_{name}": normal(*shape) ** 4 for name, shape in shapes.items()}
     weights |= {"w_even": np.ones((16, 67)), "w_batch": np.ones((2, 67, 16))}
-    inputs = {"x3": [1, 3, 8, 8], "x6": [1, 6, 8, 8], "x16": [1, 16, 8, 8], "rows": [5, 67], "row": [1, 67], "columns": [67, 9]}
+    inputs = {
+        "x3": [1, 3, 8, 8],
+        "x6": [1, 6, 8, 8],
+        "x16": [1, 16, 8, 8],
+        "rows": [5, 67],
+        "row": [1, 67],
+        "columns": [67, 9],
+    }
     nodes = [
         ("rgb", "conv2d", "x3", "w_rgb"),
         ("wide", "conv2d", "x16", "w_wide"),

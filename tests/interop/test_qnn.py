@@ -43,7 +43,11 @@ def check_accepted(q8c, model, flags, calls):
     "nodes",
     [
         [("y", "matmul", "a", "b")],
-        [("rows", "view", "a", [64, 16]), ("mm", "mm", "rows", "b"), ("y", "view", "mm", [1, 4, 16, 16])],
+        [
+            ("rows", "view", "a", [64, 16]),
+            ("mm", "mm", "rows", "b"),
+            ("y", "view", "mm", [1, 4, 16, 16]),
+        ],
     ],
     ids=["matmul", "view_and_mm"],
 )
@@ -58,13 +62,17 @@ def test_matmul(q8c, normal, nodes, is_constant, flags):
 @pytest.mark.parametrize("name", ["mobile_net", "encoder"])
 def test_networks(q8c, name, flags):
     model = q8c.archives / f"{name}.pt2"
-    check_accepted(q8c, model, flags, [{"x": np.load(model.with_suffix(".npz"))["x"].astype(np.float32)}])
+    check_accepted(
+        q8c, model, flags, [{"x": np.load(model.with_suffix(".npz"))["x"].astype(np.float32)}]
+    )
 
 
 def test_a_declined_op_is_reported_and_left_to_the_cpu(q8c, normal):
     nodes = [("a", "linear", "x", "w"), ("b", "tan", "a"), ("y", "linear", "b", "w")]
     model = q8c.graph({"x": [4, 8]}, nodes, {"w": normal(8, 8) / 16})
-    program, report = q8c.compile(model, "m.onnx", "--backend=qnn", calibration=[{"x": normal(4, 8)}])
+    program, report = q8c.compile(
+        model, "m.onnx", "--backend=qnn", calibration=[{"x": normal(4, 8)}]
+    )
     assert [node["backend"] for node in report["nodes"]] == ["qnn", "onnx", "qnn"]
     assert make_context(program, "--allow-cpu").returncode == 0
 
