@@ -105,6 +105,9 @@ Status checkScaleRatio(double ratio, int low, int high) {
                    ratio, low, high);
 }
 
-Error lacks(const Node& node) { return makeError("XNNPACK has no {}", functionName(node)); }
+Error lacks(const Node& node) {
+  return makeError("XNNPACK has no {}",
+                   node.is<Q8EmbeddingOp>() ? "embedding" : functionName(node));
+}
 
 }  // namespace q8c::xnnpack

@@ -7,13 +7,17 @@ namespace {
 using xnn::Operation;
 
 std::optional<Operation> operationFor(UnaryFn fn) {
-  static const std::map<UnaryFn, Operation> operations{
-      {UnaryFn::Abs, Operation::Abs},         {UnaryFn::Neg, Operation::Negate},
-      {UnaryFn::Floor, Operation::Floor},     {UnaryFn::Ceil, Operation::Ceil},
-      {UnaryFn::Sqrt, Operation::Sqrt},       {UnaryFn::Rsqrt, Operation::Rsqrt},
-      {UnaryFn::Exp, Operation::Exp},         {UnaryFn::Log, Operation::Log},
-      {UnaryFn::Tanh, Operation::Tanh},       {UnaryFn::Gelu, Operation::Gelu},
-      {UnaryFn::Sigmoid, Operation::Sigmoid}, {UnaryFn::Hardswish, Operation::Hardswish}};
+  static const std::map<UnaryFn, Operation> operations{{UnaryFn::Abs, Operation::Abs},
+                                                       {UnaryFn::Neg, Operation::Negate},
+                                                       {UnaryFn::Floor, Operation::Floor},
+                                                       {UnaryFn::Ceil, Operation::Ceil},
+                                                       {UnaryFn::Sqrt, Operation::Sqrt},
+                                                       {UnaryFn::Exp, Operation::Exp},
+                                                       {UnaryFn::Log, Operation::Log},
+                                                       {UnaryFn::Tanh, Operation::Tanh},
+                                                       {UnaryFn::Gelu, Operation::Gelu},
+                                                       {UnaryFn::Sigmoid, Operation::Sigmoid},
+                                                       {UnaryFn::Hardswish, Operation::Hardswish}};
   const auto found = operations.find(fn);
   return found == operations.end() ? std::nullopt : std::optional(found->second);
 }
@@ -33,6 +37,9 @@ Result<Wire> delegateUnary(Delegate& delegate, const Node& node, UnaryFn fn) {
   if (const std::optional<Operation> operation = operationFor(fn))
     return graph.unary(*operation, x);
   if (fn == UnaryFn::Reciprocal) return graph.binary(Operation::Divide, delegate.scalar(1), x);
+  // XNNPACK's own rsqrt gives NaN for 0.
+  if (fn == UnaryFn::Rsqrt)
+    return graph.binary(Operation::Divide, delegate.scalar(1), graph.unary(Operation::Sqrt, x));
   if (fn != UnaryFn::Elu) return lacks(node);
   Wire result = graph.declare(x.shape);
   graph.addNode(Operation::Elu, xnn::CreateElu(graph.builder(), 1, x.id, result.id));

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "serializers/xnnpack/portable.h"
 
 namespace q8c::xnnpack {
@@ -20,6 +22,38 @@ Slot emitUnary(Portable& portable, UnaryFn fn, const Slot& x) {
       // legalize() has left only functions that are named as their kernels are.
       return portable.unary(fmt::format("{}.out", nameOf(fn)), x);
   }
+}
+
+/// The kernel would divide in floating point, which is inexact for large integers.
+Slot truncatedQuotient(Portable& portable, const Slot& a, const Slot& b) {
+  const Slot floor = portable.binary(BinaryFn::FloorDiv, a, b);
+  const Slot isInexact =
+      portable.compare(CompareFn::NotEqual, portable.binary(BinaryFn::Mul, floor, b), a);
+  const Slot isNegative = portable.compare(CompareFn::Less, floor, portable.scalar(a.dtype, 0));
+  const Slot wentDown = portable.binary(BinaryFn::And, isInexact, isNegative);
+  return portable.binary(BinaryFn::Add, floor, portable.cast(wentDown, a.dtype));
+}
+
+/// Likewise for powers, so this squares the base for each bit that the exponent may have.
+Slot integerPower(Portable& portable, const Slot& base, const Slot& exponent, const Tensor* known) {
+  const auto number = [&](double value) { return portable.scalar(base.dtype, value); };
+  int bits = static_cast<int>(8 * byteWidth(base.dtype)) - (base.dtype == DType::Uint8 ? 0 : 1);
+  const bool isPositive = known && known->elements() == 1 && known->valueAt(0) >= 1;
+  if (isPositive) bits = std::min(bits, std::ilogb(known->valueAt(0)) + 1);
+  Slot result = number(1);
+  Slot square = base;
+  for (int bit = 0; bit < bits; ++bit) {
+    if (bit > 0) square = portable.binary(BinaryFn::Mul, square, square);
+    const Slot isSet = portable.cast(
+        portable.binary(BinaryFn::And, exponent, number(std::ldexp(1, bit))), DType::Bool);
+    result = portable.where(isSet, portable.binary(BinaryFn::Mul, result, square), result);
+  }
+  if (isPositive || base.dtype == DType::Uint8) return result;
+  // A negative power is 0, except of 1 and -1.
+  const Slot vanishes = portable.binary(
+      BinaryFn::And, portable.compare(CompareFn::Less, exponent, number(0)),
+      portable.compare(CompareFn::NotEqual, portable.unary("abs.out", base), number(1)));
+  return portable.where(vanishes, number(0), result);
 }
 
 Slot emitQuantize(Portable& portable, const QuantizeOp& op, const Slot& x) {
@@ -57,14 +91,14 @@ Slot Portable::binary(BinaryFn fn, const Slot& a, const Slot& b) {
     case BinaryFn::FloorDiv:
       return method_.call("div.out_mode", {a, b, std::string("floor")}, type);
     case BinaryFn::TruncDiv:
+      if (!isFloat(a.dtype)) return truncatedQuotient(*this, a, b);
       return method_.call("div.out_mode", {a, b, std::string("trunc")}, type);
     case BinaryFn::Remainder:
       if (isFloat(a.dtype)) return call("remainder.Tensor_out");
-      // For integers, that kernel takes the sign of the dividend.
+      // Integers go through the quotients, which are exact and have PyTorch's signs.
       return binary(BinaryFn::Sub, a, binary(BinaryFn::Mul, binary(BinaryFn::FloorDiv, a, b), b));
     case BinaryFn::Fmod:
       if (isFloat(a.dtype)) return call("fmod.Tensor_out");
-      // And this one computes in float.
       return binary(BinaryFn::Sub, a, binary(BinaryFn::Mul, binary(BinaryFn::TruncDiv, a, b), b));
     case BinaryFn::Pow:
       return call("pow.Tensor_Tensor_out");
@@ -116,8 +150,11 @@ Slot Portable::dequantize(const Slot& levels, const Slot& scales, int64_t zeroPo
 
 Emitted emitElementwise(Portable& portable, const Node& node, llvm::ArrayRef<Slot> operands) {
   if (const auto* op = node.as<UnaryOp>()) return emitUnary(portable, op->fn, operands[0]);
-  if (const auto* op = node.as<BinaryOp>())
+  if (const auto* op = node.as<BinaryOp>()) {
+    if (op->fn == BinaryFn::Pow && !isFloat(node.dtype()))
+      return integerPower(portable, operands[0], operands[1], node.operand(1)->constant());
     return portable.binary(op->fn, operands[0], operands[1]);
+  }
   if (const auto* op = node.as<CompareOp>())
     return portable.compare(op->fn, operands[0], operands[1]);
   if (const auto* op = node.as<ClampOp>()) return portable.clamp(operands[0], op->min, op->max);
