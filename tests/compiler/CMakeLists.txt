@@ -3,8 +3,8 @@ q8c_add_test(compiler
           graph_test.cpp graphs.cpp hazards_test.cpp images_test.cpp int8_ports_test.cpp
           labels_test.cpp methods_test.cpp networks.cpp observer_test.cpp onnx_test.cpp
           ops_page_test.cpp partition_test.cpp
-          pipeline_test.cpp programs_test.cpp recipe_test.cpp statistics_test.cpp
-  LIBRARIES q8c_compiler nlohmann_json::nlohmann_json)
+          pipeline_test.cpp programs_test.cpp recipe_test.cpp statistics_test.cpp xnnpack_test.cpp
+  LIBRARIES q8c_compiler q8c_pte_schema nlohmann_json::nlohmann_json)
 add_dependencies(compiler_test q8c)
 set_source_files_properties(cli_test.cpp eval_command_test.cpp PROPERTIES
   COMPILE_DEFINITIONS Q8C_COMMAND="$<TARGET_FILE:q8c>")

@@ -1,0 +1,209 @@
+"""--backend xnnpack, through ExecuTorch's runtime. Its quantized kernels stay unloaded."""
+
+import numpy as np
+import pytest
+import torch
+from executorch.runtime import Runtime, Verification
+
+
+def sqnr_db(want, got):
+    noise = np.square(want - got, dtype=np.float64).sum()
+    return 10 * np.log10(np.square(want, dtype=np.float64).sum() / noise) if noise else np.inf
+
+
+class Method:
+    def __init__(self, program):
+        # By path, as the runtime then unmaps whatever it has loaded.
+        self.program = Runtime.get().load_program(
+            program, verification=Verification.InternalConsistency
+        )
+        self.method = self.program.load_method("forward")
+
+    def __call__(self, call):
+        inputs = [torch.from_numpy(np.array(array, order="C")) for array in call.values()]
+        return [output.numpy().copy() for output in self.method.execute(inputs)]
+
+    def check(self, q8c, model, calls, least_db):
+        for call, wanted in zip(calls, q8c.run(model, calls), strict=True):
+            for want, got in zip(wanted, self(call), strict=True):
+                assert (got.dtype, got.shape) == (want.dtype, want.shape)
+                if want.dtype == np.float32:
+                    assert sqnr_db(want, got) >= least_db
+                else:
+                    assert np.array_equal(want, got)
+
+
+def stored_calls(q8c, name):
+    if not (path := q8c.archives / f"{name}.calls.npz").exists():
+        return [dict(np.load(q8c.archives / f"{name}.npz"))]
+    calls = {}
+    for key, array in np.load(path).items():
+        kind, call, index = key.split("/")
+        if kind == "input":
+            calls.setdefault(call, {})[f"arr_{index}"] = array
+    return list(calls.values())
+
+
+def is_all_int8(report):
+    products = [node for node in report["nodes"] if node.get("macs")]
+    assert products
+    return all((node["precision"], node["backend"]) == ("int8", "xnnpack") for node in products)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "aliasing",
+        "branches",
+        "conversions",
+        "guarded",
+        "images",
+        "items",
+        "products",
+        "promotion",
+        "sizes",
+        "strided",
+    ],
+)
+def test_float_and_integer_ops(q8c, name):
+    model = q8c.archives / f"{name}.pt2"
+    program, _ = q8c.compile(model, "m.pte", "--mode=float")
+    Method(program).check(q8c, model, stored_calls(q8c, name), 90)
+
+
+@pytest.mark.parametrize("name", ["static", "qat", "unsigned", "affine", "dynamic"])
+def test_models_that_pt2e_quantized(q8c, name):
+    model = q8c.archives / f"pt2e_{name}.pt2"
+    program, _ = q8c.compile(model, "m.pte")
+    Method(program).check(q8c, model, stored_calls(q8c, f"pt2e_{name}"), 30)
+
+
+@pytest.mark.parametrize("mode", ["auto", "static"])
+@pytest.mark.parametrize("name", ["mobile_net", "encoder"])
+def test_every_product_runs_in_int8_in_the_delegate(q8c, name, mode):
+    model = q8c.archives / f"{name}.pt2"
+    calls = [{"x": np.load(model.with_suffix(".npz"))["x"].astype(np.float32)}]
+    program, report = q8c.compile(model, "m.pte", "--mode", mode, calibration=calls)
+    assert is_all_int8(report)
+    Method(program).check(q8c, model, calls, 20)
+
+
+def test_products_without_calibration_are_dynamic(q8c, normal):
+    nodes = [
+        ("a", "conv2d", "x", "u", "b", [2, 1], [1, 0], [1, 1], 2),
+        ("r", "relu", "a"),
+        ("y", "matmul", "r", "w"),
+    ]
+    weights = {"u": normal(6, 4, 3, 3), "b": normal(6), "w": normal(7, 5)}
+    model = q8c.graph({"x": ["n", 8, 9, 9]}, nodes, weights, symbols={"n": {"max": 5}})
+    program, report = q8c.compile(model, "m.pte")
+    assert is_all_int8(report)
+    calls = [{"x": normal(n, 8, 9, 9) * 10.0**n} for n in (3, 1, 5)]
+    Method(program).check(q8c, model, calls, 33)
+
+
+def test_products_of_activations_and_of_batched_constants(q8c, normal):
+    nodes = [
+        ("broadcast", "matmul", "a", "b"),
+        ("biased", "linear", "a", "b", "bias"),
+        ("batched", "matmul", "a", "w"),
+    ]
+    weights = {"bias": normal(16) + 9, "w": normal(4, 16, 5)}
+    inputs = {"a": [1, 4, 16, 16], "b": [16, 16]}
+    model = q8c.graph(inputs, nodes, weights, [node[0] for node in nodes])
+    calls = [{"a": normal(1, 4, 16, 16) + 1, "b": normal(16, 16) + 1}]
+    program, report = q8c.compile(model, "m.pte", calibration=calls)
+    assert is_all_int8(report)
+    Method(program).check(q8c, model, calls, 28)
+
+
+def test_a_shared_weight_is_packed_for_each_of_its_scales(q8c, normal):
+    nodes = [("y", "linear", "a", "w"), ("z", "linear", "b", "w")]
+    model = q8c.graph({"a": [4, 32], "b": [4, 32]}, nodes, {"w": normal(8, 32)}, ["y", "z"])
+    calls = [{"a": normal(4, 32), "b": 50 * np.abs(normal(4, 32))}]
+    program, _ = q8c.compile(model, "m.pte", "--mode=static", calibration=calls)
+    Method(program).check(q8c, model, calls, 30)
+
+
+def test_sizes_are_computed_and_checked_in_each_call(q8c, normal):
+    nodes = [
+        ("turned", "flip", "x", [1]),
+        ("joined", "cat", ["x", "turned"], 1),
+        ("part", "slice.Tensor", "joined", 2, 1, 7),
+        ("product", "linear", "part", "w"),
+        ("normed", "layer_norm", "product", [4]),
+        ("y", "add.Tensor", "normed", "rows"),
+    ]
+    inputs = {"x": ["m", "2*n + 1", 8], "rows": ["m", 1, 4]}
+    symbols = {"m": {"max": 4}, "n": {"max": 5}}
+    model = q8c.graph(inputs, nodes, {"w": normal(4, 6)}, ["y", "x", "y", "w"], symbols)
+    method = Method(q8c.compile(model, "m.pte", "--mode=float")[0])
+    sizes = [(2, 7), (1, 3), (4, 11), (3, 5)]
+    method.check(
+        q8c, model, [{"x": normal(m, n, 8), "rows": normal(m, 1, 4)} for m, n in sizes], 90
+    )
+    # An even length, a length beyond its range, and batch sizes that differ.
+    for x, rows in [((2, 4), 2), ((1, 13), 1), ((2, 3), 1)]:
+        method = Method(q8c.folder / "m.pte")
+        with pytest.raises(RuntimeError):
+            method({"x": normal(*x, 8), "rows": normal(rows, 1, 4)})
+
+
+@pytest.mark.parametrize("mask", ["keeps", "bias"])
+def test_a_row_that_attends_to_nothing_gives_zeros(q8c, normal, mask):
+    nodes = [
+        ("keeps", "gt.Scalar", "bias", -1e30),
+        ("y", "scaled_dot_product_attention", "x", "x", "x", mask),
+    ]
+    model = q8c.graph({"x": [1, 2, 4, 8], "bias": [4, 4]}, nodes)
+    bias = np.where(np.tri(4, k=-1, dtype=bool), normal(4, 4), -np.inf).astype(np.float32)
+    calls = [{"x": normal(1, 2, 4, 8), "bias": bias}]
+    method = Method(q8c.compile(model, "m.pte", "--mode=float")[0])
+    method.check(q8c, model, calls, 90)
+    assert not method(calls[0])[0][:, :, 0].any()
+
+
+def test_small_probabilities_of_long_rows_are_not_lost(q8c, normal):
+    nodes = [("p", "softmax.int", "scores", 1), ("y", "matmul", "p", "values")]
+    model = q8c.graph({"scores": [8, 512], "values": [512, 16]}, nodes)
+    # One token takes about half, and each of the others a quarter of a step.
+    scores = 0.1 * normal(8, 512) + 6 * np.eye(8, 512, dtype=np.float32)
+    calls = [{"scores": scores, "values": normal(512, 16) + 2}]
+    program, report = q8c.compile(model, "m.pte", calibration=calls)
+    assert is_all_int8(report)
+    Method(program).check(q8c, model, calls, 40)
+
+
+def test_a_tied_table_is_stored_once_and_checks_its_indices(q8c, normal):
+    nodes = [
+        ("ids", "argmax", "x", 1),
+        ("rows", "embedding", "w", "ids"),
+        ("y", "linear", "rows", "w"),
+    ]
+    table = normal(500, 128)
+    model = q8c.graph({"x": [3, 501]}, nodes, {"w": table})
+    program, _ = q8c.compile(model, "m.pte")
+    assert program.stat().st_size < 1.3 * table.size
+    method = Method(program)
+    method.check(q8c, model, [{"x": np.eye(3, 501, 497, np.float32)}], 35)
+    with pytest.raises(RuntimeError):
+        method({"x": np.eye(3, 501, 498, np.float32)})
+
+
+def test_large_integers_stay_exact(q8c, normal):
+    nodes = [
+        ("small", "to.dtype", "x", "int64"),
+        ("large", "pow.Tensor_Scalar", "small", 13),
+        ("rest", "fmod.Scalar", "large", -1000),
+        ("modulus", "remainder.Scalar", "large", -1000),
+    ]
+    model = q8c.graph({"x": [64]}, nodes, outputs=["large", "rest", "modulus"])
+    program, _ = q8c.compile(model, "m.pte")
+    Method(program).check(q8c, model, [{"x": 20 * normal(64)}], np.inf)
+
+
+def test_sorting_is_stable(q8c, normal):
+    nodes = [(["y", "order"], "cummax", "x", 1), ("ranks", "argsort", "x", 1, True)]
+    model = q8c.graph({"x": [2, 70]}, nodes, outputs=["y", "order", "ranks"])
+    program, _ = q8c.compile(model, "m.pte")
+    Method(program).check(q8c, model, [{"x": normal(2, 70).round()}], np.inf)
