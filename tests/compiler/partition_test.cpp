@@ -52,12 +52,15 @@ Graph randomSums(unsigned seed) {
 /// The most times that any path enters the delegate, which no partitioning can beat.
 int mostEntries(const Graph& graph) {
   llvm::DenseMap<const Node*, int> entries;
-  const auto isDelegated = [](const Node& node) { return node.op() && !PickyTarget().whyDeclined(node); };
+  const auto isDelegated = [](const Node& node) {
+    return node.op() && !PickyTarget().whyDeclined(node);
+  };
   int most = 0;
   for (const Node& node : graph) {
     int own = 0;
     for (const Node* operand : node.operands())
-      own = std::max(own, entries.lookup(operand) + (isDelegated(node) && !isDelegated(*operand) ? 1 : 0));
+      own = std::max(
+          own, entries.lookup(operand) + (isDelegated(node) && !isDelegated(*operand) ? 1 : 0));
     most = std::max(most, entries[&node] = own);
   }
   return most;
@@ -84,7 +87,8 @@ TEST_CASE("partitions run in order, and are as few as can be") {
     }
     REQUIRE(count == 30);
     for (const Node* output : graph.outputs()) REQUIRE(shared.contains(output->operand(0)));
-    REQUIRE(std::ranges::count_if(result.partitions, &Partition::isDelegated) == mostEntries(graph));
+    REQUIRE(std::ranges::count_if(result.partitions, &Partition::isDelegated) ==
+            mostEntries(graph));
   }
 }
 
