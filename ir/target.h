@@ -51,6 +51,8 @@ class Target {
     bool hasIntegerBias = false;
     /// Whether a constant has one scale, and not one for each output channel.
     bool needsOneScale = false;
+    /// Whether the default observer must clip neither the operands nor the result.
+    bool keepsExtremes = false;
   };
   [[nodiscard]] virtual WeightLimits weightLimits(const Node& /*product*/) const { return {}; }
 

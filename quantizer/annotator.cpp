@@ -48,6 +48,7 @@ class Annotator {
     for (Node* node : nodes) followOperands(*node);
     for (Node* node : llvm::reverse(nodes)) followUsers(*node);
     for (const Node* node : llvm::reverse(nodes)) traceSymmetry(*node);
+    for (const Node* node : llvm::reverse(nodes)) traceExtremes(*node);
     Annotations annotations;
     for (Node* node : nodes) {
       if (roleOf(*node) == Role::None) continue;
@@ -225,9 +226,22 @@ class Annotator {
     }
   }
 
+  /// In attention, the rare large values are the ones that decide, so clipping costs more than its
+  /// squared error says.
+  void traceExtremes(const Node& node) {
+    if (roleOf(node) == Role::Arithmetic && isProduct(node) &&
+        target_.weightLimits(node).keepsExtremes) {
+      unclipped_.insert({&node, node.operand(0), node.operand(1)});
+    } else if (roleOf(node) == Role::Movement && unclipped_.contains(&node)) {
+      unclipped_.insert(node.operands().begin(), node.operands().end());
+    }
+  }
+
   [[nodiscard]] QuantSpec activationSpec(const Node& value, const Settings& settings) const {
     QuantSpec spec = settings.activationSpec();
     spec.symmetric = spec.symmetric || symmetric_.contains(&value);
+    if (spec.observer == ObserverKind::Histogram && unclipped_.contains(&value))
+      spec.observer = ObserverKind::MinMax;
     return spec;
   }
 
@@ -299,6 +313,7 @@ class Annotator {
   llvm::DenseMap<const Node*, Role> roles_;
   llvm::DenseMap<const Node*, const Node*> tableArguments_;
   llvm::DenseSet<const Node*> symmetric_;
+  llvm::DenseSet<const Node*> unclipped_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
+
 #include "ir/op_traits.h"
 #include "ir/rewriter.h"
 #include "serializers/xnnpack/delegate.h"
@@ -10,72 +12,136 @@ namespace {
 
 /// In shorter rows, few probabilities are small enough to be lost.
 constexpr int64_t kShortestRow = 32;
-constexpr QuantizeOp kCoarse{.scale = 1.0F / UINT8_MAX, .zeroPoint = INT8_MIN};
-/// For what that leaves, which is half a step at most.
-constexpr QuantizeOp kFine{.scale = kCoarse.scale / UINT8_MAX};
+constexpr Levels kProbabilities{1.0F / UINT8_MAX, INT8_MIN};
+/// Most results are averages of many values, and far smaller than the few that are not.
+constexpr float kMagnification = 4;
 
-/// Gives the value behind any reshapes and permutes, which it lists from the last to the first.
-Node* skipMoves(Node* value, std::vector<const Node*>& moves) {
-  for (; value->is<ReshapeOp, PermuteOp>() && value->soleUser(); value = value->operand(0))
-    moves.push_back(value);
-  return value;
-}
-
-Node* repeatMoves(Node* value, llvm::ArrayRef<const Node*> moves, Rewriter& rewriter) {
-  for (const Node* move : llvm::reverse(moves)) {
-    value = rewriter.recreate(*move, *move->op(), value);
-    value->floatReason = "it lies between float ops, where int8 would add error; nothing to change";
+/// A value, and the reshapes and permutes that only lead from it to one reader.
+struct Moved {
+  explicit Moved(Node* value) : source(value) {
+    for (; source->is<ReshapeOp, PermuteOp>() && source->soleUser(); source = source->operand(0))
+      moves.push_back(source);
   }
-  return value;
-}
 
-/// The product of the probabilities' remainders, with a scale that no sum can exceed.
-Q8<MatmulOp> fineProductFor(Q8<MatmulOp> product, int64_t longestRow) {
-  Q8Params& params = product.params;
-  const float mass = std::min(static_cast<float>(longestRow) * kCoarse.scale / 2, 1.0F);
-  params.aScale = kFine.scale;
-  params.aZeroPoint = kFine.zeroPoint;
-  params.scale = mass * params.bScales[0];
-  params.zeroPoint = 0;
-  return product;
-}
+  /// Moves floats in the same way.
+  Node* repeatOn(Node* value, Rewriter& rewriter) const {
+    for (const Node* move : llvm::reverse(moves)) {
+      value = rewriter.recreate(*move, *move->op(), value);
+      value->floatReason =
+          "it lies between float ops, where int8 would add error; nothing to change";
+    }
+    return value;
+  }
 
-/// dequantize(quantize(p) @ v) -> dequantize(coarse(p) @ v) + dequantize(fine(p - coarse(p)) @ v).
-Node* splitProbabilities(Node& root, Rewriter& rewriter) {
-  if (!root.is<DequantizeOp>()) return nullptr;
-  std::vector<const Node*> movesAfter;
-  const Node& node = *skipMoves(root.operand(0), movesAfter);
+  Node* source;
+  std::vector<const Node*> moves;
+};
+
+struct Rounded {
+  Node* value;
+  Levels levels;
+};
+
+/// Replaces probabilities @ values by a sum of int8 products.
+class Refinement {
+ public:
+  Refinement(const Node& product, Rewriter& rewriter)
+      : product_(product), op_(*product.as<Q8<MatmulOp>>()), rewriter_(rewriter) {}
+
+  Node* rewrite(Node* probabilities, int64_t longestRow) {
+    const Levels valueLevels{op_.params.bScales[0], 0};
+    Node* values = exactValues();
+    const Rounded p = round(probabilities, kProbabilities);
+    const Rounded v =
+        values ? round(values, valueLevels) : Rounded{product_.operand(1), valueLevels};
+    // The remainders' products get scales that no sum can exceed.
+    const float lostMass = std::min(static_cast<float>(longestRow) * p.levels.scale / 2, 1.0F);
+    Node* main = mainProduct(p, v);
+    Node* sum =
+        add(main, multiply(remainder(probabilities, p), v, {lostMass * valueLevels.scale, 0}));
+    if (!values) return sum;
+    return add(sum, multiply(p, remainder(values, v), {valueLevels.scale / INT8_MAX, 0}));
+  }
+
+ private:
+  /// The second operand before it was rounded, or null if no op has it in float.
+  Node* exactValues() {
+    const Moved values(product_.operand(1));
+    const Node& source = *values.source;
+    if (source.is<QuantizeOp>()) return values.repeatOn(source.operand(0), rewriter_);
+    if (!source.is<DynamicQ8<MatmulOp>>() || !source.soleUser()) return nullptr;
+    DynamicQ8<MatmulOp> projection = *source.as<DynamicQ8<MatmulOp>>();
+    projection.product.params.dtype = DType::Float32;
+    return values.repeatOn(rewriter_.recreate(source, projection, source.operands()), rewriter_);
+  }
+
+  /// The product again at a finer scale, and from the first only what that clips.
+  Node* mainProduct(const Rounded& p, const Rounded& v) {
+    Node* whole = multiply(p, v, *resultLevelsOf(op_.params));
+    const Levels fine{op_.params.scale / kMagnification, 0};
+    Node* covered = rewriter_.create(ClampOp{fine.real(INT8_MIN), fine.real(INT8_MAX)}, whole);
+    Node* clipped = rewriter_.create(BinaryOp{BinaryFn::Sub}, {whole, covered});
+    return add(multiply(p, v, fine), clipped);
+  }
+
+  Rounded round(Node* x, Levels levels) {
+    return {rewriter_.create(QuantizeOp{levels.scale, levels.zeroPoint}, x), levels};
+  }
+
+  Node* dequantize(const Rounded& x) {
+    return rewriter_.create(DequantizeOp{{x.levels.scale}, x.levels.zeroPoint}, x.value);
+  }
+
+  /// What rounding lost, which is half a step at most.
+  Rounded remainder(Node* exact, const Rounded& rounded) {
+    return round(rewriter_.create(BinaryOp{BinaryFn::Sub}, {exact, dequantize(rounded)}),
+                 {rounded.levels.scale / UINT8_MAX, 0});
+  }
+
+  Node* multiply(const Rounded& a, const Rounded& b, Levels result) {
+    const Q8Params params{.aScale = a.levels.scale,
+                          .aZeroPoint = a.levels.zeroPoint,
+                          .bScales = {b.levels.scale},
+                          .dtype = DType::Int8,
+                          .scale = result.scale,
+                          .zeroPoint = result.zeroPoint};
+    return dequantize(
+        {rewriter_.recreate(product_, Q8<MatmulOp>{op_.op, params}, {a.value, b.value}), result});
+  }
+
+  Node* add(Node* a, Node* b) { return rewriter_.create(BinaryOp{BinaryFn::Add}, {a, b}); }
+
+  const Node& product_;
+  const Q8<MatmulOp>& op_;
+  Rewriter& rewriter_;
+};
+
+/// Matches dequantize(quantize(softmax) @ values), reshapes and permutes aside.
+Node* refineProduct(Node& root, Rewriter& rewriter) {
+  if (!root.is<DequantizeOp>() || whyNotDelegated(root)) return nullptr;
+  const Moved result(root.operand(0));
+  const Node& node = *result.source;
   const auto* product = node.as<Q8<MatmulOp>>();
   if (!product || !node.soleUser() || node.operands().size() > 2 || node.operand(1)->constant() ||
-      boundsOf(product->params).clamps() || whyNotDelegated(root))
+      boundsOf(product->params).clamps())
     return nullptr;
-  std::vector<const Node*> movesBefore;
-  const Node& rounded = *skipMoves(node.operand(0), movesBefore);
+  const Moved first(node.operand(0));
   const int64_t longestRow = node.operand(0)->shape().back().range().max;
-  if (!rounded.is<QuantizeOp>() || !softmaxBehind(*rounded.operand(0)) || longestRow < kShortestRow)
+  if (!first.source->is<QuantizeOp>() || !softmaxBehind(*first.source->operand(0)) ||
+      longestRow < kShortestRow)
     return nullptr;
-  Q8<MatmulOp> coarse = *product;
-  coarse.params.aScale = kCoarse.scale;
-  coarse.params.aZeroPoint = kCoarse.zeroPoint;
-  if (!checkScaleRatio(kCoarse.scale * coarse.params.bScales[0] / coarse.params.scale, -32, 8).ok())
+  // Each of the products must be within XNNPACK's limits.
+  const float step = kProbabilities.scale * product->params.bScales[0];
+  if (!checkScaleRatio(step / product->params.scale, -32, 6).ok() ||
+      !std::isnormal(step * kProbabilities.scale) ||
+      !std::isnormal(product->params.scale / kMagnification))
     return nullptr;
-
-  const auto multiply = [&](const Q8<MatmulOp>& op, Node* levels) {
-    Node* sums = rewriter.recreate(node, op, {levels, node.operand(1)});
-    return rewriter.create(DequantizeOp{{op.params.scale}, op.params.zeroPoint}, sums);
-  };
-  Node* exact = repeatMoves(rounded.operand(0), movesBefore, rewriter);
-  Node* levels = rewriter.create(kCoarse, exact);
-  Node* kept = rewriter.create(DequantizeOp{{kCoarse.scale}, kCoarse.zeroPoint}, levels);
-  Node* rest = rewriter.create(kFine, rewriter.create(BinaryOp{BinaryFn::Sub}, {exact, kept}));
-  Node* sum = rewriter.create(
-      BinaryOp{BinaryFn::Add},
-      {multiply(coarse, levels), multiply(fineProductFor(*product, longestRow), rest)});
-  return repeatMoves(sum, movesAfter, rewriter);
+  Node* probabilities = first.repeatOn(first.source->operand(0), rewriter);
+  return result.repeatOn(Refinement(node, rewriter).rewrite(probabilities, longestRow), rewriter);
 }
 
 }  // namespace
 
-void refineAttention(Graph& graph) { applyPatternsOnce(graph, {splitProbabilities}); }
+void refineAttention(Graph& graph) { applyPatternsOnce(graph, {refineProduct}); }
 
 }  // namespace q8c::xnnpack

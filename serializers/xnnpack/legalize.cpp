@@ -48,7 +48,7 @@ Node* expandActivation(Node& root, Rewriter& rewriter) {
     }
     case UnaryFn::Softplus: {
       Node* tail = f(UnaryFn::Log1p, f(UnaryFn::Exp, f(UnaryFn::Neg, f(UnaryFn::Abs, x))));
-      return f(Add, f.clamp(x, 0, kInfinity), tail);
+      return f(Add, f(Max, x, 0.0), tail);
     }
     default:
       return nullptr;

@@ -7,8 +7,8 @@ namespace q8c::xnnpack {
 /// Rewrites the ops that neither XNNPACK nor the portable kernels have into ones that they do.
 void legalize(Graph& graph, const Evaluator& evaluator);
 
-/// XNNPACK has one static scale for attention's probabilities, under which most of a long row would
-/// round to 0. This adds a second int8 product, of what the rounding leaves.
+/// XNNPACK has one static scale each for attention's probabilities, values and results, under which
+/// most of a long row would round to 0. This adds int8 products of what each rounding leaves.
 void refineAttention(Graph& graph);
 
 /// Moves the work on attention's masks from the scores, where XNNPACK could not do it, to the masks

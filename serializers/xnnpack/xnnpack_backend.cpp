@@ -68,8 +68,10 @@ class XnnpackBackend final : public Backend {
   }
 
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
-    return {
-        .needsSymmetry = true, .hasIntegerBias = true, .needsOneScale = !hasPackedWeight(product)};
+    return {.needsSymmetry = true,
+            .hasIntegerBias = true,
+            .needsOneScale = !hasPackedWeight(product),
+            .keepsExtremes = !isConstant(*product.operand(1))};
   }
 
   [[nodiscard]] std::optional<std::string> whyNotFused(const Node& q8) const override {
