@@ -231,7 +231,9 @@ class Annotator {
   void traceExtremes(const Node& node) {
     if (roleOf(node) == Role::Arithmetic && isProduct(node) &&
         target_.weightLimits(node).keepsExtremes) {
-      unclipped_.insert({&node, node.operand(0), node.operand(1)});
+      unclipped_.insert(&node);
+      unclipped_.insert(node.operand(0));
+      unclipped_.insert(node.operand(1));
     } else if (roleOf(node) == Role::Movement && unclipped_.contains(&node)) {
       unclipped_.insert(node.operands().begin(), node.operands().end());
     }
