@@ -96,6 +96,11 @@ Status Program::openDevice(const KernelOptions& options) {
                          : vulkan::Delegate::open(options.device);
   if (delegate.ok() || !options.device.empty()) {
     delegate_ = Q8C_TRY(std::move(delegate));
+    if (delegate_->isSoftware() && options.device.empty() && !options.openDevice) {
+      notice_ = fmt::format(
+          "there is no GPU, so the program runs on the software driver {}; --device cpu is faster",
+          deviceName());
+    }
   } else {
     notice_ = "the program runs on the CPU, because " + delegate.error().message;
   }

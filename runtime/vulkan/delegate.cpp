@@ -29,6 +29,28 @@ class OutputKernel final : public Kernel {
   size_t index_;
 };
 
+/// The steps of one submission.
+struct Run {
+  size_t first;
+  size_t end;
+  std::vector<ValueId> inputs{};
+  std::vector<ValueId> outputs{};
+};
+
+void addTasks(Schedule& schedule, const Run& run, const std::shared_ptr<Recording>& recording) {
+  for (size_t i = 0; i < run.outputs.size(); ++i) {
+    // No rewrite looks into an iota.
+    Task task{IotaOp{},
+              schedule.addKernel(std::make_unique<OutputKernel>(recording, i)),
+              i == 0 ? run.inputs : std::vector{run.outputs[0]},
+              run.outputs[i],
+              {},
+              true};
+    for (size_t step = run.first; i == 0 && step < run.end; ++step) task.steps.push_back(step);
+    schedule.tasks.push_back(std::move(task));
+  }
+}
+
 /// Whether a shader reads the operand, rather than the plan.
 bool isBound(const Op& op, size_t operand) {
   return op.is<ConcatOp>() || operand < (op.is<PadOp>() ? 1 : 2);
@@ -40,6 +62,7 @@ class DeviceDelegate final : public Delegate {
       : device_(std::move(device)), constants_{Uploads(*device_)} {}
 
   [[nodiscard]] const std::string& deviceName() const override { return device_->name; }
+  [[nodiscard]] bool isSoftware() const override { return device_->isSoftware; }
 
   Status load(const Listing::Step& step, std::span<const KernelOperand> values) override {
     for (size_t i = 0; i < step.operands.size(); ++i) {
@@ -67,53 +90,47 @@ class DeviceDelegate final : public Delegate {
     }
     for (const ValueId value : schedule.kept) lastRead[value] = tasks.size();
 
+    std::vector<Run> runs;
+    std::vector<Plan> plans;
     for (size_t first = 0, end = 1; first < tasks.size(); first = end++) {
-      if (!listing.steps[first].isOnVulkan) {
-        schedule.tasks.push_back(tasks[first]);
-        continue;
-      }
+      if (!listing.steps[first].isOnVulkan) continue;
       while (fuses && end < tasks.size() && listing.steps[end].isOnVulkan) ++end;
+      Run& run = runs.emplace_back(Run{first, end});
       std::vector<BoundStep> steps;
-      std::vector<ValueId> outputs;
       for (size_t i = first; i < end; ++i) {
         steps.push_back({listing.steps[i].name, tasks[i].op, tasks[i].operands, tasks[i].result});
-        if (lastRead[tasks[i].result] >= end || i + 1 == end) outputs.push_back(tasks[i].result);
+        if (lastRead[tasks[i].result] >= end || i + 1 == end)
+          run.outputs.push_back(tasks[i].result);
       }
-      Q8C_TRY(addPartition(schedule, steps, std::move(outputs), first));
+      run.inputs = inputsOf(steps);
+      // A session skips a task whose result is empty.
+      std::ranges::stable_partition(run.outputs,
+                                    [&](ValueId id) { return schedule.values[id].elements() > 0; });
+      plans.push_back(Q8C_TRY(
+          makePlan({steps, schedule.values, run.inputs, run.outputs, device_->forcedLayouts})));
     }
+
+    const std::shared_ptr<const Workspace> workspace = Q8C_TRY(Workspace::create(*device_, plans));
+    size_t next = 0;
+    for (size_t i = 0; i < runs.size(); ++i) {
+      for (; next < runs[i].first; ++next) schedule.tasks.push_back(tasks[next]);
+      addTasks(schedule, runs[i],
+               Q8C_TRY(Recording::create(*device_, constants_, plans[i], workspace)));
+      next = runs[i].end;
+    }
+    for (; next < tasks.size(); ++next) schedule.tasks.push_back(tasks[next]);
     return {};
   }
 
  private:
-  Status addPartition(Schedule& schedule, std::span<const BoundStep> steps,
-                      std::vector<ValueId> outputs, size_t firstStep) const {
+  [[nodiscard]] std::vector<ValueId> inputsOf(std::span<const BoundStep> steps) const {
     std::set<ValueId> read;
     for (const BoundStep& step : steps) {
       for (const ValueId id : step.operands) {
         if (id < steps[0].result && !isConstant_.contains(id)) read.insert(id);
       }
     }
-    const std::vector<ValueId> inputs(read.begin(), read.end());
-    // A session skips a task whose result is empty.
-    std::ranges::stable_partition(outputs,
-                                  [&](ValueId id) { return schedule.values[id].elements() > 0; });
-    const Plan plan =
-        Q8C_TRY(makePlan({steps, schedule.values, inputs, outputs, device_->forcedLayouts}));
-    const std::shared_ptr<Recording> recording =
-        Q8C_TRY(Recording::create(*device_, constants_, plan));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      // No rewrite looks into an iota.
-      Task task{IotaOp{},
-                schedule.addKernel(std::make_unique<OutputKernel>(recording, i)),
-                i == 0 ? inputs : std::vector{outputs[0]},
-                outputs[i],
-                {},
-                true};
-      for (size_t step = 0; i == 0 && step < steps.size(); ++step)
-        task.steps.push_back(firstStep + step);
-      schedule.tasks.push_back(std::move(task));
-    }
-    return {};
+    return {read.begin(), read.end()};
   }
 
   std::shared_ptr<Device> device_;

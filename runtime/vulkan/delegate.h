@@ -15,6 +15,7 @@ class Delegate {
   virtual ~Delegate() = default;
 
   [[nodiscard]] virtual const std::string& deviceName() const = 0;
+  [[nodiscard]] virtual bool isSoftware() const = 0;
 
   /// Sends the step's constants to the device, by the end of finishLoading() at the latest.
   virtual Status load(const Listing::Step& step, std::span<const KernelOperand> values) = 0;

@@ -106,6 +106,7 @@ Status Device::connect(VkPhysicalDevice physical) {
   about.pNext = &more;
   api.vkGetPhysicalDeviceProperties2(physical, &about);
   api.vkGetPhysicalDeviceMemoryProperties(physical, &memory);
+  isSoftware = about.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
   const VkPhysicalDeviceLimits& given = about.properties.limits;
   // The shaders' offsets are int32.
   limits = {std::min<int64_t>(given.maxStorageBufferRange, INT32_MAX - kBindingAlignment),
@@ -202,8 +203,12 @@ Status Device::run(VkCommandBuffer commands, VkFence fence) {
     const std::scoped_lock lock(queueMutex_);
     api.vkQueueWaitIdle(queue_);
   }
-  if (result == VK_ERROR_DEVICE_LOST) isLost_ = true;
-  return check(result, "run its commands");
+  return result == VK_ERROR_DEVICE_LOST || isLost_ ? giveUp() : check(result, "run its commands");
+}
+
+Status Device::giveUp() {
+  isLost_ = true;
+  return check(VK_ERROR_DEVICE_LOST, "run its commands");
 }
 
 }  // namespace q8c::vulkan

@@ -38,6 +38,7 @@ class Device {
   std::vector<Layout> forcedLayouts;
 
   std::string name;
+  bool isSoftware = false;
   VkDevice handle = VK_NULL_HANDLE;
   uint32_t queueFamily = 0;
   VkPhysicalDeviceMemoryProperties memory{};
@@ -48,6 +49,8 @@ class Device {
   Result<VkPipeline> pipelineFor(Shader shader, const Variant& variant);
   /// Submits and waits. Once the device is lost, nothing on it is trusted again.
   Status run(VkCommandBuffer commands, VkFence fence);
+  /// Takes the device for lost, and gives the error.
+  Status giveUp();
 
  private:
   Device() = default;

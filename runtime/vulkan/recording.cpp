@@ -34,12 +34,39 @@ ArenaPlan placeBuffers(const Plan& plan) {
   return arena;
 }
 
+int64_t bytesOf(const Placed& value) {
+  return value.view.elements() * static_cast<int64_t>(byteWidth(value.view.dtype));
+}
+
+int64_t stagedBytesOf(const Plan& plan) {
+  int64_t bytes = 0;
+  for (const Placed& input : plan.inputs) bytes += roomFor(bytesOf(input));
+  for (const Placed& output : plan.outputs) bytes += roomFor(bytesOf(output));
+  return bytes;
+}
+
 }  // namespace
 
-Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Constants& constants,
-                                                     const Plan& plan) {
-  for (const int64_t bytes : plan.bufferBytes) Q8C_TRY(checkBindable(device, bytes));
+Result<std::shared_ptr<const Workspace>> Workspace::create(Device& device,
+                                                           std::span<const Plan> plans) {
+  int64_t arenaBytes = 0;
+  int64_t stagedBytes = 0;
+  for (const Plan& plan : plans) {
+    for (const int64_t bytes : plan.bufferBytes) Q8C_TRY(checkBindable(device, bytes));
+    arenaBytes = std::max(arenaBytes, static_cast<int64_t>(placeBuffers(plan).bytes));
+    stagedBytes = std::max(stagedBytes, stagedBytesOf(plan));
+  }
+  const auto workspace = std::make_shared<Workspace>();
+  workspace->arena = Q8C_TRY(Buffer::create(device, arenaBytes, Buffer::Place::Device));
+  workspace->staging = Q8C_TRY(Buffer::create(device, stagedBytes, Buffer::Place::Host));
+  return std::shared_ptr<const Workspace>(workspace);
+}
+
+Result<std::unique_ptr<Recording>> Recording::create(
+    Device& device, const Constants& constants, const Plan& plan,
+    const std::shared_ptr<const Workspace>& workspace) {
   std::unique_ptr<Recording> self(new Recording(device));
+  self->workspace_ = workspace;
   // Each dispatch has two: its parameters and its table.
   for (const Dispatch& call : plan.dispatches) {
     Q8C_TRY(self->parameters_.add(std::as_bytes(std::span(&call.params, 1))));
@@ -48,27 +75,24 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
   Q8C_TRY(self->parameters_.flush());
 
   const ArenaPlan arena = placeBuffers(plan);
-  self->arena_ =
-      Q8C_TRY(Buffer::create(device, static_cast<int64_t>(arena.bytes), Buffer::Place::Device));
   const auto locate = [&](const Placed& value) {
     if (value.constant) return constants.uploads[constants.indices.at(*value.constant)];
-    return self->arena_->piece(static_cast<int64_t>(arena.offsets[value.buffer]),
-                               plan.bufferBytes[value.buffer]);
+    return workspace->arena->piece(static_cast<int64_t>(arena.offsets[value.buffer]),
+                                   plan.bufferBytes[value.buffer]);
   };
   int64_t stagedBytes = 0;
   const auto stage = [&](const Placed& value) {
-    const int64_t bytes = value.view.elements() * static_cast<int64_t>(byteWidth(value.view.dtype));
+    const int64_t bytes = bytesOf(value);
     return Staged{std::exchange(stagedBytes, stagedBytes + roomFor(bytes)), bytes};
   };
   for (const Placed& input : plan.inputs) self->inputs_.push_back(stage(input));
   for (const Placed& output : plan.outputs) self->outputs_.push_back(stage(output));
-  self->staging_ = Q8C_TRY(Buffer::create(device, stagedBytes, Buffer::Place::Host));
 
   self->commands_ = Q8C_TRY(Commands::begin(device, plan.dispatches.size()));
   Commands& commands = *self->commands_;
   for (size_t i = 0; i < plan.inputs.size(); ++i) {
     const auto [offset, bytes] = self->inputs_[i];
-    commands.copy(self->staging_->piece(offset, bytes), locate(plan.inputs[i]), bytes);
+    commands.copy(workspace->staging->piece(offset, bytes), locate(plan.inputs[i]), bytes);
   }
   for (size_t i = 0; i < plan.dispatches.size(); ++i) {
     const Dispatch& call = plan.dispatches[i];
@@ -79,7 +103,7 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
   }
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
     const auto [offset, bytes] = self->outputs_[i];
-    commands.copy(locate(plan.outputs[i]), self->staging_->piece(offset, bytes), bytes);
+    commands.copy(locate(plan.outputs[i]), workspace->staging->piece(offset, bytes), bytes);
   }
   Q8C_TRY(commands.end());
   return self;
@@ -88,13 +112,14 @@ Result<std::unique_ptr<Recording>> Recording::create(Device& device, const Const
 Status Recording::run(std::span<const TensorView> inputs) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (inputs_[i].bytes > 0)
-      std::memcpy(staging_->data() + inputs_[i].offset, inputs[i].data, inputs_[i].bytes);
+      std::memcpy(workspace_->staging->data() + inputs_[i].offset, inputs[i].data,
+                  inputs_[i].bytes);
   }
   return commands_->run();
 }
 
 void Recording::readOutput(size_t index, void* to) const {
-  std::memcpy(to, staging_->data() + outputs_[index].offset, outputs_[index].bytes);
+  std::memcpy(to, workspace_->staging->data() + outputs_[index].offset, outputs_[index].bytes);
 }
 
 }  // namespace q8c::vulkan

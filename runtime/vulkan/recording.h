@@ -10,11 +10,21 @@ struct Constants {
   std::map<ConstantKey, size_t> indices{};
 };
 
-/// A plan with its memory and its commands, for one session until its sizes change.
+/// The memory of a session's partitions. They run in turn, and leave nothing in it.
+struct Workspace {
+  static Result<std::shared_ptr<const Workspace>> create(Device& device,
+                                                         std::span<const Plan> plans);
+
+  std::unique_ptr<Buffer> arena;
+  std::unique_ptr<Buffer> staging;
+};
+
+/// A plan with its commands, for one session until its sizes change.
 class Recording {
  public:
-  static Result<std::unique_ptr<Recording>> create(Device& device, const Constants& constants,
-                                                   const Plan& plan);
+  static Result<std::unique_ptr<Recording>> create(
+      Device& device, const Constants& constants, const Plan& plan,
+      const std::shared_ptr<const Workspace>& workspace);
 
   /// One submission, which also moves the inputs and the outputs.
   Status run(std::span<const TensorView> inputs);
@@ -29,8 +39,7 @@ class Recording {
   explicit Recording(Device& device) : parameters_(device) {}
 
   Uploads parameters_;
-  std::unique_ptr<Buffer> arena_;
-  std::unique_ptr<Buffer> staging_;
+  std::shared_ptr<const Workspace> workspace_;
   std::vector<Staged> inputs_;
   std::vector<Staged> outputs_;
   std::unique_ptr<Commands> commands_;

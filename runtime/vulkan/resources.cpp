@@ -31,14 +31,14 @@ std::optional<uint32_t> memoryTypeFor(const Device& device, uint32_t allowed, Bu
 Status checkBindable(const Device& device, int64_t bytes) {
   if (roomFor(bytes) <= device.limits.bindingBytes) return {};
   return makeError(
-      "a tensor has {} bytes, but {} binds at most {}; use smaller batches, or --device cpu", bytes,
+      "a tensor has {} bytes, but {} binds at most {}; use smaller inputs, or --device cpu", bytes,
       device.name, device.limits.bindingBytes);
 }
 
 Result<std::unique_ptr<Buffer>> Buffer::create(Device& device, int64_t bytes, Place place) {
   if (roomFor(bytes) > device.limits.allocationBytes) {
     return makeError(
-        "it needs {} bytes in one piece, but {} allocates at most {}; use smaller batches, or "
+        "it needs {} bytes in one piece, but {} allocates at most {}; use smaller inputs, or "
         "--device cpu",
         bytes, device.name, device.limits.allocationBytes);
   }
@@ -80,6 +80,8 @@ Buffer::~Buffer() {
 Result<std::unique_ptr<Commands>> Commands::begin(Device& device, size_t dispatches) {
   const Api& api = device.api;
   std::unique_ptr<Commands> commands(new Commands(device));
+  commands->receipt_ = Q8C_TRY(Buffer::create(device, 2 * sizeof(runs_), Buffer::Place::Host));
+  std::memset(commands->receipt_->data(), 0, 2 * sizeof(runs_));
   const auto sets = static_cast<uint32_t>(std::max<size_t>(dispatches, 1));
   const std::array<VkDescriptorPoolSize, 2> sizes{
       {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, sets},
@@ -133,7 +135,7 @@ Status Commands::dispatch(const Dispatch& call, const Bindings& bindings) {
   const int64_t most = device_.limits.workgroups;
   const int64_t rows = (call.workgroups() + most - 1) / most;
   if (rows > most)
-    return makeError("it needs more workgroups than {} has; use smaller batches", device_.name);
+    return makeError("it needs more workgroups than {} has; use smaller inputs", device_.name);
   const int64_t columns = (call.workgroups() + rows - 1) / rows;
 
   auto request =
@@ -167,8 +169,18 @@ Status Commands::dispatch(const Dispatch& call, const Bindings& bindings) {
 }
 
 Status Commands::end() {
+  copy(receipt_->piece(0, 0), receipt_->piece(sizeof(runs_), 0), sizeof(runs_));
   waitForWrites(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
   return check(device_.api.vkEndCommandBuffer(handle_), "record commands");
+}
+
+Status Commands::run() {
+  ++runs_;
+  std::memcpy(receipt_->data(), &runs_, sizeof(runs_));
+  Q8C_TRY(device_.run(handle_, fence_));
+  // Waiting may report success on a device that was lost, and leave the last run's results.
+  if (std::memcmp(receipt_->data() + sizeof(runs_), &runs_, sizeof(runs_)) == 0) return {};
+  return device_.giveUp();
 }
 
 Result<size_t> Uploads::add(std::span<const std::byte> bytes) {

@@ -49,7 +49,7 @@ class Commands {
   Status dispatch(const Dispatch& call, const Bindings& bindings);
   Status end();
   /// Returns when the host can read the results.
-  Status run() { return device_.run(handle_, fence_); }
+  Status run();
 
  private:
   explicit Commands(Device& device) : device_(device) {}
@@ -60,6 +60,9 @@ class Commands {
   VkDescriptorPool descriptors_ = VK_NULL_HANDLE;
   VkCommandBuffer handle_ = VK_NULL_HANDLE;
   VkFence fence_ = VK_NULL_HANDLE;
+  /// The number of the run, and the copy of it that the last command makes.
+  std::unique_ptr<Buffer> receipt_;
+  uint64_t runs_ = 0;
 };
 
 /// Bytes that stay on the device, in few allocations.

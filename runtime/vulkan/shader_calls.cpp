@@ -16,7 +16,7 @@ using kernels::multiplierFor;
 constexpr int kHeight = kLastAxis - 2;
 constexpr int kWidth = kLastAxis - 1;
 /// Its sum fits in int32, and no invocation's loop gets so long that a driver would cut it off.
-constexpr int64_t kMaxPoolWindow = 1 << 20;
+constexpr int64_t kMaxPoolWindow = 1 << 21;
 
 /// A plan is refused if a buffer has 2 GiB, so only a stride that is never used can be cut here.
 int32_t narrow(int64_t number) { return static_cast<int32_t>(number); }
@@ -193,7 +193,8 @@ Result<Dispatch> poolCall(const Op& op, const Placed& image, const Placed& resul
     }
     area *= std::ranges::max(spans[axis], {}, &kernels::PoolSpan::count).count;
   }
-  if (area > kMaxPoolWindow) return makeError("its window has over {} pixels", kMaxPoolWindow);
+  if (area > kMaxPoolWindow)
+    return makeError("its window has over {} pixels; use --device cpu", kMaxPoolWindow);
 
   const int64_t channels = result.view.axes[kLastAxis].size;
   call.params.items = narrow(result.view.elements() / channels * quadsOf(channels));

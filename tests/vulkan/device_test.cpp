@@ -126,7 +126,7 @@ TEST_CASE("exhausted memory is an error at every allocation, and the session rec
   Spy<&vulkan::Api::vkAllocateMemory> allocations(*device, 1, VK_ERROR_OUT_OF_DEVICE_MEMORY);
   checkFails(Program::create(onVulkan(twoPartitions()), {.openDevice = device}), "out of memory");
   Comparison comparison(twoPartitions(), device);
-  for (int allocation = 1; allocation <= 8; ++allocation) {
+  for (int allocation = 1; allocation <= 10; ++allocation) {
     allocations.failing = allocations.calls + allocation;
     checkFails(runOnce(comparison.gpu, 7), "out of memory");
     comparison.check();
@@ -140,6 +140,25 @@ TEST_CASE("a lost device is an error, then and ever after") {
   const Spy<&vulkan::Api::vkWaitForFences> waits(*device, 2, VK_ERROR_DEVICE_LOST);
   checkFails(runOnce(comparison.gpu, 3), "the device was lost");
   checkFails(runOnce(comparison.gpu, 3), "the device was lost");
+}
+
+TEST_CASE("a device that reports success without running is taken for lost") {
+  const std::shared_ptr<vulkan::Device> device = openDevice();
+  Comparison comparison(twoPartitions(), device);
+  comparison.check();
+  const Spy<&vulkan::Api::vkQueueSubmit> submissions(*device, 1);
+  const Spy<&vulkan::Api::vkWaitForFences> waits(*device, 1);
+  checkFails(runOnce(comparison.gpu, 3), "the device was lost");
+  checkFails(runOnce(comparison.gpu, 3), "the device was lost");
+}
+
+TEST_CASE("only a software driver that nobody asked for gets a notice") {
+  sharedDevice();
+  const Listing listing = onVulkan(twoPartitions());
+  const auto program = must(Program::create(listing));
+  const auto device = must(vulkan::Device::open(""));
+  CHECK(program->notice().empty() != device->isSoftware);
+  CHECK(must(Program::create(listing, {.device = device->name}))->notice().empty());
 }
 
 TEST_CASE("a device is chosen by number or name, and a step that no shader has is refused") {
