@@ -12,7 +12,8 @@ namespace {
 
 /// In shorter rows, few probabilities are small enough to be lost.
 constexpr int64_t kShortestRow = 32;
-constexpr Levels kProbabilities{1.0F / UINT8_MAX, INT8_MIN};
+/// Probabilities may be so many times the calibrated ones.
+constexpr float kHeadroom = 4;
 /// Most results are averages of many values, and far smaller than the few that are not.
 constexpr float kMagnification = 4;
 
@@ -37,6 +38,12 @@ struct Moved {
   std::vector<const Node*> moves;
 };
 
+/// The shorter rows of a dynamic length may have any probability.
+Levels probabilityLevels(const Q8Params& product, const Size& row) {
+  constexpr float kWhole = 1.0F / UINT8_MAX;
+  return {row.isConstant() ? std::min(kHeadroom * product.aScale, kWhole) : kWhole, INT8_MIN};
+}
+
 struct Rounded {
   Node* value;
   Levels levels;
@@ -48,15 +55,15 @@ class Refinement {
   Refinement(const Node& product, Rewriter& rewriter)
       : product_(product), op_(*product.as<Q8<MatmulOp>>()), rewriter_(rewriter) {}
 
-  Node* rewrite(Node* probabilities, int64_t longestRow) {
+  Node* rewrite(Node* probabilities, Levels levels, int64_t longestRow) {
     const Levels valueLevels{op_.params.bScales[0], 0};
     Node* values = exactValues();
-    const Rounded p = round(probabilities, kProbabilities);
+    const Rounded p = round(probabilities, levels);
     const Rounded v =
         values ? round(values, valueLevels) : Rounded{product_.operand(1), valueLevels};
     // The remainders' products get scales that no sum can exceed.
     const float lostMass = std::min(static_cast<float>(longestRow) * p.levels.scale / 2, 1.0F);
-    Node* main = mainProduct(p, v);
+    Node* main = mainProduct(p, v, lostMass);
     Node* sum =
         add(main, multiply(remainder(probabilities, p), v, {lostMass * valueLevels.scale, 0}));
     if (!values) return sum;
@@ -76,8 +83,9 @@ class Refinement {
   }
 
   /// The product again at a finer scale, and from the first only what that clips.
-  Node* mainProduct(const Rounded& p, const Rounded& v) {
-    Node* whole = multiply(p, v, *resultLevelsOf(op_.params));
+  Node* mainProduct(const Rounded& p, const Rounded& v, float lostMass) {
+    // Probabilities that were rounded up give a result beyond the calibrated ones.
+    Node* whole = multiply(p, v, {op_.params.scale * (1 + lostMass), op_.params.zeroPoint});
     const Levels fine{op_.params.scale / kMagnification, 0};
     Node* covered = rewriter_.create(ClampOp{fine.real(INT8_MIN), fine.real(INT8_MAX)}, whole);
     Node* clipped = rewriter_.create(BinaryOp{BinaryFn::Sub}, {whole, covered});
@@ -123,21 +131,23 @@ Node* refineProduct(Node& root, Rewriter& rewriter) {
   const Node& node = *result.source;
   const auto* product = node.as<Q8<MatmulOp>>();
   if (!product || !node.soleUser() || node.operands().size() > 2 || node.operand(1)->constant() ||
-      boundsOf(product->params).clamps())
+      Bounds{product->params.min, product->params.max}.clamps())
     return nullptr;
   const Moved first(node.operand(0));
-  const int64_t longestRow = node.operand(0)->shape().back().range().max;
+  const Size& row = node.operand(0)->shape().back();
+  const int64_t longestRow = row.range().max;
   if (!first.source->is<QuantizeOp>() || !softmaxBehind(*first.source->operand(0)) ||
       longestRow < kShortestRow)
     return nullptr;
   // Each of the products must be within XNNPACK's limits.
-  const float step = kProbabilities.scale * product->params.bScales[0];
+  const Levels levels = probabilityLevels(product->params, row);
+  const float step = levels.scale * product->params.bScales[0];
   if (!checkScaleRatio(step / product->params.scale, -32, 6).ok() ||
-      !std::isnormal(step * kProbabilities.scale) ||
-      !std::isnormal(product->params.scale / kMagnification))
+      !std::isnormal(step / UINT8_MAX) || !std::isnormal(product->params.scale / kMagnification))
     return nullptr;
   Node* probabilities = first.repeatOn(first.source->operand(0), rewriter);
-  return result.repeatOn(Refinement(node, rewriter).rewrite(probabilities, longestRow), rewriter);
+  Node* refined = Refinement(node, rewriter).rewrite(probabilities, levels, longestRow);
+  return result.repeatOn(refined, rewriter);
 }
 
 }  // namespace

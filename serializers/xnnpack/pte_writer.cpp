@@ -11,6 +11,14 @@
 namespace q8c::xnnpack {
 namespace {
 
+/// XNNPACK turns elementwise ops between int8 values into a table, and then tries to fuse the table
+/// with its sole reader, which corrupts the heap. An output counts as a second reader.
+bool mayEndTableBeforeElementwise(const Node& node) {
+  const Node* user = node.soleUser();
+  return node.dtype() == DType::Int8 && node.is<QuantizeOp, Q8<BinaryOp>, ClampOp>() && user &&
+         user->is<DequantizeOp, Q8<BinaryOp>, ClampOp>();
+}
+
 /// Turns each partition into a call of a delegate, or into calls of kernels.
 class Emitter {
  public:
@@ -74,7 +82,8 @@ class Emitter {
                                  : slotOf(*std::get<const Node*>(source)));
     }
     for (const Node* node : nodes.take_front(count)) {
-      if (llvm::all_of(node->uses(), [&](Use use) { return delegate.has(*use.user); })) continue;
+      const auto isInside = [&](Use use) { return delegate.has(*use.user); };
+      if (llvm::all_of(node->uses(), isInside) && !mayEndTableBeforeElementwise(*node)) continue;
       delegate.addOutput(*node);
       arguments.push_back(slots_[node] = method_.allocate(node->type()));
       Q8C_TRY(method_.status().within(describeOrigin(graph_, *node)));

@@ -174,6 +174,41 @@ def test_small_probabilities_of_long_rows_are_not_lost(q8c, normal):
     Method(program).check(q8c, model, calls, 40)
 
 
+@pytest.mark.parametrize("rows", [384, "n"])
+def test_probabilities_that_round_up_are_not_clipped(q8c, normal, rows):
+    nodes = [("p", "softmax.int", "scores", 1), ("y", "matmul", "p", "values")]
+    symbols = {"n": {"max": 512}} if rows == "n" else None
+    model = q8c.graph({"scores": [8, rows], "values": [rows, 16]}, nodes, symbols=symbols)
+    calls = [{"scores": 0.05 * normal(8, 384), "values": normal(384, 16) + 1}]
+    program, _ = q8c.compile(model, "m.pte", calibration=calls)
+    Method(program).check(q8c, model, calls, 35)
+
+
+def test_a_relu_after_attention_is_kept(q8c, normal):
+    nodes = [("p", "softmax.int", "scores", 1), ("z", "matmul", "p", "values"), ("y", "relu", "z")]
+    model = q8c.graph({"scores": [8, 64], "values": [64, 16]}, nodes)
+    calls = [{"scores": 2 * normal(8, 64), "values": normal(64, 16)}]
+    program, _ = q8c.compile(model, "m.pte", calibration=calls)
+    Method(program).check(q8c, model, calls, 28)
+
+
+@pytest.mark.parametrize(("activation", "join"), [("sigmoid", "mul"), ("gelu", "add")])
+def test_an_activation_meets_the_delegates_first_argument(q8c, normal, activation, join):
+    nodes = [
+        ("a", "conv2d", "x", "w"),
+        ("wide", "upsample_nearest2d.vec", "a", None, [2.0, 2.0]),
+        ("b", "conv2d", "wide", "u"),
+        ("gate", activation, "b"),
+        ("joined", f"{join}.Tensor", "wide", "gate"),
+        ("y", "conv2d", "joined", "v"),
+    ]
+    weights = {name: normal(4, 4, 1, 1) / 2 for name in "uvw"}
+    model = q8c.graph({"x": [1, 4, 6, 6]}, nodes, weights)
+    calls = [{"x": normal(1, 4, 6, 6)}]
+    program, _ = q8c.compile(model, "m.pte", calibration=calls)
+    Method(program).check(q8c, model, calls, 30)
+
+
 def test_a_tied_table_is_stored_once_and_checks_its_indices(q8c, normal):
     nodes = [
         ("ids", "argmax", "x", 1),
