@@ -41,6 +41,20 @@ std::string floatReasonOf(const Node& node, const Target& target) {
       "the graph does not quantize its operands in a form that fuses; compile the float model");
 }
 
+/// An op is on the back end of its weightiest node, which must not hide that others are not.
+void noteDeclinedParts(Report& report, const Graph& graph, const Partitioning& partitioning) {
+  for (const Node& node : graph) {
+    const std::string declined = partitioning.declined.lookup(&node);
+    if (declined.empty() || node.is<QuantizeOp, DequantizeOp>()) continue;
+    for (const unsigned origin : node.origins()) {
+      Report::Entry& entry = report.nodes[origin];
+      if (!entry.declined.empty() || entry.precision == Precision::None) continue;
+      entry.declined = "in part, as " + declined;
+      if (entry.reason.empty()) entry.reason = entry.declined;
+    }
+  }
+}
+
 bool isNamedBy(llvm::StringRef op, llvm::StringRef name) {
   name.consume_front("torch.ops.");
   if (name == "all" || name == op) return true;
@@ -88,6 +102,7 @@ Report buildReport(const Graph& graph, const Target& target, const Partitioning&
       entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : declined;
     }
   }
+  noteDeclinedParts(report, graph, partitioning);
   return report;
 }
 

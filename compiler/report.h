@@ -15,7 +15,7 @@ struct Report {
     /// Why it runs in float, as "why; remedy"; if it does not, the same as `declined`.
     std::string reason{};
     int64_t macs = 0;
-    /// Why it is not delegated.
+    /// Why it is not delegated, or some of its work is not.
     std::string declined{};
   };
 

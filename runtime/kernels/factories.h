@@ -28,6 +28,7 @@ inline const Loops& loopsFor(const Loops& loops, const Tactic& tactic) {
       tactic.algorithm == Algorithm::Vectors && loops.withVectorsOnly != nullptr;
   return avoidsUnit ? *loops.withVectorsOnly : loops;
 }
+const Loops& loopsFor(const Loops&& loops, const Tactic& tactic) = delete;
 
 KernelPtr makeAny(const Op& op, const Request& request);
 

@@ -88,8 +88,11 @@ class HtpBackend final : public QdqBackend {
 }  // namespace onnx
 
 std::unique_ptr<Backend> makeQnnBackend(bool fp16) {
-  return std::make_unique<onnx::HtpBackend>(onnx::Dialect{
-      .wrapsMovement = true, .signedWeights = onnx::Dialect::SignedWeights::All, .usesHalf = fp16});
+  return std::make_unique<onnx::HtpBackend>(
+      onnx::Dialect{.wrapsMovement = true,
+                    .signedWeights = onnx::Dialect::SignedWeights::All,
+                    .usesHalf = fp16,
+                    .hasDouble = false});
 }
 
 }  // namespace q8c

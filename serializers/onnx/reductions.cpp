@@ -54,16 +54,18 @@ Held translateReduce(Translation& out, const ReduceOp& reduce, const Node& node)
   return {out.cast(x, out.typeOf(node.dtype())), frame};
 }
 
-/// Numbers in the same order, with NaN beyond them all.
+/// Numbers in the same order, with NaN beyond them all; without doubles, equal to an infinity.
 Value sortKeys(Translation& out, const Value& x, bool nanIsLargest) {
   if (x.type != out.real()) return out.widened(x);
+  const double nanKey = nanIsLargest ? kInfinity : -kInfinity;
+  if (!out.dialect.hasDouble) return where(out, isNan(out, x), out.scalarLike(nanKey, x), x);
   const auto wide = [&](double number) {
     return out.cast(out.scalarLike(number, x), Type::Double);
   };
   const Value beyondFloats = out.op("Exp", wide(100));
   const Value keys =
       out.op("Clip", {out.cast(x, Type::Double), out.op("Neg", beyondFloats), beyondFloats});
-  return where(out, isNan(out, x), wide(nanIsLargest ? kInfinity : -kInfinity), keys);
+  return where(out, isNan(out, x), wide(nanKey), keys);
 }
 
 /// TopK is stable.

@@ -19,6 +19,7 @@ struct Dialect {
   enum class SignedWeights : uint8_t { None, WithinPairBound, All };
   SignedWeights signedWeights = SignedWeights::None;
   bool usesHalf = false;
+  bool hasDouble = true;
 };
 
 Result<Model> translate(const Graph& graph, const Dialect& dialect);

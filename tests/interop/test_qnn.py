@@ -77,6 +77,23 @@ def test_a_declined_op_is_reported_and_left_to_the_cpu(q8c, normal):
     assert make_context(program, "--allow-cpu").returncode == 0
 
 
+@PRECISIONS
+def test_argmax_is_left_to_the_cpu(q8c, normal, flags):
+    nodes = [("a", "linear", "x", "w"), ("y", "argmax", "a", 1)]
+    model = q8c.graph({"x": [4, 8]}, nodes, {"w": np.eye(8)})
+    call = {"x": np.eye(4, 8, 2, np.float32)}
+    program, _ = q8c.compile(model, "m.onnx", "--backend=qnn", *flags, calibration=[call])
+    assert make_context(program, "--allow-cpu").returncode == 0
+    assert onnxruntime.InferenceSession(program).run(None, call)[0].tolist() == [2, 3, 4, 5]
+
+
+def test_an_op_that_is_declined_in_part_says_so(q8c, normal):
+    nodes = [("y", "conv_transpose2d.input", "x", "w", None, [2, 2])]
+    model = q8c.graph({"x": [1, 4, 5, 5]}, nodes, {"w": normal(4, 3, 2, 2)})
+    _, report = q8c.compile(model, "m.onnx", "--backend=qnn", "--fp16")
+    assert report["nodes"][0]["declined"] == "in part, as the HTP takes at most 5 axes"
+
+
 def test_dynamic_sizes_must_be_fixed(q8c):
     model = q8c.graph({"x": ["n", 8]}, [("y", "relu", "x")], symbols={"n": {"example": 3}})
     assert "--shape x=3x8" in q8c("compile", model, "--backend=qnn", "-om.onnx", status=1)
