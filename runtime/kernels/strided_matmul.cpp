@@ -143,7 +143,8 @@ StridedMatmul::Plan StridedMatmul::plan(const StridedCall& call, const Tactic& t
   }
   const Matrices<void>& result = p.call.result;
   // An odd number of cache lines keeps the rows out of one another's sets.
-  p.rowBytes = (divideUp(b_.rows * widthOf(packing_.packedType), kAlignment) | 1) * kAlignment;
+  constexpr int64_t kLine = kAlignment;
+  p.rowBytes = (divideUp(b_.rows * widthOf(packing_.packedType), kLine) | 1) * kLine;
   // Each block packs all of an operand that is not packed yet, so its blocks are larger.
   const int64_t blockRows = tactic.blockRowsOr(blockRowsFor(p.rowBytes / (isPacked() ? 1 : 8)));
   p.shape = {result.batches, result.rows,   b_.columns,  b_.rows,

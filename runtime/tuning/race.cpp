@@ -34,6 +34,7 @@ struct Runner {
 
 RaceResult race(size_t candidates, FunctionRef<double(size_t candidate)> secondsOf) {
   std::vector<Runner> runners;
+  runners.reserve(candidates);
   for (size_t candidate = 0; candidate < candidates; ++candidate) runners.push_back({candidate});
   double spent = 0;
   for (int rounds = 1; rounds <= kMostRounds && runners.size() > 1; ++rounds) {

@@ -47,7 +47,7 @@ Status check(VkResult result, std::string_view action);
 /// A zeroed structure of that type.
 template <class Info>
 Info infoOf(VkStructureType type) {
-  Info info{};
+  Info info{};  // NOLINT(bugprone-invalid-enum-default-initialization): callers set those
   info.sType = type;
   return info;
 }

@@ -12,6 +12,7 @@ ArenaPlan placeBuffers(const Plan& plan) {
   // In these units, the planner's alignment is that of a binding.
   constexpr int64_t kUnit = kBindingAlignment / kAlignment;
   std::vector<Lifetime> lives;
+  lives.reserve(plan.bufferBytes.size());
   for (const int64_t bytes : plan.bufferBytes)
     lives.push_back({static_cast<size_t>(roomFor(bytes) / kUnit), SIZE_MAX, 0});
   size_t time = 0;

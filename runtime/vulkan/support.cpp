@@ -43,7 +43,7 @@ std::optional<std::string> whyNotConv(const Q8<ConvOp>& conv,
 std::optional<std::string> whyUnsupported(const Op& op, std::span<const OperandInfo> operands) {
   if (op.name().starts_with("q8.dynamic"))
     return "the Vulkan shaders have no dynamic quantization; pass --calib and --mode static";
-  const std::string lacking = fmt::format("no Vulkan shader computes this {}", op.name());
+  std::string lacking = fmt::format("no Vulkan shader computes this {}", op.name());
   if (operands.empty()) return lacking;
   if (std::ranges::all_of(operands, &OperandInfo::isConstant)) return "it reads only constants";
   if (const auto* conv = op.as<Q8<ConvOp>>()) return whyNotConv(*conv, operands);

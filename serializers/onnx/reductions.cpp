@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -57,7 +59,7 @@ Held translateReduce(Translation& out, const ReduceOp& reduce, const Node& node)
 /// Numbers in the same order, with NaN beyond them all; without doubles, equal to an infinity.
 Value sortKeys(Translation& out, const Value& x, bool nanIsLargest) {
   if (x.type != out.real()) return out.widened(x);
-  const double nanKey = nanIsLargest ? kInfinity : -kInfinity;
+  const double nanKey = nanIsLargest ? HUGE_VAL : -HUGE_VAL;
   if (!out.dialect.hasDouble) return where(out, isNan(out, x), out.scalarLike(nanKey, x), x);
   const auto wide = [&](double number) {
     return out.cast(out.scalarLike(number, x), Type::Double);
@@ -106,7 +108,7 @@ Value softmax(Translation& out, const SoftmaxOp& op, const Node& node) {
   };
   if (!op.safe || !mayBeMasked(*node.operand(0))) return apply(x);
   const Value largest = out.op("ReduceMax", {x, out.sizes({op.axis})});
-  const Value hasScore = out.opAs(Type::Bool, "Greater", {largest, out.scalarLike(-kInfinity, x)});
+  const Value hasScore = out.opAs(Type::Bool, "Greater", {largest, out.scalarLike(-HUGE_VAL, x)});
   if (op.log) return where(out, hasScore, apply(x), out.scalarLike(0, x));
   // These two passes take less time than one of Where.
   const Value finite = out.op("Max", {x, out.scalarLike(std::numeric_limits<float>::lowest(), x)});

@@ -67,6 +67,7 @@ Tensor shiftedLevels(const Tensor& levels) {
 
 std::string describeLimits(const Graph& graph) {
   std::vector<std::string> limits;
+  limits.reserve(graph.symbols.size());
   for (const Symbol& symbol : graph.symbols)
     limits.push_back(fmt::format("{} is {}", symbol.name, describeRange({symbol.min, symbol.max})));
   for (const SizeCondition& condition : graph.conditions) limits.push_back(condition.text);

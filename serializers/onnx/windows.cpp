@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -55,7 +57,7 @@ Value maxPool(Translation& out, const Node& node, const Value& x) {
   if (const std::optional<PoolWindow> window = plainWindowOf(node))
     return pool(out, "MaxPool", x, *window);
   const Value result = PaddedPool(out, node, node.as<MaxPoolOp>()->window)
-                           .run("MaxPool", out.cast(x, out.real()), -kInfinity, -kInfinity);
+                           .run("MaxPool", out.cast(x, out.real()), -HUGE_VAL, -HUGE_VAL);
   return out.cast(result, x.type);
 }
 

@@ -31,7 +31,7 @@ struct Stored {
     const int64_t last = offsetOf(batches - 1, rows - 1, columns - 1);
     std::mt19937 bits(rows * 131 + columns);
     buffer.resize(std::abs(last) + 1);
-    for (T& element : buffer) element = static_cast<T>(static_cast<int8_t>(bits()));
+    for (T& element : buffer) element = static_cast<T>(static_cast<int>(bits() % 256) - 128);
     view.data = buffer.data() - std::min<int64_t>(last, 0);
   }
 

@@ -119,7 +119,7 @@ TEST_CASE("only the tokens that a slice takes go through the layer before it") {
   Model m;
   const Value y = encoderLayer(m, m.input(kFloat, {2, 40, 8}));
   CHECK(m.check({m(slice, {y}), m(slice, {y})}) >= 5);
-  CHECK(m.arenaBytes < kHiddenBytes + 4096 * 64);
+  CHECK(m.arenaBytes < kHiddenBytes + size_t{4096} * 64);
 }
 
 TEST_CASE("a value stays whole if its readers need different parts, or all of it") {
