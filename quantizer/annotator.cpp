@@ -76,7 +76,7 @@ class Annotator {
 
   [[nodiscard]] bool readsFloat(const Node& node) const {
     return context_.isDynamic(node) || context_.settings.isExcluded(node) ||
-           target_.whyNotInt8(node);
+           context_.balancingOps.contains(node.name()) || target_.whyNotInt8(node);
   }
 
   void traceDemand(const Node& node) {
@@ -94,6 +94,7 @@ class Annotator {
       const Node& user = *use.user;
       return user.op() &&
              (context_.isDynamic(user) || context_.settings.isExcluded(user) ||
+              context_.balancingOps.contains(user.name()) ||
               (onlyMovesData(user) && roleOf(user) == Role::None && hasExactReader(user)));
     });
   }
@@ -156,6 +157,8 @@ class Annotator {
   void followOperands(Node& node) {
     if (context_.settings.isExcluded(node)) {
       node.floatReason = "the recipe keeps it in float; drop that rule to quantize it";
+    } else if (context_.balancingOps.contains(node.name())) {
+      node.floatReason = "it evens out channels before they are rounded; nothing to change";
     } else if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
       node.floatReason = std::move(*reason);
     } else if (isFusedActivation(node)) {

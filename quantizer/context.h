@@ -19,6 +19,8 @@ struct QuantizerContext {
   Statistics statistics;
   /// The names of the products that quantize their activations in each call.
   llvm::StringSet<> dynamicProducts{};
+  /// The names of the ops that equalizing added. Rounding before them would undo their gain.
+  llvm::StringSet<> balancingOps{};
 
   [[nodiscard]] bool isCalibrated() const { return statistics.calls > 0; }
   [[nodiscard]] bool isDynamic(const Node& node) const {

@@ -202,6 +202,7 @@ class Equalizer {
                                           Tensor::fromValues({std::ssize(terms)}, terms), next);
       value = *graph_.addOp(name + std::string(suffix), BinaryOp{fn}, {value, constant}, next);
       value->addOrigins(readers[0]->origins());
+      context_.balancingOps.insert(value->name());
     };
     if (balance.isShifted) apply(BinaryFn::Sub, balance.shifts, ".shifted.scaled");
     Floats inverses = balance.scales;

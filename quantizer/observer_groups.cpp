@@ -102,6 +102,12 @@ Result<std::vector<QuantizeOp>> ObserverGroups::choose(GroupId group,
     if (softmax && !softmax->shape()[softmax->as<SoftmaxOp>()->axis].isConstant())
       ranges[0].include(ValueRange{0, 1});
   }
+  const Node& first = *values(group)[0];
+  if (observed.empty() && ranges[0].isEmpty() && !first.constant() &&
+      elementCount(first.shape()) != 0) {
+    return makeError("calibration never saw '{}', so it has no scale; add samples that reach it",
+                     first.name());
+  }
   ranges[0].include(Q8C_TRY(chooseRange(observed, spec(group))));
   std::vector<QuantizeOp> chosen;
   for (const ValueRange& range : ranges) {

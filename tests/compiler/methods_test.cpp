@@ -137,6 +137,20 @@ TEST_CASE("raw features of wildly different sizes do not share a scale") {
   CHECK(checkEqualizes(graph, {1e3, 1, 1, 1}) > 25);
 }
 
+TEST_CASE("the ops that centre and scale the operand of a static product stay in float") {
+  // The second reader keeps the balance from folding into the norm.
+  const Graph graph = networkOf({512, 8},
+                                {{"g", Tensor::filled(DType::Float32, {8}, 1)},
+                                 {"s", Tensor::fromValues({8}, Floats{900, 0, 0, 0, 0, 0, 0, 0})},
+                                 {"w", normalTensor({16, 8}, 1)}},
+                                R"(
+      {"name": "n", "op": "aten.layer_norm", "args": ["x", [8], "g", "s"]},
+      {"name": "p", "op": "aten.linear", "args": ["n", "w"]},
+      {"name": "m", "op": "aten.amin", "args": ["n", [1], true]},
+      {"name": "y", "op": "aten.maximum", "args": ["p", "m"]})");
+  CHECK(checkEqualizes(graph, {1}, R"(, "mode": "static")") > 15);
+}
+
 TEST_CASE("equalizing one reader of a shared weight leaves the other's alone") {
   const Graph graph = networkOf({256, 32}, {{"w", normalTensor({32, 32}, 1, kInverse, 1)}}, R"(
       {"name": "h", "op": "aten.linear", "args": ["x", "w"]},
