@@ -35,6 +35,9 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   // Probabilities grow as fewer tokens share them, which calibration may never show.
   if (softmaxBehind(operand)) return true;
   if (!context.target.favorsDynamic()) return false;
+  // One scale for a call is worth finding only for an operand that is float anyway.
+  if (context.target.dynamicSpan(product) == ScaleSpan::Tensor)
+    return source.op() && context.target.whyNotInt8(source);
   // A dynamic matmul writes float, where this static one would round its result for nothing.
   if (product.is<MatmulOp>() && !context.target.writesFloat(product) && endsInFloat(product))
     return true;

@@ -1,6 +1,7 @@
 #include "serializers/onnx/onnx_backend.h"
 
 #include "ir/op_traits.h"
+#include "serializers/masks.h"
 #include "serializers/onnx/qdq_backend.h"
 
 namespace q8c {
@@ -23,9 +24,6 @@ class RuntimeBackend final : public QdqBackend {
     return ScaleSpan::Tensor;
   }
 
-  /// One scale for a whole call gains little on one for all calls.
-  [[nodiscard]] bool favorsDynamic() const override { return false; }
-
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
     const auto* conv = product.as<ConvOp>();
     const Shape& weight = product.operand(1)->shape();
@@ -34,6 +32,11 @@ class RuntimeBackend final : public QdqBackend {
     const bool bounds =
         dialect_.signedWeights == Dialect::SignedWeights::WithinPairBound && !isDepthwise;
     return {.weightsPerLane = bounds ? 2 : 0, .needsLanes = bounds, .hasIntegerBias = true};
+  }
+
+  [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
+    hoistMasks(graph, evaluator);
+    return {};
   }
 
  private:

@@ -23,7 +23,6 @@ target_sources(q8c_serializers PRIVATE
   delegated_products.cpp
   delegated_reductions.cpp
   legalize.cpp
-  masks.cpp
   method.cpp
   portable.cpp
   portable_elementwise.cpp

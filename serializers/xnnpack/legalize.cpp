@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "ir/rewriter.h"
+#include "serializers/masks.h"
 #include "serializers/xnnpack/delegate.h"
 
 namespace q8c::xnnpack {
@@ -95,7 +96,7 @@ void legalize(Graph& graph, const Evaluator& evaluator) {
   };
   applyPatternsOnce(graph, {dequantizeWeight, expandActivation, expandDynamicRound});
   refineAttention(graph);
-  legalizeMasks(graph, evaluator);
+  hoistMasks(graph, evaluator);
 }
 
 }  // namespace q8c::xnnpack

@@ -11,8 +11,4 @@ void legalize(Graph& graph, const Evaluator& evaluator);
 /// most of a long row would round to 0. This adds int8 products of what each rounding leaves.
 void refineAttention(Graph& graph);
 
-/// Moves the work on attention's masks from the scores, where XNNPACK could not do it, to the masks
-/// themselves, which the layers share. No softmax is `safe` afterwards.
-void legalizeMasks(Graph& graph, const Evaluator& evaluator);
-
 }  // namespace q8c::xnnpack

@@ -101,6 +101,15 @@ def test_every_product_runs_in_an_integer_kernel(q8c, name, target):
     assert (onnx.TensorProto.INT8 in weight_types(program)) == (target == "avx2")
 
 
+def test_a_linear_layer_after_a_float_op_is_dynamic(q8c, normal):
+    nodes = [("a", "linear", "x", "u"), ("g", "gelu", "a"), ("y", "linear", "g", "w")]
+    model = q8c.graph({"x": [16, 32]}, nodes, {"u": normal(32, 32), "w": normal(8, 32)})
+    calls = [{"x": normal(16, 32)}]
+    session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
+    assert session.ops["DynamicQuantizeMatMul"] == 1
+    session.check(q8c, model, calls, 30)
+
+
 def test_images_stay_nchw(q8c):
     model = q8c.archives / "mobile_net.pt2"
     program, _ = q8c.compile(model, "m.onnx", "--calib", model.with_suffix(".npz"))

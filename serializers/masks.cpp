@@ -1,14 +1,15 @@
 // Each layer gets its own copy of the ops on a mask here. merge-duplicates then leaves one.
 
+#include "serializers/masks.h"
+
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
 #include "ir/op_traits.h"
 #include "ir/rewriter.h"
-#include "serializers/xnnpack/legalize.h"
 
-namespace q8c::xnnpack {
+namespace q8c {
 namespace {
 
 /// No score is this low.
@@ -108,11 +109,11 @@ class MaskedSoftmax {
 
 }  // namespace
 
-void legalizeMasks(Graph& graph, const Evaluator& evaluator) {
+void hoistMasks(Graph& graph, const Evaluator& evaluator) {
   applyPatternsOnce(
       graph, {[&](Node& root, Rewriter& rewriter) {
         return root.is<SoftmaxOp>() ? MaskedSoftmax(root, rewriter, evaluator).rewrite() : nullptr;
       }});
 }
 
-}  // namespace q8c::xnnpack
+}  // namespace q8c
