@@ -21,6 +21,8 @@ constexpr int64_t kEnoughRows = 128;
 constexpr double kDecisiveGain = 32;
 /// Below this spread of the channels, no such gain is worth searching for.
 constexpr float kLeastSpread = 6;
+/// By what share of its calibrated width a channel may exceed its calibrated peak.
+constexpr float kMargin = 0.5F;
 
 /// The nodes from an activation back to the one whose constants can take its scales.
 struct Chain {
@@ -123,6 +125,19 @@ class Equalizer {
     return gain;
   }
 
+  /// What a static scale must cover once each channel fills it. A channel that a ReLU kept quiet in
+  /// the samples may wake, and only its range before the ReLU tells how far.
+  [[nodiscard]] ValueStatistics withMargins(ValueStatistics seen,
+                                            const std::optional<Chain>& chain) const {
+    const ValueStatistics* before = chain ? statistics_.of(chain->producer()) : nullptr;
+    if (!before || before->lows.size() != seen.lows.size() || chain->nodes.size() == 1) return seen;
+    for (size_t i = 0; i < seen.highs.size(); ++i) {
+      const float reach = before->highs[i] + kMargin * (before->highs[i] - before->lows[i]);
+      seen.highs[i] = std::max(seen.highs[i], std::min(reach, chain->ceiling));
+    }
+    return seen;
+  }
+
   void balance(Node& activation) {
     const ValueStatistics* seen = statistics_.of(activation);
     if (!seen || seen->lows.size() < 2 || !seen->extremes().isBounded() ||
@@ -139,7 +154,10 @@ class Equalizer {
                             statistics_.spread(activation) < kLeastSpread))
       return;
 
-    BalanceProblem problem{*seen, {readers.begin(), readers.end()}};
+    const bool isDynamic =
+        llvm::all_of(readers, [&](const Node* x) { return context_.isDynamic(*x); });
+    const ValueStatistics expected = isDynamic ? *seen : withMargins(*seen, chain);
+    BalanceProblem problem{expected, {readers.begin(), readers.end()}};
     problem.mayShift = (!chain || chain->passesShifts) &&
                        llvm::all_of(readers, [](const Node* x) { return x->is<MatmulOp>(); });
     if (chain) {
@@ -156,7 +174,8 @@ class Equalizer {
     samples.reserve(readers.size());
     for (const Node* reader : readers)
       samples.push_back(statistics_.rowsOf(*reader)->rescaled(found.scales, found.shifts));
-    const ValueStatistics after = rebalanced(*seen, found, samples[0].rows(), samples[0].depth());
+    const ValueStatistics after =
+        rebalanced(expected, found, samples[0].rows(), samples[0].depth());
     const Node* result = chain ? foldInto(*chain, found) : insertBefore(readers, found);
     statistics_.values[result->name()] = after;
     for (size_t i = 0; i < readers.size(); ++i) {

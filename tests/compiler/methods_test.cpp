@@ -151,6 +151,19 @@ TEST_CASE("the ops that centre and scale the operand of a static product stay in
   CHECK(checkEqualizes(graph, {1}, R"(, "mode": "static")") > 15);
 }
 
+TEST_CASE("channels that a ReLU silenced in calibration are not raised until they clip") {
+  const Graph graph = networkOf({512, 8},
+                                {{"u", normalTensor({64, 8}, 1)},
+                                 {"b", shifted(normalTensor({64}, 2, {4}), -6)},
+                                 {"w", normalTensor({16, 64}, 3)}},
+                                R"(
+      {"name": "h", "op": "aten.linear", "args": ["x", "u", "b"]},
+      {"name": "r", "op": "aten.relu", "args": ["h"]},
+      {"name": "y", "op": "aten.linear", "args": ["r", "w"]})");
+  CHECK(gainOf("equalize", R"(, "mode": "static")", graph, normalTensor({512, 8}, 8),
+               normalTensor({512, 8}, 9)) > -1);
+}
+
 TEST_CASE("equalizing one reader of a shared weight leaves the other's alone") {
   const Graph graph = networkOf({256, 32}, {{"w", normalTensor({32, 32}, 1, kInverse, 1)}}, R"(
       {"name": "h", "op": "aten.linear", "args": ["x", "w"]},
