@@ -13,7 +13,7 @@ namespace {
 using kernels::divideUp;
 using kernels::roundUp;
 
-constexpr size_t kMaxTasks = 12;
+constexpr size_t kMaxTasks = 16;
 /// Fewer rows of a product would not repay reading its weights again.
 constexpr int64_t kMinProductRows = 48;
 /// Without products, a stripe of one value should fit the first cache.
@@ -132,8 +132,15 @@ bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
     if (traits.weightBytes > 0)
       productRows = std::min(productRows, result.dims.product(axis_, rank_ - 1));
   }
-  if (weights > mostWeightBytes() || largest < kShortStripeBytes) return false;
+  if (largest < kShortStripeBytes) return false;
   const int64_t threads = schedule.threads;
+  if (weights > mostWeightBytes()) {
+    // Reading the weights again for each item still beats writing out and reading a whole batch.
+    stripes_ = 1;
+    stripeElements_ = elements;
+    return weights <= 2 * largest && productRows >= kMinProductRows && items_ > 1 &&
+           (items_ % threads == 0 || items_ >= 4 * threads);
+  }
   const int64_t needed = divideUp(largest, weights > 0 ? stripeBytes() : kShortStripeBytes);
   stripes_ = items_ >= 4 * threads ? needed : roundUp(needed, threads / std::gcd(items_, threads));
   stripes_ = std::min(stripes_, divideUp(height_, rowStep_));

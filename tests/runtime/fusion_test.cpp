@@ -122,6 +122,13 @@ TEST_CASE("only the tokens that a slice takes go through the layer before it") {
   CHECK(m.arenaBytes < kHiddenBytes + size_t{4096} * 64);
 }
 
+TEST_CASE("a batch goes item by item through products whose weights exceed the cache") {
+  Model m;
+  const Value x = m.input(kFloat, {3, 48, 64});
+  const Value hidden = m(UnaryOp{UnaryFn::Gelu}, {linear(m, x, kernels::secondCacheBytes() / 256)});
+  CHECK(m.check({linear(m, hidden, 64)}) == 3);
+}
+
 TEST_CASE("a value stays whole if its readers need different parts, or all of it") {
   const SliceOp other =
       GENERATE(SliceOp{1, 1, 1}, SliceOp{0, 0, 1}, SliceOp{2, 0, 1}, SliceOp{1, 0, 2, 2});
