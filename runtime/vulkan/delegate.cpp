@@ -104,8 +104,8 @@ class DeviceDelegate final : public Delegate {
       }
       run.inputs = inputsOf(steps);
       // A session skips a task whose result is empty.
-      std::ranges::stable_partition(run.outputs,
-                                    [&](ValueId id) { return schedule.values[id].elements() > 0; });
+      std::stable_partition(run.outputs.begin(), run.outputs.end(),
+                            [&](ValueId id) { return schedule.values[id].elements() > 0; });
       plans.push_back(Q8C_TRY(
           makePlan({steps, schedule.values, run.inputs, run.outputs, device_->forcedLayouts})));
     }

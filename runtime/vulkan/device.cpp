@@ -55,13 +55,15 @@ std::vector<Candidate> candidatesOf(const Api& api) {
 Result<Candidate> choose(const std::vector<Candidate>& candidates, const std::string& wanted) {
   if (candidates.empty()) return makeError("there is no device with Vulkan 1.1");
   if (wanted.empty()) return std::ranges::max(candidates, {}, &Candidate::merit);
-  const auto lower = [](char c) { return std::tolower(static_cast<unsigned char>(c)); };
-  const bool isIndex = wanted.size() == 1 && std::isdigit(lower(wanted[0])) != 0;
+  const auto lower = [](std::string text) {
+    for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return text;
+  };
+  const bool isIndex = wanted.size() == 1 && wanted[0] >= '0' && wanted[0] <= '9';
   std::vector<std::string> names;
   for (const Candidate& each : candidates) {
     const std::string index = std::to_string(names.size());
-    if (isIndex ? wanted == index
-                : !std::ranges::search(each.name, wanted, {}, lower, lower).empty())
+    if (isIndex ? wanted == index : lower(each.name).find(lower(wanted)) != std::string::npos)
       return each;
     names.push_back(fmt::format("{} ({})", index, each.name));
   }

@@ -1,6 +1,6 @@
 #include "runtime/vulkan/layout_choice.h"
 
-#include <ranges>
+#include <algorithm>
 
 namespace q8c::vulkan {
 namespace {
@@ -18,8 +18,10 @@ struct Wish {
 bool canWrite(const Op& op, const View& view) {
   if (isPool(op) || op.is<Q8<ConvOp>, Q8<MatmulOp>>()) return view.packs(kLastAxis);
   if (!op.is<ConcatOp>()) return true;
-  return std::ranges::any_of(std::views::iota(0, kMaxRank),
-                             [&](int axis) { return view.packs(axis); });
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    if (view.packs(axis)) return true;
+  }
+  return false;
 }
 
 }  // namespace

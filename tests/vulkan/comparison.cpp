@@ -74,7 +74,7 @@ void checkInAllLayouts(const Listing& listing, const std::vector<Bindings>& size
   std::vector<vulkan::Layout> mixed = allLayouts();
   for (const vulkan::Layout& layout : allLayouts()) {
     choices.push_back({layout});
-    std::ranges::rotate(mixed, mixed.begin() + 3);
+    std::rotate(mixed.begin(), mixed.begin() + 3, mixed.end());
     choices.push_back(mixed);
   }
   for (size_t choice = 0; choice < choices.size(); ++choice) {
