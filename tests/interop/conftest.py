@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytest.register_assert_rewrite("comparing")
+
 ROOT = Path(__file__).resolve().parents[2]
 
 

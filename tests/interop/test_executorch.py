@@ -3,15 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from comparing import EACH_FLOAT_ARCHIVE, Loaded, stored_calls
 from executorch.runtime import Runtime, Verification
 
 
-def sqnr_db(want, got):
-    noise = np.square(want - got, dtype=np.float64).sum()
-    return 10 * np.log10(np.square(want, dtype=np.float64).sum() / noise) if noise else np.inf
-
-
-class Method:
+class Method(Loaded):
     def __init__(self, program):
         # By path, as the runtime then unmaps whatever it has loaded.
         self.program = Runtime.get().load_program(
@@ -23,26 +19,6 @@ class Method:
         inputs = [torch.from_numpy(np.array(array, order="C")) for array in call.values()]
         return [output.numpy().copy() for output in self.method.execute(inputs)]
 
-    def check(self, q8c, model, calls, least_db):
-        for call, wanted in zip(calls, q8c.run(model, calls), strict=True):
-            for want, got in zip(wanted, self(call), strict=True):
-                assert (got.dtype, got.shape) == (want.dtype, want.shape)
-                if want.dtype == np.float32:
-                    assert sqnr_db(want, got) >= least_db
-                else:
-                    assert np.array_equal(want, got)
-
-
-def stored_calls(q8c, name):
-    if not (path := q8c.archives / f"{name}.calls.npz").exists():
-        return [dict(np.load(q8c.archives / f"{name}.npz"))]
-    calls = {}
-    for key, array in np.load(path).items():
-        kind, call, index = key.split("/")
-        if kind == "input":
-            calls.setdefault(call, {})[f"arr_{index}"] = array
-    return list(calls.values())
-
 
 def is_all_int8(report):
     products = [node for node in report["nodes"] if node.get("macs")]
@@ -50,21 +26,7 @@ def is_all_int8(report):
     return all((node["precision"], node["backend"]) == ("int8", "xnnpack") for node in products)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "aliasing",
-        "branches",
-        "conversions",
-        "guarded",
-        "images",
-        "items",
-        "products",
-        "promotion",
-        "sizes",
-        "strided",
-    ],
-)
+@EACH_FLOAT_ARCHIVE
 def test_float_and_integer_ops(q8c, name):
     model = q8c.archives / f"{name}.pt2"
     program, _ = q8c.compile(model, "m.pte", "--mode=float")

@@ -10,16 +10,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from comparing import EACH_FLOAT_ARCHIVE, Loaded, stored_calls
 
 FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
 
 
-def sqnr_db(want, got):
-    noise = np.square(want - got, dtype=np.float64).sum()
-    return 10 * np.log10(np.square(want, dtype=np.float64).sum() / noise) if noise else np.inf
-
-
-class Session:
+class Session(Loaded):
     def __init__(self, program):
         onnx.checker.check_model(program, full_check=True)
         options = onnxruntime.SessionOptions()
@@ -34,47 +30,13 @@ class Session:
         names = [port.name for port in self.session.get_inputs()]
         return self.session.run(None, dict(zip(names, call.values(), strict=True)))
 
-    def check(self, q8c, model, calls, least_db):
-        for call, wanted in zip(calls, q8c.run(model, calls), strict=True):
-            for want, got in zip(wanted, self(call), strict=True):
-                assert (got.dtype, got.shape) == (want.dtype, want.shape)
-                if want.dtype == np.float32:
-                    assert sqnr_db(want, got) >= least_db
-                else:
-                    assert np.array_equal(want, got)
-
-
-def stored_calls(q8c, name):
-    if not (path := q8c.archives / f"{name}.calls.npz").exists():
-        return [dict(np.load(q8c.archives / f"{name}.npz"))]
-    calls = {}
-    for key, array in np.load(path).items():
-        kind, call, index = key.split("/")
-        if kind == "input":
-            calls.setdefault(call, {})[f"arr_{index}"] = array
-    return list(calls.values())
-
 
 def weight_types(program):
     tensors = onnx.load(program).graph.initializer
     return {tensor.data_type for tensor in tensors if len(tensor.dims) > 1}
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "aliasing",
-        "branches",
-        "conversions",
-        "guarded",
-        "images",
-        "items",
-        "products",
-        "promotion",
-        "sizes",
-        "strided",
-    ],
-)
+@EACH_FLOAT_ARCHIVE
 def test_float_and_integer_ops(q8c, name):
     model = q8c.archives / f"{name}.pt2"
     program, _ = q8c.compile(model, "m.onnx", "--mode=float")
