@@ -166,7 +166,12 @@ def run_elsewhere(backend, folder):
 
     program = Runtime.get().load_program(folder / "program")
     method = program.load_method("forward")
-    calls = ([torch.from_numpy(array) for array in feed.values()] for feed in feeds)
+
+    def dense(array):
+        # NumPy gives an empty array strides of 0, on which ExecuTorch aborts.
+        return torch.from_numpy(array).clone(memory_format=torch.contiguous_format)
+
+    calls = ([dense(array) for array in feed.values()] for feed in feeds)
     return [[output.numpy().copy() for output in method.execute(call)] for call in calls]
 
 
