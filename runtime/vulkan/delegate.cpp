@@ -91,7 +91,7 @@ class DeviceDelegate final : public Delegate {
     for (const ValueId value : schedule.kept) lastRead[value] = tasks.size();
 
     std::vector<Run> runs;
-    std::vector<Plan> plans;
+    std::vector<PlacedPlan> plans;
     for (size_t first = 0, end = 1; first < tasks.size(); first = end++) {
       if (!listing.steps[first].isOnVulkan) continue;
       while (fuses && end < tasks.size() && listing.steps[end].isOnVulkan) ++end;
@@ -106,7 +106,7 @@ class DeviceDelegate final : public Delegate {
       // A session skips a task whose result is empty.
       std::stable_partition(run.outputs.begin(), run.outputs.end(),
                             [&](ValueId id) { return schedule.values[id].elements() > 0; });
-      plans.push_back(Q8C_TRY(
+      plans.emplace_back(Q8C_TRY(
           makePlan({steps, schedule.values, run.inputs, run.outputs, device_->forcedLayouts})));
     }
 

@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "runtime/arena_planner.h"
-
 namespace q8c::vulkan {
 namespace {
 
@@ -35,27 +33,25 @@ ArenaPlan placeBuffers(const Plan& plan) {
   return arena;
 }
 
-int64_t bytesOf(const Placed& value) {
-  return value.view.elements() * static_cast<int64_t>(byteWidth(value.view.dtype));
-}
-
-int64_t stagedBytesOf(const Plan& plan) {
-  int64_t bytes = 0;
-  for (const Placed& input : plan.inputs) bytes += roomFor(bytesOf(input));
-  for (const Placed& output : plan.outputs) bytes += roomFor(bytesOf(output));
-  return bytes;
-}
-
 }  // namespace
 
+PlacedPlan::PlacedPlan(Plan unplaced) : plan(std::move(unplaced)), arena(placeBuffers(plan)) {
+  const auto stage = [&](const Placed& value) {
+    const int64_t bytes = value.view.elements() * static_cast<int64_t>(byteWidth(value.view.dtype));
+    return Staged{std::exchange(stagedBytes, stagedBytes + roomFor(bytes)), bytes};
+  };
+  for (const Placed& input : plan.inputs) inputs.push_back(stage(input));
+  for (const Placed& output : plan.outputs) outputs.push_back(stage(output));
+}
+
 Result<std::shared_ptr<const Workspace>> Workspace::create(Device& device,
-                                                           std::span<const Plan> plans) {
+                                                           std::span<const PlacedPlan> plans) {
   int64_t arenaBytes = 0;
   int64_t stagedBytes = 0;
-  for (const Plan& plan : plans) {
-    for (const int64_t bytes : plan.bufferBytes) Q8C_TRY(checkBindable(device, bytes));
-    arenaBytes = std::max(arenaBytes, static_cast<int64_t>(placeBuffers(plan).bytes));
-    stagedBytes = std::max(stagedBytes, stagedBytesOf(plan));
+  for (const PlacedPlan& placed : plans) {
+    for (const int64_t bytes : placed.plan.bufferBytes) Q8C_TRY(checkBindable(device, bytes));
+    arenaBytes = std::max(arenaBytes, static_cast<int64_t>(placed.arena.bytes));
+    stagedBytes = std::max(stagedBytes, placed.stagedBytes);
   }
   const auto workspace = std::make_shared<Workspace>();
   workspace->arena = Q8C_TRY(Buffer::create(device, arenaBytes, Buffer::Place::Device));
@@ -64,10 +60,13 @@ Result<std::shared_ptr<const Workspace>> Workspace::create(Device& device,
 }
 
 Result<std::unique_ptr<Recording>> Recording::create(
-    Device& device, const Constants& constants, const Plan& plan,
+    Device& device, const Constants& constants, const PlacedPlan& placed,
     const std::shared_ptr<const Workspace>& workspace) {
+  const Plan& plan = placed.plan;
   std::unique_ptr<Recording> self(new Recording(device));
   self->workspace_ = workspace;
+  self->inputs_ = placed.inputs;
+  self->outputs_ = placed.outputs;
   // Each dispatch has two: its parameters and its table.
   for (const Dispatch& call : plan.dispatches) {
     Q8C_TRY(self->parameters_.add(std::as_bytes(std::span(&call.params, 1))));
@@ -75,19 +74,11 @@ Result<std::unique_ptr<Recording>> Recording::create(
   }
   Q8C_TRY(self->parameters_.flush());
 
-  const ArenaPlan arena = placeBuffers(plan);
   const auto locate = [&](const Placed& value) {
     if (value.constant) return constants.uploads[constants.indices.at(*value.constant)];
-    return workspace->arena->piece(static_cast<int64_t>(arena.offsets[value.buffer]),
+    return workspace->arena->piece(static_cast<int64_t>(placed.arena.offsets[value.buffer]),
                                    plan.bufferBytes[value.buffer]);
   };
-  int64_t stagedBytes = 0;
-  const auto stage = [&](const Placed& value) {
-    const int64_t bytes = bytesOf(value);
-    return Staged{std::exchange(stagedBytes, stagedBytes + roomFor(bytes)), bytes};
-  };
-  for (const Placed& input : plan.inputs) self->inputs_.push_back(stage(input));
-  for (const Placed& output : plan.outputs) self->outputs_.push_back(stage(output));
 
   self->commands_ = Q8C_TRY(Commands::begin(device, plan.dispatches.size()));
   Commands& commands = *self->commands_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/arena_planner.h"
 #include "runtime/vulkan/resources.h"
 
 namespace q8c::vulkan {
@@ -10,10 +11,27 @@ struct Constants {
   std::map<ConstantKey, size_t> indices{};
 };
 
+/// A tensor on its way to or from the device.
+struct Staged {
+  int64_t offset;
+  int64_t bytes;
+};
+
+/// A plan, and where its values lie in a workspace.
+struct PlacedPlan {
+  explicit PlacedPlan(Plan unplaced);
+
+  Plan plan;
+  ArenaPlan arena;
+  std::vector<Staged> inputs;
+  std::vector<Staged> outputs;
+  int64_t stagedBytes = 0;
+};
+
 /// The memory of a session's partitions. They run in turn, and leave nothing in it.
 struct Workspace {
   static Result<std::shared_ptr<const Workspace>> create(Device& device,
-                                                         std::span<const Plan> plans);
+                                                         std::span<const PlacedPlan> plans);
 
   std::unique_ptr<Buffer> arena;
   std::unique_ptr<Buffer> staging;
@@ -23,7 +41,7 @@ struct Workspace {
 class Recording {
  public:
   static Result<std::unique_ptr<Recording>> create(
-      Device& device, const Constants& constants, const Plan& plan,
+      Device& device, const Constants& constants, const PlacedPlan& placed,
       const std::shared_ptr<const Workspace>& workspace);
 
   /// One submission, which also moves the inputs and the outputs.
@@ -31,11 +49,6 @@ class Recording {
   void readOutput(size_t index, void* to) const;
 
  private:
-  struct Staged {
-    int64_t offset;
-    int64_t bytes;
-  };
-
   explicit Recording(Device& device) : parameters_(device) {}
 
   Uploads parameters_;
