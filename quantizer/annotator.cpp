@@ -74,9 +74,14 @@ class Annotator {
            roleOf(*value) != Role::Embedding;
   }
 
-  [[nodiscard]] bool readsFloat(const Node& node) const {
+  /// Whether it rounds for itself, or the recipe or equalizing keeps it in float.
+  [[nodiscard]] bool needsExactOperands(const Node& node) const {
     return context_.isDynamic(node) || context_.settings.isExcluded(node) ||
-           context_.balancingOps.contains(node.name()) || target_.whyNotInt8(node);
+           context_.balancingOps.contains(node.name());
+  }
+
+  [[nodiscard]] bool readsFloat(const Node& node) const {
+    return needsExactOperands(node) || target_.whyNotInt8(node);
   }
 
   void traceDemand(const Node& node) {
@@ -88,13 +93,11 @@ class Annotator {
       demands_[operand] = std::max(demands_[operand], demand);
   }
 
-  /// Whether a reader that the recipe keeps in float, or that rounds for itself, sees the value.
   [[nodiscard]] bool hasExactReader(const Node& value) const {
     return llvm::any_of(value.uses(), [&](Use use) {
       const Node& user = *use.user;
       return user.op() &&
-             (context_.isDynamic(user) || context_.settings.isExcluded(user) ||
-              context_.balancingOps.contains(user.name()) ||
+             (needsExactOperands(user) ||
               (onlyMovesData(user) && roleOf(user) == Role::None && hasExactReader(user)));
     });
   }
