@@ -38,6 +38,10 @@ PEERS = {
 }
 
 
+def evenly_spaced(calls: list[Call], count: int) -> list[Call]:
+    return calls[:: max(1, len(calls) // count)][:count]
+
+
 def full_windows(calls: list[Call]) -> list[Call]:
     """Joins the sentences, and cuts them into calls that have no padding."""
     tokens = np.concatenate([call["input_ids"][call["attention_mask"] == 1] for call in calls])
@@ -109,8 +113,7 @@ class Case:
         if refresh:
             shutil.rmtree(folder, ignore_errors=True)
         if not folder.exists():
-            calibration = self.workload.calibration
-            samples = calibration[:: max(1, len(calibration) // PEER_SAMPLES)][:PEER_SAMPLES]
+            samples = evenly_spaced(self.workload.calibration, PEER_SAMPLES)
             workload = replace(self.workload, calibration=samples)
             with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
                 unfinished = Path(scratch, name)
