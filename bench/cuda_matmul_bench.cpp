@@ -9,8 +9,8 @@
 #include <random>
 #include <vector>
 
+#include "q8c/runtime/cuda/int_matmul.h"
 #include "runtime/cuda/errors.h"
-#include "runtime/cuda/int_matmul.h"
 
 namespace q8c::cuda {
 namespace {

@@ -1,6 +1,6 @@
 // Lets bench/int_matmul call the runtime in the same process as its peers.
 
-#include "runtime/int_matmul.h"
+#include "q8c/runtime/int_matmul.h"
 
 using namespace q8c;
 

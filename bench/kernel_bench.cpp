@@ -4,9 +4,10 @@
 #include <chrono>
 #include <random>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/packing.h"
 #include "runtime/kernels/weight_store.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory.h"
 
 namespace q8c::kernels {
 namespace {

@@ -36,3 +36,10 @@ if(NOT APPLE)
   # Debian's LLVMSupport lists libraries, such as z3, that q8c never calls.
   add_link_options(LINKER:--as-needed)
 endif()
+
+# Where an installed file lies, in its own search path for libraries.
+if(APPLE)
+  set(Q8C_ORIGIN @loader_path)
+else()
+  set(Q8C_ORIGIN $ORIGIN)
+endif()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/data/labelled_data.h"
+#include "importers/data/call_source.h"
 
 namespace q8c {
 

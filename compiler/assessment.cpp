@@ -62,13 +62,13 @@ Status checkComparable(const Signature& program, const Signature& reference) {
   return checkPorts(program.outputs, reference.outputs, "output");
 }
 
-Result<Assessment> assess(const std::shared_ptr<const Program>& program, const Graph& reference,
+Result<Assessment> assess(const std::shared_ptr<const Executable>& program, const Graph& reference,
                           const LabelledData& data, const AssessmentOptions& options,
                           FunctionRef<void(double)> progress) {
   Q8C_TRY(checkComparable(program->signature(), reference.signature()));
   const std::unique_ptr<Evaluation> floatModel =
       Q8C_TRY(CpuEvaluator(options.threads, options.isa).prepare(reference));
-  Session session(program, options.threads);
+  Executor session(program, options.threads);
   LayerProbe probe(*program, reference, options.isa, options.threads);
 
   Assessment assessment;

@@ -3,6 +3,7 @@
 #include "compiler/accuracy.h"
 #include "compiler/layer_errors.h"
 #include "compiler/similarity.h"
+#include "importers/data/labelled_data.h"
 
 namespace q8c {
 
@@ -36,7 +37,7 @@ struct AssessmentOptions {
 Status checkComparable(const Signature& program, const Signature& reference);
 
 /// `progress` is told the share of the data that is done.
-Result<Assessment> assess(const std::shared_ptr<const Program>& program, const Graph& reference,
+Result<Assessment> assess(const std::shared_ptr<const Executable>& program, const Graph& reference,
                           const LabelledData& data, const AssessmentOptions& options,
                           FunctionRef<void(double)> progress = {});
 

@@ -7,6 +7,7 @@
 
 #include "compiler/formatting.h"
 #include "ir/json_text.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {

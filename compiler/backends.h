@@ -4,18 +4,21 @@
 
 namespace q8c {
 
-Q8C_NAMED_ENUM(BackendKind, Cpu, Xnnpack, Onnx, Qnn, Vulkan)
+using Backends = std::vector<std::shared_ptr<const Backend>>;
 
 struct BackendOptions {
-  BackendKind kind = BackendKind::Cpu;
+  std::string name = "cpu";
   CpuTuning tuning = CpuTuning::Avx2;
   /// For QNN: half precision throughout, in place of int8.
   bool fp16 = false;
+  /// The user's own, to choose among too.
+  Backends added{};
 };
 
-std::unique_ptr<Backend> makeBackend(const BackendOptions& options);
+std::vector<std::string> backendNames(const Backends& added);
+Result<std::shared_ptr<const Backend>> makeBackend(const BackendOptions& options);
 
 /// The back end that a file's suffix stands for; by default, q8c's own executor.
-BackendKind backendForFile(std::string_view path);
+std::string backendForFile(std::string_view path, const Backends& added);
 
 }  // namespace q8c

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 namespace q8c {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 #include "runtime/listing.h"
 
 namespace q8c {

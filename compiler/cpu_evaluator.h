@@ -1,24 +1,31 @@
 #pragma once
 
-#include "ir/evaluator.h"
-#include "runtime/session.h"
+#include <functional>
+
+#include "q8c/ir/evaluator.h"
+#include "runtime/executor.h"
 
 namespace q8c {
+
+/// Is called often during long work, on the thread that started it, and may end it by throwing.
+using Poll = std::function<void()>;
 
 /// Runs graphs on the executor's own kernels.
 class CpuEvaluator final : public Evaluator {
  public:
-  explicit CpuEvaluator(int threads = 1, Isa isa = bestIsa()) : threads_(threads), isa_(isa) {}
+  explicit CpuEvaluator(int threads = 1, Isa isa = bestIsa(), Poll poll = {})
+      : threads_(threads), isa_(isa), poll_(std::move(poll)) {}
   [[nodiscard]] Result<std::unique_ptr<Evaluation>> prepare(const Graph& graph) const override;
   void forEach(int64_t count, FunctionRef<void(int64_t task)> run) const override;
 
  private:
   int threads_;
   Isa isa_;
+  Poll poll_;
 };
 
 /// Runs a session and copies the outputs out of its arena.
-Result<std::vector<Tensor>> runAndCopy(Session& session, std::span<const Tensor> inputs,
-                                       Session::StepWatcher watch = {});
+Result<std::vector<Tensor>> runAndCopy(Executor& session, std::span<const Tensor> inputs,
+                                       Executor::StepWatcher watch = {});
 
 }  // namespace q8c

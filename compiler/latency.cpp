@@ -17,7 +17,7 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
-Result<Ints> runCountingMacs(Session& session, std::span<const TensorView> inputs) {
+Result<Ints> runCountingMacs(Executor& session, std::span<const TensorView> inputs) {
   const Listing& listing = session.program().listing();
   std::vector<Dims> dims;
   for (const TensorView& input : inputs) dims.push_back(input.dims);
@@ -35,7 +35,7 @@ Result<Ints> runCountingMacs(Session& session, std::span<const TensorView> input
   return macs;
 }
 
-Result<std::vector<StageTime>> describeStages(Session& session,
+Result<std::vector<StageTime>> describeStages(Executor& session,
                                               std::span<const TensorView> inputs) {
   const Ints macs = Q8C_TRY(runCountingMacs(session, inputs));
   const std::vector<Listing::Step>& listed = session.program().listing().steps;
@@ -56,7 +56,7 @@ Result<std::vector<StageTime>> describeStages(Session& session,
 
 }  // namespace
 
-Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
+Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs,
                                const LatencyOptions& options) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
   Latency latency;

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "runtime/session.h"
+#include "runtime/executor.h"
 
 namespace q8c {
 
@@ -44,7 +44,7 @@ struct LatencyOptions {
 };
 
 /// Times whole calls for about `options.seconds`, after one that warms up.
-Result<Latency> measureLatency(Session& session, std::span<const Tensor> inputs,
+Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs,
                                const LatencyOptions& options);
 
 /// Seeded inputs at the example sizes: normal floats, and integers of 0 and 1, which nearly any

@@ -26,7 +26,7 @@ Tensor quantized(const Tensor& reals, const QuantizeOp& quantization) {
 
 }  // namespace
 
-LayerProbe::LayerProbe(const Program& program, const Graph& reference, Isa isa, int threads)
+LayerProbe::LayerProbe(const Executable& program, const Graph& reference, Isa isa, int threads)
     : program_(program), reference_(reference) {
   const Listing& listing = program.listing();
   values_.resize(listing.inputs.size());

@@ -6,7 +6,7 @@
 #include "compiler/counterparts.h"
 #include "compiler/output_error.h"
 #include "compiler/step_runner.h"
-#include "ir/evaluator.h"
+#include "q8c/ir/evaluator.h"
 
 namespace q8c {
 
@@ -26,7 +26,7 @@ struct LayerError {
 class LayerProbe {
  public:
   /// The program and the graph must outlive the probe, and have the same inputs.
-  LayerProbe(const Program& program, const Graph& reference, Isa isa, int threads);
+  LayerProbe(const Executable& program, const Graph& reference, Isa isa, int threads);
 
   /// Measures one call, and gives the float graph's outputs. `reference` runs that graph.
   Result<std::vector<Tensor>> run(Evaluation& reference, std::span<const Tensor> inputs);
@@ -60,7 +60,7 @@ class LayerProbe {
   /// Measures a result, and puts the float graph's value in the place of its ideal one.
   static void measure(Step& step, Tensor expected, Value& result);
 
-  const Program& program_;
+  const Executable& program_;
   const Graph& reference_;
   std::vector<Step> steps_;
   llvm::DenseMap<const Node*, std::vector<size_t>> stepsOf_;

@@ -39,7 +39,7 @@ Layers layersOf(const Graph& graph, const Report& report) {
 
 class Search {
  public:
-  Search(const Graph& graph, const CompileOptions& options, const Statistics& statistics,
+  Search(const Graph& graph, const PipelineOptions& options, const Statistics& statistics,
          Judge& judge, FunctionRef<void(double)> progress)
       : graph_(graph),
         options_(options),
@@ -48,7 +48,7 @@ class Search {
         progress_(progress) {}
 
   Result<std::optional<Recipe>> run() {
-    const Compiled plain = Q8C_TRY(compile(graph_.clone(), options_, statistics_));
+    const Compiled plain = Q8C_TRY(runPipeline(graph_.clone(), options_, statistics_));
     if (Q8C_TRY(judge_.accepts(plain.listing))) return options_.quantization.recipe;
     Layers candidates = layersOf(graph_, plain.report);
     Q8C_TRY(rank(candidates));
@@ -68,8 +68,8 @@ class Search {
   }
 
  private:
-  [[nodiscard]] CompileOptions keepingFloat(const Layers& layers) const {
-    CompileOptions options = options_;
+  [[nodiscard]] PipelineOptions keepingFloat(const Layers& layers) const {
+    PipelineOptions options = options_;
     for (const Layer& layer : layers)
       options.quantization.recipe.rules.push_back(Rule::keepFloat(Selector::Node, layer.name));
     return options;
@@ -80,7 +80,8 @@ class Search {
     for (size_t i = 0; i < layers.size(); ++i) {
       Layers others = layers;
       others.erase(others.begin() + static_cast<ptrdiff_t>(i));
-      const Compiled alone = Q8C_TRY(compile(graph_.clone(), keepingFloat(others), statistics_));
+      const Compiled alone =
+          Q8C_TRY(runPipeline(graph_.clone(), keepingFloat(others), statistics_));
       layers[i].noise = Q8C_TRY(judge_.noiseOf(alone.listing));
       progress_(0.5 * static_cast<double>(i + 1) / static_cast<double>(layers.size()));
     }
@@ -92,7 +93,7 @@ class Search {
   Result<bool> suffices(const Layers& inFloat) {
     progress_(0.5 + 0.5 * std::min(++trials_, kMostTrials) / kMostTrials);
     return judge_.accepts(
-        Q8C_TRY(compile(graph_.clone(), keepingFloat(inFloat), statistics_)).listing);
+        Q8C_TRY(runPipeline(graph_.clone(), keepingFloat(inFloat), statistics_)).listing);
   }
 
   /// All of the candidates suffice, together with those that are needed.
@@ -113,7 +114,7 @@ class Search {
   }
 
   const Graph& graph_;
-  const CompileOptions& options_;
+  const PipelineOptions& options_;
   const Statistics& statistics_;
   Judge& judge_;
   FunctionRef<void(double)> progress_;
@@ -122,7 +123,7 @@ class Search {
 
 }  // namespace
 
-Result<std::optional<Recipe>> findMixedPrecision(const Graph& graph, const CompileOptions& options,
+Result<std::optional<Recipe>> findMixedPrecision(const Graph& graph, const PipelineOptions& options,
                                                  const Statistics& statistics, Judge& judge,
                                                  FunctionRef<void(double done)> progress) {
   return Search(graph, options, statistics, judge, progress).run();

@@ -15,7 +15,7 @@ class Judge {
 
 /// The options' recipe with rules that keep layers in float: those that the judge needs, chosen to
 /// cost as few MACs as the search finds. Empty if it accepts not even the float model.
-Result<std::optional<Recipe>> findMixedPrecision(const Graph& graph, const CompileOptions& options,
+Result<std::optional<Recipe>> findMixedPrecision(const Graph& graph, const PipelineOptions& options,
                                                  const Statistics& statistics, Judge& judge,
                                                  FunctionRef<void(double done)> progress);
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 namespace q8c {
 

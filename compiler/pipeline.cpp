@@ -10,39 +10,78 @@
 
 namespace q8c {
 
-Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options) {
+Status runFloatPipeline(Graph& graph, const Poll& poll) {
+  return runPasses(graph, floatPipeline(), {CpuTarget(), CpuEvaluator(1, bestIsa(), poll)});
+}
+
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options,
+                             const Poll& poll) {
   Graph graph = Q8C_TRY(importModel(path, options));
-  Q8C_TRY(runPasses(graph, floatPipeline(), {CpuTarget(), CpuEvaluator()}).within(path));
+  Q8C_TRY(runFloatPipeline(graph, poll).within(path));
   return graph;
 }
 
-Status checkCompilable(const Graph& graph, const CompileOptions& options) {
-  const std::unique_ptr<Backend> backend = makeBackend(options.backend);
-  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
+void PipelineOptions::extend(const Extensions& extensions) {
+  llvm::append_range(passes, extensions.passes);
+  llvm::append_range(quantization.quantizers, extensions.quantizers);
+  llvm::append_range(quantization.observers, extensions.observers);
+  llvm::append_range(backend.added, extensions.backends);
+}
+
+Status runAddedPasses(Graph& graph, Pass::Stage stage, const PipelineOptions& options) {
+  const std::shared_ptr<const Backend> target = Q8C_TRY(makeBackend(options.backend));
+  const CpuEvaluator evaluator = options.evaluator();
+  for (const Pass& pass : options.passes) {
+    if (pass.stage != stage) continue;
+    Q8C_TRY(runPass(graph, pass, {*target, evaluator}));
+    Q8C_TRY(runPasses(graph, {"remove-dead-code"}, {*target, evaluator}));
+  }
+  return {};
+}
+
+Result<std::shared_ptr<const Executable>> Compiled::toExecutable() const {
+  const auto* own = dynamic_cast<const CpuTarget*>(backend.get());
+  return Executable::create(own ? own->arrange(listing, partitioning) : listing);
+}
+
+Status checkCompilable(const Graph& graph, const PipelineOptions& options) {
+  const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
+  const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options.quantization));
   if (settings.hasInt8Ports() && backend->suffix() != ".q8p") {
     return makeError(
         "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
         backend->name());
   }
-  if (options.backend.fp16 && options.backend.kind != BackendKind::Qnn)
+  if (options.backend.fp16 && options.backend.name != "qnn")
     return makeError("--fp16 is for --backend qnn alone");
   return backend->check(graph);
 }
 
-Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics) {
+Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
+                             const Statistics& statistics) {
   Q8C_TRY(checkCompilable(graph, options));
   const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
-  std::unique_ptr<Backend> backend = makeBackend(options.backend);
+  std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
   const Backend& target = *backend;
-  const CpuEvaluator evaluator(options.threads);
+  const CpuEvaluator evaluator = options.evaluator();
+  std::vector<Activation> activations;
   if (!isQuantized(graph)) {
-    Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
+    const Statistics equalized =
+        Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
+    if (options.recordsActivations) activations = findActivations(graph, equalized);
   }
+  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, {target, evaluator}));
-  Q8C_TRY(target.legalize(graph, evaluator));
+  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
+  const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
+    return target.legalize(fused, evaluator);
+  };
+  Q8C_TRY(runPass(graph, {fmt::format("legalize for {}", target.name()), "", legalize},
+                  {target, evaluator}));
   Q8C_TRY(runPasses(graph, {"remove-dead-code", "merge-duplicates"}, {target, evaluator}));
 
   Compiled compiled{std::move(backend), std::move(graph)};
+  compiled.activations = std::move(activations);
   compiled.partitioning = partition(compiled.graph, target);
   compiled.listing = toListing(compiled.graph);
   compiled.report = buildReport(compiled.graph, target, compiled.partitioning);
@@ -58,17 +97,17 @@ Result<Compiled> compile(Graph graph, const CompileOptions& options, const Stati
   return compiled;
 }
 
-Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
-                                                      const KernelOptions& options) {
+Result<std::shared_ptr<const Executable>> withFloatPorts(std::shared_ptr<const Executable> program,
+                                                         const KernelOptions& options) {
   const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
   if (llvm::none_of(program->signature().inputs, isInt8) &&
       llvm::none_of(program->signature().outputs, isInt8))
     return program;
-  return Program::create(withFloatPorts(program->listing()), options);
+  return Executable::create(withFloatPorts(program->listing()), options);
 }
 
-Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa) {
-  return Program::create(toListing(graph), {isa});
+Result<std::shared_ptr<const Executable>> toExecutable(const Graph& graph, Isa isa) {
+  return Executable::create(toListing(graph), {isa});
 }
 
 }  // namespace q8c

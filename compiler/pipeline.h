@@ -1,24 +1,40 @@
 #pragma once
 
+#include "compiler/activations.h"
 #include "compiler/backends.h"
+#include "compiler/cpu_evaluator.h"
 #include "compiler/report.h"
-#include "importers/import.h"
+#include "q8c/compiler/extensions.h"
+#include "q8c/importers/import.h"
 #include "quantizer/quantize.h"
-#include "runtime/program.h"
+#include "runtime/executable.h"
 
 namespace q8c {
 
-/// Imports a .pt2 or JSON model and runs the float pipeline on it.
-Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options = {});
+Status runFloatPipeline(Graph& graph, const Poll& poll = {});
 
-struct CompileOptions {
+/// Imports a .pt2 or JSON model and runs the float pipeline on it.
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options = {},
+                             const Poll& poll = {});
+
+struct PipelineOptions {
   QuantizeOptions quantization{};
   BackendOptions backend{};
   int threads = 1;
+  /// The user's own.
+  std::vector<Pass> passes{};
+  bool recordsActivations = false;
+  Poll poll{};
+
+  void extend(const Extensions& extensions);
+  [[nodiscard]] CpuEvaluator evaluator() const { return CpuEvaluator(threads, bestIsa(), poll); }
 };
 
+/// Runs the user's passes of one stage.
+Status runAddedPasses(Graph& graph, Pass::Stage stage, const PipelineOptions& options);
+
 struct Compiled {
-  std::unique_ptr<Backend> backend;
+  std::shared_ptr<const Backend> backend;
   Graph graph;
   Partitioning partitioning{};
   /// The graph for q8c's own executor, which stands in for other runtimes when error is measured.
@@ -26,6 +42,12 @@ struct Compiled {
   Listing listing{};
   Report report{};
   Signature signature{};
+  /// Only if asked for.
+  std::vector<Activation> activations{};
+
+  /// Whether q8c's own runtime runs the file.
+  [[nodiscard]] bool isOwnProgram() const { return backend->suffix() == ".q8p"; }
+  [[nodiscard]] Result<std::shared_ptr<const Executable>> toExecutable() const;
 
   /// Gives the size in bytes.
   [[nodiscard]] Result<size_t> write(const std::string& path) const {
@@ -34,16 +56,17 @@ struct Compiled {
 };
 
 /// Fails if the back end cannot take the graph or follow the recipe, whatever the statistics.
-Status checkCompilable(const Graph& graph, const CompileOptions& options);
+Status checkCompilable(const Graph& graph, const PipelineOptions& options);
 
 /// Quantizes a float graph, unless it is quantized already, and fuses it for the back end.
-Result<Compiled> compile(Graph graph, const CompileOptions& options, const Statistics& statistics);
+Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
+                             const Statistics& statistics);
 
 /// A program from a file, with float in place of any int8 inputs and outputs.
-Result<std::shared_ptr<const Program>> asFloatProgram(std::shared_ptr<const Program> program,
-                                                      const KernelOptions& options = {});
+Result<std::shared_ptr<const Executable>> withFloatPorts(std::shared_ptr<const Executable> program,
+                                                         const KernelOptions& options = {});
 
 /// The graph as it is, ready to run.
-Result<std::shared_ptr<const Program>> toProgram(const Graph& graph, Isa isa = bestIsa());
+Result<std::shared_ptr<const Executable>> toExecutable(const Graph& graph, Isa isa = bestIsa());
 
 }  // namespace q8c

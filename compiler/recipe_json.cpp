@@ -5,6 +5,7 @@
 #include "importers/json.h"
 #include "ir/json_text.h"
 #include "ir/suggestions.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -20,6 +21,8 @@ T readValue(const Json& json) {
     return json.flag();
   } else if constexpr (std::is_same_v<T, double>) {
     return json.real();
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return json.text();
   } else {
     const std::optional<T> value = parseEnum<T>(json.text());
     if (!value) json.reject("expected one of " + joinWithCommas(enumNames(T{})));
@@ -28,9 +31,11 @@ T readValue(const Json& json) {
 }
 
 template <class T>
-std::string encodeValue(T value) {
+std::string encodeValue(const T& value) {
   if constexpr (std::is_enum_v<T>) {
     return json::quoted(nameOf(value));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return json::quoted(value);
   } else {
     return fmt::format("{}", value);
   }

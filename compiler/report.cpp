@@ -7,6 +7,7 @@
 
 #include "compiler/formatting.h"
 #include "ir/op_traits.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -20,25 +21,6 @@ Work workOf(const Node& node, Precision precision) {
   if (precision == Precision::Integer) return Work::Integer;
   const bool copies = onlyMovesData(node) && !node.is<MaxPoolOp>();
   return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
-}
-
-/// The nodes that work on quantized values, as opposed to integers of the model's own.
-llvm::DenseSet<const Node*> findQuantized(const Graph& graph) {
-  llvm::DenseSet<const Node*> quantized;
-  const auto isQuantized = [&](const Node* operand) { return quantized.contains(operand); };
-  for (const Node& node : graph) {
-    if (isQuantizedOp(node) || (onlyMovesData(node) && node.dtype() == DType::Int8 &&
-                                llvm::any_of(node.operands(), isQuantized))) {
-      quantized.insert(&node);
-    }
-  }
-  return quantized;
-}
-
-std::string floatReasonOf(const Node& node, const Target& target) {
-  if (!node.floatReason.empty()) return node.floatReason;
-  return target.whyNotInt8(node).value_or(
-      "the graph does not quantize its operands in a form that fuses; compile the float model");
 }
 
 /// An op is on the back end of its weightiest node, which must not hide that others are not.
@@ -66,6 +48,31 @@ bool isNamedBy(llvm::StringRef op, llvm::StringRef name) {
 
 }  // namespace
 
+llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph) {
+  llvm::DenseMap<const Node*, Precision> precisions;
+  // The nodes that work on quantized values, as opposed to integers of the model's own.
+  llvm::DenseSet<const Node*> quantized;
+  const auto isQuantized = [&](const Node* operand) { return quantized.contains(operand); };
+  for (const Node& node : graph) {
+    if (isQuantizedOp(node) || (onlyMovesData(node) && node.dtype() == DType::Int8 &&
+                                llvm::any_of(node.operands(), isQuantized))) {
+      quantized.insert(&node);
+    }
+    if (!node.op()) continue;
+    precisions[&node] = computesInFloat(node) ? Precision::Float
+                        : isQuantized(&node)  ? Precision::Int8
+                                              : Precision::Integer;
+  }
+  return precisions;
+}
+
+std::string floatReasonOf(const Node& node, const Target& target) {
+  if (!node.floatReason.empty()) return node.floatReason;
+  return target.whyNotInt8(node).value_or(
+      "the graph does not quantize its operands in a form that fuses; compile the float model, or "
+      "annotate them all");
+}
+
 Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning) {
   Report report;
   report.backend = target.name();
@@ -75,11 +82,10 @@ Report buildReport(const Graph& graph, const Target& target, const Partitioning&
     report.nodes.push_back({.source = source, .backend = std::string(target.name())});
   }
   std::vector<Work> weightiest(report.nodes.size(), Work::None);
-  const llvm::DenseSet<const Node*> quantized = findQuantized(graph);
+  const llvm::DenseMap<const Node*, Precision> precisions = precisionsOfNodes(graph);
   for (const Node& node : graph) {
     if (!node.op()) continue;
-    Precision precision = quantized.contains(&node) ? Precision::Int8 : Precision::Integer;
-    if (computesInFloat(node)) precision = Precision::Float;
+    const Precision precision = precisions.lookup(&node);
     const int64_t macs = macsOf(node);
     report.totalMacs += macs;
     if (precision != Precision::Float) report.int8Macs += macs;

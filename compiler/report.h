@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/partition.h"
+#include "q8c/ir/partition.h"
 
 namespace q8c {
 
@@ -27,6 +27,12 @@ struct Report {
   /// Those that are delegated.
   int64_t partitions = 0;
 };
+
+/// That of each op node.
+llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph);
+
+/// For an op in float: "why; remedy".
+std::string floatReasonOf(const Node& node, const Target& target);
 
 /// Reads the report off a graph that is ready for `target`.
 Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning);

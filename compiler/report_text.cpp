@@ -3,7 +3,8 @@
 #include <map>
 
 #include "compiler/formatting.h"
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {

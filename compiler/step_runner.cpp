@@ -22,7 +22,7 @@ Status StepRunner::prepare(const std::vector<Tensor>& operands, const Bindings& 
                                                   : graph.addInput("operand", operands[i].type()));
   }
   graph.addOutput("result", Q8C_TRY(graph.addOp(step_.name, step_.op.bind(sizes), nodes)));
-  program_ = Q8C_TRY(Program::create(toListing(graph), {isa_}));
+  program_ = Q8C_TRY(Executable::create(toListing(graph), {isa_}));
   sizes_ = sizes;
   return {};
 }
@@ -34,7 +34,7 @@ Result<Tensor> StepRunner::run(const std::vector<Tensor>& operands, const Bindin
     if (!isConstant(step_.operands[i])) inputs.push_back(operands[i]);
   }
   // A session that stayed would keep an arena for every step of the model.
-  Session session(program_, threads_);
+  Executor session(program_, threads_);
   return Q8C_TRY(runAndCopy(session, inputs))[0];
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/program.h"
+#include "runtime/executable.h"
 
 namespace q8c {
 
@@ -23,7 +23,7 @@ class StepRunner {
   Isa isa_;
   int threads_;
   Bindings sizes_;
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const Executable> program_;
 };
 
 }  // namespace q8c

@@ -6,6 +6,7 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/int8_ports.h"
 #include "compiler/output_error.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -15,19 +16,21 @@ constexpr size_t kMostExpectedBytes = size_t{1} << 30;
 
 }  // namespace
 
-Result<TargetJudge> TargetJudge::create(const Graph& model, LabelledData data,
-                                        AccuracyTarget target, int threads) {
+Result<TargetJudge> TargetJudge::create(const Graph& model, std::shared_ptr<const CallSource> data,
+                                        AccuracyTarget target, const PipelineOptions& options) {
   const auto isFloatOutput = [](const Node* output) { return isFloat(output->dtype()); };
   if (target.minSqnrDb &&
       std::none_of(model.outputs().begin(), model.outputs().end(), isFloatOutput)) {
     return makeError(
         "--min-sqnr needs a float output; use --max-drop, or --outputs to cut the model");
   }
-  TargetJudge judge(model.signature(), std::move(data), target, threads);
-  Session session(Q8C_TRY(toProgram(model)), threads);
+  TargetJudge judge(model.signature(), std::move(data), std::move(target), options);
+  const std::shared_ptr<const Executable> program = Q8C_TRY(toExecutable(model));
+  Executor session(program, options.threads);
   Top1Accuracy accuracy;
   size_t bytes = 0;
-  Q8C_TRY(judge.data_.forEachCall(judge.signature_, [&](const LabelledData::Item& item) -> Status {
+  Q8C_TRY(judge.data_->forEachCall(judge.signature_, [&](const CallSource::Item& item) -> Status {
+    if (options.poll) options.poll();
     const Call outputs = Q8C_TRY(runAndCopy(session, item.inputs));
     if (!item.labels.empty()) accuracy.add(outputs[0], item.labels);
     if (bytes >= kMostExpectedBytes) return {};
@@ -36,19 +39,29 @@ Result<TargetJudge> TargetJudge::create(const Graph& model, LabelledData data,
     if (judge.probes_.size() < kProbes) judge.probes_.push_back(item.inputs);
     return {};
   }));
-  if (target.maxDropPoints && accuracy.total() == 0)
+  if (judge.target_.needsLabels() && accuracy.total() == 0)
     return makeError("--max-drop needs labels that are not negative");
-  judge.floatAccuracy_ = accuracy.share();
+  judge.floatAccuracy_ =
+      judge.target_.metric ? Q8C_TRY(judge.metricOf(program)) : 100 * accuracy.share();
   return judge;
 }
 
-Result<TargetJudge::Score> TargetJudge::scoreOf(const Listing& program, bool isProbe) const {
-  Session session(Q8C_TRY(Program::create(withFloatPorts(program))), threads_);
+Result<double> TargetJudge::metricOf(std::shared_ptr<const Executable> program) const {
+  const double score = target_.metric(std::move(program));
+  if (std::isfinite(score)) return score;
+  return makeError("the metric gave {}, which cannot be compared", score);
+}
+
+Result<TargetJudge::Score> TargetJudge::scoreOf(const Listing& listing, bool isProbe) const {
+  const std::shared_ptr<const Executable> program =
+      Q8C_TRY(Executable::create(withFloatPorts(listing)));
+  Executor session(program, threads_);
   std::vector<OutputError> errors(signature_.outputs.size());
   Top1Accuracy accuracy;
   size_t call = 0;
   const auto measure = [&](const Call& inputs, Labels labels) -> Status {
     if (call >= expected_.size() && labels.empty()) return {};
+    if (poll_) poll_();
     const Call outputs = Q8C_TRY(runAndCopy(session, inputs));
     for (size_t i = 0; i < outputs.size() && call < expected_.size(); ++i)
       errors[i].add(expected_[call][i], outputs[i]);
@@ -58,12 +71,13 @@ Result<TargetJudge::Score> TargetJudge::scoreOf(const Listing& program, bool isP
   };
   if (isProbe) {
     for (const Call& inputs : probes_) Q8C_TRY(measure(inputs, {}));
-  } else {
-    Q8C_TRY(data_.forEachCall(signature_, [&](const LabelledData::Item& item) {
+  } else if (target_.minSqnrDb || target_.needsLabels()) {
+    Q8C_TRY(data_->forEachCall(signature_, [&](const CallSource::Item& item) {
       return measure(item.inputs, item.labels);
     }));
   }
-  Score score{INFINITY, accuracy.share()};
+  Score score{INFINITY, 100 * accuracy.share()};
+  if (target_.metric && !isProbe) score.accuracy = Q8C_TRY(metricOf(program));
   for (size_t i = 0; i < errors.size(); ++i) {
     // Classes are all there is to rank layers by if no output is a float.
     const bool counts =
@@ -81,17 +95,19 @@ Result<bool> TargetJudge::accepts(const Listing& program) {
   constexpr double kRounding = 1e-9;
   const Score score = Q8C_TRY(scoreOf(program, false));
   return (!target_.minSqnrDb || score.sqnrDb >= *target_.minSqnrDb) &&
-         (!target_.maxDropPoints ||
-          100 * (floatAccuracy_ - score.accuracy) <= *target_.maxDropPoints + kRounding);
+         (!target_.maxDrop || floatAccuracy_ - score.accuracy <= *target_.maxDrop + kRounding);
 }
 
 Result<std::string> TargetJudge::describe(const Listing& program) {
   const Score score = Q8C_TRY(scoreOf(program, false));
   std::vector<std::string> parts;
   if (target_.minSqnrDb) parts.push_back(fmt::format("SQNR {:.1f} dB", score.sqnrDb));
-  if (target_.maxDropPoints)
-    parts.push_back(fmt::format("top-1 {:.2f}% against {:.2f}% in float", 100 * score.accuracy,
-                                100 * floatAccuracy_));
+  if (target_.needsLabels())
+    parts.push_back(
+        fmt::format("top-1 {:.2f}% against {:.2f}% in float", score.accuracy, floatAccuracy_));
+  if (target_.metric)
+    parts.push_back(
+        fmt::format("metric {:.6g} against {:.6g} in float", score.accuracy, floatAccuracy_));
   return joinWithCommas(parts);
 }
 

@@ -1,4 +1,4 @@
-#include "importers/import.h"
+#include "q8c/importers/import.h"
 
 #include <llvm/ADT/STLExtras.h>
 
@@ -11,7 +11,7 @@
 #include "importers/pt2/reader.h"
 #include "ir/bind_sizes.h"
 #include "ir/suggestions.h"
-#include "ir/verifier.h"
+#include "q8c/ir/verifier.h"
 
 namespace q8c {
 namespace {

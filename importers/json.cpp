@@ -4,7 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <variant>
 
-#include "runtime/names.h"
+#include "q8c/runtime/names.h"
+#include "runtime/text.h"
 
 namespace q8c::importer {
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/result.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c::importer {
 

@@ -8,6 +8,7 @@
 
 #include "importers/data/tensor_files.h"
 #include "importers/json.h"
+#include "runtime/text.h"
 
 namespace q8c::importer {
 namespace {

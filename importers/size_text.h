@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/signature.h"
+#include "q8c/runtime/signature.h"
 
 namespace q8c::importer {
 

@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "importers/data/stored_tensor.h"
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 
 // A model as its file states it. Readers fill this in, and lower() gives it a meaning.
 namespace q8c::importer {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 
 namespace q8c {
 

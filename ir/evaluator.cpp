@@ -1,4 +1,4 @@
-#include "ir/evaluator.h"
+#include "q8c/ir/evaluator.h"
 
 namespace q8c {
 

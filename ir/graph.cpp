@@ -1,4 +1,4 @@
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 
 #include <llvm/ADT/DenseMap.h>
 
@@ -147,6 +147,11 @@ void Graph::erase(Node* node) {
     std::erase(node->kind_ == Node::Kind::Output ? outputs_ : updates_, node);
   }
   nodes_.removeAndDispose(*node, std::default_delete<Node>());
+}
+
+void Graph::moveAfter(Node* node, Node* other) {
+  nodes_.remove(*node);
+  nodes_.insert(std::next(other->getIterator()), *node);
 }
 
 void Graph::rename(Node* node, std::string_view name) {

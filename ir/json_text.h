@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 // Pieces of JSON laid out a record per line, which keeps graphs and reports easy to read and diff.
 namespace q8c::json {

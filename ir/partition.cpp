@@ -1,4 +1,4 @@
-#include "ir/partition.h"
+#include "q8c/ir/partition.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>

@@ -1,4 +1,4 @@
-#include "ir/q8_ops.h"
+#include "q8c/ir/q8_ops.h"
 
 #include <cmath>
 

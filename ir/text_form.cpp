@@ -1,4 +1,6 @@
-#include "ir/text_form.h"
+#include "q8c/ir/text_form.h"
+
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {

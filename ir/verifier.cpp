@@ -1,4 +1,4 @@
-#include "ir/verifier.h"
+#include "q8c/ir/verifier.h"
 
 #include <llvm/ADT/DenseSet.h>
 

@@ -171,10 +171,9 @@ Node* hoistAboveReshape(Node& root, Rewriter& rewriter) {
 }  // namespace
 
 Status canonicalize(Graph& graph, const PassContext& /*context*/) {
-  applyPatterns(graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps, moveConstantRight,
-                        exposeScalar, absorbTranspose, absorbIntTranspose, absorbPad,
-                        moveWeightRight, meanAsPool, hoistAboveReshape});
-  return {};
+  return applyPatterns(graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps,
+                               moveConstantRight, exposeScalar, absorbTranspose, absorbIntTranspose,
+                               absorbPad, moveWeightRight, meanAsPool, hoistAboveReshape});
 }
 
 }  // namespace q8c

@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "ir/rewriter.h"
 #include "passes/passes.h"
+#include "q8c/ir/rewriter.h"
 
 namespace q8c {
 namespace {
@@ -80,8 +80,7 @@ Node* foldIntoProduct(Node& root, Rewriter& rewriter) {
 }  // namespace
 
 Status foldBatchNorm(Graph& graph, const PassContext& /*context*/) {
-  applyPatterns(graph, {foldIntoProduct});
-  return {};
+  return applyPatterns(graph, {foldIntoProduct});
 }
 
 }  // namespace q8c

@@ -1,6 +1,6 @@
-#include "ir/rewriter.h"
 #include "passes/passes.h"
 #include "passes/quantized_constants.h"
+#include "q8c/ir/rewriter.h"
 
 namespace q8c {
 namespace {
@@ -40,7 +40,7 @@ Status foldConstants(Graph& graph, const PassContext& context) {
     status = value.error().within(fmt::format("computing '{}'", node.name()));
     return nullptr;
   };
-  applyPatterns(graph, fold);
+  Q8C_TRY(applyPatterns(graph, fold));
   return status;
 }
 

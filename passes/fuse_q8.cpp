@@ -185,12 +185,11 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   const Pattern tabulate = [&](Node& root, Rewriter& rewriter) {
     return context.target.hasTables() ? fuseIntoLookup(root, rewriter, context.evaluator) : nullptr;
   };
-  applyPatterns(graph,
-                {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
-                 ifAllowed(tabulate), ifAllowed(absorbDequantizes),
-                 ifAllowed(absorbDynamicRound<MatmulOp>), ifAllowed(absorbDynamicRound<ConvOp>),
-                 sinkDynamicRound, hoistQuantize, ifAllowed(absorbIntoResult)});
-  return {};
+  return applyPatterns(
+      graph, {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
+              ifAllowed(tabulate), ifAllowed(absorbDequantizes),
+              ifAllowed(absorbDynamicRound<MatmulOp>), ifAllowed(absorbDynamicRound<ConvOp>),
+              sinkDynamicRound, hoistQuantize, ifAllowed(absorbIntoResult)});
 }
 
 }  // namespace q8c

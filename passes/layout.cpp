@@ -160,10 +160,9 @@ Node* permuteAsReshape(Node& root, Rewriter& rewriter) {
 
 Status propagateLayout(Graph& graph, const PassContext& /*context*/) {
   // Going over the new nodes again could trade one operand's layout for another's without end.
-  applyPatternsOnce(graph, {mergePermutes, mergePermutesAcrossReshape, sinkPermute});
+  Q8C_TRY(applyPatternsOnce(graph, {mergePermutes, mergePermutesAcrossReshape, sinkPermute}));
   // Reshapes would stop the sinking, so free permutes turn into them only now.
-  applyPatterns(graph, {mergePermutes, permuteAsReshape, mergeReshapes});
-  return {};
+  return applyPatterns(graph, {mergePermutes, permuteAsReshape, mergeReshapes});
 }
 
 }  // namespace q8c

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "ir/evaluator.h"
-#include "ir/rewriter.h"
+#include "q8c/ir/evaluator.h"
+#include "q8c/ir/rewriter.h"
 
 namespace q8c {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/rewriter.h"
+#include "q8c/ir/rewriter.h"
 
 // Patterns that canonicalization and the layout pass share.
 namespace q8c {

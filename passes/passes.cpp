@@ -1,34 +1,50 @@
 #include "passes/passes.h"
 
-#include "ir/verifier.h"
+#include "q8c/ir/op_kinds.h"
+#include "q8c/ir/verifier.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
 
-constexpr std::array kPasses{
-    Pass{"remove-dead-code", "Drop nodes that no output depends on", removeDeadCode},
-    Pass{"merge-duplicates", "Compute identical nodes once", mergeDuplicates},
-    Pass{"canonicalize", "Drop no-ops and give each computation one spelling", canonicalize},
-    Pass{"fold-constants", "Compute nodes whose operands are all constants", foldConstants},
-    Pass{"layout", "Keep images NHWC from one convolution to the next", propagateLayout},
-    Pass{"fold-batch-norm", "Fold per-channel scales and shifts into weights", foldBatchNorm},
-    Pass{"fuse-q8", "Turn dequantize -> op -> quantize into int8 ops", fuseQ8},
-    Pass{"split-refused", "Turn int8 ops beyond the back end's limits back into float",
-         splitRefused},
-};
+/// Fusing moves a result by one step at most, but later layers may round differently for that.
+constexpr double kFusedSqnrDb = 15;
 
-Result<const Pass*> findPass(std::string_view name) {
-  std::vector<std::string> known;
-  for (const Pass& pass : kPasses) {
-    if (pass.name == name) return &pass;
-    known.emplace_back(pass.name);
+Status checkPortsKept(const std::vector<Port>& before, const std::vector<Port>& after,
+                      std::string_view noun) {
+  if (before.size() != after.size())
+    return makeError("it has {} {}s, but had {}", after.size(), noun, before.size());
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (before[i].name == after[i].name && mayBeEqual(before[i].type, after[i].type)) continue;
+    return makeError("{} '{}' of {} became '{}' of {}", noun, before[i].name, before[i].type.str(),
+                     after[i].name, after[i].type.str());
   }
-  return makeError("there is no pass '{}'; there are {}", name, joinWithCommas(known));
+  return {};
+}
+
+Status verifyAfterPass(const Graph& graph, const Signature& before) {
+  Q8C_TRY(verify(graph));
+  const Signature after = graph.signature();
+  Q8C_TRY(checkPortsKept(before.inputs, after.inputs, "input"));
+  return checkPortsKept(before.outputs, after.outputs, "output");
 }
 
 }  // namespace
 
-llvm::ArrayRef<Pass> allPasses() { return kPasses; }
+llvm::ArrayRef<Pass> allPasses() {
+  static const std::vector<Pass> passes{
+      {"remove-dead-code", "Drop nodes that no output depends on", removeDeadCode},
+      {"merge-duplicates", "Compute identical nodes once", mergeDuplicates},
+      {"canonicalize", "Drop no-ops and give each computation one spelling", canonicalize},
+      {"fold-constants", "Compute nodes whose operands are all constants", foldConstants},
+      {"layout", "Keep images NHWC from one convolution to the next", propagateLayout},
+      {"fold-batch-norm", "Fold per-channel scales and shifts into weights", foldBatchNorm},
+      {"fuse-q8", "Turn dequantize -> op -> quantize into int8 ops", fuseQ8, Pass::Stage::Fused,
+       kFusedSqnrDb},
+      {"split-refused", "Turn int8 ops beyond the back end's limits back into float", splitRefused,
+       Pass::Stage::Fused, kFusedSqnrDb}};
+  return passes;
+}
 
 const std::vector<std::string>& floatPipeline() {
   static const std::vector<std::string> names{
@@ -39,12 +55,39 @@ const std::vector<std::string>& floatPipeline() {
   return names;
 }
 
-Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassContext& context) {
-  for (const std::string& name : names) {
-    const Pass* pass = Q8C_TRY(findPass(name));
-    Q8C_TRY(pass->run(graph, context));
-    Q8C_TRY(verify(graph).within(fmt::format("pass '{}' broke the graph", name)));
+Result<const Pass*> findPass(std::string_view name, llvm::ArrayRef<Pass> added) {
+  std::vector<std::string> known;
+  for (const llvm::ArrayRef<Pass> passes : {allPasses(), added}) {
+    for (const Pass& pass : passes) {
+      if (pass.name == name) return &pass;
+      known.push_back(pass.name);
+    }
   }
+  return makeError("there is no pass '{}'; there are {}", name, joinWithCommas(known));
+}
+
+void adoptOrphans(Graph& graph) {
+  const bool isHandMade = graph.sourceOps.empty();
+  for (Node& node : graph) {
+    if (!node.op() || !node.origins().empty() || !(isHandMade || isProduct(node))) continue;
+    node.addOrigins(static_cast<unsigned>(graph.sourceOps.size()));
+    graph.sourceOps.push_back({node.name(), std::string(node.op()->name()), ""});
+  }
+}
+
+Status runPass(Graph& graph, const Pass& pass, const PassContext& context) {
+  const Signature before = graph.signature();
+  Q8C_TRY(pass.run(graph, context).within(fmt::format("pass '{}'", pass.name)));
+  Q8C_TRY(
+      verifyAfterPass(graph, before).within(fmt::format("pass '{}' broke the graph", pass.name)));
+  adoptOrphans(graph);
+  return {};
+}
+
+Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassContext& context,
+                 llvm::ArrayRef<Pass> added) {
+  for (const std::string& name : names)
+    Q8C_TRY(runPass(graph, *Q8C_TRY(findPass(name, added)), context));
   return {};
 }
 

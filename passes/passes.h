@@ -1,15 +1,8 @@
 #pragma once
 
-#include "ir/evaluator.h"
-#include "ir/graph.h"
-#include "ir/target.h"
+#include "q8c/passes/pass.h"
 
 namespace q8c {
-
-struct PassContext {
-  const Target& target;
-  const Evaluator& evaluator;
-};
 
 Status removeDeadCode(Graph& graph, const PassContext& context);
 Status mergeDuplicates(Graph& graph, const PassContext& context);
@@ -20,18 +13,20 @@ Status foldBatchNorm(Graph& graph, const PassContext& context);
 Status fuseQ8(Graph& graph, const PassContext& context);
 Status splitRefused(Graph& graph, const PassContext& context);
 
-struct Pass {
-  std::string_view name;
-  std::string_view summary;
-  Status (*run)(Graph& graph, const PassContext& context);
-};
-
+/// q8c's own.
 llvm::ArrayRef<Pass> allPasses();
 
 /// The passes that prepare an imported graph for running in float and for quantization.
 const std::vector<std::string>& floatPipeline();
 
-/// Runs passes by name and verifies the graph after each.
-Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassContext& context);
+Result<const Pass*> findPass(std::string_view name, llvm::ArrayRef<Pass> added = {});
+
+/// Runs a pass and verifies the graph. Errors name the pass.
+Status runPass(Graph& graph, const Pass& pass, const PassContext& context);
+Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassContext& context,
+                 llvm::ArrayRef<Pass> added = {});
+
+/// Gives ops a source op of their own if they lack one and the report would miss them.
+void adoptOrphans(Graph& graph);
 
 }  // namespace q8c

@@ -1,6 +1,6 @@
-#include "ir/q8_ops.h"
-#include "ir/rewriter.h"
 #include "passes/passes.h"
+#include "q8c/ir/q8_ops.h"
+#include "q8c/ir/rewriter.h"
 
 namespace q8c {
 namespace {
@@ -30,14 +30,13 @@ Node* split(Node& root, const Q8Parts& parts, Rewriter& rewriter) {
 }  // namespace
 
 Status splitRefused(Graph& graph, const PassContext& context) {
-  applyPatternsOnce(graph, {[&](Node& root, Rewriter& rewriter) -> Node* {
-                      const std::optional<Q8Parts> parts = partsOf(root);
-                      auto reason = parts ? context.target.whyNotFused(root) : std::nullopt;
-                      if (!reason) return nullptr;
-                      root.floatReason = std::move(*reason);
-                      return split(root, *parts, rewriter);
-                    }});
-  return {};
+  return applyPatternsOnce(graph, {[&](Node& root, Rewriter& rewriter) -> Node* {
+                             const std::optional<Q8Parts> parts = partsOf(root);
+                             auto reason = parts ? context.target.whyNotFused(root) : std::nullopt;
+                             if (!reason) return nullptr;
+                             root.floatReason = std::move(*reason);
+                             return split(root, *parts, rewriter);
+                           }});
 }
 
 }  // namespace q8c

@@ -2,6 +2,7 @@ add_library(q8c_quantizer OBJECT
   annotator.cpp
   balance.cpp
   bias_correction.cpp
+  claims.cpp
   dynamic_choice.cpp
   equalization.cpp
   feedback.cpp
@@ -9,6 +10,7 @@ add_library(q8c_quantizer OBJECT
   histogram.cpp
   insert_qdq.cpp
   observer_groups.cpp
+  parameters.cpp
   pt2e_histogram.cpp
   quantize.cpp
   ranges.cpp

@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "quantizer/claims.h"
 #include "quantizer/hazards.h"
 
 namespace q8c {
@@ -24,6 +25,8 @@ enum class Role : uint8_t {
   Embedding,
   /// Moves int8 values, so its operands and result share their parameters.
   Movement,
+  /// One of the user's quantizers gave it specs.
+  Claimed,
 };
 
 /// The form in which the ops after a value, elementwise ones and movement aside, take it.
@@ -49,17 +52,17 @@ class Annotator {
     for (Node* node : llvm::reverse(nodes)) followUsers(*node);
     for (const Node* node : llvm::reverse(nodes)) traceSymmetry(*node);
     for (const Node* node : llvm::reverse(nodes)) traceExtremes(*node);
-    Annotations annotations;
+    Annotations annotations = context_.claims;
     for (Node* node : nodes) {
       if (roleOf(*node) == Role::None) continue;
       node->floatReason.clear();
-      annotations[node] = annotationOf(*node);
+      if (roleOf(*node) != Role::Claimed) annotations.add(*node, annotationOf(*node));
     }
     for (const Node& node : graph) {
       const bool isInput = node.kind() == Node::Kind::Input;
       if (!context_.settings.isInt8Port(node)) continue;
-      annotations[&node] = isInput ? Annotation{.result = specOfReader(node)}
-                                   : Annotation{.operands = {specOfReader(*node.operand(0))}};
+      annotations.add(node, isInput ? Annotation{.result = specOfReader(node)}
+                                    : Annotation{.operands = {specOfPort(*node.operand(0))}});
     }
     return annotations;
   }
@@ -67,16 +70,35 @@ class Annotator {
  private:
   [[nodiscard]] Role roleOf(const Node& node) const { return roles_.lookup(&node); }
 
+  /// Null unless one of the user's quantizers has the node quantized.
+  [[nodiscard]] const Annotation* claimOf(const Node& node) const {
+    const Annotation* claim = context_.claims.of(node);
+    return claim && claim->floatReason.empty() ? claim : nullptr;
+  }
+
+  [[nodiscard]] bool isKeptInFloat(const Node& node) const {
+    return context_.settings.isExcluded(node) || (context_.claims.of(node) && !claimOf(node));
+  }
+
+  /// The site whose parameters the user's quantizers have already rounded the value with.
+  [[nodiscard]] std::optional<Site> claimedSourceOf(const Node* value) const {
+    while (roleOf(*value) == Role::Movement && dataOperands(*value).size() == 1)
+      value = value->operand(0);
+    const Annotation* claim = claimOf(*value);
+    return claim && isStatic(claim->result) ? std::optional(Site{value}) : std::nullopt;
+  }
+
   /// Whether an int8 op makes the value, reshapes aside.
   [[nodiscard]] bool comesFromInt8(const Node* value) const {
-    while (value->is<ReshapeOp>()) value = value->operand(0);
+    while (value->is<ReshapeOp>() && !claimOf(*value)) value = value->operand(0);
+    if (claimOf(*value)) return isStatic(claimOf(*value)->result);
     return roleOf(*value) != Role::None && roleOf(*value) != Role::Dynamic &&
            roleOf(*value) != Role::Embedding;
   }
 
   /// Whether it rounds for itself, or the recipe or equalizing keeps it in float.
   [[nodiscard]] bool needsExactOperands(const Node& node) const {
-    return context_.isDynamic(node) || context_.settings.isExcluded(node) ||
+    return context_.isDynamic(node) || isKeptInFloat(node) ||
            context_.balancingOps.contains(node.name());
   }
 
@@ -86,9 +108,10 @@ class Annotator {
 
   void traceDemand(const Node& node) {
     const bool passesOn = (isElementwise(node) || onlyMovesData(node)) && !node.is<MaxPoolOp>();
-    const Demand demand = readsFloat(node) ? Demand::Float
-                          : passesOn       ? demands_.lookup(&node)
-                                           : Demand::Int8;
+    const Demand demand = claimOf(node)      ? Demand::Int8
+                          : readsFloat(node) ? Demand::Float
+                          : passesOn         ? demands_.lookup(&node)
+                                             : Demand::Int8;
     for (const Node* operand : node.operands())
       demands_[operand] = std::max(demands_[operand], demand);
   }
@@ -105,8 +128,7 @@ class Annotator {
   /// Whether the node only moves data on its way to an op that the recipe keeps in float.
   [[nodiscard]] bool movesToExcluded(const Node& node) const {
     return onlyMovesData(node) && llvm::any_of(node.uses(), [&](Use use) {
-             return use.user->op() &&
-                    (context_.settings.isExcluded(*use.user) || movesToExcluded(*use.user));
+             return use.user->op() && (isKeptInFloat(*use.user) || movesToExcluded(*use.user));
            });
   }
 
@@ -153,13 +175,19 @@ class Annotator {
   [[nodiscard]] bool isFusedActivation(const Node& node) const {
     if (!node.is<ClampOp>()) return false;
     const Node& producer = *node.operand(0);
-    return (roleOf(producer) == Role::Arithmetic || roleOf(producer) == Role::Dynamic) &&
+    const Annotation* claim = claimOf(producer);
+    return (roleOf(producer) == Role::Arithmetic || roleOf(producer) == Role::Dynamic ||
+            (claim && !isStatic(claim->result))) &&
            producer.soleUser() && target_.fusesClamp(producer);
   }
 
   void followOperands(Node& node) {
-    if (context_.settings.isExcluded(node)) {
-      node.floatReason = "the recipe keeps it in float; drop that rule to quantize it";
+    if (claimOf(node)) {
+      roles_[&node] = Role::Claimed;
+    } else if (const Annotation* claim = context_.claims.of(node)) {
+      node.floatReason = claim->floatReason;
+    } else if (context_.settings.isExcluded(node)) {
+      node.floatReason = kExcludedReason;
     } else if (context_.balancingOps.contains(node.name())) {
       node.floatReason = "it evens out channels before they are rounded; nothing to change";
     } else if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
@@ -200,6 +228,9 @@ class Annotator {
       case Role::Embedding:
       case Role::Movement:
         return isFloat(operand.dtype());
+      case Role::Claimed:
+        return use.index < claimOf(*use.user)->operands.size() &&
+               isStatic(claimOf(*use.user)->operands[use.index]);
       default:
         return false;
     }
@@ -210,6 +241,7 @@ class Annotator {
   }
 
   void followUsers(const Node& node) {
+    if (context_.claims.of(node)) return;
     if (node.is<ReshapeOp>() && !hasInt8Reader(node)) {
       // A reshape is free in float too, and is no reason to round.
       roles_.erase(&node);
@@ -248,8 +280,8 @@ class Annotator {
   [[nodiscard]] QuantSpec activationSpec(const Node& value, const Settings& settings) const {
     QuantSpec spec = settings.activationSpec();
     spec.symmetric = spec.symmetric || symmetric_.contains(&value);
-    if (spec.observer == ObserverKind::Histogram && unclipped_.contains(&value))
-      spec.observer = ObserverKind::MinMax;
+    if (spec.observer == nameOf(ObserverKind::Histogram) && unclipped_.contains(&value))
+      spec.observer = nameOf(ObserverKind::MinMax);
     return spec;
   }
 
@@ -265,7 +297,7 @@ class Annotator {
         spec.channelAxis = isProduct(node) ? channelAxisOfWeight(node) : 0;
     }
     // Every element of a constant is used in every call, so none is an outlier to clip.
-    spec.observer = ObserverKind::MinMax;
+    spec.observer = nameOf(ObserverKind::MinMax);
     return spec;
   }
 
@@ -278,15 +310,23 @@ class Annotator {
   }
 
   /// That of the first int8 reader, so that the value is rounded once.
-  [[nodiscard]] QuantSpec specOfReader(const Node& node) const {
+  [[nodiscard]] Spec specOfReader(const Node& node) const {
     const auto use =
         llvm::find_if(node.uses(), [&](Use candidate) { return readsInt8(candidate); });
-    return activationSpec(node, context_.settings.of(use == node.uses().end() ? node : *use->user));
+    if (use == node.uses().end()) return activationSpec(node, context_.settings.of(node));
+    // Other readers would be bound to a range that was not chosen for them.
+    if (claimOf(*use->user) && node.soleUser()) return SharedSpec{{use->user, use->index}};
+    return activationSpec(node, context_.settings.of(*use->user));
+  }
+
+  [[nodiscard]] Spec specOfPort(const Node& value) const {
+    const std::optional<Site> source = claimedSourceOf(&value);
+    return source ? SharedSpec{*source} : specOfReader(value);
   }
 
   [[nodiscard]] Spec resultSpec(const Node& node) const {
     const Role role = roleOf(node);
-    if (role == Role::Movement) return SharedSpec{};
+    if (role == Role::Movement) return SharedSpec{{&node, 0}};
     const Node* user = node.soleUser();
     if (user && roleOf(*user) == Role::Activation) return {};
     // Each reader of a table gets a table of its own, already quantized for it.
@@ -297,7 +337,7 @@ class Annotator {
                          !hasExactReader(node);
     const Node& writer = role == Role::Activation ? *node.operand(0) : node;
     const bool writesFloat = roleOf(writer) == Role::Dynamic || target_.writesFloat(writer);
-    return isRead || isAsked || !writesFloat ? Spec(specOfReader(node)) : Spec();
+    return isRead || isAsked || !writesFloat ? specOfReader(node) : Spec();
   }
 
   [[nodiscard]] Annotation annotationOf(Node& node) const {
@@ -308,8 +348,16 @@ class Annotator {
         if (roleOf(node) == Role::Dynamic && index < 2) spec = dynamicSpec(node, index);
         continue;
       }
-      const bool shares = roleOf(node) == Role::Movement && index > 0;
-      spec = shares ? Spec(SharedSpec{}) : Spec(operandSpec(node, index));
+      const Node& operand = *node.operand(index);
+      const bool joins = roleOf(node) == Role::Movement && dataOperands(node).size() > 1;
+      const std::optional<Site> source = claimedSourceOf(&operand);
+      if (joins && index > 0) {
+        spec = SharedSpec{{&node, 0}};
+      } else if (source && !joins && !symmetric_.contains(&operand)) {
+        spec = SharedSpec{*source};
+      } else {
+        spec = operandSpec(node, index);
+      }
     }
     return annotation;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quantizer/annotation.h"
+#include "q8c/quantizer/annotation.h"
 #include "quantizer/context.h"
 
 namespace q8c {

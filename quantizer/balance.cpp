@@ -173,7 +173,7 @@ class Search {
     if (context_.hasFineScales(reader) && reader.is<MatmulOp>())
       return dynamicErrorOf(seen.spanWidths, seen.histogram);
     const QuantSpec spec = context_.settings.of(reader).activationSpec();
-    const bool clips = spec.observer != ObserverKind::MinMax;
+    const bool clips = spec.observer != nameOf(ObserverKind::MinMax);
     return seen.histogram.errorOf(chooseQuantization(
         clips ? seen.histogram.bestRange(seen.extremes(), spec) : seen.extremes(), spec));
   }

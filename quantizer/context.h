@@ -2,8 +2,9 @@
 
 #include <llvm/ADT/StringSet.h>
 
-#include "ir/evaluator.h"
-#include "ir/target.h"
+#include "q8c/ir/evaluator.h"
+#include "q8c/ir/target.h"
+#include "q8c/quantizer/annotation.h"
 #include "quantizer/recipe.h"
 #include "quantizer/statistics.h"
 
@@ -17,6 +18,9 @@ struct QuantizerContext {
   Effort effort;
   /// Follows the graph as equalizing changes it.
   Statistics statistics;
+  llvm::ArrayRef<Observer> observers{};
+  /// What the user's quantizers annotated. Nothing rewrites those nodes or annotates them again.
+  Annotations claims{};
   /// The names of the products that quantize their activations in each call.
   llvm::StringSet<> dynamicProducts{};
   /// The names of the ops that equalizing added. Rounding before them would undo their gain.

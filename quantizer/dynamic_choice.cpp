@@ -61,7 +61,8 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
 Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
   for (const Node& node : graph) {
     const Mode mode = context.settings.of(node).mode;
-    if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.target.whyNotInt8(node))
+    if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.claims.of(node) ||
+        context.target.whyNotInt8(node))
       continue;
     if (mode == Mode::Static && !context.isCalibrated()) {
       return makeError(

@@ -71,7 +71,8 @@ class Equalizer {
 
  private:
   [[nodiscard]] bool mayChange(const Node& node) const {
-    return context_.settings.of(node).equalize && !context_.settings.isExcluded(node);
+    return context_.settings.of(node).equalize && !context_.settings.isExcluded(node) &&
+           !context_.claims.of(node);
   }
 
   [[nodiscard]] bool isReader(Use use) const {
@@ -79,9 +80,9 @@ class Equalizer {
     if (use.index != 0 || !hasWeightMatrix(product) || !mayChange(product) ||
         context_.target.whyNotInt8(product))
       return false;
-    // What PT2E's observers would have seen of rescaled channels cannot be told afterwards.
-    if (!context_.isDynamic(product) &&
-        context_.settings.of(product).observer >= ObserverKind::MovingAverage)
+    // What other observers would make of rescaled channels cannot be told afterwards.
+    const auto observer = parseEnum<ObserverKind>(context_.settings.of(product).observer);
+    if (!context_.isDynamic(product) && (!observer || observer >= ObserverKind::MovingAverage))
       return false;
     const RowSample* rows = statistics_.rowsOf(product);
     // A weight that many steps share would be copied for each.

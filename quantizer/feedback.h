@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/evaluator.h"
+#include "q8c/ir/evaluator.h"
 
 namespace q8c {
 

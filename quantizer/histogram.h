@@ -8,6 +8,8 @@ namespace q8c {
 /// bins. The grid never moves, so neither the order of the values nor their split matters.
 class Histogram {
  public:
+  using Bin = Distribution::Bin;
+
   /// Only the largest powers are kept. What lies below them counts as zero.
   static constexpr int kBinsPerSign = 24 * 64;
 
@@ -16,6 +18,8 @@ class Histogram {
   void include(const Histogram& other);
 
   [[nodiscard]] bool isEmpty() const { return counts_.empty(); }
+  /// Those that hold anything, from the most negative up.
+  [[nodiscard]] std::vector<Bin> bins() const;
   [[nodiscard]] double meanSquare() const;
   [[nodiscard]] double nonzeroShare() const;
   /// The mean squared error of rounding and clipping the values.
@@ -30,16 +34,7 @@ class Histogram {
   static Result<Histogram> fromIntegers(std::span<const int64_t> integers);
 
  private:
-  struct Bin {
-    /// The end that is further from zero.
-    float edge;
-    float centre;
-    double share;
-  };
-
   void raiseTo(int32_t lowest);
-  /// Those that hold anything, from the most negative up.
-  [[nodiscard]] std::vector<Bin> bins() const;
   static double errorOf(const std::vector<Bin>& bins, const QuantizeOp& quantize);
 
   int32_t lowest_ = 0;

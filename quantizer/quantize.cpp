@@ -6,6 +6,7 @@
 
 #include "ir/op_traits.h"
 #include "quantizer/annotator.h"
+#include "quantizer/claims.h"
 #include "quantizer/dynamic_choice.h"
 #include "quantizer/equalization.h"
 #include "quantizer/insert_qdq.h"
@@ -28,14 +29,37 @@ int64_t sampledRowsFor(Effort effort) {
   return effort == Effort::Fast ? 256 : effort == Effort::Default ? 1024 : 4096;
 }
 
+Result<StatisticsRequest> requestFor(const Graph& graph, const QuantizeOptions& options) {
+  const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options));
+  const Annotations claims =
+      Q8C_TRY(collectClaims(graph, settings, options.quantizers, options.observers));
+  std::set<std::string> observers = settings.observers();
+  const auto note = [&](const Spec& spec) {
+    if (const auto* observed = std::get_if<QuantSpec>(&spec)) observers.insert(observed->observer);
+  };
+  for (const Node& node : graph) {
+    if (const Annotation* claim = claims.of(node)) {
+      llvm::for_each(claim->operands, note);
+      note(claim->result);
+    }
+  }
+  return StatisticsRequest{sampledRowsFor(options.effort),
+                           observers.contains(nameOf(ObserverKind::MovingAverage)),
+                           observers.contains(nameOf(ObserverKind::Pt2eHistogram))};
+}
+
 }  // namespace
+
+Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& options) {
+  NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.recipe, graph));
+  for (const std::string& name : settings.observers())
+    Q8C_TRY(checkObserver(name, options.observers));
+  return settings;
+}
 
 Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
                              const QuantizeOptions& options, Samples samples) {
-  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.recipe, graph));
-  const StatisticsRequest request{sampledRowsFor(options.effort),
-                                  settings.usesObserver(ObserverKind::MovingAverage),
-                                  settings.usesObserver(ObserverKind::Pt2eHistogram)};
+  const StatisticsRequest request = Q8C_TRY(requestFor(graph, options));
   Statistics statistics = Statistics::startFor(graph);
   const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator.prepare(graph));
   const auto watch = [&](const Node& node, const TensorView& value) {
@@ -50,16 +74,23 @@ Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
   return statistics;
 }
 
-Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
-                const QuantizeOptions& options, Statistics statistics) {
-  QuantizerContext context{target, evaluator, Q8C_TRY(NodeSettings::resolve(options.recipe, graph)),
-                           options.effort, std::move(statistics)};
+Result<Statistics> quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
+                            const QuantizeOptions& options, Statistics statistics) {
+  QuantizerContext context{target,
+                           evaluator,
+                           Q8C_TRY(resolveSettings(graph, options)),
+                           options.effort,
+                           std::move(statistics),
+                           options.observers};
+  context.claims =
+      Q8C_TRY(collectClaims(graph, context.settings, options.quantizers, options.observers));
   if (context.settings.hasInt8Ports() && !context.isCalibrated()) {
     return makeError("int8 inputs and outputs need scales from typical inputs; pass --calib");
   }
   Q8C_TRY(chooseDynamicProducts(graph, context));
   equalize(graph, context);
-  return insertQdq(graph, annotate(graph, context), context);
+  Q8C_TRY(insertQdq(graph, annotate(graph, context), context));
+  return std::move(context.statistics);
 }
 
 bool isQuantized(const Graph& graph) {

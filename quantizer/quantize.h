@@ -1,7 +1,8 @@
 #pragma once
 
-#include "ir/evaluator.h"
-#include "ir/target.h"
+#include "q8c/ir/evaluator.h"
+#include "q8c/ir/target.h"
+#include "q8c/quantizer/annotation.h"
 #include "quantizer/recipe.h"
 #include "quantizer/statistics.h"
 
@@ -13,16 +14,22 @@ using Samples = FunctionRef<Status(FunctionRef<Status(std::span<const Tensor> in
 struct QuantizeOptions {
   Recipe recipe{};
   Effort effort = Effort::Default;
+  std::vector<Quantizer> quantizers{};
+  std::vector<Observer> observers{};
 };
+
+/// Fails if the recipe does not suit the graph, or names an observer that there is not.
+Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& options);
 
 /// Runs a float graph on the samples. The options only say which costly extras to record.
 Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
                              const QuantizeOptions& options, Samples samples);
 
 /// Annotates a float graph and inserts q/dq pairs. If the statistics cover no calls, every product
-/// is quantized dynamically and all else stays in float.
-Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
-                const QuantizeOptions& options, Statistics statistics);
+/// is quantized dynamically and all else stays in float. Gives the statistics of the values as
+/// equalizing left them.
+Result<Statistics> quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
+                            const QuantizeOptions& options, Statistics statistics);
 
 /// Whether the graph has its quantization parameters already.
 bool isQuantized(const Graph& graph);

@@ -1,13 +1,29 @@
 #include "quantizer/ranges.h"
 
-namespace q8c {
+#include <llvm/ADT/STLExtras.h>
 
-Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values,
-                               const QuantSpec& spec) {
+namespace q8c {
+namespace {
+
+Result<ValueRange> ask(llvm::ArrayRef<Observer> observers, const Distribution& seen,
+                       const QuantSpec& spec) {
+  const Observer* observer =
+      llvm::find_if(observers, [&](const Observer& each) { return each.name == spec.observer; });
+  assert(observer != observers.end());
+  const ValueRange range = observer->chooseRange(seen, spec);
+  if (range.isBounded() && !range.isEmpty()) return range;
+  return makeError("the observer '{}' chose {} to {}, which is not a range", observer->name,
+                   range.min, range.max);
+}
+
+}  // namespace
+
+Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values, const QuantSpec& spec,
+                               llvm::ArrayRef<Observer> added) {
+  const std::optional<ObserverKind> kind = parseEnum<ObserverKind>(spec.observer);
   ValueRange extremes;
   for (const ValueStatistics* value : values) extremes.include(value->extremes());
-  if (!extremes.isBounded() || extremes.isEmpty() || spec.observer == ObserverKind::MinMax)
-    return extremes;
+  if (!extremes.isBounded() || extremes.isEmpty() || kind == ObserverKind::MinMax) return extremes;
 
   Histogram histogram;
   Pt2eHistogram pt2eHistogram;
@@ -17,19 +33,21 @@ Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values,
     if (value->histogram.isEmpty() || !value->knowsTails) {
       // Nothing is known of its tails, so none are clipped.
       range.include(value->extremes());
-    } else if (spec.observer == ObserverKind::MovingAverage && value->movingAverage) {
+    } else if (kind == ObserverKind::MovingAverage && value->movingAverage) {
       range.include(*value->movingAverage);
-    } else if (spec.observer == ObserverKind::Pt2eHistogram && value->pt2eHistogram) {
+    } else if (kind == ObserverKind::Pt2eHistogram && value->pt2eHistogram) {
       pt2eHistogram.include(*value->pt2eHistogram);
-    } else if (spec.observer >= ObserverKind::MovingAverage) {
+    } else if (kind >= ObserverKind::MovingAverage) {
       return makeError(
           "the statistics were collected without the observer {}; calibrate again with it",
-          nameOf(spec.observer));
+          spec.observer);
     }
   }
-  if (spec.observer == ObserverKind::Histogram) range.include(histogram.bestRange(extremes, spec));
-  if (spec.observer == ObserverKind::Percentile)
+  if (kind == ObserverKind::Histogram) range.include(histogram.bestRange(extremes, spec));
+  if (kind == ObserverKind::Percentile)
     range.include(histogram.trimmedRange(extremes, (100 - spec.percentile) / 200));
+  if (!kind && !histogram.isEmpty())
+    range.include(Q8C_TRY(ask(added, {extremes, histogram.bins()}, spec)));
   range.include(pt2eHistogram.range());
   return range;
 }

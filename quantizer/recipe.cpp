@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/suggestions.h"
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -12,7 +13,7 @@ using Names = std::vector<std::string>;
 Settings settingsOf(Preset preset) {
   if (preset == Preset::Default) return {};
   return {.mode = Mode::Static,
-          .observer = ObserverKind::Pt2eHistogram,
+          .observer = "pt2e_histogram",
           .eps = 0x1p-12,
           .roundResults = true,
           .equalize = false,
@@ -192,9 +193,10 @@ bool NodeSettings::isInt8Port(const Node& node) const {
   return node.kind() == Node::Kind::Output && llvm::is_contained(int8Outputs, node.name());
 }
 
-bool NodeSettings::usesObserver(ObserverKind observer) const {
-  return llvm::any_of(bySource_,
-                      [&](const Settings& settings) { return settings.observer == observer; });
+std::set<std::string> NodeSettings::observers() const {
+  std::set<std::string> names{global_.observer};
+  for (const Settings& settings : bySource_) names.insert(settings.observer);
+  return names;
 }
 
 }  // namespace q8c

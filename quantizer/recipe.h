@@ -1,6 +1,8 @@
 #pragma once
 
-#include "ir/graph.h"
+#include <set>
+
+#include "q8c/ir/graph.h"
 #include "quantizer/spec.h"
 
 // What the user asks of the quantizer. docs/recipes.md describes each setting.
@@ -15,7 +17,7 @@ Q8C_NAMED_ENUM(Effort, Fast, Default, Max)
 /// How one node is quantized.
 struct Settings {
   Mode mode = Mode::Auto;
-  ObserverKind observer = ObserverKind::Histogram;
+  std::string observer = "histogram";
   double percentile = 99.99;
   Scheme activations = Scheme::Affine;
   Scheme weights = Scheme::Symmetric;
@@ -54,8 +56,8 @@ struct Overrides {
   std::vector<std::string> names{};
 
   template <class T>
-  Overrides& set(T Settings::*member, T value) {
-    values.*member = value;
+  Overrides& set(T Settings::*member, std::type_identity_t<T> value) {
+    values.*member = std::move(value);
     Settings::forEach([&]<class U>(const char* name, U Settings::*other) {
       if constexpr (std::is_same_v<T, U>) {
         if (member == other && !has(name)) names.emplace_back(name);
@@ -105,7 +107,7 @@ class NodeSettings {
   [[nodiscard]] bool isExcluded(const Node& node) const { return of(node).mode == Mode::Float; }
   [[nodiscard]] bool isInt8Port(const Node& node) const;
   [[nodiscard]] bool hasInt8Ports() const { return !int8Inputs.empty() || !int8Outputs.empty(); }
-  [[nodiscard]] bool usesObserver(ObserverKind observer) const;
+  [[nodiscard]] std::set<std::string> observers() const;
 
   std::vector<std::string> int8Inputs;
   std::vector<std::string> int8Outputs;

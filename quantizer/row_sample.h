@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 
 namespace q8c {
 

@@ -13,6 +13,12 @@ void widen(float& low, float& high, float x) {
 
 }  // namespace
 
+std::vector<std::string> observerNames(std::span<const Observer> added) {
+  std::vector<std::string> names = enumNames(ObserverKind{});
+  for (const Observer& observer : added) names.push_back(observer.name);
+  return names;
+}
+
 void ValueRange::include(std::span<const float> values) {
   // Separate lanes let the compiler vectorize without reordering anything.
   constexpr size_t kLanes = 32;

@@ -7,12 +7,17 @@ add_library(q8c_schema INTERFACE ${schema_folder}/q8p_generated.h)
 target_include_directories(q8c_schema SYSTEM INTERFACE ${schema_folder})
 target_link_libraries(q8c_schema INTERFACE q8c_flatbuffers)
 
-add_library(q8c_runtime STATIC
+add_library(q8c_runtime ${Q8C_RUNTIME_KIND}
   arena_planner.cpp
+  buffer_checks.cpp
+  c_api.cpp
+  executable.cpp
+  executor.cpp
   files.cpp
   int_matmul.cpp
   isa.cpp
   matrices.cpp
+  memory.cpp
   names.cpp
   program.cpp
   q8p_reader.cpp
@@ -22,6 +27,7 @@ add_library(q8c_runtime STATIC
   size_parser.cpp
   tensor.cpp
   tensor_type.cpp
+  text.cpp
   thread_pool.cpp
   tuning_cache.cpp
   ops/checks.cpp
@@ -46,8 +52,12 @@ add_library(q8c_runtime STATIC
   tuning/steps.cpp
   tuning/tactics.cpp)
 add_library(q8c::runtime ALIAS q8c_runtime)
-target_include_directories(q8c_runtime PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(q8c_runtime PUBLIC fmt::fmt Threads::Threads PRIVATE q8c_schema)
+target_include_directories(q8c_runtime PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(q8c_runtime INTERFACE cxx_std_20)
+target_link_libraries(q8c_runtime
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE $<BUILD_INTERFACE:q8c_schema>)
 
 add_subdirectory(cuda)
 add_subdirectory(kernels)

@@ -5,7 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
+#include "runtime/memory.h"
 
 namespace q8c {
 namespace {

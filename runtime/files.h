@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "runtime/result.h"
+#include "q8c/runtime/write_file.h"
 
 // Errors from here name the path.
 namespace q8c {
@@ -21,13 +20,6 @@ Result<SharedBytes> mapFile(const std::string& path);
 
 /// Gives the memory of mapped bytes back. They stay readable, from the file.
 void releaseMapped(const void* start, size_t bytes);
-
-/// Writes the pieces one after another, through a temporary file: whole, or not at all.
-Status writeFile(const std::string& path, std::span<const std::string_view> pieces);
-
-inline Status writeFile(const std::string& path, std::string_view contents) {
-  return writeFile(path, {&contents, 1});
-}
 
 /// The suffix of the file's name in lower case, as in ".npz"; empty if it has none.
 std::string suffixOf(std::string_view path);

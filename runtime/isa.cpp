@@ -1,4 +1,4 @@
-#include "runtime/isa.h"
+#include "q8c/runtime/isa.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -12,6 +12,8 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -137,7 +139,7 @@ Status checkAvailable(Isa isa) {
                    nameOf(isa), joinWithCommas(names));
 }
 
-std::string cpuName() {
+std::string detail::cpuName() {
   static const std::string name = describeCpu();
   return name;
 }

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/ops/op.h"
-#include "runtime/signature.h"
+#include "q8c/runtime/ops/op.h"
+#include "q8c/runtime/signature.h"
 
 namespace q8c {
 

@@ -1,4 +1,4 @@
-#include "runtime/matrices.h"
+#include "q8c/runtime/matrices.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
-#include "runtime/names.h"
+#include "q8c/runtime/names.h"
 
 namespace q8c {
 
-std::vector<std::string> snakeCaseList(std::string_view identifiers) {
+std::vector<std::string> detail::snakeCaseList(std::string_view identifiers) {
   std::vector<std::string> names(1);
   for (const char c : identifiers) {
     if (c == ',') {
@@ -15,15 +15,6 @@ std::vector<std::string> snakeCaseList(std::string_view identifiers) {
     }
   }
   return names;
-}
-
-std::string joinWithCommas(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) {
-    if (&item != items.data()) text += ", ";
-    text += item;
-  }
-  return text;
 }
 
 }  // namespace q8c

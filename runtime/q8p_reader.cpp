@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "q8p_generated.h"
+#include "runtime/memory.h"
 
 namespace q8c {
 namespace {

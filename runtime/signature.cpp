@@ -1,9 +1,11 @@
-#include "runtime/signature.h"
+#include "q8c/runtime/signature.h"
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
+
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 #include <algorithm>
 #include <numeric>

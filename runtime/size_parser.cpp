@@ -1,7 +1,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 namespace q8c {
 namespace {

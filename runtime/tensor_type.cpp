@@ -1,4 +1,6 @@
-#include "runtime/tensor_type.h"
+#include "q8c/runtime/tensor_type.h"
+
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/thread_pool.h"
+#include "q8c/runtime/thread_pool.h"
 
 #include <algorithm>
 #include <cassert>
@@ -6,6 +6,7 @@
 #include <fstream>
 #include <limits>
 #include <optional>
+#include <system_error>
 
 #if defined(__linux__)
 #include <sched.h>
@@ -53,9 +54,13 @@ int64_t cpuQuota() {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads > 1 ? threads : 0) {
-  for (int thread = 1; thread < threads; ++thread) {
-    workers_.emplace_back([this, thread] { work(thread); });
+ThreadPool::ThreadPool(int threads) : shares_(threads > 1 ? std::min(threads, kMaxThreads) : 0) {
+  workers_.reserve(shares_.size());
+  try {
+    for (int thread = 1; thread < std::ssize(shares_); ++thread)
+      workers_.emplace_back([this, thread] { work(thread); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // The others take the shares of the threads that are missing.
   }
 }
 

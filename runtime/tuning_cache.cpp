@@ -1,4 +1,4 @@
-#include "runtime/tuning_cache.h"
+#include "q8c/runtime/tuning_cache.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "ir/rewriter.h"
+#include "q8c/ir/rewriter.h"
 
 namespace q8c {
 namespace {
@@ -109,8 +109,8 @@ class MaskedSoftmax {
 
 }  // namespace
 
-void hoistMasks(Graph& graph, const Evaluator& evaluator) {
-  applyPatternsOnce(
+Status hoistMasks(Graph& graph, const Evaluator& evaluator) {
+  return applyPatternsOnce(
       graph, {[&](Node& root, Rewriter& rewriter) {
         return root.is<SoftmaxOp>() ? MaskedSoftmax(root, rewriter, evaluator).rewrite() : nullptr;
       }});

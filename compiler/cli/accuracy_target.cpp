@@ -6,14 +6,17 @@
 #include "compiler/cli/console.h"
 #include "compiler/formatting.h"
 #include "compiler/recipe_json.h"
-#include "compiler/target_judge.h"
+#include "importers/data/labelled_data.h"
 #include "runtime/files.h"
 
 namespace q8c::cli {
 namespace {
 
-Result<LabelledData> openValidation(const CompileArguments& arguments) {
+Result<std::shared_ptr<const CallSource>> openValidation(const CompileArguments& arguments) {
   const AccuracyArguments& accuracy = arguments.accuracy;
+  if (accuracy.batches) return accuracy.batches;
+  if (accuracy.validation.empty() && arguments.calibration.batches)
+    return arguments.calibration.batches;
   DataArguments data = arguments.calibration.data;
   if (!accuracy.validation.empty()) {
     data.path = accuracy.validation;
@@ -22,29 +25,29 @@ Result<LabelledData> openValidation(const CompileArguments& arguments) {
   if (data.path.empty())
     return makeError("an accuracy target needs data to measure on; pass --calib or --validate");
   DataSet samples = Q8C_TRY(DataSet::open(data.path, data.limits));
-  if (!accuracy.maxDropPoints) return LabelledData(std::move(samples));
+  if (!accuracy.target.needsLabels()) return std::make_shared<LabelledData>(std::move(samples));
   LabelledData labelled = Q8C_TRY(LabelledData::open(std::move(samples), accuracy.labels));
   if (!labelled.hasLabels())
     return makeError("--max-drop needs labels; pass --labels, or images in class subfolders");
-  return labelled;
+  return std::make_shared<LabelledData>(std::move(labelled));
 }
 
 }  // namespace
 
 std::string foundRecipePath(const CompileArguments& arguments) {
-  if (!arguments.accuracy.hasTarget()) return "";
+  if (!arguments.accuracy.target.isSet() || arguments.output.empty()) return "";
   return std::filesystem::path(arguments.output).replace_extension(".recipe.json").string();
 }
 
 Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments) {
   const AccuracyArguments& accuracy = arguments.accuracy;
-  if (!accuracy.labels.empty() && !accuracy.maxDropPoints)
+  if (!accuracy.labels.empty() && !accuracy.target.needsLabels())
     return makeError("--labels serves only --max-drop");
-  if (!accuracy.hasTarget())
-    return accuracy.validation.empty()
+  if (!accuracy.target.isSet())
+    return accuracy.validation.empty() && !accuracy.batches
                ? Status()
                : makeError("--validate serves only --min-sqnr and --max-drop");
-  if (std::isnan(accuracy.minSqnrDb.value_or(0) + accuracy.maxDropPoints.value_or(0)))
+  if (std::isnan(accuracy.target.minSqnrDb.value_or(0) + accuracy.target.maxDrop.value_or(0)))
     return makeError("an accuracy target must be a number");
   if (isQuantized(graph))
     return makeError("the model is quantized already; give the float model an accuracy target");
@@ -52,11 +55,11 @@ Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments
   return {};
 }
 
-Result<std::string> meetAccuracyTarget(const Graph& graph, const CompileArguments& arguments,
-                                       const Statistics& statistics, CompileOptions& options) {
-  const AccuracyTarget target{arguments.accuracy.minSqnrDb, arguments.accuracy.maxDropPoints};
-  TargetJudge judge = Q8C_TRY(
-      TargetJudge::create(graph, Q8C_TRY(openValidation(arguments)), target, options.threads));
+Result<std::string> meetAccuracyTarget(const Graph& reference, const Graph& graph,
+                                       const CompileArguments& arguments,
+                                       const Statistics& statistics, PipelineOptions& options) {
+  TargetJudge judge = Q8C_TRY(TargetJudge::create(reference, Q8C_TRY(openValidation(arguments)),
+                                                  arguments.accuracy.target, options));
   ProgressBar bar("Choosing layers");
   const std::optional<Recipe> found = Q8C_TRY(
       findMixedPrecision(graph, options, statistics, judge, [&](double done) { bar.show(done); }));
@@ -67,11 +70,11 @@ Result<std::string> meetAccuracyTarget(const Graph& graph, const CompileArgument
   const size_t added = found->rules.size() - options.quantization.recipe.rules.size();
   options.quantization.recipe = *found;
   const std::string path = foundRecipePath(arguments);
-  Q8C_TRY(writeFile(path, recipeToJson(*found)));
+  if (!path.empty()) Q8C_TRY(writeFile(path, recipeToJson(*found)));
   const std::string figures =
-      Q8C_TRY(judge.describe(Q8C_TRY(compile(graph.clone(), options, statistics)).listing));
-  return fmt::format("{}, with {} kept in float; the recipe is {}", figures,
-                     counted(added, "layer"), path);
+      Q8C_TRY(judge.describe(Q8C_TRY(runPipeline(graph.clone(), options, statistics)).listing));
+  return fmt::format("{}, with {} kept in float{}", figures, counted(added, "layer"),
+                     path.empty() ? "" : "; the recipe is " + path);
 }
 
 }  // namespace q8c::cli

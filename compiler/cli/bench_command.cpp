@@ -10,7 +10,7 @@ namespace {
 
 std::string milliseconds(double value) { return fmt::format("{:.4f}", value); }
 
-std::string asJson(const Latency& latency, const Session& session, const ExecutionArguments& on) {
+std::string asJson(const Latency& latency, const Executor& session, const ExecutionArguments& on) {
   std::vector<json::Member> members{{"median_ms", fmt::format("{:.6g}", latency.medianMs)},
                                     {"min_ms", fmt::format("{:.6g}", latency.minMs)},
                                     {"first_result_ms", fmt::format("{:.6g}", latency.firstMs)},
@@ -45,7 +45,7 @@ std::string profileText(const Latency& latency) {
   return formatTable(rows, 2);
 }
 
-std::string asText(const Latency& latency, const Session& session, const ExecutionArguments& on) {
+std::string asText(const Latency& latency, const Executor& session, const ExecutionArguments& on) {
   const std::string device = session.program().deviceName();
   return fmt::format(
       "{}median {} ms, fastest {} ms, first result after {:.1f} ms ({} on {}, {}, arena {})\n",
@@ -60,7 +60,7 @@ std::string asText(const Latency& latency, const Session& session, const Executi
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
   const Stopwatch loading;
-  Session session(Q8C_TRY(openProgram(execution)), execution.threads);
+  Executor session(Q8C_TRY(openProgram(execution)), execution.threads);
   const double loadMs = loading.milliseconds();
   const Call inputs = Q8C_TRY(timedInputs(session.program(), execution.input));
   Latency latency = Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})

@@ -7,7 +7,7 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/recipe_json.h"
 #include "compiler/statistics_file.h"
-#include "importers/data/data_set.h"
+#include "importers/data/labelled_data.h"
 #include "ir/op_traits.h"
 
 namespace q8c::cli {
@@ -30,17 +30,24 @@ Result<Recipe> recipeOf(const CalibrationArguments& arguments) {
   return recipe;
 }
 
-Result<Statistics> calibrateOn(const DataArguments& data, const Graph& graph,
-                               const CompileOptions& options) {
-  const DataSet samples = Q8C_TRY(DataSet::open(data.path, data.limits));
+Result<Statistics> calibrateOn(const CallSource& source, const Graph& graph,
+                               const PipelineOptions& options) {
   ProgressBar bar("Calibrating");
-  return calibrate(graph, CpuEvaluator(options.threads), options.quantization, [&](auto visit) {
-    return samples.forEachCall(graph.signature(), [&](const Call& call, double done) {
-      Status status = visit(call);
-      bar.show(done);
+  return calibrate(graph, options.evaluator(), options.quantization, [&](auto visit) {
+    return source.forEachCall(graph.signature(), [&](const CallSource::Item& item) {
+      Status status = visit(item.inputs);
+      bar.show(item.done);
       return status;
     });
   });
+}
+
+Result<Statistics> calibrateOn(const CalibrationArguments& arguments, const Graph& graph,
+                               const PipelineOptions& options) {
+  if (arguments.batches) return calibrateOn(*arguments.batches, graph, options);
+  return calibrateOn(
+      LabelledData(Q8C_TRY(DataSet::open(arguments.data.path, arguments.data.limits))), graph,
+      options);
 }
 
 void warnOfBlankInputs(const Graph& graph, const Statistics& statistics) {
@@ -55,9 +62,17 @@ void warnOfBlankInputs(const Graph& graph, const Statistics& statistics) {
 
 }  // namespace
 
-Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments& arguments) {
-  CompileOptions options{
-      {Q8C_TRY(recipeOf(arguments)), arguments.effort}, arguments.backend, arguments.threads};
+Result<PipelineOptions> optionsOf(const CalibrationArguments& arguments) {
+  PipelineOptions options{.quantization = {Q8C_TRY(recipeOf(arguments)), arguments.effort},
+                          .backend = arguments.backend,
+                          .threads = arguments.threads,
+                          .poll = arguments.poll};
+  options.extend(arguments.extensions);
+  return options;
+}
+
+Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
+                    const PipelineOptions& options) {
   const bool asksForMore = recipeToJson(options.quantization.recipe) != recipeToJson({}) ||
                            !arguments.statistics.empty() || !arguments.savedStatistics.empty();
   if (isQuantized(graph) && asksForMore) {
@@ -65,14 +80,24 @@ Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments
         "the model is quantized already, so recipes and statistics cannot apply; compile the float "
         "model");
   }
-  Q8C_TRY(checkCompilable(graph, options));
-  return options;
+  if (isQuantized(graph) && !options.quantization.quantizers.empty())
+    printWarning("the model is quantized already, so the plugins' quantizers do not run");
+  return checkCompilable(graph, options);
+}
+
+Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,
+                                                const Signature& signature) {
+  if (arguments.batches) return arguments.batches->firstCalls(signature, kComparedCalls);
+  if (!arguments.hasData()) return std::vector<Call>();
+  DataLimits limits = arguments.data.limits;
+  limits.maxFiles = kComparedCalls;
+  return Q8C_TRY(DataSet::open(arguments.data.path, limits)).firstCalls(signature, kComparedCalls);
 }
 
 Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model,
                                  const CalibrationArguments& arguments,
-                                 const CompileOptions& options) {
-  const bool hasData = !arguments.data.path.empty();
+                                 const PipelineOptions& options) {
+  const bool hasData = arguments.hasData();
   if (isQuantized(graph)) {
     if (hasData)
       printWarning("the model is quantized already, so --calib serves only to measure the error");
@@ -100,8 +125,8 @@ Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model
     Q8C_TRY(statistics.include(shard).within(path));
   }
   if (hasData) {
-    Statistics fresh = Q8C_TRY(calibrateOn(arguments.data, graph, options));
-    Q8C_TRY(fresh.include(statistics).within(arguments.data.path));
+    Statistics fresh = Q8C_TRY(calibrateOn(arguments, graph, options));
+    Q8C_TRY(fresh.include(statistics).within("--calib"));
     statistics = std::move(fresh);
   }
   warnOfBlankInputs(graph, statistics);

@@ -5,13 +5,24 @@
 
 namespace q8c::cli {
 
-/// With the recipe that the file and the flags make together, checked against the model.
-Result<CompileOptions> optionsFor(const Graph& graph, const CalibrationArguments& arguments);
+/// Enough for a steady figure of the error without doubling the time that calibration took.
+constexpr size_t kComparedCalls = 16;
+
+/// With the recipe that the file and the flags make together.
+Result<PipelineOptions> optionsOf(const CalibrationArguments& arguments);
+
+/// Fails if the options cannot apply to the model.
+Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
+                    const PipelineOptions& options);
+
+/// The first kComparedCalls of the data; none without data.
+Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,
+                                                const Signature& signature);
 
 /// Merges the saved statistics with those of `--calib`, and saves the result if asked to. It says
 /// so if there are none, or if the model needs none.
 Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model,
                                  const CalibrationArguments& arguments,
-                                 const CompileOptions& options);
+                                 const PipelineOptions& options);
 
 }  // namespace q8c::cli

@@ -1,14 +1,17 @@
 #pragma once
 
-#include "compiler/backends.h"
 #include "compiler/cli/data_arguments.h"
+#include "compiler/target_judge.h"
+#include "importers/data/batches.h"
+#include "q8c/runtime/thread_pool.h"
 #include "quantizer/recipe.h"
-#include "runtime/thread_pool.h"
 
 namespace q8c::cli {
 
 struct CalibrationArguments {
   DataArguments data;
+  /// From Python, in place of the data's path.
+  std::shared_ptr<const Batches> batches;
   std::vector<std::string> statistics;
   std::string savedStatistics;
 
@@ -23,10 +26,17 @@ struct CalibrationArguments {
   Effort effort = Effort::Default;
   BackendOptions backend;
   int threads = ThreadPool::availableCpus();
+  std::vector<std::string> plugins;
+  /// What they hold.
+  Extensions extensions;
+  Poll poll;
+
+  [[nodiscard]] bool hasData() const { return batches || !data.path.empty(); }
 
   /// The files that quantizing reads.
   [[nodiscard]] std::vector<std::string> inputFiles() const {
     std::vector<std::string> files = statistics;
+    files.insert(files.end(), plugins.begin(), plugins.end());
     files.insert(files.end(), {data.path, recipe});
     return files;
   }
@@ -34,12 +44,11 @@ struct CalibrationArguments {
 
 /// What `compile` keeps layers in float for.
 struct AccuracyArguments {
-  std::optional<double> minSqnrDb;
-  std::optional<double> maxDropPoints;
+  AccuracyTarget target;
   std::string validation;
+  /// From Python, in place of that path.
+  std::shared_ptr<const Batches> batches;
   std::string labels;
-
-  [[nodiscard]] bool hasTarget() const { return minSqnrDb || maxDropPoints; }
 };
 
 }  // namespace q8c::cli

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "compiler/cli/calibration_arguments.h"
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernel_options.h"
-#include "runtime/thread_pool.h"
 
 // Each command prints its results to stdout and leaves errors to its caller.
 namespace q8c::cli {
@@ -70,6 +70,10 @@ struct OptArguments {
   std::vector<std::string> passes;
   CalibrationArguments calibration;
   std::string output;
+  bool listsPasses = false;
+  bool printsAfterAll = false;
+  bool timesPasses = false;
+  bool verifiesNumerics = false;
 };
 
 Status compileCommand(const CompileArguments& arguments);
@@ -81,7 +85,7 @@ Status explainCommand(const ExplainArguments& arguments);
 Status optCommand(const OptArguments& arguments);
 
 /// The names that `opt --passes` takes, and a table that explains them.
-std::vector<std::string> optPassNames();
-std::string optPassTable();
+std::vector<std::string> optPassNames(const Extensions& extensions);
+std::string optPassTable(const Extensions& extensions);
 
 }  // namespace q8c::cli

@@ -1,18 +1,55 @@
 #include "compiler/cli/console.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <utility>
 
 namespace q8c::cli {
+namespace {
+
+thread_local WarningCapture* capture = nullptr;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool takesEscapes() { return isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"; }
+
+void printLabelled(std::string_view label, int colour, std::string_view message) {
+  const bool isColoured = takesEscapes() && variable("NO_COLOR").empty();
+  printNote(isColoured ? fmt::format("\033[1;{}m{}\033[0m {}\n", colour, label, message)
+                       : fmt::format("{} {}\n", label, message));
+}
+
+}  // namespace
 
 void printResult(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
 
-void printWarning(std::string_view message) { fmt::print(stderr, "q8c: warning: {}\n", message); }
+void printNote(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
-ProgressBar::ProgressBar(std::string label)
-    : label_(std::move(label)), isVisible_(isatty(STDERR_FILENO) != 0) {
+void printWarning(std::string_view message) {
+  constexpr int kYellow = 33;
+  if (capture != nullptr) {
+    capture->messages.emplace_back(message);
+  } else {
+    printLabelled("q8c: warning:", kYellow, message);
+  }
+}
+
+void printError(std::string_view message) {
+  constexpr int kRed = 31;
+  printLabelled("q8c:", kRed, message);
+}
+
+WarningCapture::WarningCapture() : outer_(std::exchange(capture, this)) {}
+
+WarningCapture::~WarningCapture() { capture = outer_; }
+
+ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), isVisible_(takesEscapes()) {
   show(0);
 }
 

@@ -1,11 +1,10 @@
 #include <charconv>
 
 #include "compiler/cli/options.h"
+#include "runtime/text.h"
 
 namespace q8c::cli {
 namespace {
-
-constexpr int kMaxThreads = 1024;
 
 constexpr const char* kDataHelp =
     "an .npz, .safetensors or .npy file, or a folder of them or of images";
@@ -69,7 +68,7 @@ void addImageOptions(CLI::App& command, ImageOptions& options) {
 
 void addThreads(CLI::App& command, int& threads) {
   command.add_option("--threads", threads, "Threads to use (default: one per available CPU)")
-      ->check(CLI::Range(1, kMaxThreads).description(""));
+      ->check(CLI::Range(1, ThreadPool::kMaxThreads).description(""));
 }
 
 CLI::Option* addData(CLI::App& command, const std::string& flag, const std::string& help,

@@ -38,8 +38,8 @@ Result<LabelledData> withLabels(DataSet data, const std::string& labels,
 
 Status evalCommand(const EvalArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  const std::shared_ptr<const Program> program =
-      Q8C_TRY(asFloatProgram(Q8C_TRY(openProgram(execution)), execution.kernels));
+  const std::shared_ptr<const Executable> program =
+      Q8C_TRY(withFloatPorts(Q8C_TRY(openProgram(execution)), execution.kernels));
   const Graph reference = Q8C_TRY(openFloatGraph(arguments.reference));
   Q8C_TRY(checkComparable(program->signature(), reference.signature())
               .within(arguments.reference.path));

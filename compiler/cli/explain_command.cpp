@@ -13,17 +13,20 @@ struct Explanation {
 };
 
 Result<Explanation> explainProgram(const std::string& path) {
-  const std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path, {.device = "cpu"}));
+  const std::shared_ptr<const Executable> program =
+      Q8C_TRY(Executable::load(path, {.device = "cpu"}));
   Report report = Q8C_TRY(reportFromJson(program->listing().report).within(path));
   return Explanation{program->signature(), std::move(report)};
 }
 
 Result<Explanation> explainModel(const ExplainArguments& arguments) {
   Graph graph = Q8C_TRY(openFloatGraph(arguments.model));
-  const CompileOptions options = Q8C_TRY(optionsFor(graph, arguments.calibration));
+  const PipelineOptions options = Q8C_TRY(optionsOf(arguments.calibration));
+  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Float, options));
+  Q8C_TRY(checkOptions(graph, arguments.calibration, options));
   const Statistics statistics =
       Q8C_TRY(statisticsFor(graph, arguments.model, arguments.calibration, options));
-  Compiled compiled = Q8C_TRY(compile(std::move(graph), options, statistics));
+  Compiled compiled = Q8C_TRY(runPipeline(std::move(graph), options, statistics));
   return Explanation{std::move(compiled.signature), std::move(compiled.report)};
 }
 

@@ -19,7 +19,7 @@ Result<Graph> withWarningsPrinted(Result<Graph> graph) {
   return graph;
 }
 
-Result<std::shared_ptr<const Program>> loadTuned(const ExecutionArguments& execution) {
+Result<std::shared_ptr<const Executable>> loadTuned(const ExecutionArguments& execution) {
   const std::string path = tuningCachePath(execution);
   bool hasWarned = false;
   TuningCache cache(path, [&](const std::string& message) {
@@ -39,9 +39,9 @@ Result<std::shared_ptr<const Program>> loadTuned(const ExecutionArguments& execu
 
 }  // namespace
 
-Result<std::shared_ptr<const Program>> loadWithNotice(const std::string& path,
-                                                      const KernelOptions& options) {
-  std::shared_ptr<const Program> program = Q8C_TRY(Program::load(path, options));
+Result<std::shared_ptr<const Executable>> loadWithNotice(const std::string& path,
+                                                         const KernelOptions& options) {
+  std::shared_ptr<const Executable> program = Q8C_TRY(Executable::load(path, options));
   if (!program->notice().empty()) printWarning(program->notice());
   return program;
 }
@@ -50,11 +50,11 @@ Result<Graph> importGraph(const ModelArguments& model) {
   return withWarningsPrinted(importModel(model.path, optionsOf(model)));
 }
 
-Result<Graph> openFloatGraph(const ModelArguments& model) {
+Result<Graph> openFloatGraph(const ModelArguments& model, const Poll& poll) {
   if (Q8C_TRY(isProgram(model))) {
     return makeError("{}: is a compiled program; give the .pt2 or JSON model", model.path);
   }
-  return withWarningsPrinted(loadFloatGraph(model.path, optionsOf(model)));
+  return withWarningsPrinted(loadFloatGraph(model.path, optionsOf(model), poll));
 }
 
 Result<bool> isProgram(const ModelArguments& model) {
@@ -77,8 +77,8 @@ std::string tuningCachePath(const ExecutionArguments& execution) {
   return folderIn("HOME").empty() ? "" : folderIn("HOME") + "/.cache/q8c/tuning.txt";
 }
 
-Result<std::shared_ptr<const Program>> openProgram(const ExecutionArguments& execution,
-                                                   const std::string& output) {
+Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
+                                                      const std::string& output) {
   const ModelArguments& model = execution.program;
   Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
   Q8C_TRY(checkOutputPath(output, {model.path, tuningCachePath(execution)}));
@@ -87,10 +87,10 @@ Result<std::shared_ptr<const Program>> openProgram(const ExecutionArguments& exe
     return makeError("{}: a model runs on the CPU; compile it with --backend vulkan", model.path);
   const Graph graph = Q8C_TRY(openFloatGraph(model));
   Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
-  return toProgram(graph, execution.kernels.isa).within(model.path);
+  return toExecutable(graph, execution.kernels.isa).within(model.path);
 }
 
-Result<Call> timedInputs(const Program& program, DataArguments input) {
+Result<Call> timedInputs(const Executable& program, DataArguments input) {
   const Signature& signature = program.signature();
   if (input.path.empty()) return exampleInputs(signature);
   input.limits.maxFiles = 1;
@@ -103,7 +103,7 @@ Result<Call> timedInputs(const Program& program, DataArguments input) {
   return first;
 }
 
-Result<DataSet> openInput(const DataArguments& input, const Program& program) {
+Result<DataSet> openInput(const DataArguments& input, const Executable& program) {
   DataLimits limits = input.limits;
   limits.images = limits.images.orElse(
       Q8C_TRY(imageOptionsFromJson(program.listing().report).within("the program")));

@@ -1,85 +1,175 @@
-#include <filesystem>
+#include <cmath>
 
 #include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
-#include "compiler/cpu_evaluator.h"
+#include "compiler/extension_checks.h"
 #include "compiler/formatting.h"
-#include "importers/data/tensor_files.h"
-#include "ir/json_writer.h"
-#include "ir/text_form.h"
-#include "ir/verifier.h"
+#include "compiler/graph_file.h"
+#include "compiler/graphviz.h"
+#include "compiler/latency.h"
+#include "compiler/output_error.h"
 #include "passes/passes.h"
+#include "q8c/ir/text_form.h"
+#include "runtime/files.h"
 
 namespace q8c::cli {
 namespace {
 
-constexpr std::string_view kFloatPipeline = "float";
-constexpr std::string_view kQuantize = "quantize";
-
-std::vector<TableRow> passRows() {
+std::vector<TableRow> passRows(const Extensions& extensions) {
   std::vector<TableRow> rows;
-  for (const Pass& pass : allPasses()) {
-    rows.push_back({std::string(pass.name), std::string(pass.summary)});
+  for (const llvm::ArrayRef<Pass> passes : {allPasses(), llvm::ArrayRef(extensions.passes)}) {
+    for (const Pass& pass : passes) rows.push_back({pass.name, pass.summary});
   }
-  rows.push_back({std::string(kFloatPipeline), "All that `compile` runs before it quantizes"});
-  rows.push_back({std::string(kQuantize), "Annotate, calibrate on --calib and insert q/dq pairs"});
+  rows.push_back({std::string(kFloatPipelineName), "All that `compile` runs before it quantizes"});
+  rows.push_back(
+      {std::string(kQuantizeName), "Annotate, calibrate on --calib and insert q/dq pairs"});
   return rows;
 }
 
-Status runStage(Graph& graph, const std::string& name, const OptArguments& arguments) {
-  const CalibrationArguments& calibration = arguments.calibration;
-  const std::unique_ptr<Backend> backend = makeBackend(calibration.backend);
-  const Target& target = *backend;
-  const CpuEvaluator evaluator(calibration.threads);
-  if (name == kFloatPipeline) return runPasses(graph, floatPipeline(), {target, evaluator});
-  if (name != kQuantize) return runPasses(graph, name, {target, evaluator});
-  if (isQuantized(graph)) return makeError("the graph is quantized already");
-  const CompileOptions options = Q8C_TRY(optionsFor(graph, calibration));
-  Statistics statistics = Q8C_TRY(statisticsFor(graph, arguments.graph, calibration, options));
-  Q8C_TRY(quantize(graph, target, evaluator, options.quantization, std::move(statistics)));
-  return verify(graph);
+Pass quantizePass(const OptArguments& arguments, const PipelineOptions& options) {
+  const auto run = [&](Graph& graph, const PassContext& context) -> Status {
+    if (isQuantized(graph)) return makeError("the graph is quantized already");
+    Q8C_TRY(checkOptions(graph, arguments.calibration, options));
+    Statistics statistics =
+        Q8C_TRY(statisticsFor(graph, arguments.graph, arguments.calibration, options));
+    Q8C_TRY(quantize(graph, context.target, context.evaluator, options.quantization,
+                     std::move(statistics)));
+    return {};
+  };
+  // Rounding is its purpose, so it fails only if the error outweighs the outputs.
+  return {.name = std::string(kQuantizeName), .summary = "", .run = run, .leastSqnrDb = 0};
 }
 
-std::vector<std::string> inputFiles(const Graph& graph, const OptArguments& arguments) {
-  std::vector<std::string> files = arguments.calibration.inputFiles();
-  files.insert(files.end(), {arguments.graph.path, graph.weightsFile});
-  return files;
-}
-
-Status writeGraph(const Graph& graph, const OptArguments& arguments) {
-  // A plain ".npz" would often be the name of the user's data.
-  const auto weights = std::filesystem::path(arguments.output).replace_extension(".weights.npz");
-  const JsonGraph json = toJson(graph, weights.filename().string());
-  if (!json.external.empty()) {
-    Q8C_TRY(checkOutputPath(weights.string(), inputFiles(graph, arguments)));
-    std::vector<NamedTensor> arrays;
-    arrays.reserve(json.external.size());
-    for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
-    Q8C_TRY(writeNpz(weights.string(), arrays));
+Result<std::vector<Pass>> passesOf(const OptArguments& arguments, const PipelineOptions& options) {
+  std::vector<Pass> passes;
+  for (const std::string& name : arguments.passes) {
+    if (name == kQuantizeName) {
+      passes.push_back(quantizePass(arguments, options));
+    } else if (name == kFloatPipelineName) {
+      for (const std::string& own : floatPipeline()) passes.push_back(*Q8C_TRY(findPass(own)));
+      for (const Pass& added : options.passes) {
+        if (added.stage == Pass::Stage::Float)
+          passes.insert(passes.end(), {added, *Q8C_TRY(findPass("remove-dead-code"))});
+      }
+    } else {
+      passes.push_back(*Q8C_TRY(findPass(name, options.passes)));
+    }
   }
-  return writeFile(arguments.output, json.text);
+  return passes;
+}
+
+/// Holds the outputs of each graph against those of the one before.
+class NumericsCheck {
+ public:
+  static Result<NumericsCheck> start(const Graph& graph, const CalibrationArguments& arguments,
+                                     const Evaluator& evaluator) {
+    NumericsCheck check(evaluator, Q8C_TRY(firstCalibrationCalls(arguments, graph.signature())));
+    if (check.calls_.empty()) check.calls_.push_back(exampleInputs(graph.signature()));
+    check.outputs_ = Q8C_TRY(check.run(graph).within(
+        arguments.hasData() ? "--verify-numerics" : "--verify-numerics needs --calib here"));
+    return check;
+  }
+
+  /// Gives the SQNR of the worst output.
+  Result<double> compare(const Graph& graph, double leastSqnrDb) {
+    const std::vector<Call> before = std::exchange(outputs_, Q8C_TRY(run(graph)));
+    double worst = INFINITY;
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      const std::string& name = graph.outputs()[i]->name();
+      OutputError error;
+      for (size_t call = 0; call < before.size(); ++call) {
+        if (before[call][i].dims != outputs_[call][i].dims)
+          return makeError("output '{}' has another shape", name);
+        error.add(before[call][i], outputs_[call][i]);
+      }
+      if (error.sqnrDb() < leastSqnrDb) {
+        return makeError("output '{}' has {}, but the pass promises {} dB", name, error.describe(),
+                         leastSqnrDb);
+      }
+      worst = std::min(worst, error.sqnrDb());
+    }
+    return worst;
+  }
+
+ private:
+  NumericsCheck(const Evaluator& evaluator, std::vector<Call> calls)
+      : evaluator_(evaluator), calls_(std::move(calls)) {}
+
+  [[nodiscard]] Result<std::vector<Call>> run(const Graph& graph) const {
+    const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator_.prepare(graph));
+    std::vector<Call> outputs;
+    outputs.reserve(calls_.size());
+    for (const Call& call : calls_) outputs.push_back(Q8C_TRY(evaluation->run(call, {})));
+    return outputs;
+  }
+
+  const Evaluator& evaluator_;
+  std::vector<Call> calls_;
+  std::vector<Call> outputs_;
+};
+
+size_t opCountOf(const Graph& graph) {
+  return std::count_if(graph.begin(), graph.end(), [](const Node& node) { return node.op(); });
+}
+
+Status runAll(Graph& graph, const OptArguments& arguments) {
+  const PipelineOptions options = Q8C_TRY(optionsOf(arguments.calibration));
+  const std::shared_ptr<const Backend> target = Q8C_TRY(makeBackend(options.backend));
+  const CpuEvaluator evaluator = options.evaluator();
+  std::optional<NumericsCheck> numerics;
+  if (arguments.verifiesNumerics)
+    numerics.emplace(Q8C_TRY(NumericsCheck::start(graph, arguments.calibration, evaluator)));
+  if (arguments.printsAfterAll) printResult("# As imported\n" + toText(graph));
+
+  std::vector<TableRow> rows{{"Pass", "Ops after", "ms", numerics ? "SQNR" : ""}};
+  for (const Pass& pass : Q8C_TRY(passesOf(arguments, options))) {
+    const Stopwatch stopwatch;
+    Q8C_TRY(runPass(graph, pass, {*target, evaluator}));
+    TableRow& row = rows.emplace_back(TableRow{pass.name, std::to_string(opCountOf(graph)),
+                                               fmt::format("{:.2f}", stopwatch.milliseconds())});
+    if (arguments.printsAfterAll)
+      printResult(fmt::format("\n# After {}\n{}", pass.name, toText(graph)));
+    if (!numerics) continue;
+    const double sqnrDb =
+        Q8C_TRY(numerics->compare(graph, pass.leastSqnrDb)
+                    .within(fmt::format("pass '{}' changed the results", pass.name)));
+    row.push_back(std::isinf(sqnrDb) ? "identical" : fmt::format("{:.1f} dB", sqnrDb));
+  }
+  if (arguments.timesPasses || numerics) printNote(formatTable(rows));
+  return {};
 }
 
 }  // namespace
 
-std::vector<std::string> optPassNames() {
+std::vector<std::string> optPassNames(const Extensions& extensions) {
   std::vector<std::string> names;
-  for (const TableRow& row : passRows()) names.push_back(row[0]);
+  for (const TableRow& row : passRows(extensions)) names.push_back(row[0]);
   return names;
 }
 
-std::string optPassTable() { return formatTable(passRows(), 2); }
+std::string optPassTable(const Extensions& extensions) {
+  return formatTable(passRows(extensions), 2);
+}
 
 Status optCommand(const OptArguments& arguments) {
-  Graph graph = Q8C_TRY(importGraph(arguments.graph));
-  Q8C_TRY(checkOutputFile(arguments.output, ".json", inputFiles(graph, arguments)));
-  for (const std::string& name : arguments.passes) {
-    Q8C_TRY(runStage(graph, name, arguments).within(arguments.graph.path));
+  if (arguments.listsPasses) {
+    printResult(optPassTable(arguments.calibration.extensions));
+    return {};
   }
-  if (!arguments.output.empty()) return writeGraph(graph, arguments);
-  printResult(toText(graph));
+  Graph graph = Q8C_TRY(importGraph(arguments.graph));
+  std::vector<std::string> inputs = arguments.calibration.inputFiles();
+  inputs.insert(inputs.end(), {arguments.graph.path, graph.weightsFile});
+  const bool draws = suffixOf(arguments.output) == ".dot" || suffixOf(arguments.output) == ".gv";
+  Q8C_TRY(checkOutputFile(arguments.output, draws ? ".dot" : ".json", inputs));
+  Q8C_TRY(runAll(graph, arguments).within(arguments.graph.path));
+  if (draws) return writeFile(arguments.output, toDot(graph));
+  if (!arguments.output.empty()) {
+    return writeGraph(graph, arguments.output,
+                      [&](const std::string& weights) { return checkOutputPath(weights, inputs); });
+  }
+  if (!arguments.printsAfterAll) printResult(toText(graph));
   return {};
 }
 

@@ -3,16 +3,28 @@
 #include <CLI/CLI.hpp>
 
 #include "compiler/cli/commands.h"
+#include "runtime/text.h"
 
 // Options that several commands share.
 namespace q8c::cli {
 
-inline CLI::Validator oneOf(const std::vector<std::string>& names) {
-  const auto check = [names](const std::string& word) {
+/// Ends parsing for a fault in a file, which is no bad usage.
+struct BadInput : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// The names are asked for late, since a plugin may add some.
+inline CLI::Validator oneOf(const std::function<std::vector<std::string>()>& namesNow) {
+  const auto check = [namesNow](const std::string& word) {
+    const std::vector<std::string> names = namesNow();
     if (std::find(names.begin(), names.end(), word) != names.end()) return std::string();
     return fmt::format("'{}' is not one of {}", word, joinWithCommas(names));
   };
   return {check, ""};
+}
+
+inline CLI::Validator oneOf(const std::vector<std::string>& names) {
+  return oneOf([names] { return names; });
 }
 
 template <class Enum>

@@ -32,8 +32,8 @@ Status checkOutputPath(const std::string& output, const std::vector<std::string>
 
 Status checkOutputFile(const std::string& output, std::string_view suffix,
                        const std::vector<std::string>& others) {
-  static const std::set<std::string> kFormats{".html", ".json", ".npy", ".npz",        ".onnx",
-                                              ".pt2",  ".pte",  ".q8p", ".safetensors"};
+  static const std::set<std::string> kFormats{".dot",  ".html", ".json", ".npy", ".npz",
+                                              ".onnx", ".pt2",  ".pte",  ".q8p", ".safetensors"};
   Q8C_TRY(checkOutputPath(output, others));
   if (suffixOf(output) != suffix && kFormats.contains(suffixOf(output))) {
     return makeError("{}: this is written only as {}; name it so", output, suffix);

@@ -1,5 +1,7 @@
 #include "compiler/cli/options.h"
 
+#include "runtime/text.h"
+
 namespace q8c::cli {
 namespace {
 
@@ -18,11 +20,6 @@ void addNamed(CLI::App& command, const std::string& flag, const std::string& hel
 
 void addRecipe(CLI::App& command, CalibrationArguments& arguments) {
   Overrides& global = arguments.global;
-  const auto addSetting = [&]<class Enum>(const std::string& flag, Enum Settings::*setting,
-                                          const std::string& help) {
-    addNamed<Enum>(command, flag, help,
-                   [&global, setting](Enum value) { global.set(setting, value); });
-  };
   command.add_option("--recipe", arguments.recipe, "A JSON recipe, which the flags below add to")
       ->group(kRecipeGroup);
   addNamed<Preset>(command, "--preset", "The settings to start from",
@@ -33,8 +30,15 @@ void addRecipe(CLI::App& command, CalibrationArguments& arguments) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->group(kRecipeGroup);
-  addSetting("--mode", &Settings::mode, "When activations get their scales");
-  addSetting("--observer", &Settings::observer, "How static ranges are chosen");
+  addNamed<Mode>(command, "--mode", "When activations get their scales",
+                 [&global](Mode mode) { global.set(&Settings::mode, mode); });
+  command
+      .add_option_function<std::string>(
+          "--observer",
+          [&global](const std::string& name) { global.set(&Settings::observer, name); },
+          "How static ranges are chosen: " + joinWithCommas(observerNames({})))
+      ->check(oneOf([&arguments] { return observerNames(arguments.extensions.observers); }))
+      ->group(kRecipeGroup);
   command
       .add_flag_callback(
           "--symmetric", [&global] { global.set(&Settings::activations, Scheme::Symmetric); },
@@ -54,6 +58,19 @@ void addRecipe(CLI::App& command, CalibrationArguments& arguments) {
 }  // namespace
 
 void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
+  // Options take effect in this order, so the others can name what a plugin adds.
+  const auto loadPlugins = [&calibration](const std::vector<std::string>& paths) {
+    calibration.plugins = paths;
+    for (const std::string& path : paths) {
+      const Status status = calibration.extensions.loadPlugin(path);
+      if (!status.ok()) throw BadInput(status.error().message);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--load-plugin", loadPlugins,
+          "A library of passes, quantizers, observers or back ends; may be repeated")
+      ->allow_extra_args(false);
   addData(command, "--calib", "Typical inputs", calibration.data);
   command
       .add_option("--statistics", calibration.statistics,
@@ -62,7 +79,11 @@ void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
   command.add_option("--save-statistics", calibration.savedStatistics,
                      "Write what calibration saw to this .npz");
   addChoice(command, "--effort", calibration.effort, "Time to spend on accuracy");
-  addChoice(command, "--backend", calibration.backend.kind, "What runs the program");
+  command
+      .add_option(
+          "--backend", calibration.backend.name,
+          fmt::format("What runs the program: {} (default cpu)", joinWithCommas(backendNames({}))))
+      ->check(oneOf([&calibration] { return backendNames(calibration.extensions.backends); }));
   command.add_flag("--fp16", calibration.backend.fp16, "For qnn: half precision in place of int8");
   addChoice(command, "--target", calibration.backend.tuning, "CPUs to round the weights for");
   addThreads(command, calibration.threads);
@@ -71,11 +92,13 @@ void addCalibration(CLI::App& command, CalibrationArguments& calibration) {
 
 void addAccuracyTarget(CLI::App& command, AccuracyArguments& accuracy) {
   constexpr const char* kGroup = "Accuracy target, for which layers are kept in float";
-  command.add_option("--min-sqnr", accuracy.minSqnrDb, "The least SQNR of each output, in dB")
+  command
+      .add_option("--min-sqnr", accuracy.target.minSqnrDb, "The least SQNR of each output, in dB")
       ->check(CLI::Range(0.0, 200.0).description(""))
       ->group(kGroup);
   command
-      .add_option("--max-drop", accuracy.maxDropPoints, "The most points of top-1 accuracy to lose")
+      .add_option("--max-drop", accuracy.target.maxDrop,
+                  "The most points of top-1 accuracy to lose")
       ->check(CLI::Range(0.0, 100.0).description(""))
       ->group(kGroup);
   command

@@ -39,7 +39,7 @@ Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::str
   return paths;
 }
 
-bool quantizes(const Program& program) {
+bool quantizes(const Executable& program) {
   return llvm::any_of(program.listing().steps, [](const Listing::Step& step) {
     return step.op.as<QuantizeOp>() != nullptr;
   });
@@ -64,7 +64,7 @@ Status writeOutputs(const std::string& path, const Call& outputs) {
 
 Status runCommand(const RunArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  Session session(Q8C_TRY(openProgram(execution, arguments.output)), execution.threads);
+  Executor session(Q8C_TRY(openProgram(execution, arguments.output)), execution.threads);
   const DataSet data = Q8C_TRY(openInput(execution.input, session.program()));
   Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
                           : checkOutputFile(arguments.output, ".npz", {execution.input.path}));

@@ -2,22 +2,22 @@
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
 #include "compiler/formatting.h"
-#include "runtime/session.h"
+#include "runtime/executor.h"
 #include "runtime/tuning/race.h"
 #include "runtime/tuning/tactics.h"
 
 namespace q8c::cli {
 namespace {
 
-using ProgramPtr = std::shared_ptr<const Program>;
+using ProgramPtr = std::shared_ptr<const Executable>;
 
 /// The tuned program's time over the plain one's; 1 unless it is clearly less. A product that won
 /// by itself may lose among the others, as when its weights crowd theirs out of the cache.
 Result<double> timeOverUntuned(const ProgramPtr& plain, const ProgramPtr& tuned, const Call& inputs,
                                int threads) {
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
-  Session sessions[] = {Session(plain, threads), Session(tuned, threads)};
-  for (Session& session : sessions) Q8C_TRY(session.run(views));
+  Executor sessions[] = {Executor(plain, threads), Executor(tuned, threads)};
+  for (Executor& session : sessions) Q8C_TRY(session.run(views));
   return tuning::race(std::size(sessions),
                       [&](size_t index) {
                         const auto run = [&] { static_cast<void>(sessions[index].run(views)); };
@@ -42,7 +42,7 @@ Status tuneCommand(const TuneArguments& arguments) {
   // Saving now finds a path that will not do before the work is done.
   TuningCache cache(cachePath, [](const std::string& /*soonReplaced*/) {});
   Q8C_TRY(cache.save());
-  const ProgramPtr plain = Q8C_TRY(Program::load(path, execution.kernels));
+  const ProgramPtr plain = Q8C_TRY(Executable::load(path, execution.kernels));
   const Call inputs = Q8C_TRY(timedInputs(*plain, execution.input));
 
   TuningCache found;
@@ -52,7 +52,7 @@ Status tuneCommand(const TuneArguments& arguments) {
   options.tunedThreads = execution.threads;
   options.tunedSizes =
       Q8C_TRY(plain->signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
-  const ProgramPtr tuned = Q8C_TRY(Program::load(path, options));
+  const ProgramPtr tuned = Q8C_TRY(Executable::load(path, options));
   const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
   const std::map<std::string, std::string> winners = found.entriesOf(device);
   if (winners.empty()) {

@@ -1,70 +1,73 @@
 // Quantizes the Fashion-MNIST model, then measures it in float and in int8.
 
+#include <q8c/compiler.h>
+
+#include <chrono>
 #include <cstdio>
 #include <filesystem>
-
-#include "compiler/cpu_evaluator.h"
-#include "compiler/formatting.h"
-#include "compiler/latency.h"
-#include "compiler/pipeline.h"
-#include "compiler/report_text.h"
-#include "importers/data/tensor_files.h"
-#include "serializers/cpu/q8p_writer.h"
 
 namespace q8c {
 namespace {
 
-Result<Tensor> readArray(const std::string& path) {
-  const std::vector<NamedTensor> arrays = Q8C_TRY(readTensors(path));
-  if (arrays.size() != 1) return makeError("{}: expected one array", path);
-  return arrays[0].tensor;
+Result<Tensor> readArray(const std::string& path, const Signature& signature) {
+  const std::vector<Call> calls = Q8C_TRY(readCalls(path, signature));
+  if (calls.size() != 1) return makeError("{}: expected one batch", path);
+  return calls[0][0];
 }
 
-int64_t countCorrect(const Tensor& logits, const Tensor& labels) {
-  int64_t correct = 0;
+Result<double> accuracyOf(Session& session, const Tensor& images, const Tensor& labels) {
+  int correct = 0;
   for (int64_t image = 0; image < labels.elements(); ++image) {
-    const std::span<const float> scores = logits.rows(image, 1).values<float>();
+    const auto scores = Q8C_TRY(session.run({images.rows(image, 1)}))[0].values<float>();
     const int64_t best = std::max_element(scores.begin(), scores.end()) - scores.begin();
     correct += best == labels.values<int64_t>()[image] ? 1 : 0;
   }
-  return correct;
+  return 100.0 * correct / static_cast<double>(labels.elements());
 }
 
-Result<TableRow> measure(const std::string& label, const std::string& path,
-                         std::shared_ptr<const Program> program, const Tensor& images,
-                         const Tensor& labels) {
-  Session session(std::move(program));
-  const Tensor logits = Q8C_TRY(runAndCopy(session, {&images, 1}))[0];
-  const Tensor oneImage = images.rows(0, 1);
-  const Latency latency = Q8C_TRY(measureLatency(session, {&oneImage, 1}, {}));
-  return TableRow{label, formatShare(countCorrect(logits, labels), labels.elements()),
-                  withPrefix(static_cast<double>(std::filesystem::file_size(path)), "B"),
-                  fmt::format("{:.3f} ms", latency.medianMs)};
+Result<double> medianMsOf(Session& session, const Tensor& image) {
+  std::vector<double> times(1001);
+  for (double& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    Q8C_TRY(session.run({image}));
+    time =
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+Status printRow(std::string_view label, const Program& program, const std::string& path,
+                const Tensor& images, const Tensor& labels) {
+  Session session(program);
+  const double accuracy = Q8C_TRY(accuracyOf(session, images, labels));
+  const double milliseconds = Q8C_TRY(medianMsOf(session, images.rows(0, 1)));
+  fmt::print("  {:<5}  {:7.1f}%  {:6} kB  {:5.3f} ms\n", label, accuracy,
+             (std::filesystem::file_size(path) + 500) / 1000, milliseconds);
+  return {};
 }
 
 Status runDemo(const std::string& folder, const std::string& programPath) {
   const std::string modelPath = folder + "/model.pt2";
-  const Tensor calibration = Q8C_TRY(readArray(folder + "/calibration.npz"));
-  const Tensor images = Q8C_TRY(readArray(folder + "/test_images.npz"));
-  const Tensor labels = Q8C_TRY(readArray(folder + "/test_labels.npy"));
+  const Graph model = Q8C_TRY(importModel(modelPath));
+  const Tensor samples = Q8C_TRY(readArray(folder + "/calibration.npz", model.signature()));
+  const Call calibration{samples};
+  Q8C_TRY(Q8C_TRY(Compilation::create(model, {calibration})).save(programPath));
+  const Compilation inFloat = Q8C_TRY(
+      Compilation::create(model, {calibration}, {.recipe = R"({"global": {"mode": "float"}})"}));
 
-  const auto samples = [&](auto visit) { return visit({&calibration, 1}); };
-  const Graph graph = Q8C_TRY(loadFloatGraph(modelPath));
-  const Statistics statistics = Q8C_TRY(calibrate(graph, CpuEvaluator(), {}, samples));
-  const Compiled compiled = Q8C_TRY(compile(graph.clone(), {}, statistics));
-  Q8C_TRY(writeQ8p(programPath, compiled.listing));
-
-  std::vector<TableRow> rows{{"", "Accuracy", "File size", "Latency"}};
-  rows.push_back(Q8C_TRY(measure("float", modelPath, Q8C_TRY(toProgram(graph)), images, labels)));
-  rows.push_back(
-      Q8C_TRY(measure("int8", programPath, Q8C_TRY(Program::load(programPath)), images, labels)));
+  const Tensor images = Q8C_TRY(readArray(folder + "/test_images.npz", model.signature()));
+  const Signature ofLabels{{}, {{"labels", {DType::Int64, {images.dims[0]}}}}, {}};
+  const Tensor labels = Q8C_TRY(readArray(folder + "/test_labels.npy", ofLabels));
+  fmt::print("\nFashion-MNIST, calibrated on {} images\n\n         Accuracy  File size   Latency\n",
+             samples.dims[0]);
+  Q8C_TRY(printRow("float", Q8C_TRY(inFloat.program()), modelPath, images, labels));
+  Q8C_TRY(printRow("int8", Q8C_TRY(Program::load(programPath)), programPath, images, labels));
   fmt::print(
-      "\nFashion-MNIST, calibrated on {} images: {} at a batch of {}\n\n{}\n"
-      "Accuracy is on {} test images; latency is for one image on one thread ({}).\n"
+      "\nAccuracy is on {} test images; latency is for one image on one thread ({}).\n"
       "The command line does the same:\n"
       "  q8c compile {} --calib {}/calibration.npz -o {}\n",
-      calibration.dims[0], describeMacs(compiled.report), compiled.listing.symbols.at(0).example,
-      formatTable(rows), labels.elements(), nameOf(bestIsa()), modelPath, folder, programPath);
+      labels.elements(), nameOf(bestIsa()), modelPath, folder, programPath);
   return {};
 }
 

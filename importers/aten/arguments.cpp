@@ -2,6 +2,7 @@
 
 #include "importers/aten/expressions.h"
 #include "importers/data/stored_tensor.h"
+#include "runtime/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "importers/aten/schema.h"
 #include "importers/aten/value.h"
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
 
 namespace q8c::importer {
 

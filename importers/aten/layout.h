@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/ops/op.h"
+#include "q8c/runtime/ops/op.h"
 
 // The IR's tensors are always dense, but PyTorch's strides decide whether reshape() and
 // contiguous() give a view or a copy, and so who sees a later write.

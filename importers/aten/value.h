@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "importers/aten/layout.h"
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 
 namespace q8c::importer {
 

@@ -1,4 +1,6 @@
 add_library(q8c_data OBJECT
+  batches.cpp
+  call_source.cpp
   calls.cpp
   data_folder.cpp
   data_set.cpp

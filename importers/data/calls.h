@@ -2,7 +2,7 @@
 
 #include "importers/data/image_options.h"
 #include "importers/data/stored_tensor.h"
-#include "runtime/signature.h"
+#include "q8c/runtime/signature.h"
 
 namespace q8c {
 

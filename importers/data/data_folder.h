@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/result.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c {
 

@@ -66,6 +66,15 @@ Status DataSet::forEachCall(const Signature& signature,
   });
 }
 
+Result<std::vector<Call>> DataSet::firstCalls(const Signature& signature, size_t count) const {
+  std::vector<Call> calls;
+  Q8C_TRY(forEachCall(signature, [&](const Call& call, double /*done*/) {
+    if (calls.size() < count) calls.push_back(call);
+    return Status();
+  }));
+  return calls;
+}
+
 double DataSet::shareDone(size_t file, size_t calls, const CallGroup& group) const {
   const double ofGroup =
       static_cast<double>(calls * filesIn(group)) / static_cast<double>(group.calls.size());

@@ -2,7 +2,7 @@
 
 #include "importers/data/calls.h"
 #include "importers/data/data_folder.h"
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
 
 namespace q8c {
 
@@ -34,6 +34,8 @@ class DataSet {
   /// `done` is the share of the data that has been visited once this call is.
   [[nodiscard]] Status forEachCall(const Signature& signature,
                                    FunctionRef<Status(const Call&, double done)> visit) const;
+  [[nodiscard]] Result<std::vector<Call>> firstCalls(const Signature& signature,
+                                                     size_t count) const;
   /// The share of the data that lies up to the end of a file's first `calls` calls.
   [[nodiscard]] double shareDone(size_t file, size_t calls, const CallGroup& group) const;
 

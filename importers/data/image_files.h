@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 // Images are uint8[height, width, 3]: what Pillow's convert("RGB") gives.
 namespace q8c {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/names.h"
-#include "runtime/result.h"
+#include "q8c/runtime/names.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "importers/data/image_options.h"
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 namespace q8c {
 

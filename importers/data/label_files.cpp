@@ -31,12 +31,15 @@ Result<Tensor> readLabelArray(const std::string& path) {
     return makeError("{}: holds {} arrays; save the labels alone, with numpy.save", path,
                      arrays.size());
   }
-  const Tensor& array = arrays[0].tensor;
+  return toLabels(arrays[0].tensor).within(path);
+}
+
+Result<Tensor> toLabels(const TensorView& array) {
   Tensor labels(DType::Int64, array.dims);
   for (int64_t i = 0; i < array.elements(); ++i) {
     const double value = array.valueAt(i);
     if (value != std::floor(value) || std::abs(value) > kMaxElements) {
-      return makeError("{}: holds {:g}, which is not the index of a class", path, value);
+      return makeError("holds {:g}, which is not the index of a class", value);
     }
     labels.mutableValues<int64_t>()[i] = static_cast<int64_t>(value);
   }

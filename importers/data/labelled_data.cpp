@@ -5,40 +5,8 @@
 #include "importers/data/label_files.h"
 
 namespace q8c {
-namespace {
 
 namespace fs = std::filesystem;
-
-struct Predictions {
-  Dims dims;
-  int64_t classes = kUnbounded;
-};
-
-Result<Predictions> predictionsOf(const Call& call, const Signature& signature) {
-  if (signature.outputs.empty()) return makeError("the model has no output to check labels with");
-  const Bindings sizes = Q8C_TRY(signature.bind(std::vector<TensorView>(call.begin(), call.end())));
-  const TensorType type = signature.outputs[0].type.bind(sizes);
-  const Dims dims = type.exampleDims();
-  if (!isFloat(type.dtype)) return Predictions{dims};
-  if (dims.rank() == 0 || dims.back() < 2) {
-    return makeError(
-        "labels need a score for each class on the first output's last axis, but it is {}; "
-        "choose another with --outputs",
-        type.str());
-  }
-  return Predictions{Dims({dims.begin(), dims.end() - 1}), dims.back()};
-}
-
-Status checkClasses(Labels labels, int64_t classes) {
-  for (const int64_t label : labels) {
-    if (label >= classes) {
-      return makeError("has the label {}, but the model's classes are 0 to {}", label, classes - 1);
-    }
-  }
-  return {};
-}
-
-}  // namespace
 
 Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsPath) {
   LabelledData labelled(std::move(data));
@@ -127,7 +95,7 @@ Status LabelledData::forEachCall(const Signature& signature,
     if (hasLabels()) {
       int64_t classes = 0;
       for (const Call& call : group.calls) {
-        const Predictions ofCall = Q8C_TRY(predictionsOf(call, signature));
+        const Predictions ofCall = Q8C_TRY(Predictions::of(call, signature));
         predictions.push_back(ofCall.dims);
         classes = std::max(classes, ofCall.classes);
       }

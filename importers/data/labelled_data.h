@@ -1,25 +1,13 @@
 #pragma once
 
+#include "importers/data/call_source.h"
 #include "importers/data/data_set.h"
 
 namespace q8c {
 
-/// A class for each prediction, that is for each row of the first output's last axis, or for each
-/// of its elements if it holds integers. A negative label marks a prediction that does not count.
-using Labels = std::span<const int64_t>;
-
 /// A data set with the labels that go with each of its calls.
-class LabelledData {
+class LabelledData final : public CallSource {
  public:
-  struct Item {
-    const Call& inputs;
-    /// Empty unless the data has labels.
-    Labels labels;
-    /// The share of the data that has been visited once this call is.
-    double done;
-    const CallGroup& group;
-  };
-
   /// Without labels.
   explicit LabelledData(DataSet data) : data_(std::move(data)) {}
   /// `labelsPath` is an array or a `name,index` CSV file. If it is empty, the labels are the data's
@@ -29,9 +17,8 @@ class LabelledData {
   [[nodiscard]] bool hasLabels() const { return array_ || !ofFile_.empty(); }
   [[nodiscard]] const DataSet& data() const { return data_; }
 
-  /// Fails if the labels do not go with the first output's predictions.
   [[nodiscard]] Status forEachCall(const Signature& signature,
-                                   FunctionRef<Status(const Item&)> visit) const;
+                                   FunctionRef<Status(const Item&)> visit) const override;
 
  private:
   Status readArray();

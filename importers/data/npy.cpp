@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cstring>
 
+#include "runtime/memory.h"
+
 namespace q8c {
 namespace {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "q8c/runtime/tensor.h"
 #include "runtime/files.h"
-#include "runtime/tensor.h"
 
 namespace q8c {
 

@@ -4,7 +4,8 @@
 
 #include <ctime>
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
+#include "runtime/memory.h"
 
 namespace q8c {
 namespace {

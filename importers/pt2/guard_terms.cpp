@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "runtime/text.h"
+
 namespace q8c::importer {
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 // PyTorch records sizes in SymPy's constructor syntax, as in
 // "Add(Mul(Integer(2), Symbol('s0', positive=True, integer=True)), Integer(1))".

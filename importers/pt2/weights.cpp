@@ -2,6 +2,7 @@
 
 #include "importers/json.h"
 #include "importers/pt2/pickle.h"
+#include "runtime/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -1,5 +1,5 @@
 # The part that needs no CUDA, so that its tests run everywhere.
-add_library(q8c_cuda_plan STATIC EXCLUDE_FROM_ALL choice.cpp grid.cpp parts.cpp plan.cpp)
+add_library(q8c_cuda_plan STATIC choice.cpp grid.cpp parts.cpp plan.cpp)
 target_link_libraries(q8c_cuda_plan PUBLIC q8c_runtime)
 
 if(NOT Q8C_HAS_CUDA)
@@ -7,7 +7,7 @@ if(NOT Q8C_HAS_CUDA)
 endif()
 
 add_library(q8c_cuda_kernels OBJECT kernels.cu)
-target_include_directories(q8c_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(q8c_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 # The options replace the project's, which nvcc would misread, and clang-tidy must not borrow them
 # for a header. CMake before 3.25.2 cannot ask nvcc for C++20.
 set_target_properties(q8c_cuda_kernels PROPERTIES

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "q8c/runtime/function_ref.h"
+#include "q8c/runtime/tuning_cache.h"
 #include "runtime/cuda/queue.h"
-#include "runtime/function_ref.h"
-#include "runtime/tuning_cache.h"
 
 namespace q8c::cuda::detail {
 

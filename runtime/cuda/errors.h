@@ -3,7 +3,7 @@
 #include <cublasLt.h>
 #include <cuda_runtime_api.h>
 
-#include "runtime/result.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c::cuda::detail {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "runtime/result.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c::cuda::detail {
 

@@ -1,4 +1,4 @@
-#include "runtime/cuda/int_matmul.h"
+#include "q8c/runtime/cuda/int_matmul.h"
 
 #include "runtime/cuda/errors.h"
 #include "runtime/cuda/plan.h"

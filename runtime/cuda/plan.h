@@ -1,8 +1,8 @@
 #pragma once
 
+#include "q8c/runtime/function_ref.h"
+#include "q8c/runtime/matrices.h"
 #include "runtime/cuda/queue.h"
-#include "runtime/function_ref.h"
-#include "runtime/matrices.h"
 
 // Turns a product of any sizes and strides into steps that a GPU can take. Nothing here touches an
 // element or calls CUDA, and the arguments have passed checkMatmul.

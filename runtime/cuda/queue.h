@@ -2,8 +2,8 @@
 
 #include <compare>
 
+#include "q8c/runtime/result.h"
 #include "runtime/cuda/elements.h"
-#include "runtime/result.h"
 
 namespace q8c::cuda::detail {
 

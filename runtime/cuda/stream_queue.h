@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "q8c/runtime/cuda/int_matmul.h"
 #include "runtime/cuda/gpu.h"
-#include "runtime/cuda/int_matmul.h"
 #include "runtime/cuda/queue.h"
 
 namespace q8c::cuda::detail {

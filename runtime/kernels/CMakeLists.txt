@@ -35,7 +35,7 @@ add_library(q8c_kernels OBJECT
   ${instruction_sets}
   loops/rare.cpp
   loops/scalar.cpp)
-target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 # Only Highway's headers are used, and an object library passes no private link on to its users.
 target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
 # Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.

@@ -3,6 +3,7 @@
 #include "runtime/kernels/product.h"
 #include "runtime/kernels/requantization.h"
 #include "runtime/kernels/work.h"
+#include "runtime/memory.h"
 
 // PT2E's dynamic quantization. A matmul quantizes rows and columns itself, as it reads them.
 namespace q8c::kernels {

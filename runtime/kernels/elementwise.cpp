@@ -2,6 +2,7 @@
 #include "runtime/kernels/requantization.h"
 #include "runtime/kernels/strides.h"
 #include "runtime/kernels/work.h"
+#include "runtime/memory.h"
 
 namespace q8c::kernels {
 namespace {

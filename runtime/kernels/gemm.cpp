@@ -1,5 +1,7 @@
 #include "runtime/kernels/gemm.h"
 
+#include "runtime/memory.h"
+
 namespace q8c::kernels {
 namespace {
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <span>
 
+#include "q8c/runtime/ops/op.h"
+#include "q8c/runtime/tensor.h"
 #include "runtime/kernel_options.h"
 #include "runtime/kernels/tactic.h"
-#include "runtime/ops/op.h"
-#include "runtime/tensor.h"
 
 namespace q8c {
 

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/weight_store.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory.h"
 
 namespace q8c::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "q8c/runtime/ops/windows.h"
 #include "runtime/kernels/work.h"
-#include "runtime/ops/windows.h"
 
 namespace q8c::kernels {
 

@@ -3,6 +3,7 @@
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/strides.h"
 #include "runtime/kernels/work.h"
+#include "runtime/memory.h"
 
 namespace q8c::kernels {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "q8c/runtime/ops/q8.h"
 #include "runtime/kernels/loops/loops.h"
-#include "runtime/ops/q8.h"
 
 // Turns a q8 op's real numbers into the units of its result: steps for int8, and 1 for float32.
 namespace q8c::kernels {

@@ -4,6 +4,7 @@
 
 #include "runtime/kernels/gemm.h"
 #include "runtime/kernels/weight_store.h"
+#include "runtime/memory.h"
 
 namespace q8c::kernels {
 namespace {

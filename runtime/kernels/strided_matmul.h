@@ -1,7 +1,7 @@
 #pragma once
 
+#include "q8c/runtime/matrices.h"
 #include "runtime/kernels/packing.h"
-#include "runtime/matrices.h"
 
 namespace q8c::kernels {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include "runtime/dims.h"
+#include "q8c/runtime/dims.h"
 
 namespace q8c::kernels {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/names.h"
+#include "q8c/runtime/names.h"
 
 namespace q8c::kernels {
 

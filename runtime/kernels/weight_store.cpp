@@ -1,6 +1,7 @@
 #include "runtime/kernels/weight_store.h"
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
+#include "runtime/memory.h"
 
 namespace q8c {
 

@@ -4,6 +4,7 @@
 #include "runtime/kernels/epilogue.h"
 #include "runtime/kernels/packing.h"
 #include "runtime/kernels/weight_store.h"
+#include "runtime/memory.h"
 
 // Winograd's F(m x m, 3 x 3) in integers. Sums wrap on the way, and the bounds below prove that
 // the result is still the exact sum. docs/kernels.md derives them.

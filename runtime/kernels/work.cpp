@@ -4,8 +4,8 @@
 
 #include <numeric>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/loops/loops.h"
-#include "runtime/thread_pool.h"
 
 namespace q8c::kernels {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <cstdint>
 
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
+#include "q8c/runtime/tensor.h"
 #include "runtime/kernels/tactic.h"
-#include "runtime/tensor.h"
+#include "runtime/memory.h"
 
 // Dividing a call's work among threads, and its scratch among buffers.
 namespace q8c {

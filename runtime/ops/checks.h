@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/ops/fields.h"
+#include "q8c/runtime/ops/fields.h"
 
 // Checks that the type inference of several ops shares.
 namespace q8c {

@@ -1,4 +1,4 @@
-#include "runtime/ops/elementwise.h"
+#include "q8c/runtime/ops/elementwise.h"
 
 #include "runtime/ops/checks.h"
 

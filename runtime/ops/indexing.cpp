@@ -1,7 +1,7 @@
-#include "runtime/ops/indexing.h"
+#include "q8c/runtime/ops/indexing.h"
 
+#include "q8c/runtime/ops/quantization.h"
 #include "runtime/ops/checks.h"
-#include "runtime/ops/quantization.h"
 
 namespace q8c {
 

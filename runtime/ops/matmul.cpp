@@ -1,6 +1,6 @@
-#include "runtime/ops/matmul.h"
+#include "q8c/runtime/ops/matmul.h"
 
-#include "runtime/matrices.h"
+#include "q8c/runtime/matrices.h"
 #include "runtime/ops/checks.h"
 
 namespace q8c {

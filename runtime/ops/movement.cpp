@@ -1,4 +1,4 @@
-#include "runtime/ops/movement.h"
+#include "q8c/runtime/ops/movement.h"
 
 #include "runtime/ops/checks.h"
 

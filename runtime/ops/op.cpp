@@ -1,4 +1,6 @@
-#include "runtime/ops/op.h"
+#include "q8c/runtime/ops/op.h"
+
+#include "runtime/text.h"
 
 namespace q8c {
 namespace {
@@ -13,14 +15,16 @@ const std::vector<Op>& defaultOps() {
   return ops;
 }
 
-Attribute::Value readMember(FieldList::EnumRef member) { return (*member.names)[*member.value]; }
+Attribute::Value readMember(detail::FieldList::EnumRef member) {
+  return (*member.names)[*member.value];
+}
 
 template <class T>
 Attribute::Value readMember(T* member) {
   return Attribute::Value(std::in_place_type<T>, *member);
 }
 
-Status writeMember(FieldList::EnumRef member, const Attribute::Value& value) {
+Status writeMember(detail::FieldList::EnumRef member, const Attribute::Value& value) {
   const std::vector<std::string>& names = *member.names;
   const auto* name = std::get_if<std::string>(&value);
   const auto found = name ? std::find(names.begin(), names.end(), *name) : names.end();
@@ -36,9 +40,9 @@ Status writeMember(T* member, const Attribute::Value& value) {
   return {};
 }
 
-Status writeAttribute(const FieldList& list, const Attribute& attribute) {
+Status writeAttribute(const detail::FieldList& list, const Attribute& attribute) {
   std::vector<std::string> known;
-  for (const FieldList::Field& field : list.fields) {
+  for (const detail::FieldList::Field& field : list.fields) {
     if (field.name == attribute.name) {
       return std::visit([&](auto member) { return writeMember(member, attribute.value); },
                         field.member);
@@ -48,9 +52,9 @@ Status writeAttribute(const FieldList& list, const Attribute& attribute) {
   return makeError("is unknown; the op has [{}]", joinWithCommas(known));
 }
 
-std::vector<Size*> sizesIn(const FieldList& list) {
+std::vector<Size*> sizesIn(const detail::FieldList& list) {
   std::vector<Size*> sizes;
-  for (const FieldList::Field& field : list.fields) {
+  for (const detail::FieldList::Field& field : list.fields) {
     if (Size* const* size = std::get_if<Size*>(&field.member)) sizes.push_back(*size);
     if (Shape* const* shape = std::get_if<Shape*>(&field.member)) {
       for (Size& size : **shape) sizes.push_back(&size);
@@ -61,7 +65,7 @@ std::vector<Size*> sizesIn(const FieldList& list) {
 
 }  // namespace
 
-Op Op::copyWithFields(FieldList& list) const {
+Op Op::copyWithFields(detail::FieldList& list) const {
   return visit([&]<class T>(const T& op) {
     Op copy = op;
     if constexpr (!std::is_empty_v<T>) static_cast<T*>(copy.op_.get())->listFields(list);
@@ -72,7 +76,7 @@ Op Op::copyWithFields(FieldList& list) const {
 Result<Op> Op::create(std::string_view name, std::span<const Attribute> attributes) {
   for (const Op& candidate : defaultOps()) {
     if (candidate.name() != name) continue;
-    FieldList list;
+    detail::FieldList list;
     Op op = candidate.copyWithFields(list);
     for (const Attribute& attribute : attributes) {
       Q8C_TRY(writeAttribute(list, attribute)
@@ -94,11 +98,11 @@ std::string_view Op::name() const {
 }
 
 std::vector<Attribute> Op::attributes() const {
-  FieldList list;
+  detail::FieldList list;
   const Op copy = copyWithFields(list);
   std::vector<Attribute> attributes;
   attributes.reserve(list.fields.size());
-  for (const FieldList::Field& field : list.fields) {
+  for (const detail::FieldList::Field& field : list.fields) {
     attributes.push_back(
         {field.name, std::visit([](auto member) { return readMember(member); }, field.member)});
   }
@@ -130,14 +134,14 @@ Result<TensorType> Op::infer(OperandTypes operands) const {
 }
 
 Op Op::bind(const Bindings& bindings) const {
-  FieldList list;
+  detail::FieldList list;
   Op bound = copyWithFields(list);
   for (Size* size : sizesIn(list)) *size = size->bind(bindings);
   return bound;
 }
 
 bool Op::isStatic() const {
-  FieldList list;
+  detail::FieldList list;
   const Op copy = copyWithFields(list);
   const std::vector<Size*> sizes = sizesIn(list);
   return std::all_of(sizes.begin(), sizes.end(), [](Size* size) { return size->isConstant(); });

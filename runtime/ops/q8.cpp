@@ -1,4 +1,4 @@
-#include "runtime/ops/q8.h"
+#include "q8c/runtime/ops/q8.h"
 
 #include "runtime/ops/checks.h"
 

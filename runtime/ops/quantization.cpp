@@ -1,4 +1,4 @@
-#include "runtime/ops/quantization.h"
+#include "q8c/runtime/ops/quantization.h"
 
 #include <cmath>
 

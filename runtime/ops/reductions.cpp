@@ -1,4 +1,4 @@
-#include "runtime/ops/reductions.h"
+#include "q8c/runtime/ops/reductions.h"
 
 #include "runtime/ops/checks.h"
 

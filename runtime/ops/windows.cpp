@@ -1,4 +1,4 @@
-#include "runtime/ops/windows.h"
+#include "q8c/runtime/ops/windows.h"
 
 #include "runtime/ops/checks.h"
 

@@ -2,8 +2,9 @@
 
 #include <numeric>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/work.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory.h"
 
 namespace q8c::schedule {
 namespace {

@@ -70,7 +70,12 @@ void Stages::planBuffers() {
       }
     }
   }
-  for (const ValueId value : schedule_.kept) keepUntil(value, stages_.size());
+  for (const ValueId value : schedule_.kept) {
+    keepUntil(value, stages_.size());
+    const size_t bytes = schedule_.values[value].bytes();
+    const bool fills = bufferOf[value] && buffers[*bufferOf[value]].bytes == bytes;
+    bufferOfKept_.push_back(fills ? bufferOf[value] : std::nullopt);
+  }
   for (size_t index = 0; index < stages_.size(); ++index)
     buffers.push_back({scratchBytesOf(stages_[index]), index, index});
   ArenaPlan plan = planArena(buffers);
@@ -82,6 +87,16 @@ void Stages::placeIn(std::byte* arena) {
   auto offset = offsets_.begin();
   for (const ValueId value : stored_) schedule_.values[value].data = arena + *offset++;
   for (Stage& stage : stages_) stage.scratch = arena + *offset++;
+}
+
+void Stages::placeOutputs(std::byte* arena, std::span<const Buffer> buffers) {
+  // From the last, so that the caller's buffer wins where an output is a next state too.
+  for (size_t kept = bufferOfKept_.size(); kept-- > 0;) {
+    if (const std::optional<size_t> buffer = bufferOfKept_[kept]) {
+      schedule_.values[stored_[*buffer]].data =
+          kept < buffers.size() ? buffers[kept].data : arena + offsets_[*buffer];
+    }
+  }
 }
 
 }  // namespace q8c::schedule

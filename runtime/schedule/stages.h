@@ -25,6 +25,9 @@ class Stages {
 
   [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
   void placeIn(std::byte* arena);
+  /// Has the first kept values computed in these buffers, where they can be, and the rest in the
+  /// arena.
+  void placeOutputs(std::byte* arena, std::span<const Buffer> buffers);
 
   [[nodiscard]] std::span<TensorView> values() { return schedule_.values; }
   [[nodiscard]] const std::map<size_t, double>& shares() const { return schedule_.shares; }
@@ -40,6 +43,8 @@ class Stages {
   /// scratch.
   std::vector<ValueId> stored_;
   std::vector<size_t> offsets_;
+  /// For each kept value, the one in `stored_` whose buffer it fills, if any.
+  std::vector<std::optional<size_t>> bufferOfKept_;
   size_t arenaBytes_ = 0;
 };
 

@@ -2,10 +2,11 @@
 
 #include <numeric>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/arena_planner.h"
 #include "runtime/kernels/work.h"
+#include "runtime/memory.h"
 #include "runtime/schedule/siblings.h"
-#include "runtime/thread_pool.h"
 
 namespace q8c::schedule {
 namespace {

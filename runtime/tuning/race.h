@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
 
 namespace q8c::tuning {
 

@@ -4,10 +4,11 @@
 
 #include <cstring>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/conv.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/kernels/work.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory.h"
 #include "runtime/tuning/tactics.h"
 
 namespace q8c::tuning {

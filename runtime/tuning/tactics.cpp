@@ -98,7 +98,7 @@ std::optional<Tactic> parseTactic(std::string_view text) {
 }
 
 std::string cpuDevice(Isa isa, int threads) {
-  return fmt::format("{}, {}, {} thread{}", cpuName(), nameOf(isa), threads,
+  return fmt::format("{}, {}, {} thread{}", detail::cpuName(), nameOf(isa), threads,
                      threads == 1 ? "" : "s");
 }
 

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "runtime/function_ref.h"
+#include "q8c/runtime/function_ref.h"
+#include "q8c/runtime/tuning_cache.h"
 #include "runtime/kernels/loops/loops.h"
 #include "runtime/kernels/tactic.h"
-#include "runtime/tuning_cache.h"
 
 // Finding the fastest tactic for a product on the CPU, and keeping it in a cache.
 namespace q8c::tuning {

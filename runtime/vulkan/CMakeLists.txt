@@ -38,7 +38,7 @@ add_library(q8c_vulkan OBJECT
   shader_code.cpp
   weights.cpp)
 add_dependencies(q8c_vulkan q8c_shaders)
-target_include_directories(q8c_vulkan PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(q8c_vulkan PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(q8c_vulkan SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(q8c_vulkan PRIVATE fmt::fmt q8c_vulkan_headers)
 target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_vulkan>)

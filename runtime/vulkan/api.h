@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "runtime/result.h"
+#include "q8c/runtime/result.h"
 
 namespace q8c::vulkan {
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "runtime/text.h"
+
 namespace q8c::vulkan {
 namespace {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 // Where the elements of a tensor lie on the device. shaders/indexing.glsl reads these strides.
 namespace q8c::vulkan {

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/memory.h"
+
 namespace q8c::vulkan {
 namespace {
 

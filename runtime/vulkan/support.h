@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/ops/op.h"
+#include "q8c/runtime/ops/op.h"
 
 namespace q8c::vulkan {
 

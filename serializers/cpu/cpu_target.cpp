@@ -49,7 +49,7 @@ Target::WeightLimits CpuTarget::weightLimits(const Node& product) const {
 }
 
 Result<size_t> CpuTarget::write(const std::string& path, const Input& input) const {
-  return writeQ8p(path, input.listing);
+  return writeQ8p(path, arrange(input.listing, input.partitioning));
 }
 
 }  // namespace q8c

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "serializers/backend.h"
+#include "q8c/serializers/backend.h"
+#include "runtime/listing.h"
 
 namespace q8c {
 
@@ -21,6 +22,11 @@ class CpuTarget : public Backend {
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override;
   [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;
+
+  /// The listing as its file holds it.
+  [[nodiscard]] virtual Listing arrange(Listing listing, const Partitioning& /*partitions*/) const {
+    return listing;
+  }
 
  private:
   CpuTuning tuning_;

@@ -2,6 +2,7 @@
 
 #include "q8p_generated.h"
 #include "runtime/files.h"
+#include "runtime/memory.h"
 
 namespace q8c {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/ops/op.h"
-#include "runtime/tensor.h"
+#include "q8c/runtime/ops/op.h"
+#include "q8c/runtime/tensor.h"
 
 // An ONNX model as plain data, with only what q8c writes.
 namespace q8c::onnx {

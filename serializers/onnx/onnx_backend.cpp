@@ -35,8 +35,7 @@ class RuntimeBackend final : public QdqBackend {
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
-    hoistMasks(graph, evaluator);
-    return {};
+    return hoistMasks(graph, evaluator);
   }
 
  private:

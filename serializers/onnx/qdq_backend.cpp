@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "serializers/diagnostics.h"
 
 namespace q8c::onnx {
 

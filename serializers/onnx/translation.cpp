@@ -5,7 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "serializers/backend.h"
+#include "q8c/serializers/backend.h"
+#include "runtime/text.h"
+#include "serializers/diagnostics.h"
 
 namespace q8c::onnx {
 namespace {

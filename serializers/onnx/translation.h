@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "ir/graph.h"
-#include "ir/q8_ops.h"
+#include "q8c/ir/graph.h"
+#include "q8c/ir/q8_ops.h"
 #include "serializers/onnx/builder.h"
 
 // From a fused graph to ONNX. Each file of this folder translates one family of ops.

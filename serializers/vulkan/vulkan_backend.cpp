@@ -54,9 +54,8 @@ class VulkanBackend final : public CpuTarget {
     return node.is<MaxPoolOp>() || !(onlyMovesData(node) || node.is<QuantizeOp, DequantizeOp>());
   }
 
-  [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override {
-    return CpuTarget::write(
-        path, {input.graph, input.partitioning, inPartitions(input.listing, input.partitioning)});
+  [[nodiscard]] Listing arrange(Listing listing, const Partitioning& partitions) const override {
+    return inPartitions(std::move(listing), partitions);
   }
 };
 

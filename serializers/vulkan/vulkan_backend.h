@@ -1,6 +1,6 @@
 #pragma once
 
-#include "serializers/backend.h"
+#include "q8c/serializers/backend.h"
 
 namespace q8c {
 

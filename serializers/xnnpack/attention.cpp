@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "ir/rewriter.h"
+#include "q8c/ir/rewriter.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 
@@ -152,6 +152,6 @@ Node* refineProduct(Node& root, Rewriter& rewriter) {
 
 }  // namespace
 
-void refineAttention(Graph& graph) { applyPatternsOnce(graph, {refineProduct}); }
+Status refineAttention(Graph& graph) { return applyPatternsOnce(graph, {refineProduct}); }
 
 }  // namespace q8c::xnnpack

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "ir/q8_ops.h"
+#include "q8c/ir/q8_ops.h"
 
 namespace q8c::xnnpack {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/q8_ops.h"
+#include "q8c/ir/q8_ops.h"
 #include "serializers/xnnpack/delegate.h"
 
 namespace q8c::xnnpack {

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "ir/rewriter.h"
+#include "q8c/ir/rewriter.h"
 #include "serializers/masks.h"
 #include "serializers/xnnpack/delegate.h"
 
@@ -87,16 +87,16 @@ Node* expandDynamicRound(Node& root, Rewriter& rewriter) {
 
 }  // namespace
 
-void legalize(Graph& graph, const Evaluator& evaluator) {
+Status legalize(Graph& graph, const Evaluator& evaluator) {
   // XNNPACK packs the weights of a float product as it loads, so they must be constants.
   const Pattern dequantizeWeight = [&](Node& root, Rewriter& rewriter) -> Node* {
     if (!root.is<DequantizeOp>() || !root.operand(0)->constant()) return nullptr;
     const Result<Tensor> floats = evaluator.evaluate(*root.op(), {*root.operand(0)->constant()});
     return floats.ok() ? rewriter.constant(*floats) : nullptr;
   };
-  applyPatternsOnce(graph, {dequantizeWeight, expandActivation, expandDynamicRound});
-  refineAttention(graph);
-  hoistMasks(graph, evaluator);
+  Q8C_TRY(applyPatternsOnce(graph, {dequantizeWeight, expandActivation, expandDynamicRound}));
+  Q8C_TRY(refineAttention(graph));
+  return hoistMasks(graph, evaluator);
 }
 
 }  // namespace q8c::xnnpack

@@ -6,6 +6,8 @@
 
 #include <numeric>
 
+#include "runtime/memory.h"
+
 namespace q8c::xnnpack {
 namespace {
 

@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "pte_generated.h"
+#include "q8c/runtime/ops/fields.h"
 #include "runtime/arena_planner.h"
-#include "runtime/ops/fields.h"
 #include "serializers/xnnpack/segments.h"
 #include "serializers/xnnpack/sizes.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "q8c/ir/graph.h"
 #include "serializers/xnnpack/method.h"
 
 // Calls of ExecuTorch's portable kernels, for the ops that XNNPACK declines. They need no other

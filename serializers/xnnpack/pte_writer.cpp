@@ -3,8 +3,9 @@
 #include <llvm/Support/Endian.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "q8c/serializers/backend.h"
 #include "runtime/files.h"
-#include "serializers/backend.h"
+#include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/portable.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/partition.h"
+#include "q8c/ir/partition.h"
 
 namespace q8c::xnnpack {
 

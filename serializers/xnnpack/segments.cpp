@@ -4,6 +4,8 @@
 #include <llvm/Support/MD5.h>
 #include <llvm/Support/MathExtras.h>
 
+#include "runtime/memory.h"
+
 namespace q8c::xnnpack {
 namespace {
 

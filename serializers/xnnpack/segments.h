@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "q8c/runtime/tensor.h"
 
 namespace q8c::xnnpack {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 namespace q8c::xnnpack {
 

@@ -3,6 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Endian.h>
 
+#include "runtime/memory.h"
+
 namespace q8c::xnnpack {
 namespace {
 

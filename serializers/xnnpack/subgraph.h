@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "runtime/ops/fields.h"
+#include "q8c/runtime/ops/fields.h"
 #include "serializers/xnnpack/segments.h"
 #include "xnn_generated.h"
 

@@ -1,6 +1,7 @@
 #include "serializers/xnnpack/xnnpack_backend.h"
 
 #include "ir/op_traits.h"
+#include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
@@ -96,8 +97,7 @@ class XnnpackBackend final : public Backend {
                       "torch.export.Dim(max=...), or pass --shape",
                       describeSymbol(graph, symbol), xnnpack::SizeBounds::defaultBound(symbol)));
     }
-    xnnpack::legalize(graph, evaluator);
-    return {};
+    return xnnpack::legalize(graph, evaluator);
   }
 
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override {

@@ -50,7 +50,7 @@ struct Measured {
 };
 
 Measured measure(const Listing& listing, const Graph& reference, unsigned calls) {
-  const std::shared_ptr<const Program> program = must(Program::create(listing));
+  const std::shared_ptr<const Executable> program = must(Executable::create(listing));
   const std::unique_ptr<Evaluation> evaluation = must(CpuEvaluator().prepare(reference));
   LayerProbe probe(*program, reference, bestIsa(), 1);
   for (unsigned seed = 0; seed < calls; ++seed)

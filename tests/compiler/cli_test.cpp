@@ -6,8 +6,8 @@
 
 #include "compiler/accuracy.h"
 #include "importers/data/tensor_files.h"
-#include "runtime/isa.h"
-#include "tests/compiler/command_folder.h"
+#include "q8c/runtime/isa.h"
+#include "tests/support/command_folder.h"
 
 using namespace q8c;
 using namespace q8c::testing;
@@ -257,4 +257,16 @@ TEST_CASE_METHOD(Workspace, "--isa refuses what the CPU lacks, and --version nam
              "cannot run " + foreign + " kernels; it runs scalar");
   REQUIRE(q8c("--version") == 0);
   checkContains(out, nameOf(bestIsa()));
+}
+
+TEST_CASE_METHOD(Workspace, "a mistyped command or flag gets a suggestion, and help has examples") {
+  checkError("compil model.json", 2, "there is no command 'compil'; did you mean 'compile'?");
+  checkError("compile model.json --calb data.npz -o m.q8p", 2, "did you mean '--calib'?");
+  checkError("compile model.json --ouput=m.q8p", 2, "no flag --ouput; did you mean '--output'");
+  checkError("opt", 2, "graph is required");
+  for (const std::string command : {"compile", "run", "eval", "bench", "tune", "explain", "opt"}) {
+    REQUIRE(q8c(command + " --help") == 0);
+    checkContains(out, "Example");
+    checkContains(out, "q8c " + command + " ");
+  }
 }

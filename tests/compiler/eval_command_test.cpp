@@ -8,7 +8,7 @@
 #include "compiler/output_error.h"
 #include "importers/data/label_files.h"
 #include "importers/data/tensor_files.h"
-#include "tests/compiler/command_folder.h"
+#include "tests/support/command_folder.h"
 
 using namespace q8c;
 using namespace q8c::testing;

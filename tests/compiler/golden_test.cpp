@@ -5,11 +5,12 @@
 #include <set>
 
 #include "compiler/cpu_evaluator.h"
-#include "importers/import.h"
 #include "ir/json_writer.h"
-#include "ir/text_form.h"
 #include "passes/passes.h"
+#include "q8c/importers/import.h"
+#include "q8c/ir/text_form.h"
 #include "runtime/files.h"
+#include "runtime/text.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
 
@@ -24,7 +25,7 @@ void runStage(Graph& graph, const std::string& stage) {
     quantizeOnSeeds(graph);
   } else if (stage == "split-refused") {
     // The CPU refuses nothing.
-    must(runPasses(graph, stage, {*makeBackend({BackendKind::Onnx}), CpuEvaluator()}));
+    must(runPasses(graph, stage, {*must(makeBackend({"onnx"})), CpuEvaluator()}));
   } else {
     runPassesOn(graph, {stage});
   }

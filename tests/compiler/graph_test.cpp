@@ -1,6 +1,6 @@
-#include "ir/rewriter.h"
-#include "ir/text_form.h"
-#include "ir/verifier.h"
+#include "q8c/ir/rewriter.h"
+#include "q8c/ir/text_form.h"
+#include "q8c/ir/verifier.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;
@@ -56,7 +56,7 @@ TEST_CASE("patterns run to a fixed point on long chains, and leave nothing dead"
   const Pattern cancel = [](Node& root, Rewriter& /*rewriter*/) {
     return root.operand(0)->is<UnaryOp>() ? root.operand(0)->operand(0) : nullptr;
   };
-  applyPatterns(graph, cancel);
+  must(applyPatterns(graph, cancel));
   must(verify(graph));
   CHECK(graph.snapshot().size() == 3);
 }
@@ -70,7 +70,7 @@ TEST_CASE("a replacement keeps the name and origins of what it replaces") {
     Node* minusOne = rewriter.constant(Tensor::filled(DType::Float32, {}, -1));
     return rewriter.create(BinaryOp{BinaryFn::Mul}, {root.operand(0), minusOne});
   };
-  applyPatterns(graph, asProduct);
+  must(applyPatterns(graph, asProduct));
   REQUIRE(graph.find("neg"));
   CHECK(graph.find("neg")->is<BinaryOp>());
   CHECK(graph.find("neg")->origins() == Origins{0});

@@ -2,8 +2,8 @@
 
 #include "compiler/cpu_evaluator.h"
 #include "compiler/output_error.h"
-#include "importers/import.h"
 #include "passes/passes.h"
+#include "q8c/importers/import.h"
 #include "serializers/cpu/cpu_target.h"
 #include "tests/support/testing.h"
 
@@ -35,7 +35,7 @@ void quantizeOnSeeds(Graph& graph) {
   const CpuEvaluator evaluator(1, Isa::Scalar);
   QuantizeOptions options;
   options.recipe.global.set(&Settings::mode, Mode::Static)
-      .set(&Settings::observer, ObserverKind::MinMax)
+      .set(&Settings::observer, "min_max")
       .set(&Settings::equalize, false)
       .set(&Settings::compensateRounding, false)
       .set(&Settings::correctBias, false);
@@ -48,7 +48,7 @@ void runPassesOn(Graph& graph, const std::vector<std::string>& names) {
 }
 
 Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
-                       const CompileOptions& options) {
+                       const PipelineOptions& options) {
   return must(calibrate(graph, CpuEvaluator(options.threads), options.quantization,
                         [&](auto visit) -> Status {
                           for (const Call& call : calls) Q8C_TRY(visit(call));
@@ -56,14 +56,14 @@ Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
                         }));
 }
 
-Compiled compileOn(Graph graph, const Call& inputs, const CompileOptions& options) {
+Compiled compileOn(Graph graph, const Call& inputs, const PipelineOptions& options) {
   runPassesOn(graph, floatPipeline());
   const Statistics statistics = calibrateOn(graph, {inputs}, options);
-  return must(compile(std::move(graph), options, statistics));
+  return must(runPipeline(std::move(graph), options, statistics));
 }
 
 Call runListing(const Listing& listing, const Call& inputs, Isa isa, int threads) {
-  Session session(must(Program::create(listing, {isa})), threads);
+  Executor session(must(Executable::create(listing, {isa})), threads);
   return must(runAndCopy(session, inputs));
 }
 

@@ -20,10 +20,10 @@ void quantizeOnSeeds(Graph& graph);
 void runPassesOn(Graph& graph, const std::vector<std::string>& names);
 
 /// Runs the float pipeline, and compiles with one calibration call.
-Compiled compileOn(Graph graph, const Call& inputs, const CompileOptions& options = {});
+Compiled compileOn(Graph graph, const Call& inputs, const PipelineOptions& options = {});
 
 Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
-                       const CompileOptions& options = {});
+                       const PipelineOptions& options = {});
 
 Call runListing(const Listing& listing, const Call& inputs, Isa isa = bestIsa(), int threads = 1);
 

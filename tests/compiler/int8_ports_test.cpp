@@ -35,14 +35,14 @@ TEST_CASE("int8 ports lose their conversions and keep the program's results") {
 
   const TempFolder folder;
   must(writeQ8p(folder.path("model.q8p"), listing));
-  const auto program = must(Program::load(folder.path("model.q8p")));
+  const auto program = must(Executable::load(folder.path("model.q8p")));
   const Signature& signature = program->signature();
   CHECK(signature.inputs[0].type.dtype == DType::Int8);
   CHECK(signature.inputs[0].type.quantization == PortQuantization{0.5, -3});
   CHECK(signature.inputs[1].type.quantization == PortQuantization{1, 0});
   CHECK_FALSE(signature.inputs[2].type.quantization);
   CHECK(signature.outputs[0].type.quantization == PortQuantization{0.25, 2});
-  CHECK(must(Program::create(withFloatPorts(listing)))->signature().outputs[0].type.dtype ==
+  CHECK(must(Executable::create(withFloatPorts(listing)))->signature().outputs[0].type.dtype ==
         DType::Float32);
   checkContains(reportToText({}, signature), "scale 0.25, zero point 2");
 
@@ -75,9 +75,9 @@ TEST_CASE("a port that cannot be int8 is refused, and the listing stays as it wa
 TEST_CASE("a program rejects a scale that means nothing") {
   Listing listing = roundTrip();
   listing.outputs[0].quantization.emplace();
-  CHECK_FALSE(Program::create(listing).ok());
+  CHECK_FALSE(Executable::create(listing).ok());
   listing = roundTrip();
   must(useInt8Ports(listing, {"x"}, {}));
   listing.inputs[0].type.quantization = {0, 0};
-  CHECK_FALSE(Program::create(listing).ok());
+  CHECK_FALSE(Executable::create(listing).ok());
 }

@@ -1,9 +1,10 @@
 #include <filesystem>
 
 #include "compiler/accuracy.h"
+#include "importers/data/labelled_data.h"
 #include "importers/data/npy.h"
 #include "importers/data/tensor_files.h"
-#include "runtime/ops/fields.h"
+#include "q8c/runtime/ops/fields.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

@@ -111,7 +111,8 @@ TEST_CASE("a product of a state is scaled for what the state comes to hold") {
   const Call x{Tensor::fromValues({1, 2}, Floats{3, -1})};
   for (const char* recipe : {"{}", R"({"global": {"mode": "static"}})",
                              R"({"preset": "xnnpack", "global": {"round_results": false}})"}) {
-    Session session(must(Program::create(compileOn(graph.clone(), x, optionsOf(recipe)).listing)));
+    Executor session(
+        must(Executable::create(compileOn(graph.clone(), x, optionsOf(recipe)).listing)));
     must(runAndCopy(session, x));
     checkClose(must(runAndCopy(session, x))[0], Tensor::fromValues({1, 2}, Floats{1, 5}), 0.1);
   }
@@ -225,7 +226,7 @@ TEST_CASE("a product is dynamic if its rows differ in range, or nothing is known
   CHECK_FALSE(isDynamic(compileOn(graph.clone(), inputsFor(graph, 1))));
   const Tensor uneven = normalTensor({256, 64}, 8, kUneven);
   CHECK(isDynamic(compileOn(graph.clone(), {uneven})));
-  const Compiled uncalibrated = must(compile(graph.clone(), {}, {}));
+  const Compiled uncalibrated = must(runPipeline(graph.clone(), {}, {}));
   CHECK(isDynamic(uncalibrated));
   CHECK(sqnrDb(evaluate(graph, {uneven})[0], runListing(uncalibrated.listing, {uneven})[0]) > 38);
 }

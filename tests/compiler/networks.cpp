@@ -39,11 +39,11 @@ Graph perceptron() {
       {"name": "y", "op": "aten.linear", "args": ["act", "b"], "module": "head", "module_types": ["torch.nn.Linear"]})");
 }
 
-CompileOptions optionsOf(std::string_view recipe, CpuTuning tuning) {
+PipelineOptions optionsOf(std::string_view recipe, CpuTuning tuning) {
   return {{must(parseRecipe(recipe))}, {.tuning = tuning}};
 }
 
-double heldOutSqnrDb(const Graph& graph, const CompileOptions& options, const Tensor& calibration,
+double heldOutSqnrDb(const Graph& graph, const PipelineOptions& options, const Tensor& calibration,
                      const Tensor& input) {
   const Compiled compiled = compileOn(graph.clone(), {calibration}, options);
   return sqnrDb(evaluate(graph, {input})[0], runListing(compiled.listing, {input})[0]);

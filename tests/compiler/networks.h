@@ -15,10 +15,10 @@ Graph networkOf(const Dims& input, const std::vector<NamedTensor>& weights, std:
 /// fc1, act, fc2, in the modules body.0, body.1 and head, on x[256, 32].
 Graph perceptron();
 
-CompileOptions optionsOf(std::string_view recipe, CpuTuning tuning = CpuTuning::Generic);
+PipelineOptions optionsOf(std::string_view recipe, CpuTuning tuning = CpuTuning::Generic);
 
 /// The first output's SQNR on inputs that calibration did not see.
-double heldOutSqnrDb(const Graph& graph, const CompileOptions& options, const Tensor& calibration,
+double heldOutSqnrDb(const Graph& graph, const PipelineOptions& options, const Tensor& calibration,
                      const Tensor& input);
 
 /// The steps of a program that have this op.

@@ -42,8 +42,7 @@ Tensor heavyTailed(float size) {
 TEST_CASE("the histogram clips tails where that lowers the error, at any magnitude") {
   const Tensor values = heavyTailed(GENERATE(1e-9F, 1.0F, 3e9F));
   const ValueRange whole = observedRange({values}, {});
-  const ValueRange best =
-      observedRange({values}, {.observer = ObserverKind::Histogram, .eps = 0x1p-48F});
+  const ValueRange best = observedRange({values}, {.observer = "histogram", .eps = 0x1p-48F});
   CHECK(squaredError(values, best) < 0.9 * squaredError(values, whole));
   for (const float factor : {0.8F, 1.25F}) {
     CHECK(squaredError(values, best) <
@@ -53,7 +52,7 @@ TEST_CASE("the histogram clips tails where that lowers the error, at any magnitu
 
 TEST_CASE("a percentile leaves out its share at each end") {
   const ValueRange range =
-      observedRange({heavyTailed(1)}, {.observer = ObserverKind::Percentile, .percentile = 99});
+      observedRange({heavyTailed(1)}, {.observer = "percentile", .percentile = 99});
   CHECK(std::abs(range.max / std::log(100.0) - 1) < 0.02);
   CHECK(std::abs(range.min / std::log(100.0) + 1) < 0.02);
 }
@@ -61,7 +60,7 @@ TEST_CASE("a percentile leaves out its share at each end") {
 TEST_CASE("a moving average starts at the first batch and moves by a hundredth") {
   const ValueRange range = observedRange(
       {Tensor::fromValues({2}, Floats{-1, 2}), Tensor::fromValues({2}, Floats{-101, 52})},
-      {.observer = ObserverKind::MovingAverage});
+      {.observer = "moving_average"});
   CHECK(Floats{range.min, range.max} == Floats{-2, 2.5});
 }
 
@@ -77,7 +76,7 @@ TEST_CASE("observers choose what PT2E's choose") {
     INFO(recorded["name"].get<std::string>());
     QuantSpec spec{recorded["quant_min"], recorded["quant_max"], recorded["symmetric"]};
     spec.eps = recorded["eps"];
-    if (recorded["observer"] == "histogram") spec.observer = ObserverKind::Pt2eHistogram;
+    if (recorded["observer"] == "histogram") spec.observer = "pt2e_histogram";
 
     std::vector<Tensor> seen;
     for (const nlohmann::json& name : recorded["batches"])
@@ -101,9 +100,7 @@ TEST_CASE("observers choose what PT2E's choose") {
 }
 
 TEST_CASE("an infinity or a NaN is noticed wherever it lies") {
-  const ObserverKind kind =
-      GENERATE(ObserverKind::MinMax, ObserverKind::Histogram, ObserverKind::Percentile,
-               ObserverKind::MovingAverage, ObserverKind::Pt2eHistogram);
+  const std::string kind = GENERATE(from_range(enumNames(ObserverKind{})));
   const float poison = GENERATE(NAN, INFINITY, -INFINITY);
   const int position = GENERATE(0, 40, 99);
   Tensor tensor = randomTensor(DType::Float32, {100}, 1);

@@ -1,6 +1,6 @@
 #include <filesystem>
 
-#include "ir/q8_ops.h"
+#include "q8c/ir/q8_ops.h"
 #include "serializers/onnx/translation.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"
@@ -15,7 +15,7 @@ Graph linearOf(const Tensor& weight, const Tensor& bias) {
 }
 
 Compiled compileForOnnx(const Graph& graph) {
-  return compileOn(graph.clone(), inputsFor(graph, 0), {.backend = {BackendKind::Onnx}});
+  return compileOn(graph.clone(), inputsFor(graph, 0), {.backend = {"onnx"}});
 }
 
 const Node& productOf(const Compiled& compiled) {

@@ -1,8 +1,10 @@
 #include "compiler/cpu_evaluator.h"
 #include "importers/data/tensor_files.h"
-#include "importers/import.h"
 #include "passes/passes.h"
+#include "q8c/importers/import.h"
+#include "runtime/memory.h"
 #include "runtime/q8p_reader.h"
+#include "runtime/text.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
@@ -104,7 +106,7 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   must(writeQ8p(folder.path("3.q8p"),
                 compileOn(graph.clone(), calibration, {.threads = 3}).listing));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
-  checkClose(runListing(must(Program::load(folder.path("1.q8p")))->listing(), images)[0], logits,
+  checkClose(runListing(must(Executable::load(folder.path("1.q8p")))->listing(), images)[0], logits,
              0);
 }
 
@@ -121,9 +123,9 @@ TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
     damaged.copy(reinterpret_cast<char*>(copy.get()), damaged.size());
     Result<Listing> read = readQ8p({{reinterpret_cast<char*>(copy.get()), damaged.size()}, copy});
     if (!read.ok()) return false;
-    auto program = Program::create(read.take());
+    auto program = Executable::create(read.take());
     if (!program.ok()) return false;
-    Session session(program.take());
+    Executor session(program.take());
     return runAndCopy(session, inputs).ok();
   };
   CHECK(runs(bytes));

@@ -5,6 +5,7 @@
 #include "compiler/cpu_evaluator.h"
 #include "importers/data/tensor_files.h"
 #include "ir/json_writer.h"
+#include "runtime/text.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
@@ -45,9 +46,9 @@ std::vector<Recorded> callsOf(const std::string& name) {
 }
 
 /// Makes the calls in order, in a new session.
-void checkCalls(const std::shared_ptr<const Program>& program, const std::vector<Recorded>& calls,
-                double tolerance) {
-  Session session(program);
+void checkCalls(const std::shared_ptr<const Executable>& program,
+                const std::vector<Recorded>& calls, double tolerance) {
+  Executor session(program);
   for (size_t call = 0; call < calls.size(); ++call) {
     const Call outputs = must(runAndCopy(session, calls[call].inputs));
     REQUIRE(outputs.size() == calls[call].outputs.size());
@@ -63,15 +64,17 @@ Compiled compileWith(const Graph& graph, const std::vector<Recorded>& calibratio
   std::vector<Call> calls;
   calls.reserve(calibration.size());
   for (const Recorded& call : calibration) calls.push_back(call.inputs);
-  return must(compile(graph.clone(), {}, calibrateOn(graph, calls)));
+  return must(runPipeline(graph.clone(), {}, calibrateOn(graph, calls)));
 }
 
-Compiled compileUncalibrated(const Graph& graph) { return must(compile(graph.clone(), {}, {})); }
+Compiled compileUncalibrated(const Graph& graph) {
+  return must(runPipeline(graph.clone(), {}, {}));
+}
 
-std::shared_ptr<const Program> throughFile(const Compiled& compiled) {
+std::shared_ptr<const Executable> throughFile(const Compiled& compiled) {
   const TempFolder folder;
   must(writeQ8p(folder.path("model.q8p"), compiled.listing));
-  return must(Program::load(folder.path("model.q8p")));
+  return must(Executable::load(folder.path("model.q8p")));
 }
 
 std::vector<std::string> outputNames(const Graph& graph) {
@@ -124,8 +127,8 @@ TEST_CASE("wrappers, cond, item() and state give PyTorch's results, also through
   INFO(name);
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());
-  checkCalls(must(toProgram(graph)), callsOf(name), kFloatTolerance);
-  checkCalls(must(toProgram(parseGraph(toJson(graph).text))), callsOf(name), kFloatTolerance);
+  checkCalls(must(toExecutable(graph)), callsOf(name), kFloatTolerance);
+  checkCalls(must(toExecutable(parseGraph(toJson(graph).text))), callsOf(name), kFloatTolerance);
 }
 
 TEST_CASE("they compile too, and their integers stay exact") {
@@ -133,7 +136,7 @@ TEST_CASE("they compile too, and their integers stay exact") {
                                     "items.decomposed", "stateful", "stateful.decomposed");
   INFO(name);
   const std::vector<Recorded> calls = callsOf(name);
-  Session session(throughFile(compileWith(must(load(name)), calls)));
+  Executor session(throughFile(compileWith(must(load(name)), calls)));
   for (size_t call = 0; call < calls.size(); ++call) {
     const Call outputs = must(runAndCopy(session, calls[call].inputs));
     for (size_t output = 0; output < outputs.size(); ++output) {
@@ -165,7 +168,7 @@ TEST_CASE("a branch that is not taken does not widen the ranges of calibration")
 }
 
 TEST_CASE("a branch that is taken still fails on a bad index") {
-  Session session(must(toProgram(must(load("branches")))));
+  Executor session(must(toExecutable(must(load("branches")))));
   const Call inputs{Tensor::filled(DType::Float32, {2, 3}, 1),
                     Tensor::filled(DType::Int64, {2}, 9)};
   checkFails(runAndCopy(session, inputs), "index 8");
@@ -176,7 +179,7 @@ TEST_CASE("each session has state of its own") {
   const Graph graph = must(load(name));
   CHECK(graph.updates().size() == 4);
   checkContains(toJson(graph).text, "\"update\"");
-  const std::shared_ptr<const Program> program = must(toProgram(graph));
+  const std::shared_ptr<const Executable> program = must(toExecutable(graph));
   for (int session = 0; session < 2; ++session) checkCalls(program, callsOf(name), kFloatTolerance);
 }
 
@@ -188,11 +191,11 @@ TEST_CASE("floats of other widths become float32, with a warning for each") {
   for (const char* type : {" float16", " bfloat16", " float64"}) {
     checkContains(joinWithCommas(graph.warnings), type);
   }
-  checkCalls(must(toProgram(graph)), callsOf("precisions"), kBfloat16Tolerance);
+  checkCalls(must(toExecutable(graph)), callsOf("precisions"), kBfloat16Tolerance);
 
   const Graph autocast = must(load("autocast"));
   checkContains(joinWithCommas(autocast.warnings), "bfloat16");
-  checkCalls(must(toProgram(autocast)), callsOf("autocast"), kBfloat16Tolerance);
+  checkCalls(must(toExecutable(autocast)), callsOf("autocast"), kBfloat16Tolerance);
 }
 
 TEST_CASE("loops and sizes that depend on the data are errors") {
@@ -228,13 +231,14 @@ TEST_CASE("--outputs suggests names, a dataclass's fields among them") {
 TEST_CASE("--outputs cuts models with state and with branches") {
   std::vector<Recorded> calls = callsOf("stateful");
   for (Recorded& call : calls) call.outputs = {call.outputs[2]};
-  checkCalls(must(toProgram(must(load("stateful", {.outputs = {"sub"}})))), calls, kFloatTolerance);
+  checkCalls(must(toExecutable(must(load("stateful", {.outputs = {"sub"}})))), calls,
+             kFloatTolerance);
 
   calls = callsOf("branches");
   for (Recorded& call : calls) call.outputs.pop_back();
   const Graph graph = must(load("branches", {.outputs = {"cond"}}));
   CHECK(outputNames(graph) == std::vector<std::string>{"cond.0", "cond.1"});
-  checkCalls(must(toProgram(graph)), calls, kFloatTolerance);
+  checkCalls(must(toExecutable(graph)), calls, kFloatTolerance);
 }
 
 TEST_CASE("--shape fixes a size in every input that shares it") {
@@ -242,7 +246,7 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
   CHECK(graph.symbols.empty());
   CHECK(graph.inputs()[0]->type().str() == "float32[3, 3]");
   const std::vector<Recorded> calls = callsOf("branches");
-  checkCalls(must(toProgram(graph)), {calls[1], calls[2]}, kFloatTolerance);
+  checkCalls(must(toExecutable(graph)), {calls[1], calls[2]}, kFloatTolerance);
 
   checkFails(load("branches", {.shapes = {{"ids", {9}}}}), "to 8");
   checkFails(load("branches", {.shapes = {{"id", {3}}}}), "did you mean 'ids'");
@@ -250,11 +254,12 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
 }
 
 TEST_CASE("a write reaches a tensor through its views, and not through its conversions") {
-  checkCalls(must(toProgram(must(load("conversions")))), callsOf("conversions"), kFloatTolerance);
+  checkCalls(must(toExecutable(must(load("conversions")))), callsOf("conversions"),
+             kFloatTolerance);
 }
 
 TEST_CASE("strides and storage offsets follow the dynamic sizes") {
-  checkCalls(must(toProgram(must(load("strided")))), callsOf("strided"), kFloatTolerance);
+  checkCalls(must(toExecutable(must(load("strided")))), callsOf("strided"), kFloatTolerance);
 }
 
 TEST_CASE("sizes that break what the export assumed are refused") {
@@ -263,12 +268,12 @@ TEST_CASE("sizes that break what the export assumed are refused") {
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());
   const std::vector<Recorded> calls = callsOf(name);
-  const auto programs = {must(toProgram(graph)),
-                         must(toProgram(parseGraph(toJson(graph, "").text))),
+  const auto programs = {must(toExecutable(graph)),
+                         must(toExecutable(parseGraph(toJson(graph, "").text))),
                          throughFile(compileWith(graph, calls))};
   checkCalls(*programs.begin(), calls, kFloatTolerance);
   for (const auto& program : programs) {
-    Session session(program);
+    Executor session(program);
     const auto run = [&](int64_t n, int64_t m) {
       return runAndCopy(session, Call{randomTensor(DType::Float32, {1, n}, 0),
                                       randomTensor(DType::Float32, {m}, 1)});
@@ -296,7 +301,7 @@ TEST_CASE("a split of a dynamic size must give as many pieces as in the example"
     "inputs": [{"name": "x", "shape": ["n"]}],
     "nodes": [{"name": ["a", "b", "c"], "op": "aten.split.Tensor", "args": ["x", 4]}],
     "outputs": ["c"]})");
-  Session session(must(toProgram(graph)));
+  Executor session(must(toExecutable(graph)));
   for (int64_t n = 1; n < 16; ++n) {
     const Result<Call> result = runAndCopy(session, Call{randomTensor(DType::Float32, {n}, 0)});
     if (n > 8 && n <= 12) {
@@ -318,7 +323,7 @@ TEST_CASE("a model that PT2E quantized keeps its parameters, and its outputs wit
   checkKeepsScales(must(importModel(archivePath(name + ".pt2"))), compiled.listing);
   // Dynamic quantization does not round its results.
   const double step = model == "dynamic" ? kFloatTolerance : outputStep(graph);
-  checkCalls(must(toProgram(graph)), callsOf(name), step);
+  checkCalls(must(toExecutable(graph)), callsOf(name), step);
   checkCalls(throughFile(compiled), callsOf(name), step);
 
   if (model != "affine") return checkAllProductsInt8(compiled.report);

@@ -1,5 +1,6 @@
 #include "compiler/mixed_precision.h"
 #include "compiler/recipe_json.h"
+#include "runtime/text.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"
 
@@ -149,13 +150,13 @@ TEST_CASE("mixed precision leaves only the layer in float that needs it") {
       {"name": "first", "op": "aten.linear", "args": ["x", "a"]},
       {"name": "fragile", "op": "aten.linear", "args": ["first", "b"]},
       {"name": "y", "op": "aten.linear", "args": ["fragile", "c"]})");
-  const CompileOptions options = optionsOf(R"({"global": {"equalize": false}})");
+  const PipelineOptions options = optionsOf(R"({"global": {"equalize": false}})");
   const Statistics statistics = calibrateOn(graph, {inputsFor(graph, 1)});
   const auto layersFor = [&](double leastDb) {
     SqnrJudge judge(graph, inputsFor(graph, 1), leastDb);
     const std::optional<Recipe> recipe =
         must(findMixedPrecision(graph, options, statistics, judge, [](double /*done*/) {}));
-    return recipe ? precisionsOf(must(compile(graph.clone(), {{*recipe}}, statistics)).report)
+    return recipe ? precisionsOf(must(runPipeline(graph.clone(), {{*recipe}}, statistics)).report)
                   : "none";
   };
   CHECK(layersFor(-10) == "int8, int8, int8");

@@ -20,10 +20,11 @@ Result<Statistics> parse(std::string_view bytes) {
   return readStatistics(folder.write("s.npz", bytes));
 }
 
-std::string programOf(const Graph& graph, const CompileOptions& options,
+std::string programOf(const Graph& graph, const PipelineOptions& options,
                       const Statistics& statistics) {
   const TempFolder folder;
-  must(writeQ8p(folder.path("p.q8p"), must(compile(graph.clone(), options, statistics)).listing));
+  must(writeQ8p(folder.path("p.q8p"),
+                must(runPipeline(graph.clone(), options, statistics)).listing));
   return readFile(folder.path("p.q8p"));
 }
 
@@ -64,19 +65,19 @@ TEST_CASE("statistics stop growing") {
 
 TEST_CASE("saved statistics serve another recipe") {
   const Graph graph = convolutional();
-  const CompileOptions other =
+  const PipelineOptions other =
       optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
       "rules": [{"op": "relu", "mode": "float"}]})");
   const Statistics saved = must(parse(bytesOf(calibrateOn(graph, callsOf({0, 1})))));
   CHECK((programOf(graph, other, saved) ==
          programOf(graph, other, calibrateOn(graph, callsOf({0, 1}), other))));
-  checkFails(compile(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved),
+  checkFails(runPipeline(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved),
              "without the observer pt2e_histogram");
 }
 
 TEST_CASE("PT2E's observers are saved, but refuse to merge") {
   const Graph graph = convolutional();
-  const CompileOptions options = optionsOf(fmt::format(
+  const PipelineOptions options = optionsOf(fmt::format(
       R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
   Statistics first = calibrateOn(graph, callsOf({0, 2}), options);
   CHECK(

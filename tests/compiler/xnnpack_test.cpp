@@ -12,7 +12,7 @@
 namespace q8c::testing {
 namespace {
 
-const CompileOptions kOptions{.backend = {BackendKind::Xnnpack}};
+const PipelineOptions kOptions{.backend = {"xnnpack"}};
 
 Compiled compileForXnnpack(const Graph& graph) {
   return compileOn(graph.clone(), inputsFor(graph, 0), kOptions);
@@ -120,7 +120,7 @@ TEST_CASE("integer ops go to portable kernels, and the report says why") {
 }
 
 TEST_CASE("a sum whose scales XNNPACK rejects is reported as float") {
-  const Compiled compiled = must(compile(parseGraph(R"({
+  const Compiled compiled = must(runPipeline(parseGraph(R"({
     "inputs": [{"name": "a", "shape": [4]}, {"name": "b", "shape": [4]}],
     "nodes": [
       {"name": "qa", "op": "quantize", "args": ["a"], "attrs": {"scale": 1e-6}},
@@ -130,7 +130,7 @@ TEST_CASE("a sum whose scales XNNPACK rejects is reported as float") {
       {"name": "sum", "op": "aten.add.Tensor", "args": ["da", "db"]},
       {"name": "y", "op": "quantize", "args": ["sum"]}],
     "outputs": ["y"]})"),
-                                         kOptions, {}));
+                                             kOptions, {}));
   const auto sum = llvm::find_if(compiled.report.nodes,
                                  [](const auto& entry) { return entry.source.name == "sum"; });
   REQUIRE(sum != compiled.report.nodes.end());

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <random>
 
-#include "runtime/session.h"
+#include "runtime/executor.h"
 
 namespace q8c {
 namespace {
@@ -29,7 +29,7 @@ Status run(const std::vector<std::string>& arguments) {
   const std::optional<Isa> isa =
       arguments.size() == 3 ? parseEnum<Isa>(arguments[1]) : std::nullopt;
   if (!isa) return makeError("usage: run_seeded PROGRAM ISA THREADS");
-  Session session(Q8C_TRY(Program::load(arguments[0], {*isa})), std::stoi(arguments[2]));
+  Executor session(Q8C_TRY(Executable::load(arguments[0], {*isa})), std::stoi(arguments[2]));
   std::mt19937 bits(0);
   std::vector<Tensor> inputs;
   for (const Port& port : session.program().signature().inputs)

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <future>
 
+#include "q8c/runtime/cuda/int_matmul.h"
 #include "runtime/cuda/errors.h"
-#include "runtime/cuda/int_matmul.h"
 #include "tests/cuda/problem.h"
 #include "tests/support/testing.h"
 

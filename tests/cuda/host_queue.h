@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "q8c/runtime/matrices.h"
 #include "runtime/cuda/queue.h"
-#include "runtime/matrices.h"
 
 namespace q8c::testing {
 

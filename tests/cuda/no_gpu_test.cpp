@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "runtime/cuda/int_matmul.h"
+#include "q8c/runtime/cuda/int_matmul.h"
 #include "tests/support/testing.h"
 
 // The public header has to stand alone: this file is compiled without CUDA's.

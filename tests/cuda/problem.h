@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/matrices.h"
+#include "q8c/runtime/matrices.h"
 
 // Products with known answers, which the host model and a GPU both have to solve.
 namespace q8c::testing {

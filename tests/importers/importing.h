@@ -1,6 +1,7 @@
 #pragma once
 
-#include "importers/import.h"
+#include "q8c/importers/import.h"
+#include "runtime/text.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {

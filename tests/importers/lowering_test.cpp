@@ -1,5 +1,7 @@
 #include "tests/importers/importing.h"
 
+#include "runtime/text.h"
+
 namespace q8c {
 namespace {
 

@@ -1,4 +1,4 @@
-#include "runtime/session.h"
+#include "runtime/executor.h"
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {
@@ -90,7 +90,7 @@ TEST_CASE("a resize may change which operand broadcasts") {
   for (const Arithmetic& form : formsOf(GENERATE(BinaryFn::Add, BinaryFn::Sub, BinaryFn::Mul))) {
     const Listing listing = listingOf(form);
     for (const Isa isa : availableIsas()) {
-      Session session(must(Program::create(listing, {isa})), threads);
+      Executor session(must(Executable::create(listing, {isa})), threads);
       unsigned seed = 2;
       for (const auto& [aDims, bDims] : calls) {
         INFO(form.op.name() << " " << nameOf(isa) << aDims.str() << bDims.str());

@@ -1,4 +1,4 @@
-#include "runtime/int_matmul.h"
+#include "q8c/runtime/int_matmul.h"
 
 #include <cmath>
 #include <random>

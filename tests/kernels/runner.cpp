@@ -5,9 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/weight_store.h"
-#include "runtime/thread_pool.h"
+#include "runtime/memory.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;

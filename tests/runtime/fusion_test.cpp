@@ -4,8 +4,8 @@
 #include <cstring>
 #include <random>
 
+#include "runtime/executor.h"
 #include "runtime/kernels/work.h"
-#include "runtime/session.h"
 #include "tests/support/listing_builder.h"
 
 namespace q8c::testing {
@@ -25,7 +25,7 @@ class Model : public ListingBuilder {
     size_t longest = 0;
     for (const Isa isa : availableIsas()) {
       INFO(nameOf(isa));
-      const auto program = must(Program::create(finish(outputs), {isa}));
+      const auto program = must(Executable::create(finish(outputs), {isa}));
       checkSession(program, 3);
       longest = checkSession(program, 1);
     }
@@ -35,15 +35,15 @@ class Model : public ListingBuilder {
   size_t arenaBytes = 0;
 
  private:
-  size_t checkSession(const std::shared_ptr<const Program>& program, int threads) {
+  size_t checkSession(const std::shared_ptr<const Executable>& program, int threads) {
     CAPTURE(threads);
     const std::vector<TensorView> inputs(inputs_.begin(), inputs_.end());
-    Session plain(program, threads);
+    Executor plain(program, threads);
     size_t watched = 0;
     const auto expected = must(plain.run(inputs, [&](size_t, const TensorView&) { ++watched; }));
     CHECK(watched == program->listing().steps.size());
 
-    Session fusing(program, threads);
+    Executor fusing(program, threads);
     size_t longest = 0;
     const auto actual = must(fusing.profile(
         inputs, [&](std::span<const size_t> steps) { longest = std::max(longest, steps.size()); }));

@@ -1,4 +1,4 @@
-#include "runtime/ops/op.h"
+#include "q8c/runtime/ops/op.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

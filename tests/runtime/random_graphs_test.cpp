@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/session.h"
+#include "runtime/executor.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {
@@ -300,14 +300,31 @@ unsigned setting(const char* name, unsigned usual) {
   return std::getenv(name) != nullptr ? std::stoul(std::getenv(name)) : usual;
 }
 
+/// The buffers are off a cache line, and nothing around them may change.
+void checkRunsInto(Executor& executor, std::span<const TensorView> inputs,
+                   std::span<const TensorView> expected) {
+  constexpr size_t kGuard = 72;
+  std::vector<std::string> memory;
+  std::vector<Buffer> buffers;
+  for (const TensorView& output : expected) memory.emplace_back(output.bytes() + 2 * kGuard, '#');
+  buffers.reserve(memory.size());
+  for (std::string& each : memory) buffers.emplace_back(&each[kGuard], each.size() - 2 * kGuard);
+  const auto actual = must(executor.runInto(inputs, buffers));
+  for (size_t i = 0; i < actual.size(); ++i) {
+    checkClose(actual[i], expected[i], 0);
+    CHECK(memory[i].erase(kGuard, expected[i].bytes()) == std::string(2 * kGuard, '#'));
+  }
+}
+
 TEST_CASE("random graphs give the same bytes fused") {
   const unsigned seed = GENERATE(range(setting("Q8C_FIRST_SEED", 0), setting("Q8C_END_SEED", 100)));
   const RandomGraph graph(seed);
   CAPTURE(seed, graph.text);
   const Isa isa = availableIsas()[seed % availableIsas().size()];
-  const auto program = must(Program::create(graph.listing, {isa}));
-  Session plain(program, 1);
-  Session fusing(program, 1 + static_cast<int>(seed / 3 % 5));
+  const auto program = must(Executable::create(graph.listing, {isa}));
+  Executor plain(program, 1);
+  Executor fusing(program, 1 + static_cast<int>(seed / 3 % 5));
+  Executor placing(program, 1 + static_cast<int>(seed % 2));
   const TensorType& type = graph.listing.inputs[0].type;
   const int64_t example = graph.listing.symbols[0].example;
   for (const int64_t n : {example, example, int64_t{seed % 4}, example + 3}) {
@@ -321,6 +338,7 @@ TEST_CASE("random graphs give the same bytes fused") {
     REQUIRE(actual.ok() == expected.ok());
     for (size_t i = 0; actual.ok() && i < actual->size(); ++i)
       checkClose((*actual)[i], (*expected)[i], 0);
+    if (expected.ok()) checkRunsInto(placing, inputs, *expected);
   }
 }
 

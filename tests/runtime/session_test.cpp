@@ -1,10 +1,11 @@
-#include "runtime/session.h"
+#include "runtime/executor.h"
 
 #include <atomic>
 #include <cstdlib>
 #include <random>
 
 #include "runtime/arena_planner.h"
+#include "runtime/memory.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;
@@ -43,7 +44,7 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 TEST_CASE("a session replans for new sizes and checks them") {
-  Session session(must(Program::create(smallListing())));
+  Executor session(must(Executable::create(smallListing())));
   const Tensor x = Tensor::fromValues<float>({3, 2}, {1, 0, 0, 1, -1, -1});
   const Tensor y = Tensor::fromValues<float>({3, 2}, {1, 1, 2, 2, 3, 3});
 
@@ -59,7 +60,7 @@ TEST_CASE("a session replans for new sizes and checks them") {
 }
 
 TEST_CASE("a steady run allocates nothing") {
-  Session session(must(Program::create(smallListing())), 2);
+  Executor session(must(Executable::create(smallListing())), 2);
   const Tensor x = randomTensor(DType::Float32, {4096, 2}, 1);
   const std::vector<TensorView> inputs{x, x};
   must(session.run(inputs));
@@ -72,21 +73,21 @@ TEST_CASE("a steady run allocates nothing") {
 
 TEST_CASE("each session keeps its own state, through resizes and failed calls") {
   const Symbol n{"n", 1, 9, 1};
-  const std::shared_ptr<const Program> program =
-      must(Program::create({.symbols = {n},
-                            .inputs = {{"x", {DType::Int64, {Size(n)}}}},
-                            .constants = {Tensor::fromValues<int64_t>({1}, {60})},
-                            .steps = {{"sum", ReduceOp{ReduceFn::Sum, {0}}, {0}},
-                                      {"next", BinaryOp{BinaryFn::FloorDiv}, {1, 2}}},
-                            .outputs = {{"before", 1}},
-                            .states = {{1, 3}}}));
-  const auto divide = [](Session& session, const Ints& parts) {
+  const std::shared_ptr<const Executable> program =
+      must(Executable::create({.symbols = {n},
+                               .inputs = {{"x", {DType::Int64, {Size(n)}}}},
+                               .constants = {Tensor::fromValues<int64_t>({1}, {60})},
+                               .steps = {{"sum", ReduceOp{ReduceFn::Sum, {0}}, {0}},
+                                         {"next", BinaryOp{BinaryFn::FloorDiv}, {1, 2}}},
+                               .outputs = {{"before", 1}},
+                               .states = {{1, 3}}}));
+  const auto divide = [](Executor& session, const Ints& parts) {
     const Tensor x = Tensor::fromValues({std::ssize(parts)}, parts);
     const auto outputs = session.run(std::vector<TensorView>{x});
     return outputs.ok() ? outputs->front().valueAt(0) : -1;
   };
-  Session first(program);
-  Session second(program);
+  Executor first(program);
+  Executor second(program);
   CHECK(divide(first, {2}) == 60);
   CHECK(divide(first, {1, 2}) == 30);
   CHECK(divide(first, {0}) == -1);
@@ -98,11 +99,11 @@ TEST_CASE("a listing is checked before it runs") {
   Listing listing = smallListing();
   SECTION("forward reference") {
     listing.steps[0].operands[0] = 3;
-    checkFails(Program::create(listing), "not defined before it");
+    checkFails(Executable::create(listing), "not defined before it");
   }
   SECTION("wrong shape") {
     listing.constants[0] = Tensor::filled(DType::Float32, {3, 2}, 1);
-    checkFails(Program::create(listing), "node 'product': matmul: the inner sizes differ");
+    checkFails(Executable::create(listing), "node 'product': matmul: the inner sizes differ");
   }
 }
 

@@ -1,8 +1,8 @@
-#include "runtime/size.h"
+#include "q8c/runtime/size.h"
 
 #include <random>
 
-#include "runtime/signature.h"
+#include "q8c/runtime/signature.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "q8c/runtime/tuning_cache.h"
 #include "runtime/tuning/race.h"
-#include "runtime/tuning_cache.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {

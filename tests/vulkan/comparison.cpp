@@ -49,8 +49,8 @@ std::vector<Tensor> seededInputs(const Listing& listing, const Bindings& sizes) 
 }
 
 Comparison::Comparison(const Listing& listing, const std::shared_ptr<vulkan::Device>& device)
-    : cpu(must(Program::create(listing))),
-      gpu(must(Program::create(onVulkan(listing), {.openDevice = device}))) {
+    : cpu(must(Executable::create(listing))),
+      gpu(must(Executable::create(onVulkan(listing), {.openDevice = device}))) {
   REQUIRE(gpu.program().deviceName() == device->name);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/session.h"
+#include "runtime/executor.h"
 #include "runtime/vulkan/device.h"
 #include "tests/support/listing_builder.h"
 
@@ -30,8 +30,8 @@ class Comparison {
   void check(const std::vector<Tensor>& inputs);
   void check(const Bindings& sizes = {}) { check(seededInputs(cpu.program().listing(), sizes)); }
 
-  Session cpu;
-  Session gpu;
+  Executor cpu;
+  Executor gpu;
 };
 
 /// As the pass chooses, and then with each layout for all values and with all of them mixed.

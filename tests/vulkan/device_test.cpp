@@ -44,7 +44,7 @@ Listing twoPartitions() {
   return m.finish({z, x});
 }
 
-Status runOnce(Session& session, int64_t rows) {
+Status runOnce(Executor& session, int64_t rows) {
   const std::vector<Tensor> inputs = seededInputs(session.program().listing(), {{"n", rows}});
   Q8C_TRY(session.run(std::vector<TensorView>(inputs.begin(), inputs.end())));
   return {};
@@ -89,14 +89,14 @@ TEST_CASE("a watcher sees the result of each step") {
 
 TEST_CASE("sessions on several threads share one program") {
   const auto program =
-      must(Program::create(onVulkan(twoPartitions()), {.openDevice = sharedDevice()}));
-  const auto reference = must(Program::create(twoPartitions()));
+      must(Executable::create(onVulkan(twoPartitions()), {.openDevice = sharedDevice()}));
+  const auto reference = must(Executable::create(twoPartitions()));
   std::atomic<int> agreeing = 0;
   std::vector<std::thread> threads(3);
   for (std::thread& thread : threads) {
     thread = std::thread([&] {
-      Session gpu(program);
-      Session cpu(reference);
+      Executor gpu(program);
+      Executor cpu(reference);
       for (int call = 0; call < 20; ++call) {
         const Tensor data = randomTensor(DType::Float32, {1 + call / 4, 10}, call);
         const TensorView input = data;
@@ -124,7 +124,8 @@ TEST_CASE("the device's limits are kept") {
 TEST_CASE("exhausted memory is an error at every allocation, and the session recovers") {
   const std::shared_ptr<vulkan::Device> device = openDevice();
   Spy<&vulkan::Api::vkAllocateMemory> allocations(*device, 1, VK_ERROR_OUT_OF_DEVICE_MEMORY);
-  checkFails(Program::create(onVulkan(twoPartitions()), {.openDevice = device}), "out of memory");
+  checkFails(Executable::create(onVulkan(twoPartitions()), {.openDevice = device}),
+             "out of memory");
   Comparison comparison(twoPartitions(), device);
   for (int allocation = 1; allocation <= 10; ++allocation) {
     allocations.failing = allocations.calls + allocation;
@@ -155,22 +156,22 @@ TEST_CASE("a device that reports success without running is taken for lost") {
 TEST_CASE("only a software driver that nobody asked for gets a notice") {
   sharedDevice();
   const Listing listing = onVulkan(twoPartitions());
-  const auto program = must(Program::create(listing));
+  const auto program = must(Executable::create(listing));
   const auto device = must(vulkan::Device::open(""));
   CHECK(program->notice().empty() != device->isSoftware);
-  CHECK(must(Program::create(listing, {.device = device->name}))->notice().empty());
+  CHECK(must(Executable::create(listing, {.device = device->name}))->notice().empty());
 }
 
 TEST_CASE("a device is chosen by number or name, and a step that no shader has is refused") {
   const std::string name = sharedDevice()->name;
   Listing listing = onVulkan(twoPartitions());
-  CHECK(must(Program::create(listing, {.device = name.substr(1)}))->deviceName() == name);
-  CHECK_FALSE(must(Program::create(listing, {.device = "0"}))->deviceName().empty());
-  CHECK(must(Program::create(listing, {.device = "cpu"}))->deviceName().empty());
-  checkFails(Program::create(listing, {.device = "no such"}), name);
-  checkFails(Program::create(twoPartitions(), {.device = "0"}), "--backend vulkan");
+  CHECK(must(Executable::create(listing, {.device = name.substr(1)}))->deviceName() == name);
+  CHECK_FALSE(must(Executable::create(listing, {.device = "0"}))->deviceName().empty());
+  CHECK(must(Executable::create(listing, {.device = "cpu"}))->deviceName().empty());
+  checkFails(Executable::create(listing, {.device = "no such"}), name);
+  checkFails(Executable::create(twoPartitions(), {.device = "0"}), "--backend vulkan");
   for (Listing::Step& step : listing.steps) step.isOnVulkan = true;
-  checkFails(Program::create(listing), "node 'unary': is meant for Vulkan");
+  checkFails(Executable::create(listing), "node 'unary': is meant for Vulkan");
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "importers/aten/table.h"
 
+#include "runtime/text.h"
+
 namespace q8c::importer {
 namespace {
 

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/isa.h"
+#include "q8c/runtime/isa.h"
+#include "q8c/runtime/ops/elementwise.h"
+#include "q8c/runtime/ops/quantization.h"
+#include "q8c/runtime/ops/reductions.h"
 #include "runtime/kernels/loops/products.h"
-#include "runtime/ops/elementwise.h"
-#include "runtime/ops/quantization.h"
-#include "runtime/ops/reductions.h"
 
 // The inner loops that each instruction set provides. They know nothing of shapes or threads.
 namespace q8c::kernels {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/ops/elementwise.h"
+#include "q8c/runtime/ops/elementwise.h"
 
 // The interface between the drivers of products and an instruction set's microkernels.
 namespace q8c::kernels {

@@ -1,0 +1,55 @@
+# A package for find_package(q8c), in the components runtime, compiler and cuda.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/q8c)
+
+# All that is installed, without the tests.
+add_custom_target(q8c_product)
+
+# q8c_install(COMPONENT TARGETS...) gives the first target the name q8c::COMPONENT.
+function(q8c_install component main)
+  add_dependencies(q8c_product ${main} ${ARGN})
+  set_target_properties(${main} PROPERTIES EXPORT_NAME ${component})
+  install(TARGETS ${main} ${ARGN} EXPORT q8c_${component} COMPONENT ${component}
+    INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT q8c_${component} NAMESPACE q8c:: DESTINATION ${package_folder}
+    COMPONENT ${component})
+endfunction()
+
+function(q8c_install_headers component)
+  foreach(name ${ARGN})
+    if(name MATCHES "\\.h$")
+      install(FILES include/q8c/${name} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/q8c
+        COMPONENT ${component})
+    else()
+      install(DIRECTORY include/q8c/${name} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/q8c
+        COMPONENT ${component} PATTERN cuda EXCLUDE)
+    endif()
+  endforeach()
+endfunction()
+
+set_target_properties(q8c_runtime PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+q8c_install(runtime q8c_runtime)
+q8c_install_headers(runtime c_api.h runtime.h version.h runtime)
+
+if(Q8C_BUILD_COMPILER)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(q8c PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN}/${bin_to_lib})
+  set_target_properties(q8c_compiler PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN})
+  set_target_properties(q8c q8c_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  q8c_install(compiler q8c_compiler q8c)
+  q8c_install_headers(compiler compiler.h compiler importers ir passes quantizer serializers)
+endif()
+
+if(Q8C_HAS_CUDA)
+  q8c_install(cuda q8c_cuda q8c_cuda_plan)
+  install(DIRECTORY include/q8c/runtime/cuda DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/q8c/runtime
+    COMPONENT cuda)
+endif()
+
+configure_package_config_file(cmake/q8cConfig.cmake.in q8cConfig.cmake
+  INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(q8cConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/q8cConfig.cmake ${PROJECT_BINARY_DIR}/q8cConfigVersion.cmake
+  DESTINATION ${package_folder} COMPONENT runtime)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT runtime)

@@ -1,0 +1,53 @@
+#include "compiler/activations.h"
+
+namespace q8c {
+namespace {
+
+ValueRange rangeOf(const QuantizeOp& op) {
+  return {static_cast<float>(op.min - op.zeroPoint) * op.scale,
+          static_cast<float>(op.max - op.zeroPoint) * op.scale};
+}
+
+void addReaders(const Node& value, std::vector<std::string>& names) {
+  for (const Use use : value.uses()) {
+    if (use.user->is<DequantizeOp>()) {
+      addReaders(*use.user, names);
+    } else if (use.user->op()) {
+      names.push_back(use.user->name());
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Activation> findActivations(const Graph& graph, const Statistics& statistics) {
+  std::vector<Activation> activations;
+  for (const Node& node : graph) {
+    if (!node.is<QuantizeOp, DynamicRoundOp>()) continue;
+    const Node* value = node.operand(0);
+    while (value->is<QuantizeOp, DequantizeOp>()) value = value->operand(0);
+    // A value that is only rearranged has the histogram of its source.
+    const Node* source = value;
+    const auto hasHistogram = [&] {
+      return statistics.of(*source) && !statistics.of(*source)->histogram.isEmpty();
+    };
+    while (!hasHistogram() && source->is<ReshapeOp, PermuteOp, QuantizeOp, DequantizeOp>())
+      source = source->operand(0);
+    if (!hasHistogram()) continue;
+
+    const ValueStatistics& seen = *statistics.of(*source);
+    const auto* quantize = node.as<QuantizeOp>();
+    Activation activation{value->name(),
+                          {seen.extremes(), seen.histogram.bins()},
+                          quantize ? std::optional(rangeOf(*quantize)) : std::nullopt};
+    if (quantize) {
+      activation.writers = {node.name(), value->name()};
+      if (value->is<ClampOp>()) activation.writers.push_back(value->operand(0)->name());
+    }
+    addReaders(node, activation.readers);
+    activations.push_back(std::move(activation));
+  }
+  return activations;
+}
+
+}  // namespace q8c

@@ -1,0 +1,77 @@
+#include "importers/data/batches.h"
+
+#include "importers/data/label_files.h"
+
+namespace q8c {
+
+Status Batches::visitBatch(const Batch& batch, const Signature& signature,
+                           FunctionRef<Status(const Item&)> visit) const {
+  DataLimits limits = options_.limits;
+  if (limits.maxSamples > 0) limits.maxSamples -= samples_;
+  const CallGroup group = Q8C_TRY(splitIntoCalls(batch.arrays, signature, limits));
+  samples_ += group.samples;
+  hasEnded_ = limits.maxSamples > 0 && group.samples >= limits.maxSamples;
+
+  const Tensor allLabels = batch.labels ? Q8C_TRY(toLabels(*batch.labels).within("its labels"))
+                                        : Tensor(DType::Int64, {0});
+  const auto mismatch = [&] {
+    return makeError("has labels of shape {}, which is not one for each prediction",
+                     allLabels.dims.str());
+  };
+  const double done =
+      options_.count == 0
+          ? 0
+          : std::min(1.0, static_cast<double>(read_) / static_cast<double>(options_.count));
+  Labels left = allLabels.values<int64_t>();
+  for (const Call& call : group.calls) {
+    Labels labels;
+    if (batch.labels) {
+      const Predictions predictions = Q8C_TRY(Predictions::of(call, signature));
+      if (predictions.dims.elements() > std::ssize(left)) return mismatch();
+      labels = left.first(predictions.dims.elements());
+      left = left.subspan(labels.size());
+      Q8C_TRY(checkClasses(labels, predictions.classes));
+    }
+    if (kept_.size() >= options_.keptCalls) {
+      Q8C_TRY(visit({call, labels, done, group}));
+      continue;
+    }
+    Kept& kept = kept_.emplace_back(Kept{{}, {labels.begin(), labels.end()}});
+    for (const Tensor& input : call) kept.inputs.push_back(Tensor::copyOf(input));
+    // The visitor may hold on to the copy.
+    Q8C_TRY(visit({kept.inputs, labels, done, group}));
+  }
+  return left.empty() || hasEnded_ ? Status() : mismatch();
+}
+
+Status Batches::readNext(const Signature& signature, FunctionRef<Status(const Item&)> visit) const {
+  const std::optional<Batch> batch = Q8C_TRY(next_(signature));
+  if (batch) {
+    const std::string place = fmt::format("{}, batch {}", options_.name, read_++);
+    return visitBatch(*batch, signature, visit).within(place);
+  }
+  hasEnded_ = true;
+  return read_ > 0 ? Status() : makeError("{}: holds no batch", options_.name);
+}
+
+Status Batches::forEachCall(const Signature& signature,
+                            FunctionRef<Status(const Item&)> visit) const {
+  const CallGroup whole;
+  for (size_t i = 0; i < kept_.size(); ++i) {
+    const double done = static_cast<double>(i + 1) / static_cast<double>(kept_.size());
+    Q8C_TRY(visit({kept_[i].inputs, kept_[i].labels, hasEnded_ ? done : 0, whole}));
+  }
+  while (!hasEnded_) Q8C_TRY(readNext(signature, visit));
+  return {};
+}
+
+Result<std::vector<Call>> Batches::firstCalls(const Signature& signature, size_t count) const {
+  count = std::min(count, options_.keptCalls);
+  while (!hasEnded_ && kept_.size() < count)
+    Q8C_TRY(readNext(signature, [](const Item& /*item*/) { return Status(); }));
+  std::vector<Call> calls;
+  for (size_t i = 0; i < count && i < kept_.size(); ++i) calls.push_back(kept_[i].inputs);
+  return calls;
+}
+
+}  // namespace q8c

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "q8c/ir/graph.h"
+
+namespace q8c {
+
+/// What a back end takes, and why not the rest. The quantizer asks so that it annotates only what
+/// can run in int8, the passes so that they fuse only that, and the partitioner to place the nodes.
+/// Unless a function says otherwise, nodes are float ops, with or without q/dq around.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// As `--backend` and the report spell it.
+  [[nodiscard]] virtual std::string_view name() const = 0;
+
+  /// Empty if the node can run on int8 operands; otherwise "why; remedy".
+  [[nodiscard]] virtual std::optional<std::string> whyNotInt8(const Node& node) const = 0;
+
+  /// Whether the node's int8 form can apply a following clamp before it quantizes.
+  [[nodiscard]] virtual bool fusesClamp(const Node& /*node*/) const { return false; }
+
+  /// Whether the node's static int8 form can write float, which saves a rounding when only float
+  /// follows. A dynamic product always can.
+  [[nodiscard]] virtual bool writesFloat(const Node& /*node*/) const { return false; }
+
+  /// Whether a function of one int8 tensor may become a lookup.
+  [[nodiscard]] virtual bool hasTables() const { return false; }
+
+  /// Which activations share a scale if a product quantizes them in each call. Empty if it cannot.
+  [[nodiscard]] virtual std::optional<ScaleSpan> dynamicSpan(const Node& /*product*/) const {
+    return std::nullopt;
+  }
+
+  /// Whether a product should be dynamic merely because that is more accurate.
+  [[nodiscard]] virtual bool favorsDynamic() const { return true; }
+
+  /// What the kernel of a product asks of its second operand.
+  struct WeightLimits {
+    /// The most weights that it could sum in an int16 lane, if their rounding kept the lane from
+    /// saturating: 4, 2, or 0 if that would gain nothing.
+    int weightsPerLane = 0;
+    /// Whether to bound the lanes whatever that costs in accuracy.
+    bool needsLanes = false;
+    /// Whether the zero point must be 0, even for an activation.
+    bool needsSymmetry = false;
+    /// Whether the bias must fit in int32, in steps of the product of the operands' scales.
+    bool hasIntegerBias = false;
+    /// Whether a constant has one scale, and not one for each output channel.
+    bool needsOneScale = false;
+    /// Whether the default observer must clip neither the operands nor the result.
+    bool keepsExtremes = false;
+  };
+  [[nodiscard]] virtual WeightLimits weightLimits(const Node& /*product*/) const { return {}; }
+
+  /// For a q8 op: empty if its scales and zero points are within the back end's limits. Otherwise
+  /// "why; remedy", and the op goes back to float between dequantize and quantize.
+  [[nodiscard]] virtual std::optional<std::string> whyNotFused(const Node& /*q8*/) const {
+    return std::nullopt;
+  }
+
+  /// For any op of the fused graph: empty if the back end runs it. Otherwise why it is left to
+  /// fallback(), in words that follow "because".
+  [[nodiscard]] virtual std::optional<std::string> whyDeclined(const Node& /*node*/) const {
+    return std::nullopt;
+  }
+
+  /// Whether an op is worth entering the back end for. The others go only with a neighbour that is.
+  [[nodiscard]] virtual bool repaysDelegating(const Node& node) const {
+    return !node.is<ReshapeOp>();
+  }
+
+  /// What runs the declined ops, as the report spells it.
+  [[nodiscard]] virtual std::string_view fallback() const { return "cpu"; }
+};
+
+}  // namespace q8c

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <memory>
+
+#include "q8c/runtime/ops/elementwise.h"
+#include "q8c/runtime/ops/indexing.h"
+#include "q8c/runtime/ops/matmul.h"
+#include "q8c/runtime/ops/movement.h"
+#include "q8c/runtime/ops/q8.h"
+#include "q8c/runtime/ops/quantization.h"
+#include "q8c/runtime/ops/reductions.h"
+#include "q8c/runtime/ops/windows.h"
+
+namespace q8c {
+
+template <class... Ops>
+struct OpList {
+  template <class T>
+  static constexpr bool kContains = (std::is_same_v<T, Ops> || ...);
+
+  template <class T>
+  static constexpr size_t indexOf() {
+    size_t index = 0;
+    static_cast<void>(((std::is_same_v<T, Ops> ? false : (++index, true)) && ...));
+    return index;
+  }
+};
+
+/// Every op. Files name ops by kName, so the order is free.
+using AllOps =
+    OpList<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp, MatmulOp, IntMatmulOp, ConvOp,
+           MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp, ReduceOp, ScanOp, ArgExtremeOp, ArgSortOp,
+           LayerNormOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, IotaOp,
+           IndexOp, GatherOp, ScatterOp, QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp,
+           Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
+           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>;
+
+/// An attribute in the form that printers and files use. A string is the name of an enumerator.
+struct Attribute {
+  using Value = std::variant<bool, int64_t, float, std::string, Ints, Floats, Size, Shape>;
+
+  std::string name;
+  Value value;
+};
+
+/// Any one of AllOps with its attributes: immutable, and cheap to copy.
+class Op {
+ public:
+  template <class T>
+  requires(AllOps::kContains<T>) Op(T op)
+      : index_(AllOps::indexOf<T>()), op_(std::make_shared<T>(std::move(op))) {}
+
+  /// Attributes that are not given keep their defaults.
+  static Result<Op> create(std::string_view name, std::span<const Attribute> attributes = {});
+  static std::vector<std::string> allNames();
+
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    static_assert(AllOps::kContains<T>);
+    return index_ == AllOps::indexOf<T>() ? static_cast<const T*>(op_.get()) : nullptr;
+  }
+
+  template <class... Ts>
+  [[nodiscard]] bool is() const {
+    return ((as<Ts>() != nullptr) || ...);
+  }
+
+  /// Calls `visitor` with the op as its own type.
+  template <class Visitor>
+  decltype(auto) visit(Visitor&& visitor) const {
+    return visitAmong(AllOps{}, visitor);
+  }
+
+  [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] std::vector<Attribute> attributes() const;
+  [[nodiscard]] std::vector<Attribute> nonDefaultAttributes() const;
+
+  /// Checks the attributes and operands, and gives the result's type. Symbolic sizes pass unless
+  /// they are provably wrong, so the executor asks again once it knows their values.
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  /// The op with the bound symbols in its attributes replaced.
+  [[nodiscard]] Op bind(const Bindings& bindings) const;
+  [[nodiscard]] bool isStatic() const;
+
+  bool operator==(const Op& other) const;
+
+ private:
+  template <class Visitor, class First, class... Rest>
+  decltype(auto) visitAmong(OpList<First, Rest...> /*ops*/, Visitor& visitor) const {
+    if constexpr (sizeof...(Rest) > 0) {
+      if (index_ != AllOps::indexOf<First>()) return visitAmong(OpList<Rest...>{}, visitor);
+    }
+    return visitor(*static_cast<const First*>(op_.get()));
+  }
+
+  /// A copy that nothing shares yet, so that it may be changed through `list`.
+  [[nodiscard]] Op copyWithFields(detail::FieldList& list) const;
+
+  size_t index_;
+  std::shared_ptr<void> op_;
+};
+
+}  // namespace q8c

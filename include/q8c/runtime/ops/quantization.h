@@ -1,0 +1,68 @@
+#pragma once
+
+#include "q8c/runtime/ops/fields.h"
+
+namespace q8c {
+
+/// PT2E's clamp(round_half_even(x * (1 / scale)) + zeroPoint, min, max), from float32 to int8.
+/// NaN gives `min`.
+struct QuantizeOp {
+  static constexpr std::string_view kName = "quantize";
+  static constexpr Arity kArity{1};
+  float scale = 1;
+  int64_t zeroPoint = 0;
+  int64_t min = -128;
+  int64_t max = 127;
+  Q8C_FIELDS(scale, zeroPoint, min, max)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  /// The definition that every kernel equals bit for bit.
+  [[nodiscard]] int8_t apply(float x) const;
+};
+
+/// (q - zeroPoint) * scale, from int8 to float32, with one scale or one per entry of `axis`.
+struct DequantizeOp {
+  static constexpr std::string_view kName = "dequantize";
+  static constexpr Arity kArity{1};
+  Floats scales = {1};
+  int64_t zeroPoint = 0;
+  int64_t axis = 0;
+  Q8C_FIELDS(scales, zeroPoint, axis)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  [[nodiscard]] bool isPerTensor() const { return scales.size() == 1; }
+};
+
+/// Which elements share a scale: all; each entry of the first axis; each run along the last axis;
+/// each column of each matrix.
+Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column)
+
+/// PT2E's dynamic quantization, from float32 to float32: choose_qparams on each span in each call,
+/// then quantize and dequantize. A span whose range is not finite becomes NaN, except that a whole
+/// Tensor fails the call.
+struct DynamicRoundOp {
+  static constexpr std::string_view kName = "dynamic_round";
+  static constexpr Arity kArity{1};
+  int64_t min = -128;
+  int64_t max = 127;
+  /// The smallest scale.
+  float eps = 0x1p-23F;
+  ScaleSpan span = ScaleSpan::Tensor;
+  /// The zero point is 0, and the scale is the largest magnitude over (max - min) / 2.
+  bool symmetric = false;
+  Q8C_FIELDS(min, max, eps, span, symmetric)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+};
+
+/// lookup(q, table[256]) is table[q + 128]: any function of one int8 tensor. The table is int8
+/// or float32.
+struct LookupOp {
+  static constexpr std::string_view kName = "lookup";
+  static constexpr Arity kArity{2};
+  static Result<TensorType> infer(OperandTypes operands);
+};
+
+/// Expects positive, normal scales and a zero point within int8.
+Status checkQuantization(std::span<const float> scales, int64_t zeroPoint);
+
+}  // namespace q8c

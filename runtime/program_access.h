@@ -1,0 +1,17 @@
+#pragma once
+
+#include "q8c/runtime/program.h"
+
+namespace q8c::detail {
+
+/// Crosses between the public class and the one that does its work.
+struct ProgramAccess {
+  static Program wrap(std::shared_ptr<const Executable> executable) {
+    return Program(std::move(executable));
+  }
+  static const std::shared_ptr<const Executable>& unwrap(const Program& program) {
+    return program.executable_;
+  }
+};
+
+}  // namespace q8c::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "q8c/ir/target.h"
+
+// Errors that several back ends give.
+namespace q8c {
+
+/// Places an error at the source op that the node comes from, as in "node 'fc' (aten.mm.default)".
+std::string describeOrigin(const Graph& graph, const Node& node);
+
+/// Fails if the graph keeps state between calls.
+Status checkStateless(const Graph& graph, const Target& target);
+
+}  // namespace q8c

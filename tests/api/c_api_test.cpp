@@ -1,0 +1,54 @@
+#include <q8c/c_api.h>
+
+#include "tests/api/models.h"
+
+using namespace q8c;
+using namespace q8c::testing;
+
+TEST_CASE("the C API describes and runs a program, and explains its failures") {
+  const TempFolder folder;
+  const Compilation compilation = compileSmallNetwork();
+  must(compilation.save(folder.path("m.q8p")));
+  const std::string bytes = readFile(folder.path("m.q8p"));
+  CHECK(q8c_program_load(folder.path("missing.q8p").c_str()) == nullptr);
+  checkContains(q8c_last_error(), "missing.q8p");
+  q8c_program* program = q8c_program_from_memory(bytes.data(), bytes.size());
+  REQUIRE(program != nullptr);
+
+  q8c_port port;
+  CHECK(q8c_program_input_count(program) == 1);
+  REQUIRE(q8c_program_output(program, 0, &port) == 0);
+  CHECK(std::string(port.name) == "y");
+  CHECK(Dims(std::span(port.dims, port.rank)) == Dims{-1, 3});
+  CHECK(port.scale == 0);
+  CHECK(q8c_program_input(program, 1, &port) == -1);
+  CHECK(q8c_session_create(program, 0) == nullptr);
+  q8c_session* session = q8c_session_create(program, 2);
+  q8c_program_free(program);
+
+  Tensor x = rowsOf(5, 1)[0];
+  Session reference(must(compilation.program()));
+  const TensorView expected = must(reference.run({x}))[0];
+  q8c_tensor input{Q8C_FLOAT32, 2, {5, 8}, x.mutableData()};
+  q8c_tensor output{};
+  REQUIRE(q8c_session_run(session, &input, 1, &output, 1) == 0);
+  checkClose({DType::Float32, Dims(std::span(output.dims, output.rank)), output.data}, expected, 0);
+
+  Tensor y(DType::Float32, {5, 3});
+  output = {.dtype = 0, .rank = 0, .dims = {}, .data = y.mutableData()};
+  CHECK(q8c_session_run_into(session, &input, 1, &output, 1) == -1);
+  checkContains(q8c_last_error(), "output 0 is float32[5, 3], not bool[]");
+  REQUIRE(q8c_session_outputs_for(session, &input, 1, &output, 1) == 0);
+  REQUIRE(q8c_session_run_into(session, &input, 1, &output, 1) == 0);
+  checkClose(y, expected, 0);
+
+  input.dims[0] = -5;
+  CHECK(q8c_session_run(session, &input, 1, &output, 1) == -1);
+  checkContains(q8c_last_error(), "has size -5 on axis 0");
+  input.rank = 9;
+  CHECK(q8c_session_run(session, &input, 1, &output, 1) == -1);
+  CHECK(q8c_session_run(session, nullptr, 1, &output, 1) == -1);
+  CHECK(q8c_session_run(nullptr, &input, 1, &output, 1) == -1);
+  checkContains(q8c_last_error(), "`session` is null");
+  q8c_session_free(session);
+}
