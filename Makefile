@@ -6,10 +6,10 @@ PYTHON ?= python3
 DIFFERENTIAL_FLAGS ?=
 BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: all configure demo test test-aarch64 test-interop test-differential update-golden lint format clean
+.PHONY: all configure demo test test-aarch64 test-interop test-package test-differential wheel update-golden lint format clean
 
 all: configure
-	$(BUILD_TARGET) q8c
+	$(BUILD_TARGET) q8c_product
 
 configure:
 	@scripts/install-packages build
@@ -36,6 +36,16 @@ test-aarch64: configure
 test-interop: all
 	Q8C=$(BUILD)/bin/q8c "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/interop
 
+wheel:
+	@scripts/install-packages build
+	scripts/build-wheel $(PYTHON) $(BUILD)-wheel $(CMAKE_FLAGS)
+
+test-package: configure
+	@scripts/install-packages package
+	$(BUILD_TARGET) all
+	scripts/build-wheel "$$(scripts/interop-python)" $(BUILD)-wheel $(CMAKE_FLAGS)
+	Q8C_BUILD=$(BUILD) "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/package
+
 test-differential: all
 	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)
 	$(PYTHON) tests/differential/modules.py --q8c $(BUILD)/bin/q8c
@@ -51,7 +61,7 @@ lint: configure
 
 format:
 	@scripts/install-packages lint
-	git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' | xargs -0 clang-format -i
+	git ls-files -z --cached --others --exclude-standard '*.h' '*.c' '*.cpp' '*.cu' | xargs -0 clang-format -i
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-wheel

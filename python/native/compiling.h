@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace q8c::python {
+
+void bindCompiling(nanobind::module_& module);
+
+}  // namespace q8c::python

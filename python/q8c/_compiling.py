@@ -1,0 +1,98 @@
+"""q8c.compile."""
+
+import json
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Unpack
+
+from . import _native
+from ._arrays import is_tensor
+from ._batches import BatchReader, as_iterable, count_of
+from ._errors import Error, translated
+from ._options import Options, StrPath, check_names, is_path, to_flags
+from ._program import CompiledProgram, Program
+
+
+def _take_max_drop(settings: dict[str, Any]) -> float:
+    """It is in the metric's units, so the command's bounds do not apply."""
+    max_drop = settings.pop("max_drop", None)
+    if max_drop is None:
+        raise TypeError("`metric` needs `max_drop`: how far below the float model it may score")
+    if not 0 <= max_drop < math.inf:
+        raise Error(f"`max_drop` is {max_drop}, but must be finite and not negative")
+    return float(max_drop)
+
+
+def _score(metric: Callable[[Program], float], candidate: _native.Program) -> float:
+    score: Any = metric(Program(candidate))
+    return float(score.item() if is_tensor(score) else score)
+
+
+def compile(
+    model: object,
+    calibration: Iterable[Any] | StrPath | None = None,
+    *,
+    metric: Callable[[Program], float] | None = None,
+    **options: Unpack[Options],
+) -> CompiledProgram:
+    """Quantizes a model to int8.
+
+    model: an nn.Module, an ExportedProgram, or the path of a .pt2 or JSON model.
+    calibration: about 100 typical samples, as an iterable of batches or as a path for `--calib`. A
+        batch is a tensor or an array, or a tuple or a dict of them, and may include labels.
+    metric: scores a program, the higher the better. Layers stay in float until the score is no more
+        than `max_drop` below the float model's.
+    options: the flags of `q8c compile`, as in `backend="onnx"` or `keep_float=["layer4"]`.
+    """
+    check_names(options)
+    settings: dict[str, Any] = dict(options)
+    max_drop = _take_max_drop(settings) if metric else None
+    validation = None
+    if settings.get("validate") is not None and not is_path(settings["validate"]):
+        held_out = as_iterable(settings.pop("validate"))
+        validation = BatchReader(held_out, count_of(held_out))
+    batches = None
+    if is_path(calibration):
+        settings["calib"] = calibration
+    elif calibration is not None:
+        batches = as_iterable(calibration)
+    if settings.get("labels") and (
+        validation or (batches is not None and not settings.get("validate"))
+    ):
+        raise TypeError("`labels` goes with data in files; batches carry their own")
+    count = 0 if batches is None else count_of(batches)
+
+    with tempfile.TemporaryDirectory(prefix="q8c-") as scratch, translated(scratch) as warnings:
+        flags = to_flags(settings, Path(scratch))
+        torch = sys.modules.get("torch")
+        name = "model" if type(model).__name__ == "ExportedProgram" else type(model).__name__
+        if torch and isinstance(model, torch.nn.Module):
+            from ._exporting import export_module
+
+            if batches is None:
+                raise TypeError(
+                    "exporting a module takes batches in `calibration`; or pass the result of "
+                    "torch.export.export"
+                )
+            model, batches = export_module(model, batches)
+        if torch and isinstance(model, torch.export.ExportedProgram):
+            path = f"{scratch}/{name}.pt2"
+            torch.export.save(model, path)
+        elif is_path(model):
+            path = os.fsdecode(model)
+            Path(path).stat()
+        else:
+            raise TypeError(f"a model is an nn.Module, an ExportedProgram or a path, not {name}")
+        native, summary, sqnr_db, recipe = _native.compile(
+            [os.fsencode(word) for word in (*flags, "--", path)],
+            None if batches is None else BatchReader(batches, count),
+            validation,
+            (lambda candidate: _score(metric, candidate)) if metric else None,
+            max_drop,
+            warnings,
+        )
+    return CompiledProgram(native, summary, sqnr_db, json.loads(recipe))

@@ -1,0 +1,177 @@
+"""Programs, what they give, and q8c.load."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self, SupportsIndex
+
+import numpy as np
+
+from . import _native
+from ._arrays import (
+    Array,
+    Nested,
+    dense,
+    is_tensor,
+    is_torch,
+    like,
+    tensors_in,
+    thread_count,
+    view_of,
+)
+from ._errors import translated
+from ._options import StrPath
+
+
+class Port(NamedTuple):
+    """An input or output. A dynamic size is an expression. With a scale, an int8 element q stands
+    for (q - zero_point) * scale."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...]
+    scale: float | None
+    zero_point: int | None
+
+
+class Report(dict[str, Any]):
+    """The JSON report. It prints as `q8c explain` does."""
+
+    def __init__(self, entries: Mapping[str, Any], text: str) -> None:
+        super().__init__(entries)
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+class Outputs(tuple[Any, ...]):
+    """Several outputs in flattened order, which also go by name, as keys or attributes."""
+
+    names: tuple[str, ...] = ()
+
+    @classmethod
+    def _named(cls, values: Iterable[Any], names: Iterable[str]) -> Self:
+        outputs = cls(values)
+        outputs.names = tuple(names)
+        return outputs
+
+    def __getitem__(self, key: SupportsIndex | slice | str) -> Nested:
+        if isinstance(key, str):
+            return dict(zip(self.names, self, strict=True))[key]
+        return super().__getitem__(key)
+
+    def __getattr__(self, name: str) -> Nested:
+        if name not in self.names:
+            raise AttributeError(f"there is no output '{name}'; there are {', '.join(self.names)}")
+        return self[name]
+
+
+def _input_for(port: Port, value: Nested) -> Array:
+    array = view_of(value)
+    dtype = np.dtype(port.dtype)
+    is_same_kind = array.dtype.kind in ("f" if dtype.kind == "f" else "biu")
+    # For another kind, the runtime says what is wrong.
+    return dense(array, dtype if is_same_kind else None)
+
+
+class Program:
+    """Call it as you would the model. Any number of threads may."""
+
+    def __init__(self, native: _native.Program) -> None:
+        self._native = native
+        self.inputs = tuple(Port(*port) for port in native.inputs())
+        self.outputs = tuple(Port(*port) for port in native.outputs())
+
+    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        values = list(tensors_in(args))
+        names = [port.name for port in self.inputs]
+        named: dict[str, Any] = {}
+        for key, value in kwargs.items():
+            named |= _flatten_names(key, value)
+        left = names[len(values) :]
+        if len(values) > len(names) or set(named) != set(left):
+            given = ", ".join([f"{len(values)} by position", *named])
+            raise TypeError(f"the program takes the tensors {', '.join(names)}, but got {given}")
+        return values + [named[name] for name in left]
+
+    def __call__(self, *args: Nested, **kwargs: Nested) -> Nested:
+        """Gives the one output, or Outputs: torch's tensors if it is given any, or else NumPy's."""
+        values = self._in_order(args, kwargs)
+        arrays = [_input_for(port, value) for port, value in zip(self.inputs, values, strict=True)]
+        is_for_torch = any(map(is_torch, values))
+        results = [like(array, is_for_torch) for array in self._native.run(arrays)]
+        if len(results) == 1 and self.outputs[0].name == "output_0":
+            return results[0]
+        return Outputs._named(results, (port.name for port in self.outputs))
+
+    def save(self, path: StrPath) -> None:
+        """Writes the back end's file, whole or not at all."""
+        self._native.save(os.fsencode(path))
+
+    def reset(self) -> None:
+        """Gives the model's state its exported values again."""
+        self._native.reset()
+
+    @cached_property
+    def report(self) -> Report:
+        """What became of each node of the model."""
+        text = self._native.report()
+        return Report(json.loads(text), self._native.explain()) if text else Report({}, "")
+
+    def __repr__(self) -> str:
+        def listed(ports: tuple[Port, ...]) -> str:
+            return ", ".join(f"{p.name}: {p.dtype}[{', '.join(map(str, p.shape))}]" for p in ports)
+
+        return f"<q8c.Program ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
+
+
+def _flatten_names(name: str, value: Nested) -> dict[str, Any]:
+    """The tensors of a keyword argument, as torch.export names them."""
+    if is_tensor(value):
+        return {name: value}
+    flat: dict[str, Any] = {}
+    if isinstance(value, Mapping | tuple | list):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            flat |= _flatten_names(f"{name}_{key}", item)
+    return flat
+
+
+class CompiledProgram(Program):
+    """A program with what compiling found. For another runtime, a call simulates the file."""
+
+    def __init__(
+        self,
+        native: _native.Program,
+        summary: str,
+        sqnr_db: dict[str, float],
+        recipe: dict[str, Any],
+    ) -> None:
+        super().__init__(native)
+        self.summary = summary
+        """What `q8c compile` prints."""
+        self.sqnr_db = sqnr_db
+        """Of each output against the float model, on the first calibration calls."""
+        self.recipe = recipe
+        """With the layers that an accuracy target keeps in float. It spares the next search."""
+
+
+def load(
+    path: StrPath,
+    *,
+    threads: int | None = None,
+    isa: str | None = None,
+    device: str = "",
+    winograd: bool = True,
+    tuning_cache: StrPath | None = None,
+) -> Program:
+    """Opens a .q8p file. The options are those of `q8c run`."""
+    Path(path).stat()
+    cache = None if tuning_cache is None else os.fsencode(tuning_cache)
+    with translated() as warnings:
+        count = thread_count(threads)
+        return Program(
+            _native.load(os.fsencode(path), count, isa, device, winograd, cache, warnings)
+        )
