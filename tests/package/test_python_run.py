@@ -1,0 +1,167 @@
+"""Calling programs, and the integer products."""
+
+import multiprocessing
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+
+@pytest.fixture(scope="module")
+def program(q8c):
+    torch.manual_seed(0)
+    return q8c.compile(
+        nn.Sequential(nn.Linear(512, 512), nn.ReLU()), [torch.randn(64, 512)], threads=2
+    )
+
+
+def test_outputs_are_of_the_inputs_kind_and_the_callers_to_keep(program):
+    x = torch.randn(6, 512)
+    first = program(x)
+    expected = first.clone()
+    assert isinstance(program(np.zeros((6, 512), np.float32)), np.ndarray)
+    assert torch.equal(first, expected)
+    first += 1
+    frozen = x.numpy().copy()
+    frozen.flags.writeable = False
+    for same in (
+        x.double(),
+        x.T.contiguous().T,
+        x.numpy().astype(">f4"),
+        frozen,
+        x.requires_grad_(),
+    ):
+        assert np.array_equal(program(same), expected)
+    assert torch.equal(program(x.bfloat16()), program(input=x.bfloat16().float()))
+
+
+def test_inputs_are_not_copied(program):
+    x = torch.randn(2048, 512)
+    for given, is_copied in ((x, False), (x.numpy(), False), (x.double(), True)):
+        tracemalloc.start()
+        program(given)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (peak >= x.nbytes) == is_copied
+
+
+def test_wrong_calls_raise(q8c, program, tmp_path):
+    with pytest.raises(q8c.Error, match="has size 3 on axis 1"):
+        program(torch.zeros(1, 3))
+    with pytest.raises(q8c.Error, match="is uint8"):
+        program(torch.zeros(1, 512, dtype=torch.uint8))
+    with pytest.raises(TypeError, match="takes the tensors input"):
+        program(x=torch.zeros(1, 512))
+    (tmp_path / "junk.q8p").write_bytes(b"\xff" * 100)
+    with pytest.raises(q8c.Error, match=r"junk\.q8p"):
+        q8c.load(tmp_path / "junk.q8p")
+
+
+def test_a_loaded_program_is_the_same(q8c, program, tmp_path):
+    program.save(tmp_path / "a.q8p")
+    loaded = q8c.load(tmp_path / "a.q8p", isa="scalar", threads=1)
+    x = torch.randn(3, 512)
+    assert torch.equal(loaded(x), program(x))
+    assert loaded.report == program.report
+    loaded.save(tmp_path / "b.q8p")
+    assert (tmp_path / "a.q8p").read_bytes() == (tmp_path / "b.q8p").read_bytes()
+
+
+def test_other_threads_run_during_a_call(program):
+    x = np.ones((4096, 512), np.float32)
+    woken, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(woken.wait()))
+    interval = sys.getswitchinterval()
+    # With this, Python never takes the GIL from a thread that does not give it up.
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        woken.set()
+        for _ in range(200):
+            if not ran:
+                program(x)
+        assert ran
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_threads_may_share_a_program(program):
+    inputs = [torch.randn(rows, 512) for rows in range(1, 60)]
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(program, inputs))
+    assert all(torch.equal(result, program(x)) for result, x in zip(results, inputs, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_may_use_it(q8c, program):
+    x, a = np.ones((256, 512), np.float32), np.ones((256, 256), np.int8)
+    expected = program(x)
+    q8c.int_matmul(a, a, threads=2)
+
+    def check():
+        assert np.array_equal(program(x), expected)
+        assert (q8c.int_matmul(a, a, threads=2) == 256).all()
+
+    child = multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(2, dtype=torch.int32))
+
+    def forward(self, step):
+        return self.total.add_(step).clone()
+
+
+def test_state_carries_over_and_integers_never_wrap(q8c):
+    step = torch.ones(2, dtype=torch.int32)
+    program = q8c.compile(torch.export.export(Counter(), (step,)))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(program, [step] * 50))
+    assert program(step.long()).tolist() == [51, 51]
+    with pytest.raises(q8c.Error, match="int32 cannot hold"):
+        program(np.array([1, 2**40]))
+    program.reset()
+    assert program(step).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "left, right",
+    [((5, 70), (70, 9)), ((2, 3, 4, 7), (7, 5)), ((2, 1, 4, 7), (3, 7, 5)), ((0, 7), (7, 5)),
+     ((4, 0), (0, 5)), ((1, 7), (3, 7, 1))],
+)  # fmt: skip
+def test_integer_products_are_exact(q8c, left, right):
+    generator = np.random.default_rng(0)
+    a = generator.integers(-128, 128, left, np.int8)[..., ::-1]
+    b = np.asfortranarray(generator.integers(-128, 128, right, np.int8))
+    sums = a.astype(np.int32) @ b
+    assert q8c.int_matmul(a, b).dtype == np.int32
+    assert np.array_equal(q8c.int_matmul(a, b), sums)
+
+    rows, columns = generator.random((left[-2], 1)), generator.random(right[-1])
+    scaled = q8c.int_scaled_matmul(a, b, rows, columns, bias=3)
+    np.testing.assert_allclose(scaled, sums * rows * columns + 3, rtol=1e-5, atol=1e-5)
+
+
+def test_integer_products_refuse_what_they_cannot_do(q8c):
+    a = torch.ones(3, 4, dtype=torch.int8)
+    assert torch.equal(q8c.int_scaled_matmul(a, a.T, 0.5), torch.full((3, 3), 2.0))
+    with pytest.raises(TypeError, match="uint8"):
+        q8c.int_matmul(a.byte(), a.T)
+    with pytest.raises(q8c.Error, match="4"):
+        q8c.int_matmul(a, a)
+    with pytest.raises(q8c.Error, match="`scales` of shape"):
+        q8c.int_scaled_matmul(a, a.T, torch.ones(3))
+    deep = np.broadcast_to(np.int8(-128), (1, 1 << 17))
+    with pytest.raises(q8c.Error, match="overflow"):
+        q8c.int_matmul(deep, deep.T)
