@@ -22,6 +22,7 @@ if(Q8C_STATIC_RUNTIME)
 endif()
 
 include(cmake/Options.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Vulkan.cmake)

@@ -6,7 +6,8 @@ PYTHON ?= python3
 DIFFERENTIAL_FLAGS ?=
 BUILD_TARGET = cmake --build $(BUILD) --parallel $(JOBS) --target
 
-.PHONY: all configure demo test test-aarch64 test-interop test-package test-differential wheel update-golden lint format clean
+.PHONY: all configure demo test test-aarch64 test-interop test-package test-sanitizers \
+  test-differential wheel update-golden lint format clean
 
 all: configure
 	$(BUILD_TARGET) q8c_product
@@ -45,6 +46,14 @@ test-package: configure
 	$(BUILD_TARGET) all
 	scripts/build-wheel "$$(scripts/interop-python)" $(BUILD)-wheel $(CMAKE_FLAGS)
 	Q8C_BUILD=$(BUILD) "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/package
+
+test-sanitizers:
+	@for task in build test sanitizers; do scripts/install-packages $$task; done
+	set -e; for preset in asan tsan; do \
+	  cmake --preset $$preset --log-level=WARNING; \
+	  cmake --build --preset $$preset --parallel $(JOBS); \
+	  ctest --preset $$preset --parallel $(JOBS); \
+	done
 
 test-differential: all
 	$(PYTHON) tests/differential/run.py --q8c $(BUILD)/bin/q8c $(DIFFERENTIAL_FLAGS)

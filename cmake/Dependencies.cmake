@@ -10,6 +10,8 @@ function(q8c_headers_as target header)
   target_compile_options(${target} INTERFACE -idirafter${${folder}})
 endfunction()
 
+q8c_headers_as(q8c_xxhash xxhash.h)
+
 if(CMAKE_CROSSCOMPILING AND NOT Q8C_BUILD_COMPILER)
   q8c_headers_as(fmt::fmt fmt/core.h)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

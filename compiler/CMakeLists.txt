@@ -33,5 +33,10 @@ target_link_libraries(q8c_compiler
   PRIVATE q8c_data q8c_importers q8c_ir q8c_passes q8c_quantizer q8c_serializers
           nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
+if(NOT APPLE)
+  # Another LLVM in the process, such as that of a Vulkan driver, would bind to this one's symbols.
+  target_link_options(q8c_compiler PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
 add_subdirectory(cli)
 add_subdirectory(html)

@@ -1,5 +1,7 @@
 #include "compiler/activations.h"
 
+#include "ir/walks.h"
+
 namespace q8c {
 namespace {
 
@@ -24,18 +26,17 @@ std::vector<Activation> findActivations(const Graph& graph, const Statistics& st
   std::vector<Activation> activations;
   for (const Node& node : graph) {
     if (!node.is<QuantizeOp, DynamicRoundOp>()) continue;
-    const Node* value = node.operand(0);
-    while (value->is<QuantizeOp, DequantizeOp>()) value = value->operand(0);
+    const Node* value = &lookBackPast<QuantizeOp, DequantizeOp>(*node.operand(0));
     // A value that is only rearranged has the histogram of its source.
-    const Node* source = value;
-    const auto hasHistogram = [&] {
-      return statistics.of(*source) && !statistics.of(*source)->histogram.isEmpty();
+    const auto hasHistogram = [&](const Node& each) {
+      return statistics.of(each) && !statistics.of(each)->histogram.isEmpty();
     };
-    while (!hasHistogram() && source->is<ReshapeOp, PermuteOp, QuantizeOp, DequantizeOp>())
-      source = source->operand(0);
-    if (!hasHistogram()) continue;
+    const Node& source = lookBack(*value, [&](const Node& each) {
+      return !hasHistogram(each) && each.is<ReshapeOp, PermuteOp, QuantizeOp, DequantizeOp>();
+    });
+    if (!hasHistogram(source)) continue;
 
-    const ValueStatistics& seen = *statistics.of(*source);
+    const ValueStatistics& seen = *statistics.of(source);
     const auto* quantize = node.as<QuantizeOp>();
     Activation activation{value->name(),
                           {seen.extremes(), seen.histogram.bins()},

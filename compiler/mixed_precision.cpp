@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "quantizer/claims.h"
 
 namespace q8c {
 namespace {
@@ -19,14 +20,20 @@ struct Layer {
 };
 using Layers = std::vector<Layer>;
 
-Layers layersOf(const Graph& graph, const Report& report) {
+Layers layersOf(const Graph& graph, const Report& report, const Annotations& claims) {
   std::map<unsigned, Layer> layers;
   for (const Node& node : graph) {
     const bool rounds =
         isEmbedding(node) || node.is<MaxPoolOp>() || !(onlyMovesData(node) || node.is<ClampOp>());
-    if (node.origins().empty() || !rounds) continue;
+    if (node.origins().empty()) continue;
     const Report::Entry& entry = report.nodes[node.origins().front()];
-    if (entry.precision != Precision::Int8) continue;
+    // A plugin's quantizer may round around any op, whatever that then runs in.
+    const auto isClaimed = [&](const Node* each) {
+      return claims.of(*each) && claims.of(*each)->floatReason.empty();
+    };
+    if (!(rounds && entry.precision == Precision::Int8) && !isClaimed(&node) &&
+        llvm::none_of(node.operands(), isClaimed))
+      continue;
     Layer& layer = layers[node.origins().front()];
     layer.name = entry.source.name;
     layer.cost += static_cast<double>(
@@ -50,7 +57,11 @@ class Search {
   Result<std::optional<Recipe>> run() {
     const Compiled plain = Q8C_TRY(runPipeline(graph_.clone(), options_, statistics_));
     if (Q8C_TRY(judge_.accepts(plain.listing))) return options_.quantization.recipe;
-    Layers candidates = layersOf(graph_, plain.report);
+    const QuantizeOptions& quantization = options_.quantization;
+    Layers candidates =
+        layersOf(graph_, plain.report,
+                 Q8C_TRY(collectClaims(graph_, Q8C_TRY(resolveSettings(graph_, quantization)),
+                                       quantization.quantizers, quantization.observers)));
     Q8C_TRY(rank(candidates));
     if (!Q8C_TRY(suffices(candidates))) return std::optional<Recipe>();
 

@@ -5,7 +5,9 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/int8_ports.h"
 #include "compiler/report_json.h"
+#include "ir/partitioner.h"
 #include "passes/passes.h"
+#include "q8c/ir/verifier.h"
 #include "serializers/cpu/graph_listing.h"
 
 namespace q8c {
@@ -33,7 +35,14 @@ Status runAddedPasses(Graph& graph, Pass::Stage stage, const PipelineOptions& op
   const CpuEvaluator evaluator = options.evaluator();
   for (const Pass& pass : options.passes) {
     if (pass.stage != stage) continue;
+    const bool wasQuantized = isQuantized(graph);
     Q8C_TRY(runPass(graph, pass, {*target, evaluator}));
+    if (stage == Pass::Stage::Float && !wasQuantized && isQuantized(graph)) {
+      return makeError(
+          "pass '{}' adds quantized ops, so nothing else would be quantized; give it the stage "
+          "Quantized, or write a quantizer",
+          pass.name);
+    }
     Q8C_TRY(runPasses(graph, {"remove-dead-code"}, {*target, evaluator}));
   }
   return {};
@@ -68,6 +77,7 @@ Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
   if (!isQuantized(graph)) {
     const Statistics equalized =
         Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
+    Q8C_TRY(verify(graph).within("quantizing broke the graph"));
     if (options.recordsActivations) activations = findActivations(graph, equalized);
   }
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));

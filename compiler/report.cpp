@@ -70,7 +70,7 @@ std::string floatReasonOf(const Node& node, const Target& target) {
   if (!node.floatReason.empty()) return node.floatReason;
   return target.whyNotInt8(node).value_or(
       "the graph does not quantize its operands in a form that fuses; compile the float model, or "
-      "annotate them all");
+      "give each int8 levels with one scale, or for a weight one for each output channel");
 }
 
 Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning) {

@@ -29,7 +29,7 @@ std::string signatureText(const Signature& signature) {
   std::vector<TableRow> rows;
   rows.reserve(signature.symbols.size());
   for (const Symbol& symbol : signature.symbols) {
-    rows.push_back({symbol.name, describeRange({symbol.min, symbol.max}),
+    rows.push_back({symbol.name, detail::describeRange({symbol.min, symbol.max}),
                     fmt::format("(example {})", symbol.example)});
   }
   if (!rows.empty()) text += "Sizes\n" + formatTable(rows, 3);

@@ -1,5 +1,6 @@
 add_library(q8c_importers OBJECT
   cut.cpp
+  file_kinds.cpp
   import.cpp
   json.cpp
   json_graph.cpp

@@ -5,6 +5,8 @@
 #include <filesystem>
 
 #include "importers/cut.h"
+#include "importers/data/text_file.h"
+#include "importers/file_kinds.h"
 #include "importers/json_graph.h"
 #include "importers/lowering/dynamic_quantization.h"
 #include "importers/lowering/lowering.h"
@@ -12,6 +14,7 @@
 #include "ir/bind_sizes.h"
 #include "ir/suggestions.h"
 #include "q8c/ir/verifier.h"
+#include "runtime/limits.h"
 
 namespace q8c {
 namespace {
@@ -19,14 +22,17 @@ namespace {
 using importer::SourceGraph;
 
 Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file) {
+  if (file.bytes.starts_with("version https://git-lfs"))
+    return makeError("is only Git LFS's pointer to a file; fetch that with `git lfs pull`");
   if (file.bytes.starts_with("PK")) return importer::readPt2(file);
-  const size_t start = file.bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
-  if ((start != std::string_view::npos && file.bytes[start] == '{') || suffixOf(path) == ".json") {
-    return importer::readJsonGraph(file.bytes, std::filesystem::path(path).parent_path().string());
-  }
-  return makeError(
-      "this is neither a .pt2 archive nor a JSON graph; save the model with "
-      "torch.export.save(torch.export.export(model.eval(), example_inputs), \"model.pt2\")");
+  const SharedBytes text = Q8C_TRY(asUtf8(file));
+  const size_t start = text.bytes.find_first_not_of(" \t\r\n");
+  const bool isObject = start != std::string_view::npos && text.bytes[start] == '{';
+  const std::optional<std::string> kind =
+      isObject ? std::nullopt : importer::kindOfFile(file.bytes);
+  if (isObject || (!kind && suffixOf(path) == ".json"))
+    return importer::readJsonGraph(text.bytes, std::filesystem::path(path).parent_path().string());
+  return importer::notAModel(kind.value_or("neither a .pt2 archive nor a JSON graph"));
 }
 
 Result<Graph> withFixedShapes(const Graph& graph, const ImportOptions& options) {
@@ -69,12 +75,7 @@ Result<Graph> importFile(const std::string& path, const SharedBytes& file,
 
 Result<Graph> importModel(const std::string& path, const ImportOptions& options) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
-  try {
-    return importFile(path, file, options).within(path);
-  } catch (const std::bad_alloc&) {
-    // A few bytes can describe a huge tensor, as an expanded weight does.
-    return makeError("{}: its tensors do not fit in memory", path);
-  }
+  return withinLimits([&] { return importFile(path, file, options); }).within(path);
 }
 
 }  // namespace q8c

@@ -116,6 +116,16 @@ Result<Tensor> readInlineTensor(const Json& constant) {
   });
 }
 
+bool staysIn(const std::filesystem::path& folder, const std::filesystem::path& relative) {
+  if (relative.has_root_path() || llvm::is_contained(relative, "..")) return false;
+  // A path that cannot be resolved cannot be opened either, and that gives the better error.
+  std::error_code unresolved;
+  const auto file = std::filesystem::canonical(folder / "." / relative, unresolved);
+  if (unresolved) return true;
+  const auto top = std::filesystem::canonical(folder / ".", unresolved);
+  return !unresolved && *file.lexically_relative(top).begin() != "..";
+}
+
 class JsonGraphReader {
  public:
   explicit JsonGraphReader(Json root) : root_(std::move(root)) {}
@@ -126,7 +136,7 @@ class JsonGraphReader {
                      "source_ops", "nodes", "outputs"});
     for (const Json& symbol : root_["symbols"].members()) readSymbol(symbol);
     Q8C_TRY(root_.status());
-    Q8C_TRY(checkSymbols(graph_.symbols));
+    Q8C_TRY(detail::checkSymbols(graph_.symbols));
     if (root_["weights"]) Q8C_TRY(readWeights(root_["weights"], folder));
     Q8C_TRY(readEach("conditions", "condition", &JsonGraphReader::readCondition));
     Q8C_TRY(readEach("inputs", "input", &JsonGraphReader::readInput));
@@ -194,9 +204,8 @@ class JsonGraphReader {
 
   Status readWeights(const Json& json, const std::string& folder) {
     const std::filesystem::path relative = readName(json);
-    if (relative.has_root_path() || llvm::is_contained(relative, "..")) {
-      json.reject("the file must lie in the graph's folder or below it");
-    }
+    if (!staysIn(folder, relative))
+      json.reject("the file must lie in the graph's folder or below it, and be no link out of it");
     Q8C_TRY(json.status());
     graph_.weightsFile = (folder / relative).string();
     weights_ = Q8C_TRY(readTensors(graph_.weightsFile));

@@ -5,11 +5,12 @@ add_library(q8c_ir OBJECT
   json_text.cpp
   json_writer.cpp
   op_traits.cpp
-  partition.cpp
+  partitioner.cpp
   q8_ops.cpp
   rewriter.cpp
   suggestions.cpp
   text_form.cpp
-  verifier.cpp)
+  verifier.cpp
+  walks.cpp)
 target_link_libraries(q8c_ir PUBLIC q8c_runtime q8c_llvm)
 target_link_libraries(q8c_ir PRIVATE nlohmann_json::nlohmann_json)

@@ -1,6 +1,9 @@
 #include "q8c/ir/graph.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <stdexcept>
 
 namespace q8c {
 namespace {
@@ -117,6 +120,7 @@ Node* Graph::addConstant(std::string_view name, Tensor value, Node* before) {
 
 Result<Node*> Graph::addOp(std::string_view name, const Op& op, llvm::ArrayRef<Node*> operands,
                            Node* before) {
+  if (llvm::is_contained(operands, nullptr)) return makeError("an operand is null");
   TensorType type = Q8C_TRY(op.infer(typesOf(operands)));
   auto* node = new Node(Node::Kind::Op, std::move(type));
   node->op_ = op;
@@ -139,7 +143,9 @@ Node* Graph::addUpdate(Node* state, Node* value) {
 }
 
 void Graph::erase(Node* node) {
-  assert(node->uses_.empty() && node->kind_ != Node::Kind::Input);
+  if (!node->uses_.empty() || node->kind_ == Node::Kind::Input)
+    throw std::logic_error(
+        fmt::format("'{}' cannot be erased, as it is in use or an input", node->name_));
   for (unsigned index = 0; index < node->operands_.size(); ++index) node->unlinkOperand(index);
   if (node->definesValue()) {
     valuesByName_.erase(node->name_);

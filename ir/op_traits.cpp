@@ -1,5 +1,7 @@
 #include "ir/op_traits.h"
 
+#include "ir/walks.h"
+
 namespace q8c {
 namespace {
 
@@ -46,8 +48,7 @@ std::string_view functionName(const Node& node) {
 }
 
 const Node* softmaxBehind(const Node& value) {
-  const Node* source = &value;
-  while (source->is<ReshapeOp, PermuteOp, ExpandOp, ClampOp>()) source = source->operand(0);
+  const Node* source = &lookBackPast<ReshapeOp, PermuteOp, ExpandOp, ClampOp>(value);
   if (source->is<WhereOp>()) source = source->operand(2);
   const auto* softmax = source->as<SoftmaxOp>();
   return softmax && !softmax->log ? source : nullptr;

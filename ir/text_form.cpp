@@ -66,7 +66,7 @@ std::string toText(const Graph& graph) {
   std::string dump;
   for (const Symbol& symbol : graph.symbols) {
     dump += fmt::format("size {}: {}, example {}\n", symbol.name,
-                        describeRange({symbol.min, symbol.max}), symbol.example);
+                        detail::describeRange({symbol.min, symbol.max}), symbol.example);
   }
   for (const SizeCondition& condition : graph.conditions) {
     dump += fmt::format("condition {}\n", condition.text);

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "passes/movement_patterns.h"
 #include "passes/passes.h"
 
@@ -148,9 +149,9 @@ bool commutesWithReshape(const Node& root, const Node& reshape) {
 
 /// A product, perhaps scaled and shifted by constants, that nothing else reads on the way.
 bool endsProductChain(const Node* value) {
-  while (value->soleUser() && value->is<BinaryOp>() && value->operand(1)->constant()) {
-    value = value->operand(0);
-  }
+  value = &lookBack(*value, [](const Node& node) {
+    return node.soleUser() && node.is<BinaryOp>() && node.operand(1)->constant();
+  });
   return isProduct(*value) && value->soleUser();
 }
 

@@ -2,6 +2,7 @@
 // then the quantize after that. So whatever is absent simply stays absent.
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "passes/lookup_tables.h"
 #include "passes/passes.h"
 
@@ -60,9 +61,9 @@ Node* sinkDynamicRound(Node& root, Rewriter& rewriter) {
 /// quantize(move(x)) -> move(quantize(x)), towards the op that could write int8.
 Node* hoistQuantize(Node& root, Rewriter& rewriter) {
   if (!root.is<QuantizeOp>()) return nullptr;
-  const Node* source = root.operand(0);
-  while (source->is<ReshapeOp, PermuteOp, SliceOp>() && source->soleUser())
-    source = source->operand(0);
+  const Node* source = &lookBack(*root.operand(0), [](const Node& node) {
+    return node.is<ReshapeOp, PermuteOp, SliceOp>() && node.soleUser();
+  });
   const Node& move = *root.operand(0);
   if (source == &move || !source->soleUser() || !isProduct(*source) || !isQuantizedOp(*source))
     return nullptr;
@@ -72,7 +73,7 @@ Node* hoistQuantize(Node& root, Rewriter& rewriter) {
 /// op(dequantize(a), dequantize(b), bias) -> q8.op(a, b, bias), with a float result.
 Node* absorbDequantizes(Node& root, Rewriter& rewriter) {
   return root.op()->visit([&]<class T>(const T& op) -> Node* {
-    if constexpr (AllOps::kContains<Q8<T>>) {
+    if constexpr (detail::AllOps::kContains<Q8<T>>) {
       if constexpr (std::is_same_v<T, BinaryOp>) {
         if (!hasQ8Form(op.fn)) return nullptr;
       }

@@ -1,7 +1,11 @@
 #include "passes/passes.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/user_code.h"
 #include "q8c/ir/op_kinds.h"
 #include "q8c/ir/verifier.h"
+#include "runtime/checksum.h"
 #include "runtime/text.h"
 
 namespace q8c {
@@ -28,6 +32,39 @@ Status verifyAfterPass(const Graph& graph, const Signature& before) {
   Q8C_TRY(checkPortsKept(before.inputs, after.inputs, "input"));
   return checkPortsKept(before.outputs, after.outputs, "output");
 }
+
+/// Copies of a graph share their constants' elements, so a change to those would reach the model
+/// that errors are measured against.
+class ConstantGuard {
+ public:
+  void watch(const Graph& graph) {
+    for (const Node& node : graph) {
+      if (const Tensor* tensor = node.constant() ? node.constant() : node.initialValue())
+        guarded_.push_back({node.name(), *tensor, checksumOfElements(*tensor)});
+    }
+  }
+
+  [[nodiscard]] Status check() const {
+    for (const auto& [name, tensor, checksum] : guarded_) {
+      if (checksumOfElements(tensor) != checksum)
+        return makeError("it wrote to the elements of '{}'; change a Tensor::copyOf them", name);
+    }
+    return {};
+  }
+
+ private:
+  static uint64_t checksumOfElements(const Tensor& tensor) {
+    return checksumOf(
+        std::array{std::string_view(static_cast<const char*>(tensor.data), tensor.bytes())});
+  }
+
+  struct Guarded {
+    std::string name;
+    Tensor tensor;
+    uint64_t checksum;
+  };
+  std::vector<Guarded> guarded_;
+};
 
 }  // namespace
 
@@ -77,9 +114,15 @@ void adoptOrphans(Graph& graph) {
 
 Status runPass(Graph& graph, const Pass& pass, const PassContext& context) {
   const Signature before = graph.signature();
-  Q8C_TRY(pass.run(graph, context).within(fmt::format("pass '{}'", pass.name)));
-  Q8C_TRY(
-      verifyAfterPass(graph, before).within(fmt::format("pass '{}' broke the graph", pass.name)));
+  const std::string place = fmt::format("pass '{}'", pass.name);
+  // q8c's own are trusted, and free the weights that they replace as they go.
+  const bool isOwn =
+      llvm::any_of(allPasses(), [&](const Pass& own) { return own.name == pass.name; });
+  ConstantGuard guard;
+  if (!isOwn) guard.watch(graph);
+  Q8C_TRY(callUserCode([&] { return pass.run(graph, context); }).within(place));
+  Q8C_TRY(guard.check().within(place));
+  Q8C_TRY(verifyAfterPass(graph, before).within(place + " broke the graph"));
   adoptOrphans(graph);
   return {};
 }

@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "quantizer/claims.h"
 #include "quantizer/hazards.h"
 
@@ -82,15 +83,17 @@ class Annotator {
 
   /// The site whose parameters the user's quantizers have already rounded the value with.
   [[nodiscard]] std::optional<Site> claimedSourceOf(const Node* value) const {
-    while (roleOf(*value) == Role::Movement && dataOperands(*value).size() == 1)
-      value = value->operand(0);
+    value = &lookBack(*value, [&](const Node& node) {
+      return roleOf(node) == Role::Movement && dataOperands(node).size() == 1;
+    });
     const Annotation* claim = claimOf(*value);
     return claim && isStatic(claim->result) ? std::optional(Site{value}) : std::nullopt;
   }
 
   /// Whether an int8 op makes the value, reshapes aside.
   [[nodiscard]] bool comesFromInt8(const Node* value) const {
-    while (value->is<ReshapeOp>() && !claimOf(*value)) value = value->operand(0);
+    value =
+        &lookBack(*value, [&](const Node& node) { return node.is<ReshapeOp>() && !claimOf(node); });
     if (claimOf(*value)) return isStatic(claimOf(*value)->result);
     return roleOf(*value) != Role::None && roleOf(*value) != Role::Dynamic &&
            roleOf(*value) != Role::Embedding;
@@ -117,19 +120,16 @@ class Annotator {
   }
 
   [[nodiscard]] bool hasExactReader(const Node& value) const {
-    return llvm::any_of(value.uses(), [&](Use use) {
-      const Node& user = *use.user;
-      return user.op() &&
-             (needsExactOperands(user) ||
-              (onlyMovesData(user) && roleOf(user) == Role::None && hasExactReader(user)));
-    });
+    return reaches(
+        value, [&](const Node& user) { return onlyMovesData(user) && roleOf(user) == Role::None; },
+        [&](const Node& user) { return user.op() && needsExactOperands(user); });
   }
 
   /// Whether the node only moves data on its way to an op that the recipe keeps in float.
   [[nodiscard]] bool movesToExcluded(const Node& node) const {
-    return onlyMovesData(node) && llvm::any_of(node.uses(), [&](Use use) {
-             return use.user->op() && (isKeptInFloat(*use.user) || movesToExcluded(*use.user));
-           });
+    const auto moves = [](const Node& each) { return onlyMovesData(each); };
+    return moves(node) &&
+           reaches(node, moves, [&](const Node& user) { return user.op() && isKeptInFloat(user); });
   }
 
   /// Why an op that could run in int8 is better off in float, if it is.

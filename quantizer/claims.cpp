@@ -1,9 +1,11 @@
 #include "quantizer/claims.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
 
+#include "ir/user_code.h"
 #include "runtime/text.h"
 
 namespace q8c {
@@ -45,6 +47,11 @@ Status checkSpec(const Spec& spec, const Node& value, llvm::ArrayRef<Observer> o
 
 Status checkAnnotation(const Annotation& annotation, const Node& node,
                        llvm::ArrayRef<Observer> observers) {
+  if (node.constant())
+    return makeError("a constant has no annotation; annotate the nodes that read it");
+  if (node.kind() == Node::Kind::Update && !annotation.operands.empty() &&
+      isStatic(annotation.operands[0]))
+    return makeError("operand 0 only names the state; the new value is operand 1");
   if (annotation.operands.size() > node.operands().size()) {
     return makeError("it has {} operands, but specs for {}", node.operands().size(),
                      annotation.operands.size());
@@ -54,9 +61,43 @@ Status checkAnnotation(const Annotation& annotation, const Node& node,
                 .within(fmt::format("operand {}", i)));
   }
   if (std::holds_alternative<std::monostate>(annotation.result)) return {};
-  if (node.constant() || !node.definesValue() || !isStatic(annotation.result))
+  if (!node.definesValue() || !isStatic(annotation.result))
     return makeError("its result cannot have this spec; give it to the operands that read it");
   return checkSpec(annotation.result, node, observers).within("its result");
+}
+
+using Claims = llvm::MapVector<const Node*, Annotation>;
+
+/// Later steps may replace the nodes that nobody claimed. So the result of one is referred to as
+/// the operand of a claimed reader instead.
+Result<Site> anchor(Site site, const Claims& claims) {
+  if (claims.count(site.node) != 0) return site;
+  for (const Use use : site.node && !site.operand ? site.node->uses() : llvm::ArrayRef<Use>()) {
+    const auto reader = claims.find(use.user);
+    if (reader != claims.end() && use.index < reader->second.operands.size() &&
+        isStatic(reader->second.operands[use.index]))
+      return Site{use.user, use.index};
+  }
+  return makeError("its spec refers to a site that no quantizer gave a static spec");
+}
+
+Result<Annotation> anchorSites(const Node& node, const Claims& claims,
+                               const NodeSettings& settings) {
+  Annotation annotation = claims.find(&node)->second;
+  for (unsigned index = 0; index <= annotation.operands.size(); ++index) {
+    Spec& spec =
+        index < annotation.operands.size() ? annotation.operands[index] : annotation.result;
+    if (auto* derived = std::get_if<DerivedSpec>(&spec)) {
+      for (Site& site : derived->from) site = Q8C_TRY(anchor(site, claims));
+    }
+    auto* shared = std::get_if<SharedSpec>(&spec);
+    if (!shared || claims.count(shared->with.node) != 0) continue;
+    shared->with = Q8C_TRY(anchor(shared->with, claims));
+    // As in PT2E's pools: the operand is to be whatever the node before it would make of it.
+    if (shared->with.node == &node && shared->with.operand == index)
+      spec = settings.of(node).activationSpec();
+  }
+  return annotation;
 }
 
 }  // namespace
@@ -78,19 +119,19 @@ Status checkParameters(const FixedSpec& parameters, const Node& value) {
   const int64_t channels = axis ? value.shape()[*axis].value() : 1;
   if (std::ssize(scales) != channels)
     return makeError("it needs {} scales, not {}", channels, scales.size());
-  return checkQuantization(scales, 0);
+  return detail::checkQuantization(scales, 0);
 }
 
 Result<Annotations> collectClaims(const Graph& graph, const NodeSettings& settings,
                                   llvm::ArrayRef<Quantizer> quantizers,
                                   llvm::ArrayRef<Observer> observers) {
   Annotations wishes;
-  Annotations claims;
+  Claims claims;
   for (const Quantizer& quantizer : quantizers) {
     const std::string place = fmt::format("quantizer '{}'", quantizer.name);
-    Q8C_TRY(quantizer.annotate(graph, wishes).within(place));
+    Q8C_TRY(callUserCode([&] { return quantizer.annotate(graph, wishes); }).within(place));
     for (const Node& node : graph) {
-      if (!wishes.of(node) || claims.of(node)) continue;
+      if (!wishes.of(node) || claims.count(&node) != 0) continue;
       Annotation claim = *wishes.of(node);
       Q8C_TRY(checkAnnotation(claim, node, observers)
                   .within(fmt::format("{}: node '{}'", place, node.name())));
@@ -101,10 +142,16 @@ Result<Annotations> collectClaims(const Graph& graph, const NodeSettings& settin
                            });
       if (isBlank && claim.floatReason.empty())
         claim.floatReason = fmt::format("the {} gives it no spec; change that quantizer", place);
-      if (!node.constant()) claims.add(node, std::move(claim));
+      claims[&node] = std::move(claim);
     }
   }
-  return claims;
+  Annotations anchored;
+  for (const auto& [node, claim] : claims)
+    anchored.add(
+        *node,
+        Q8C_TRY(
+            anchorSites(*node, claims, settings).within(fmt::format("node '{}'", node->name()))));
+  return anchored;
 }
 
 }  // namespace q8c

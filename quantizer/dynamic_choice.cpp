@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 
 namespace q8c {
 namespace {
@@ -13,22 +14,16 @@ constexpr double kRatioForFloatOperand = 1.25;
 constexpr double kRatioForImageOperand = 4;
 constexpr double kRatioForConvolution = 16;
 
-const Node& sourceOf(const Node* value) {
-  while (value->is<ReshapeOp, PermuteOp, ExpandOp, ClampOp>()) value = value->operand(0);
-  return *value;
-}
-
 /// Whether anything but products reads the value, clamps and movement aside.
 bool endsInFloat(const Node& value) {
-  return llvm::any_of(value.uses(), [](Use use) {
-    const Node& user = *use.user;
-    return user.is<ClampOp>() || onlyMovesData(user) ? endsInFloat(user) : !isProduct(user);
-  });
+  const auto passes = [](const Node& user) { return user.is<ClampOp>() || onlyMovesData(user); };
+  return reaches(value, passes,
+                 [&](const Node& user) { return !passes(user) && !isProduct(user); });
 }
 
 bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& context) {
   const Node& operand = *product.operand(0);
-  const Node& source = sourceOf(&operand);
+  const Node& source = lookBackPast<ReshapeOp, PermuteOp, ExpandOp, ClampOp>(operand);
   if (context.settings.isInt8Port(source)) return false;
   // A state may grow from call to call.
   if (source.initialValue()) return true;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 
 namespace q8c {
 namespace {
@@ -140,8 +141,9 @@ bool Hazards::magnifies(const Node& node, size_t operand) const {
 /// Rotary embeddings multiply positions by frequencies in this way.
 bool Hazards::multipliesPositions(const Node& product) const {
   const auto isKnown = [&](const Node* x) {
-    while (x->is<ReshapeOp, PermuteOp, ExpandOp>() && content_.lookup(x) != Kind::Discrete)
-      x = x->operand(0);
+    x = &lookBack(*x, [&](const Node& node) {
+      return node.is<ReshapeOp, PermuteOp, ExpandOp>() && content_.lookup(&node) != Kind::Discrete;
+    });
     return x->constant() || content_.lookup(x) == Kind::Discrete;
   };
   return product.is<MatmulOp>() && product.operand(0)->shape().back() == 1 &&

@@ -11,6 +11,8 @@ namespace {
 constexpr int kDroppedBits = 17;
 constexpr int32_t kPlaces = 0x7F800000 >> kDroppedBits;
 constexpr size_t kBins = size_t{2} * Histogram::kBinsPerSign;
+constexpr int kIndexBits = 12;
+constexpr int64_t kMostValues = int64_t{1} << (64 - kIndexBits);
 
 int32_t placeOf(float x) {
   return static_cast<int32_t>((std::bit_cast<uint32_t>(x) & INT32_MAX) >> kDroppedBits);
@@ -21,27 +23,31 @@ float startOf(int32_t place) {
 
 }  // namespace
 
-void Histogram::raiseTo(int32_t lowest) {
-  counts_.resize(kBins);
-  if (lowest <= lowest_) return;
-  Ints raised(kBins);
-  for (int32_t bin = 0; bin < kBinsPerSign; ++bin) {
-    const size_t to = std::max(bin + lowest_ - lowest, 0);
-    for (size_t sign = 0; sign < 2; ++sign)
-      raised[2 * to + sign] += counts_[size_t{2} * bin + sign];
+void Histogram::addTo(Counts& counts, int32_t lowest) const {
+  for (const uint64_t entry : counts_) {
+    const auto index = static_cast<int32_t>(entry % (1U << kIndexBits));
+    int64_t& count = counts[size_t{2} * std::max(index / 2 + lowest_ - lowest, 0) + index % 2];
+    count = std::min(count + static_cast<int64_t>(entry >> kIndexBits), kMostValues - 1);
   }
-  counts_ = std::move(raised);
+}
+
+void Histogram::assign(const Counts& counts, int32_t lowest) {
   lowest_ = lowest;
+  counts_.clear();
+  for (size_t index = 0; index < kBins; ++index) {
+    if (counts[index] > 0)
+      counts_.push_back(static_cast<uint64_t>(counts[index]) << kIndexBits | index);
+  }
 }
 
 void Histogram::observe(std::span<const float> values, float peak) {
   if (values.empty()) return;
-  raiseTo(placeOf(peak) + 1 - kBinsPerSign);
+  const int32_t lowest = std::max(lowest_, placeOf(peak) + 1 - kBinsPerSign);
+  Counts counts{};
   // Half of a ReLU's values share a bin. Separate tallies keep those increments from queueing.
   constexpr size_t kTallies = 4;
   constexpr size_t kChunk = 512;
   constexpr size_t kMostPerTally = size_t{1} << 30;
-  const int32_t lowest = lowest_;
   for (; !values.empty(); values = values.subspan(std::min(values.size(), kMostPerTally))) {
     const std::span<const float> part = values.first(std::min(values.size(), kMostPerTally));
     std::array<uint32_t, kBins * kTallies> tallies{};
@@ -56,24 +62,29 @@ void Histogram::observe(std::span<const float> values, float peak) {
       }
       for (size_t i = 0; i < count; ++i) ++tallies[slots[i]];
     }
-    for (size_t i = 0; i < tallies.size(); ++i) counts_[i / kTallies] += tallies[i];
+    for (size_t i = 0; i < tallies.size(); ++i) counts[i / kTallies] += tallies[i];
   }
+  addTo(counts, lowest);
+  assign(counts, lowest);
 }
 
 void Histogram::include(const Histogram& other) {
   if (other.isEmpty()) return;
-  Histogram aligned = other;
-  aligned.raiseTo(lowest_);
-  raiseTo(aligned.lowest_);
-  for (size_t i = 0; i < kBins; ++i) counts_[i] += aligned.counts_[i];
+  const int32_t lowest = std::max(lowest_, other.lowest_);
+  Counts counts{};
+  addTo(counts, lowest);
+  other.addTo(counts, lowest);
+  assign(counts, lowest);
 }
 
 std::vector<Histogram::Bin> Histogram::bins() const {
   std::vector<Bin> bins;
-  const double total = std::accumulate(counts_.begin(), counts_.end(), 0.0);
+  Counts counts{};
+  addTo(counts, lowest_);
+  const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
   for (int32_t i = 1 - kBinsPerSign; i < kBinsPerSign && total > 0; ++i) {
     const size_t bin = std::abs(i);
-    const int64_t count = i == 0 ? counts_[0] + counts_[1] : counts_[2 * bin + (i < 0 ? 1 : 0)];
+    const int64_t count = i == 0 ? counts[0] + counts[1] : counts[2 * bin + (i < 0 ? 1 : 0)];
     if (count == 0) continue;
     const float sign = i == 0 ? 0.0F : i < 0 ? -1.0F : 1.0F;
     const float inner = sign * startOf(lowest_ + std::abs(i));
@@ -144,22 +155,25 @@ ValueRange Histogram::trimmedRange(ValueRange extremes, double tailShare) const 
 }
 
 Ints Histogram::toIntegers() const {
-  Ints integers = counts_;
-  if (!isEmpty()) integers.insert(integers.begin(), lowest_);
+  if (isEmpty()) return {};
+  Counts counts{};
+  addTo(counts, lowest_);
+  Ints integers{lowest_};
+  integers.insert(integers.end(), counts.begin(), counts.end());
   return integers;
 }
 
 Result<Histogram> Histogram::fromIntegers(std::span<const int64_t> integers) {
   Histogram histogram;
   if (integers.empty()) return histogram;
-  constexpr int64_t kMostValues = int64_t{1} << 52;
   const auto isCount = [](int64_t count) { return count >= 0 && count < kMostValues; };
   if (integers.size() != kBins + 1 || integers[0] > kPlaces - kBinsPerSign ||
       !std::all_of(integers.begin(), integers.end(), isCount)) {
     return makeError("it is not a histogram");
   }
-  histogram.lowest_ = static_cast<int32_t>(integers[0]);
-  histogram.counts_.assign(integers.begin() + 1, integers.end());
+  Counts counts{};
+  std::copy(integers.begin() + 1, integers.end(), counts.begin());
+  histogram.assign(counts, static_cast<int32_t>(integers[0]));
   return histogram;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "quantizer/spec.h"
 
 namespace q8c {
@@ -34,12 +36,17 @@ class Histogram {
   static Result<Histogram> fromIntegers(std::span<const int64_t> integers);
 
  private:
-  void raiseTo(int32_t lowest);
+  /// A count for each bin. Positive and negative alternate, from the smallest magnitude up.
+  using Counts = std::array<int64_t, size_t{2} * kBinsPerSign>;
+
+  /// Adds its counts to those of a grid that starts no lower than its own.
+  void addTo(Counts& counts, int32_t lowest) const;
+  void assign(const Counts& counts, int32_t lowest);
   static double errorOf(const std::vector<Bin>& bins, const QuantizeOp& quantize);
 
   int32_t lowest_ = 0;
-  /// Positive and negative alternate, from the smallest magnitude up.
-  Ints counts_;
+  /// The count and the index of each bin that holds anything, so a small tensor takes little room.
+  std::vector<uint64_t> counts_;
 };
 
 /// The mean squared error of giving each span of the values its own scale.

@@ -128,8 +128,12 @@ class Inserter {
 
   Status roundOperand(Node& node, unsigned index) {
     Node* value = node.operand(index);
-    // Every reader of a quantized result sees the rounded values, float readers too.
-    for (const auto& group : {groups_.ofResult(*value), groups_.ofOperand(node, index)}) {
+    if (node.kind() == Node::Kind::Update && index == 0) return {};
+    // Every reader of a quantized result sees the rounded values, unless the recipe overrules that.
+    const bool isSpared =
+        context_.claims.of(*value) && node.op() && context_.settings.isExcluded(node);
+    for (const auto& group :
+         {isSpared ? std::nullopt : groups_.ofResult(*value), groups_.ofOperand(node, index)}) {
       if (group) node.setOperand(index, Q8C_TRY(rounded(*value, *group, node, index)));
     }
     const Annotation* annotation = annotations_.of(node);

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/user_code.h"
 #include "quantizer/claims.h"
 #include "quantizer/ranges.h"
 
@@ -29,8 +30,8 @@ Result<Parameters> observedParameters(llvm::ArrayRef<const Node*> values, const 
   std::vector<const ValueStatistics*> observed;
   for (const Node* value : values) {
     const Tensor* tensor = value->constant() ? value->constant() : value->initialValue();
-    if (tensor && spec.channelAxis) {
-      ranges = rangesOfConstant(*tensor, spec.channelAxis);
+    if (value->constant() && (spec.channelAxis || values.size() == 1)) {
+      ranges = Q8C_TRY(chooseRangesOfConstant(*tensor, spec, context.observers));
     } else if (tensor) {
       ranges[0].include(rangesOfConstant(*tensor, std::nullopt)[0]);
     }
@@ -45,8 +46,8 @@ Result<Parameters> observedParameters(llvm::ArrayRef<const Node*> values, const 
   const Node& first = *values[0];
   if (observed.empty() && ranges[0].isEmpty() && !first.constant() &&
       elementCount(first.shape()) != 0) {
-    return makeError("calibration never saw '{}', so it has no scale; add samples that reach it",
-                     first.name());
+    return makeError("calibration never saw '{}', so it has no scale; {}", first.name(),
+                     context.isCalibrated() ? "add samples that reach it" : "pass --calib");
   }
   ranges[0].include(Q8C_TRY(chooseRange(observed, spec, context.observers)));
   Parameters chosen{.axis = ranges.size() > 1 ? *spec.channelAxis : -1};
@@ -111,8 +112,12 @@ Status deriveParameters(const ObserverGroups& groups, std::vector<Parameters>& p
       sources.reserve(group.sources.size());
       for (const ObserverGroups::GroupId source : group.sources)
         sources.push_back(toSpec(parameters[source]));
-      parameters[id] = Q8C_TRY(
-          fixedParameters(group.values, std::get<DerivedSpec>(*group.spec).derive(sources)));
+      const auto derive = [&]() -> Result<FixedSpec> {
+        return std::get<DerivedSpec>(*group.spec).derive(sources);
+      };
+      const FixedSpec spec = Q8C_TRY(callUserCode(derive).within(
+          fmt::format("deriving the spec of '{}'", group.values[0]->name())));
+      parameters[id] = Q8C_TRY(fixedParameters(group.values, spec));
     }
     if (std::erase_if(pending, isKnown) == 0)
       return makeError("the spec of '{}' is derived in a circle",

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/user_code.h"
+
 namespace q8c {
 namespace {
 
@@ -10,7 +12,9 @@ Result<ValueRange> ask(llvm::ArrayRef<Observer> observers, const Distribution& s
   const Observer* observer =
       llvm::find_if(observers, [&](const Observer& each) { return each.name == spec.observer; });
   assert(observer != observers.end());
-  const ValueRange range = observer->chooseRange(seen, spec);
+  const ValueRange range = Q8C_TRY(callUserCode([&]() -> Result<ValueRange> {
+                                     return observer->chooseRange(seen, spec);
+                                   }).within(fmt::format("the observer '{}'", observer->name)));
   if (range.isBounded() && !range.isEmpty()) return range;
   return makeError("the observer '{}' chose {} to {}, which is not a range", observer->name,
                    range.min, range.max);
@@ -60,6 +64,28 @@ std::vector<ValueRange> rangesOfConstant(const TensorView& tensor, std::optional
   for (size_t first = 0; first < values.size();) {
     for (ValueRange& range : ranges)
       range.include(values.subspan(std::exchange(first, first + run), run));
+  }
+  return ranges;
+}
+
+Result<std::vector<ValueRange>> chooseRangesOfConstant(const TensorView& tensor,
+                                                       const QuantSpec& spec,
+                                                       llvm::ArrayRef<Observer> added) {
+  std::vector<ValueRange> ranges = rangesOfConstant(tensor, spec.channelAxis);
+  if (spec.observer == nameOf(ObserverKind::MinMax)) return ranges;
+  const std::span<const float> values = tensor.values<float>();
+  const size_t run = tensor.dims.product(spec.channelAxis.value_or(-1) + 1, tensor.dims.rank());
+  for (size_t channel = 0; channel < ranges.size(); ++channel) {
+    ValueRange& range = ranges[channel];
+    if (range.isEmpty() || !range.isBounded()) continue;
+    Floats own;
+    for (size_t first = channel * run; first < values.size(); first += ranges.size() * run)
+      llvm::append_range(own, values.subspan(first, run));
+    ValueStatistics seen{.lows = {range.min}, .highs = {range.max}, .movingAverage = range};
+    seen.histogram.observe(own, range.peak());
+    if (spec.observer == nameOf(ObserverKind::Pt2eHistogram))
+      seen.pt2eHistogram.emplace().observe(own);
+    range = Q8C_TRY(chooseRange(&seen, spec, added));
   }
   return ranges;
 }

@@ -12,4 +12,9 @@ Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values, co
 /// The extremes of a constant: all in one, or for each entry of an axis.
 std::vector<ValueRange> rangesOfConstant(const TensorView& tensor, std::optional<int> channelAxis);
 
+/// The same, as far as the spec's observer keeps them.
+Result<std::vector<ValueRange>> chooseRangesOfConstant(const TensorView& tensor,
+                                                       const QuantSpec& spec,
+                                                       llvm::ArrayRef<Observer> added);
+
 }  // namespace q8c

@@ -8,6 +8,27 @@
 namespace q8c {
 namespace {
 
+bool matchesPattern(std::string_view pattern, std::string_view name) {
+  // On a mismatch, the latest star takes one more letter.
+  size_t star = std::string_view::npos;
+  size_t resume = 0;
+  size_t at = 0;
+  for (size_t letter = 0; letter < name.size();) {
+    if (at < pattern.size() && pattern[at] == '*') {
+      std::tie(star, resume) = std::pair(at++, letter);
+    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == name[letter])) {
+      ++at;
+      ++letter;
+    } else if (star != std::string_view::npos) {
+      at = star + 1;
+      letter = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', at) == std::string_view::npos;
+}
+
 using Names = std::vector<std::string>;
 
 Settings settingsOf(Preset preset) {
@@ -107,27 +128,6 @@ Status check(const Settings& settings) {
 }
 
 }  // namespace
-
-bool matchesPattern(std::string_view pattern, std::string_view name) {
-  // On a mismatch, the latest star takes one more letter.
-  size_t star = std::string_view::npos;
-  size_t resume = 0;
-  size_t at = 0;
-  for (size_t letter = 0; letter < name.size();) {
-    if (at < pattern.size() && pattern[at] == '*') {
-      std::tie(star, resume) = std::pair(at++, letter);
-    } else if (at < pattern.size() && (pattern[at] == '?' || pattern[at] == name[letter])) {
-      ++at;
-      ++letter;
-    } else if (star != std::string_view::npos) {
-      at = star + 1;
-      letter = ++resume;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', at) == std::string_view::npos;
-}
 
 QuantSpec Settings::activationSpec() const {
   return {.symmetric = activations == Scheme::Symmetric,

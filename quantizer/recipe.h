@@ -119,6 +119,4 @@ class NodeSettings {
   std::vector<bool> hasOwnMode_;
 };
 
-bool matchesPattern(std::string_view pattern, std::string_view name);
-
 }  // namespace q8c

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "quantizer/weight_matrix.h"
 
 namespace q8c {
@@ -98,7 +99,8 @@ void Statistics::observe(const Node& node, const TensorView& value,
   const ValueRange range = widenExtremes(seen, elements, channelsOf(node));
   if (!seen.extremes().isBounded()) {
     seen.histogram = {};
-  } else if (!onlyRearranges(node) || !ofElements(*node.operand(0))) {
+  } else if (!seen.histogram.isEmpty() || !onlyRearranges(node) ||
+             ofElements(node)->histogram.isEmpty()) {
     seen.histogram.observe(elements, range.peak());
     if (request.movingAverage) updateAverage(seen.movingAverage, range);
     if (request.pt2eHistogram)
@@ -175,11 +177,10 @@ const ValueStatistics* Statistics::of(const Node& node) const {
 }
 
 const ValueStatistics* Statistics::ofElements(const Node& node) const {
-  const ValueStatistics* own = of(node);
-  const ValueStatistics* source = own && own->histogram.isEmpty() && onlyRearranges(node)
-                                      ? ofElements(*node.operand(0))
-                                      : nullptr;
-  return source ? source : own;
+  return of(lookBack(node, [&](const Node& each) {
+    return onlyRearranges(each) && of(each) && of(each)->histogram.isEmpty() &&
+           of(*each.operand(0));
+  }));
 }
 
 const RowSample* Statistics::rowsOf(const Node& product) const {

@@ -11,6 +11,7 @@ add_library(q8c_runtime ${Q8C_RUNTIME_KIND}
   arena_planner.cpp
   buffer_checks.cpp
   c_api.cpp
+  checksum.cpp
   executable.cpp
   executor.cpp
   files.cpp
@@ -58,6 +59,9 @@ target_compile_features(q8c_runtime INTERFACE cxx_std_20)
 target_link_libraries(q8c_runtime
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE $<BUILD_INTERFACE:q8c_schema>)
+
+set_source_files_properties(checksum.cpp PROPERTIES
+  COMPILE_OPTIONS "$<TARGET_PROPERTY:q8c_xxhash,INTERFACE_COMPILE_OPTIONS>")
 
 add_subdirectory(cuda)
 add_subdirectory(kernels)

@@ -10,16 +10,13 @@ Status checkPlace(const void* data, const TensorView& tensor) {
   return makeError("its data is not aligned for {}", nameOf(tensor.dtype));
 }
 
-bool overlap(const void* a, size_t bytesOfA, const void* b, size_t bytesOfB) {
-  const auto first = reinterpret_cast<uintptr_t>(a);
-  const auto second = reinterpret_cast<uintptr_t>(b);
-  return std::max(first, second) < std::min(first + bytesOfA, second + bytesOfB);
-}
-
 Status checkBuffer(size_t index, std::span<const TensorView> inputs,
                    std::span<const TensorView> outputs, std::span<const Buffer> buffers) {
   const void* data = buffers[index].data;
   const size_t bytes = outputs[index].bytes();
+  const DType stored = outputs[index].dtype == DType::Bool ? DType::Uint8 : outputs[index].dtype;
+  if (buffers[index].dtype.value_or(stored) != stored)
+    return makeError("it holds {}, not {}", nameOf(*buffers[index].dtype), nameOf(stored));
   if (buffers[index].bytes < bytes) {
     return makeError("{} takes {} bytes, but it has {}", outputs[index].type().str(), bytes,
                      buffers[index].bytes);
@@ -35,6 +32,12 @@ Status checkBuffer(size_t index, std::span<const TensorView> inputs,
 }
 
 }  // namespace
+
+bool overlap(const void* a, size_t bytesOfA, const void* b, size_t bytesOfB) {
+  const auto first = reinterpret_cast<uintptr_t>(a);
+  const auto second = reinterpret_cast<uintptr_t>(b);
+  return std::max(first, second) < std::min(first + bytesOfA, second + bytesOfB);
+}
 
 Status checkInputData(const Signature& signature, std::span<const TensorView> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {

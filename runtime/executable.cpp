@@ -4,6 +4,7 @@
 
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/weight_store.h"
+#include "runtime/limits.h"
 #include "runtime/q8p_reader.h"
 #include "runtime/tuning/steps.h"
 #include "runtime/vulkan/delegate.h"
@@ -109,7 +110,7 @@ Status Executable::openDevice(const KernelOptions& options) {
 
 Status Executable::prepare(const KernelOptions& options, bool isMapped) {
   isa_ = options.isa;
-  Q8C_TRY(checkAvailable(isa_));
+  Q8C_TRY(detail::checkAvailable(isa_));
   if (options.tunes && (options.tuning == nullptr || options.tunedThreads < 1))
     return makeError("`tunes` needs a cache in `tuning`, and at least one thread");
   Q8C_TRY(signature_.check());
@@ -155,7 +156,7 @@ Result<std::shared_ptr<const Executable>> Executable::build(Listing listing,
                                                             const KernelOptions& options,
                                                             bool isMapped) {
   std::shared_ptr<Executable> program(new Executable(std::move(listing)));
-  Q8C_TRY(program->prepare(options, isMapped));
+  Q8C_TRY(withinLimits([&] { return program->prepare(options, isMapped); }));
   return program;
 }
 

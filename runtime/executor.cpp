@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/buffer_checks.h"
+#include "runtime/limits.h"
 #include "runtime/memory.h"
 #include "runtime/schedule/stages.h"
 #include "runtime/vulkan/delegate.h"
@@ -17,7 +18,10 @@ Error inStep(const Listing::Step& step, const Error& error) {
 }  // namespace
 
 Executor::Executor(std::shared_ptr<const Executable> program, int threads)
-    : program_(std::move(program)), pool_(threads), outputs_(program_->listing().outputs.size()) {
+    : program_(std::move(program)),
+      pool_(threads),
+      outputs_(program_->listing().outputs.size()),
+      outputTypes_(outputs_.size()) {
   reset();
 }
 
@@ -76,7 +80,7 @@ Result<schedule::Schedule> Executor::scheduleFor(std::span<const TensorView> inp
 
 Status Executor::plan(std::span<const TensorView> inputs, bool fuses) {
   stages_.reset();
-  schedule::Schedule schedule = Q8C_TRY(scheduleFor(inputs));
+  schedule::Schedule schedule = Q8C_TRY(withinLimits([&] { return scheduleFor(inputs); }));
   if (program_->delegate_)
     Q8C_TRY(program_->delegate_->takeOver(program_->listing(), schedule, fuses));
   auto stages = std::make_unique<schedule::Stages>(std::move(schedule), fuses);
@@ -108,11 +112,44 @@ void Executor::updateStates() {
   }
 }
 
-Result<std::span<const TensorView>> Executor::runStages(std::span<const TensorView> inputs,
-                                                        bool fuses, StageWatcher watch,
-                                                        std::span<const Buffer> buffers) {
+std::span<const TensorView> Executor::secure(std::span<const TensorView> inputs) {
+  inputs_.assign(inputs.begin(), inputs.end());
+  std::vector<Tensor> copies;
+  for (TensorView& input : inputs_) {
+    // Its sizes are not checked yet, but a view of an output starts within it.
+    const auto isIn = [&](const TensorView& own) {
+      return overlap(input.data, 1, own.data, own.bytes());
+    };
+    if (!overlap(input.data, 1, arena_.get(), arena_ ? arenaBytes_ : 0) &&
+        std::none_of(copiedInputs_.begin(), copiedInputs_.end(), isIn) &&
+        std::none_of(states_.begin(), states_.end(),
+                     [&](const StateBuffers& state) { return isIn(state.spare); }))
+      continue;
+    if (!program_->signature().bind(inputs).ok()) break;
+    input = copies.emplace_back(Tensor::copyOf(input));
+  }
+  copiedInputs_ = std::move(copies);
+  return inputs_;
+}
+
+std::span<const TensorView> Executor::typesOfOutputs(std::span<const TensorView> values) {
+  for (size_t i = 0; i < outputTypes_.size(); ++i) {
+    const TensorView& value = values[program_->listing().outputs[i].value];
+    outputTypes_[i] = {value.dtype, value.dims};
+  }
+  return outputTypes_;
+}
+
+Result<std::span<const TensorView>> Executor::runStages(
+    std::span<const TensorView> inputs, bool fuses, StageWatcher watch,
+    std::optional<std::span<const Buffer>> outputs) {
+  inputs = secure(inputs);
   if (!isPlannedFor(inputs, fuses)) Q8C_TRY(plan(inputs, fuses));
   Q8C_TRY(checkInputData(program_->signature(), inputs));
+  if (outputs)
+    Q8C_TRY(
+        checkBuffers(program_->signature(), inputs, typesOfOutputs(stages_->values()), *outputs));
+  const std::span<const Buffer> buffers = outputs.value_or(std::span<const Buffer>());
   const Listing& listing = program_->listing();
   stages_->placeOutputs(arena_.get(), buffers);
   const std::span<TensorView> values = stages_->values();
@@ -136,18 +173,14 @@ Result<std::span<const TensorView>> Executor::runStages(std::span<const TensorVi
 }
 
 Result<std::span<const TensorView>> Executor::outputsFor(std::span<const TensorView> inputs) {
-  if (!isPlannedFor(inputs, true)) Q8C_TRY(plan(inputs, true));
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    outputs_[i] = stages_->values()[program_->listing().outputs[i].value];
-    outputs_[i].data = nullptr;
-  }
-  return std::span<const TensorView>(outputs_);
+  if (isPlannedFor(inputs, true)) return typesOfOutputs(stages_->values());
+  // Planning could free the last run's outputs.
+  return typesOfOutputs(Q8C_TRY(withinLimits([&] { return scheduleFor(inputs); })).values);
 }
 
 Result<std::span<const TensorView>> Executor::runInto(std::span<const TensorView> inputs,
                                                       std::span<const Buffer> outputs,
                                                       StageWatcher watch) {
-  Q8C_TRY(checkBuffers(program_->signature(), inputs, Q8C_TRY(outputsFor(inputs)), outputs));
   return runStages(inputs, true, watch, outputs);
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "q8c/runtime/buffer.h"
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/executable.h"
 
@@ -54,9 +55,12 @@ class Executor {
   [[nodiscard]] bool isPlannedFor(std::span<const TensorView> inputs, bool fuses) const;
   [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs) const;
   Status plan(std::span<const TensorView> inputs, bool fuses);
-  Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs, bool fuses,
-                                                StageWatcher watch,
-                                                std::span<const Buffer> buffers = {});
+  Result<std::span<const TensorView>> runStages(
+      std::span<const TensorView> inputs, bool fuses, StageWatcher watch,
+      std::optional<std::span<const Buffer>> outputs = {});
+  /// Gives the inputs again, with copies of those that lie in memory which a run overwrites.
+  std::span<const TensorView> secure(std::span<const TensorView> inputs);
+  std::span<const TensorView> typesOfOutputs(std::span<const TensorView> values);
   void updateStates();
 
   std::shared_ptr<const Executable> program_;
@@ -64,7 +68,10 @@ class Executor {
   /// Null until a plan succeeds.
   std::unique_ptr<schedule::Stages> stages_;
   bool fuses_ = false;
+  std::vector<TensorView> inputs_;
+  std::vector<Tensor> copiedInputs_;
   std::vector<TensorView> outputs_;
+  std::vector<TensorView> outputTypes_;
   std::vector<StateBuffers> states_;
   std::shared_ptr<std::byte> arena_;
   size_t arenaBytes_ = 0;

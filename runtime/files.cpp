@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
@@ -46,6 +47,30 @@ bool writeAll(const Descriptor& file, std::span<const std::string_view> pieces) 
   return true;
 }
 
+/// Closing reports the failures that a network's file system has put off.
+bool flushes(const Descriptor& file) { return close(dup(file.get())) == 0; }
+
+/// The file gets its name only once it is whole, so a process that is killed leaves nothing.
+/// Empty where the system cannot do that.
+std::optional<bool> writeUnnamed([[maybe_unused]] const std::filesystem::path& temporary,
+                                 [[maybe_unused]] std::span<const std::string_view> pieces) {
+#ifdef O_TMPFILE
+  const Descriptor file(temporary.parent_path() / ".", O_WRONLY | O_TMPFILE);
+  if (file.get() < 0) return std::nullopt;
+  if (!writeAll(file, pieces) || !flushes(file)) return false;
+  const std::string link = fmt::format("/proc/self/fd/{}", file.get());
+  if (linkat(AT_FDCWD, link.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) == 0)
+    return true;
+#endif
+  return std::nullopt;
+}
+
+bool writeNew(const std::filesystem::path& temporary, std::span<const std::string_view> pieces) {
+  if (const std::optional<bool> isWritten = writeUnnamed(temporary, pieces)) return *isWritten;
+  const Descriptor file(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  return writeAll(file, pieces) && flushes(file);
+}
+
 }  // namespace
 
 Result<SharedBytes> mapFile(const std::string& path) {
@@ -59,7 +84,8 @@ Result<SharedBytes> mapFile(const std::string& path) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) return systemError(path, "map");  // NOLINT(performance-no-int-to-ptr)
   return SharedBytes{{static_cast<const char*>(start), size},
-                     std::shared_ptr<void>(start, [size](void* pages) { munmap(pages, size); })};
+                     std::shared_ptr<void>(start, [size](void* pages) { munmap(pages, size); }),
+                     true};
 }
 
 void releaseMapped(const void* start, size_t bytes) {
@@ -69,7 +95,8 @@ void releaseMapped(const void* start, size_t bytes) {
 
 Status writeFile(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
     // Renaming over a device or a pipe, such as /dev/null, would destroy it.
     return writeAll(Descriptor(path, O_WRONLY), pieces) ? Status() : systemError(path, "write");
   }
@@ -77,9 +104,13 @@ Status writeFile(const std::string& path, std::span<const std::string_view> piec
   std::error_code isNew;
   const std::string resolved = std::filesystem::canonical(path, isNew).string();
   const std::string& target = isNew ? path : resolved;
-  const std::string temporary = fmt::format("{}.{}.partial", target, getpid());
-  const Descriptor file(temporary, O_WRONLY | O_CREAT | O_TRUNC);
-  if (writeAll(file, pieces) && std::rename(temporary.c_str(), target.c_str()) == 0) return {};
+  static std::atomic<unsigned> written = 0;
+  const auto temporary = std::filesystem::path(target).replace_filename(
+      fmt::format(".q8c-{}-{}.partial", getpid(), written++));
+  if (writeNew(temporary, pieces)) {
+    if (exists) chmod(temporary.c_str(), status.st_mode & 0777);
+    if (std::rename(temporary.c_str(), target.c_str()) == 0) return {};
+  }
   Error error = systemError(path, "write");
   unlink(temporary.c_str());
   return error;

@@ -13,6 +13,8 @@ namespace q8c {
 struct SharedBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
+  /// Whether releaseMapped() may be used on them.
+  bool isMapped = false;
 };
 
 /// Maps a whole file, starting on a page.

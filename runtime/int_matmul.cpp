@@ -58,7 +58,7 @@ Status multiply(const Int8Matrices& a, const StridedMatmul& matmul, const Scales
 }
 
 Status checkSecond(const Int8Matrices& b, Isa isa) {
-  Q8C_TRY(checkAvailable(isa));
+  Q8C_TRY(detail::checkAvailable(isa));
   return detail::checkSecondOperand(b);
 }
 

@@ -131,7 +131,7 @@ Isa bestIsa() {
   return best;
 }
 
-Status checkAvailable(Isa isa) {
+Status detail::checkAvailable(Isa isa) {
   if (isAvailable(isa)) return {};
   std::vector<std::string> names;
   for (const Isa available : availableIsas()) names.push_back(nameOf(available));

@@ -8,7 +8,7 @@ namespace q8c::detail {
 namespace {
 
 /// Keeps every offset, and every buffer that a product needs, far within int64.
-constexpr int64_t kMaxElements = int64_t{1} << 48;
+constexpr int64_t kMaxExtent = int64_t{1} << 48;
 
 struct Axis {
   int64_t size;
@@ -35,8 +35,8 @@ Status checkPlace(std::string_view name, const MatrixPlace& place) {
   for (const auto& [size, stride] : axesOf(place)) {
     if (size < 0) return makeError("{} has a negative size: {}", name, shapeOf(place));
     const int64_t count = std::max<int64_t>(size, 1);
-    if (count > kMaxElements / elements || stride > kMaxElements / count ||
-        stride < -kMaxElements / count) {
+    if (count > kMaxExtent / elements || stride > kMaxExtent / count ||
+        stride < -kMaxExtent / count) {
       return makeError("{} spans more than 2^48 elements; check its sizes and strides", name);
     }
     elements *= count;

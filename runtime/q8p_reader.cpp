@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "q8p_generated.h"
+#include "runtime/checksum.h"
 #include "runtime/memory.h"
 
 namespace q8c {
@@ -103,13 +104,40 @@ Result<std::vector<SizeCondition>> readConditions(const q8p::Program& program,
   return conditions;
 }
 
+/// Tables may share their strings and lists, but not so often that decoding takes quadratic time.
+constexpr size_t kMaxSharing = 1024;
+
+size_t decodedBytesOf(const q8p::Program& program) {
+  size_t total = 0;
+  const auto add = [&](const auto*... lists) { ((total += lists ? lists->size() : 0), ...); };
+  const auto addTexts = [&](const Texts* texts) {
+    for (uint32_t i = 0; texts && i < texts->size(); ++i) add(texts->Get(i));
+  };
+  for (const q8p::Symbol* symbol : *program.symbols()) add(symbol->name());
+  for (const q8p::Output* output : *program.outputs()) add(output->name());
+  for (const q8p::Input* input : *program.inputs()) {
+    add(input->name());
+    addTexts(input->shape());
+  }
+  for (const q8p::Step* step : *program.steps()) {
+    add(step->name(), step->operands());
+    for (const q8p::Attribute* attribute : *step->attributes()) {
+      add(attribute->name(), attribute->ints(), attribute->floats());
+      addTexts(attribute->texts());
+    }
+  }
+  if (!program.conditions()) return total;
+  for (const q8p::Condition* each : *program.conditions()) add(each->margin(), each->text());
+  return total;
+}
+
 Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elements) {
   Listing listing;
   for (const q8p::Symbol* symbol : *program.symbols()) {
     listing.symbols.push_back(
         {symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
   }
-  Q8C_TRY(checkSymbols(listing.symbols));
+  Q8C_TRY(detail::checkSymbols(listing.symbols));
   listing.conditions = Q8C_TRY(readConditions(program, listing.symbols));
   for (const q8p::Input* input : *program.inputs()) {
     const DType dtype = Q8C_TRY(readDType(*input->dtype()));
@@ -118,8 +146,11 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
         {input->name()->str(),
          {TensorType{dtype, std::move(shape)}, readQuantization(input->quantization())}});
   }
+  uint64_t end = 0;
   for (const q8p::Constant* constant : *program.constants()) {
+    if (constant->offset() < end) return makeError("is damaged: its weights overlap");
     listing.constants.push_back(Q8C_TRY(readConstant(*constant, elements)));
+    end = constant->offset() + listing.constants.back().bytes();
   }
   for (const q8p::Step* step : *program.steps()) {
     const std::string name = step->name()->str();
@@ -146,11 +177,16 @@ bool isQ8p(std::string_view bytes) {
 
 Result<Listing> readQ8p(const SharedBytes& file) {
   if (!isQ8p(file.bytes)) return makeError("is not a .q8p program; `q8c compile` makes one");
-  const auto* start = reinterpret_cast<const uint8_t*>(file.bytes.data());
+  uint64_t checksum = 0;
+  const std::string_view body = file.bytes.substr(0, file.bytes.size() - sizeof(checksum));
+  std::memcpy(&checksum, body.data() + body.size(), sizeof(checksum));
+  const auto* start = reinterpret_cast<const uint8_t*>(body.data());
   const size_t length = sizeof(uint32_t) + flatbuffers::GetPrefixedSize(start);
-  if (alignUp(length) > file.bytes.size() || length >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+  if (alignUp(length) > body.size() || length >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     return makeError("is cut short; copy or compile it again");
   }
+  if (checksum != (file.isMapped ? checksumOfMapped(body) : checksumOf({&body, 1})))
+    return makeError("is damaged or cut short, as its checksum shows; copy or compile it again");
   constexpr uint32_t kMaxDepth = 8;
   flatbuffers::Verifier verifier(start, length, kMaxDepth, static_cast<uint32_t>(length));
   if (!q8p::VerifySizePrefixedProgramBuffer(verifier)) {
@@ -158,11 +194,13 @@ Result<Listing> readQ8p(const SharedBytes& file) {
   }
   const q8p::Program& program = *q8p::GetSizePrefixedProgram(start);
   if (program.version() != q8p::Version::Current) {
-    return makeError("has format version {}, but this q8c reads version {}; upgrade q8c",
+    return makeError("has format version {}, but this q8c reads version {}; update q8c",
                      static_cast<uint32_t>(program.version()),
                      static_cast<uint32_t>(q8p::Version::Current));
   }
-  return readListing(program, {file.bytes.substr(alignUp(length)), file.owner});
+  if (decodedBytesOf(program) / kMaxSharing > length)
+    return makeError("is damaged: its parts overlap; copy or compile it again");
+  return readListing(program, {body.substr(alignUp(length)), file.owner});
 }
 
 }  // namespace q8c

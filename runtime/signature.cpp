@@ -27,7 +27,7 @@ Status solveSymbols(const Port& port, const Dims& dims, Bindings& bindings) {
       return makeError(
           "input '{}' has size {} on axis {}, but the model was exported for {}; export it with a "
           "wider range",
-          port.name, dims[axis], axis, describeRange(range));
+          port.name, dims[axis], axis, detail::describeRange(range));
     }
     bindings[linear->symbol] =
         floorDiv(Size(dims[axis]) - linear->offset, linear->coefficient).value();
@@ -84,13 +84,13 @@ Status Port::check() const {
                    quantization->scale, quantization->zeroPoint);
 }
 
-std::string describeRange(Size::Range range) {
+std::string detail::describeRange(Size::Range range) {
   if (range.max == kUnbounded) return fmt::format("at least {}", range.min);
   return fmt::format("{} to {}", range.min, range.max);
 }
 
 Status Signature::check() const {
-  Q8C_TRY(checkSymbols(symbols));
+  Q8C_TRY(detail::checkSymbols(symbols));
   std::set<std::string> decided;
   for (const Port& port : inputs) {
     Q8C_TRY(port.check().within(fmt::format("input '{}'", port.name)));

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <set>
 
+#include "runtime/limits.h"
+
 namespace q8c {
 namespace {
 
@@ -98,6 +100,7 @@ struct SizeAlgebra {
       }
     }
     std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+    if (merged.size() > kMaxSizeTerms) throw SizeTooComplex();
     if (!merged.empty()) size.terms_ = std::make_shared<std::vector<Term>>(std::move(merged));
     return size;
   }
@@ -107,8 +110,10 @@ struct SizeAlgebra {
   static Size call(std::string_view name, Atom::Function function, const Size& a, const Size& b,
                    Size::Range range) {
     if (range.min == range.max) return range.min;
-    return ofAtom({fmt::format("{}({}, {})", name, a.str(), b.str()), range,
-                   function(a.example(), b.example()).value(), function, a, b});
+    std::string text = fmt::format("{}({}, {})", name, a.str(), b.str());
+    if (text.size() > kMaxSizeText) throw SizeTooComplex();
+    return ofAtom(
+        {std::move(text), range, function(a.example(), b.example()).value(), function, a, b});
   }
 
   static Size commutativeCall(std::string_view name, Atom::Function function, const Size& a,
@@ -277,6 +282,8 @@ Size operator*(const Size& a, const Size& b) {
   const std::vector<Size::Term> right = SizeAlgebra::allTerms(b);
   for (const Size::Term& x : SizeAlgebra::allTerms(a)) {
     for (const Size::Term& y : right) {
+      if (terms.size() > kMaxSizeTerms || x.factors.size() + y.factors.size() > kMaxSizeFactors)
+        throw SizeTooComplex();
       Size::Term product{saturatingMul(x.coefficient, y.coefficient), {}};
       std::merge(x.factors.begin(), x.factors.end(), y.factors.begin(), y.factors.end(),
                  std::back_inserter(product.factors), SizeAlgebra::factorLess);
@@ -312,7 +319,9 @@ Size max(const Size& a, const Size& b) {
                                       {std::max(x.min, y.min), std::max(x.max, y.max)});
 }
 
-Status checkSymbols(std::span<const Symbol> symbols) {
+Status detail::checkSymbols(std::span<const Symbol> symbols) {
+  if (symbols.size() > kMaxSymbols)
+    return makeError("it has more than {} dynamic sizes", kMaxSymbols);
   std::set<std::string_view> seen;
   for (const Symbol& symbol : symbols) {
     const Result<Size> parsed = Size::parse(symbol.name, {&symbol, 1});
@@ -327,12 +336,6 @@ Status checkSymbols(std::span<const Symbol> symbols) {
     }
   }
   return {};
-}
-
-Bindings exampleBindings(std::span<const Symbol> symbols) {
-  Bindings bindings;
-  for (const Symbol& symbol : symbols) bindings[symbol.name] = symbol.example;
-  return bindings;
 }
 
 }  // namespace q8c

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "q8c/runtime/size.h"
+#include "runtime/limits.h"
 
 namespace q8c {
 namespace {
@@ -103,7 +104,8 @@ class SizeParser {
 }  // namespace
 
 Result<Size> Size::parse(std::string_view text, std::span<const Symbol> symbols) {
-  return SizeParser(text, symbols).parseAll().within(fmt::format("size \"{}\"", text));
+  return withinLimits([&] { return SizeParser(text, symbols).parseAll(); })
+      .within(fmt::format("size \"{:.200}\"", text));
 }
 
 }  // namespace q8c

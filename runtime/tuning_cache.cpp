@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "runtime/checksum.h"
 #include "runtime/files.h"
 
 // The file is text: a header, a line "device<TAB>problem<TAB>choice" for each entry, and a
@@ -27,11 +28,8 @@ std::string linesOf(const Entries& entries) {
   return lines;
 }
 
-/// 64-bit FNV-1a.
-std::string checksumOf(std::string_view lines) {
-  uint64_t hash = 0xCBF29CE484222325;
-  for (const char c : lines) hash = (hash ^ static_cast<uint8_t>(c)) * 0x100000001B3;
-  return fmt::format("checksum {:016x}", hash);
+std::string checksumLineOf(std::string_view lines) {
+  return fmt::format("checksum {:016x}", checksumOf({&lines, 1}));
 }
 
 std::string_view takeUntil(std::string_view& text, char end) {
@@ -70,7 +68,7 @@ Result<Entries> parse(std::string_view text) {
     const std::string_view problem = takeUntil(line, '\t');
     entries[{std::string(device), std::string(problem)}] = line;
   }
-  if (checksum != checksumOf(linesOf(entries))) return makeError("is damaged");
+  if (checksum != checksumLineOf(linesOf(entries))) return makeError("is damaged");
   return entries;
 }
 
@@ -95,8 +93,9 @@ class FolderLock {
 
 }  // namespace
 
-TuningCache::TuningCache(std::string path, Warn warn)
-    : path_(std::move(path)), warn_(std::move(warn)) {
+TuningCache::TuningCache(std::string path, Warn warn) {
+  path_ = std::move(path);
+  warn_ = std::move(warn);
   if (!warn_)
     warn_ = [](const std::string& message) { fmt::print(stderr, "q8c: warning: {}\n", message); };
   if (isMissing(path_)) return;
@@ -131,24 +130,25 @@ Status TuningCache::save() const {
     for (const auto& [key, choice] : recorded_) entries[key] = choice;
   }
   const std::string lines = linesOf(entries);
-  return writeFile(path_, fmt::format("{}{}\n{}{}\n", kMagic, kRevision, lines, checksumOf(lines)));
+  return writeFile(path_,
+                   fmt::format("{}{}\n{}{}\n", kMagic, kRevision, lines, checksumLineOf(lines)));
 }
 
-std::optional<std::string> TuningCache::find(const std::string& device,
-                                             const std::string& problem) const {
+std::optional<std::string> detail::TuningEntries::find(const std::string& device,
+                                                       const std::string& problem) const {
   const std::scoped_lock lock(mutex_);
   const auto entry = entries_.find({device, problem});
   return entry == entries_.end() ? std::nullopt : std::optional(entry->second);
 }
 
-void TuningCache::record(const std::string& device, const std::string& problem,
-                         const std::string& choice) {
+void detail::TuningEntries::record(const std::string& device, const std::string& problem,
+                                   const std::string& choice) {
   assert((device + problem + choice).find_first_of("\t\r\n") == std::string::npos);
   const std::scoped_lock lock(mutex_);
   entries_[{device, problem}] = recorded_[{device, problem}] = choice;
 }
 
-void TuningCache::reject(const std::string& device, const std::string& problem) const {
+void detail::TuningEntries::reject(const std::string& device, const std::string& problem) const {
   {
     const std::scoped_lock lock(mutex_);
     if (entries_.erase({device, problem}) == 0) return;
@@ -157,7 +157,8 @@ void TuningCache::reject(const std::string& device, const std::string& problem) 
                     path_.empty() ? "the tuning cache" : path_, problem));
 }
 
-std::map<std::string, std::string> TuningCache::entriesOf(const std::string& device) const {
+std::map<std::string, std::string> detail::TuningEntries::entriesOf(
+    const std::string& device) const {
   const std::scoped_lock lock(mutex_);
   std::map<std::string, std::string> found;
   for (const auto& [key, choice] : entries_) {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "q8c/ir/rewriter.h"
 
 namespace q8c {
@@ -17,13 +18,15 @@ constexpr float kHighestFill = -1e9F;
 
 /// Whether a value is a product's result, perhaps scaled or capped, and so holds no infinity.
 bool isScore(const Node& value) {
-  if (isProduct(value) || value.is<DequantizeOp>()) return true;
-  if (const auto* unary = value.as<UnaryOp>()) return unary->fn == UnaryFn::Tanh;
-  if (value.is<ReshapeOp, PermuteOp>()) return isScore(*value.operand(0));
-  const auto* binary = value.as<BinaryOp>();
-  if (!binary || (binary->fn != BinaryFn::Mul && binary->fn != BinaryFn::Div)) return false;
-  const std::optional<float> factor = scalarValue(*value.operand(1));
-  return factor && std::isnormal(*factor) && isScore(*value.operand(0));
+  const Node& source = lookBack(value, [](const Node& node) {
+    const auto* binary = node.as<BinaryOp>();
+    if (!binary) return node.is<ReshapeOp, PermuteOp>();
+    const std::optional<float> factor = scalarValue(*node.operand(1));
+    return (binary->fn == BinaryFn::Mul || binary->fn == BinaryFn::Div) && factor &&
+           std::isnormal(*factor);
+  });
+  const auto* unary = source.as<UnaryOp>();
+  return isProduct(source) || source.is<DequantizeOp>() || (unary && unary->fn == UnaryFn::Tanh);
 }
 
 class MaskedSoftmax {

@@ -10,7 +10,9 @@ add_library(q8c_commands STATIC
   data_options.cpp
   eval_command.cpp
   explain_command.cpp
+  input_check.cpp
   models.cpp
+  numerics_check.cpp
   opt_command.cpp
   paths.cpp
   quantization_options.cpp

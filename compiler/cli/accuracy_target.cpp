@@ -65,8 +65,8 @@ Result<std::string> meetAccuracyTarget(const Graph& reference, const Graph& grap
       findMixedPrecision(graph, options, statistics, judge, [&](double done) { bar.show(done); }));
   if (!found)
     return makeError(
-        "the accuracy target is missed even with every layer in float; lower it, or drop the int8 "
-        "inputs and outputs");
+        "the accuracy target is missed even with every layer in float; lower it, or drop any int8 "
+        "inputs and outputs and plugins' passes");
   const size_t added = found->rules.size() - options.quantization.recipe.rules.size();
   options.quantization.recipe = *found;
   const std::string path = foundRecipePath(arguments);

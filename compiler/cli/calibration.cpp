@@ -8,6 +8,7 @@
 #include "compiler/recipe_json.h"
 #include "compiler/statistics_file.h"
 #include "importers/data/labelled_data.h"
+#include "importers/data/text_file.h"
 #include "ir/op_traits.h"
 
 namespace q8c::cli {
@@ -16,7 +17,7 @@ namespace {
 Result<Recipe> recipeOf(const CalibrationArguments& arguments) {
   Recipe recipe;
   if (!arguments.recipe.empty()) {
-    const SharedBytes file = Q8C_TRY(mapFile(arguments.recipe));
+    const SharedBytes file = Q8C_TRY(readText(arguments.recipe));
     recipe = Q8C_TRY(parseRecipe(file.bytes).within(arguments.recipe));
   }
   recipe.preset = arguments.preset.value_or(recipe.preset);
@@ -50,11 +51,27 @@ Result<Statistics> calibrateOn(const CalibrationArguments& arguments, const Grap
       options);
 }
 
-void warnOfBlankInputs(const Graph& graph, const Statistics& statistics) {
+/// Some models do take these, so it is no error.
+bool looksLikeRawPixels(const Node& input, const Statistics& statistics) {
+  const ValueStatistics* seen = statistics.of(input);
+  if (!seen || input.rank() != 4) return false;
+  const auto isChannels = [](const Size& size) { return size == 1 || size == 3; };
+  const ValueRange range = seen->extremes();
+  return (isChannels(input.shape()[1]) || isChannels(input.shape()[3])) && range.min >= 0 &&
+         range.max >= 128 && range.max <= 255;
+}
+
+void warnOfOddInputs(const Graph& graph, const Statistics& statistics) {
   for (const Node* input : graph.inputs()) {
     if (statistics.peak(*input) == 0.0F && !input->uses().empty()) {
       printWarning(fmt::format(
           "input '{}' was zero throughout calibration; unless it always is, use real samples",
+          input->name()));
+    }
+    if (looksLikeRawPixels(*input, statistics)) {
+      printWarning(fmt::format(
+          "input '{}' seems to hold raw pixels from 0 to 255; unless the model takes those, scale "
+          "and normalize them as in training",
           input->name()));
     }
   }
@@ -71,11 +88,14 @@ Result<PipelineOptions> optionsOf(const CalibrationArguments& arguments) {
   return options;
 }
 
+bool asksForQuantizing(const CalibrationArguments& arguments, const PipelineOptions& options) {
+  return recipeToJson(options.quantization.recipe) != recipeToJson({}) ||
+         !arguments.statistics.empty() || !arguments.savedStatistics.empty();
+}
+
 Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
                     const PipelineOptions& options) {
-  const bool asksForMore = recipeToJson(options.quantization.recipe) != recipeToJson({}) ||
-                           !arguments.statistics.empty() || !arguments.savedStatistics.empty();
-  if (isQuantized(graph) && asksForMore) {
+  if (isQuantized(graph) && asksForQuantizing(arguments, options)) {
     return makeError(
         "the model is quantized already, so recipes and statistics cannot apply; compile the float "
         "model");
@@ -129,7 +149,7 @@ Result<Statistics> statisticsFor(const Graph& graph, const ModelArguments& model
     Q8C_TRY(fresh.include(statistics).within("--calib"));
     statistics = std::move(fresh);
   }
-  warnOfBlankInputs(graph, statistics);
+  warnOfOddInputs(graph, statistics);
   if (!arguments.savedStatistics.empty())
     Q8C_TRY(writeStatistics(arguments.savedStatistics, statistics));
   return statistics;

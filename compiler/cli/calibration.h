@@ -11,6 +11,9 @@ constexpr size_t kComparedCalls = 16;
 /// With the recipe that the file and the flags make together.
 Result<PipelineOptions> optionsOf(const CalibrationArguments& arguments);
 
+/// Whether there is a recipe, or statistics to read or write.
+bool asksForQuantizing(const CalibrationArguments& arguments, const PipelineOptions& options);
+
 /// Fails if the options cannot apply to the model.
 Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
                     const PipelineOptions& options);

@@ -1,6 +1,7 @@
 #include "compiler/cli/command_line.h"
 
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 #include <functional>
 
@@ -262,12 +263,16 @@ int parseAndRun(int argc, char** argv) {
 }  // namespace
 
 int runCommandLine(int argc, char** argv) {
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return parseAndRun(argc, argv);
   } catch (const std::exception& failure) {
     printError(failure.what());
-    return kBadInput;
+  } catch (...) {
+    printError("a plugin threw an exception");
   }
+  return kBadInput;
 }
 
 Result<CompileArguments> parseCompileArguments(std::vector<std::string> words) {

@@ -80,7 +80,7 @@ std::string tuningCachePath(const ExecutionArguments& execution) {
 Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
                                                       const std::string& output) {
   const ModelArguments& model = execution.program;
-  Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
+  Q8C_TRY(detail::checkAvailable(execution.kernels.isa).within("--isa"));
   Q8C_TRY(checkOutputPath(output, {model.path, tuningCachePath(execution)}));
   if (Q8C_TRY(isProgram(model))) return loadTuned(execution);
   if (!execution.kernels.device.empty() && execution.kernels.device != "cpu")

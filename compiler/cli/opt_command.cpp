@@ -1,15 +1,17 @@
+#include <llvm/ADT/STLExtras.h>
+
 #include <cmath>
 
 #include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
+#include "compiler/cli/numerics_check.h"
 #include "compiler/cli/paths.h"
 #include "compiler/extension_checks.h"
 #include "compiler/formatting.h"
 #include "compiler/graph_file.h"
 #include "compiler/graphviz.h"
 #include "compiler/latency.h"
-#include "compiler/output_error.h"
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
 #include "runtime/files.h"
@@ -60,56 +62,6 @@ Result<std::vector<Pass>> passesOf(const OptArguments& arguments, const Pipeline
   return passes;
 }
 
-/// Holds the outputs of each graph against those of the one before.
-class NumericsCheck {
- public:
-  static Result<NumericsCheck> start(const Graph& graph, const CalibrationArguments& arguments,
-                                     const Evaluator& evaluator) {
-    NumericsCheck check(evaluator, Q8C_TRY(firstCalibrationCalls(arguments, graph.signature())));
-    if (check.calls_.empty()) check.calls_.push_back(exampleInputs(graph.signature()));
-    check.outputs_ = Q8C_TRY(check.run(graph).within(
-        arguments.hasData() ? "--verify-numerics" : "--verify-numerics needs --calib here"));
-    return check;
-  }
-
-  /// Gives the SQNR of the worst output.
-  Result<double> compare(const Graph& graph, double leastSqnrDb) {
-    const std::vector<Call> before = std::exchange(outputs_, Q8C_TRY(run(graph)));
-    double worst = INFINITY;
-    for (size_t i = 0; i < graph.outputs().size(); ++i) {
-      const std::string& name = graph.outputs()[i]->name();
-      OutputError error;
-      for (size_t call = 0; call < before.size(); ++call) {
-        if (before[call][i].dims != outputs_[call][i].dims)
-          return makeError("output '{}' has another shape", name);
-        error.add(before[call][i], outputs_[call][i]);
-      }
-      if (error.sqnrDb() < leastSqnrDb) {
-        return makeError("output '{}' has {}, but the pass promises {} dB", name, error.describe(),
-                         leastSqnrDb);
-      }
-      worst = std::min(worst, error.sqnrDb());
-    }
-    return worst;
-  }
-
- private:
-  NumericsCheck(const Evaluator& evaluator, std::vector<Call> calls)
-      : evaluator_(evaluator), calls_(std::move(calls)) {}
-
-  [[nodiscard]] Result<std::vector<Call>> run(const Graph& graph) const {
-    const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator_.prepare(graph));
-    std::vector<Call> outputs;
-    outputs.reserve(calls_.size());
-    for (const Call& call : calls_) outputs.push_back(Q8C_TRY(evaluation->run(call, {})));
-    return outputs;
-  }
-
-  const Evaluator& evaluator_;
-  std::vector<Call> calls_;
-  std::vector<Call> outputs_;
-};
-
 size_t opCountOf(const Graph& graph) {
   return std::count_if(graph.begin(), graph.end(), [](const Node& node) { return node.op(); });
 }
@@ -118,6 +70,11 @@ Status runAll(Graph& graph, const OptArguments& arguments) {
   const PipelineOptions options = Q8C_TRY(optionsOf(arguments.calibration));
   const std::shared_ptr<const Backend> target = Q8C_TRY(makeBackend(options.backend));
   const CpuEvaluator evaluator = options.evaluator();
+  const CalibrationArguments& calibration = arguments.calibration;
+  const bool hasIdleFlags = (calibration.hasData() && !arguments.verifiesNumerics) ||
+                            asksForQuantizing(calibration, options);
+  if (hasIdleFlags && !llvm::is_contained(arguments.passes, kQuantizeName))
+    printWarning("data, statistics and recipes have no effect without the pass `quantize`");
   std::optional<NumericsCheck> numerics;
   if (arguments.verifiesNumerics)
     numerics.emplace(Q8C_TRY(NumericsCheck::start(graph, arguments.calibration, evaluator)));
@@ -126,11 +83,12 @@ Status runAll(Graph& graph, const OptArguments& arguments) {
   std::vector<TableRow> rows{{"Pass", "Ops after", "ms", numerics ? "SQNR" : ""}};
   for (const Pass& pass : Q8C_TRY(passesOf(arguments, options))) {
     const Stopwatch stopwatch;
-    Q8C_TRY(runPass(graph, pass, {*target, evaluator}));
+    const Status status = runPass(graph, pass, {*target, evaluator});
     TableRow& row = rows.emplace_back(TableRow{pass.name, std::to_string(opCountOf(graph)),
                                                fmt::format("{:.2f}", stopwatch.milliseconds())});
     if (arguments.printsAfterAll)
       printResult(fmt::format("\n# After {}\n{}", pass.name, toText(graph)));
+    if (!status.ok()) return status.error();
     if (!numerics) continue;
     const double sqnrDb =
         Q8C_TRY(numerics->compare(graph, pass.leastSqnrDb)

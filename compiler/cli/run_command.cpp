@@ -1,11 +1,9 @@
-#include <llvm/ADT/STLExtras.h>
-
-#include <cmath>
 #include <filesystem>
 #include <map>
 
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/input_check.h"
 #include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
@@ -39,19 +37,6 @@ Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::str
   return paths;
 }
 
-bool quantizes(const Executable& program) {
-  return llvm::any_of(program.listing().steps, [](const Listing::Step& step) {
-    return step.op.as<QuantizeOp>() != nullptr;
-  });
-}
-
-bool holdsNan(const Call& call) {
-  return llvm::any_of(call, [](const Tensor& input) {
-    return isFloat(input.dtype) &&
-           llvm::any_of(input.values<float>(), [](float x) { return std::isnan(x); });
-  });
-}
-
 Status writeOutputs(const std::string& path, const Call& outputs) {
   std::vector<NamedTensor> arrays;
   for (const Tensor& output : outputs) {
@@ -70,13 +55,12 @@ Status runCommand(const RunArguments& arguments) {
                           : checkOutputFile(arguments.output, ".npz", {execution.input.path}));
   const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output));
 
+  InputCheck check(session.program().listing());
   ProgressBar bar("Running");
   const auto runFile = [&](size_t file, const CallGroup& group) -> Status {
-    if (quantizes(session.program()) && llvm::any_of(group.calls, holdsNan)) {
-      printWarning(data.files()[file] + ": holds a NaN, which int8 reads as its lowest level");
-    }
     std::vector<Call> outputs;
     for (const Call& call : group.calls) {
+      check.look(call, data.files()[file]);
       outputs.push_back(Q8C_TRY(runAndCopy(session, call)));
       bar.show(data.shareDone(file, outputs.size(), group));
     }

@@ -36,7 +36,7 @@ Status tuneCommand(const TuneArguments& arguments) {
   const std::string& path = execution.program.path;
   const std::string cachePath = tuningCachePath(execution);
   if (cachePath.empty()) return makeError("name a file for the results with --tuning-cache");
-  Q8C_TRY(checkAvailable(execution.kernels.isa).within("--isa"));
+  Q8C_TRY(detail::checkAvailable(execution.kernels.isa).within("--isa"));
   if (!Q8C_TRY(isProgram(execution.program)))
     return makeError("{}: is not a program; make one of it with `q8c compile`", path);
   // Saving now finds a path that will not do before the work is done.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "importers/size_text.h"
+#include "runtime/limits.h"
 
 namespace q8c::importer {
 namespace {
@@ -84,6 +85,7 @@ Values Builder::defuse(const Op& op, Values operands) {
 }
 
 Value Builder::emit(const Op& op, const Values& operands) {
+  if (++emitted_ > kMaxNodes) return makeError("the model comes to more than {} ops", kMaxNodes);
   llvm::SmallVector<Node*, 3> nodes;
   for (const Value& operand : isTaken.isNone() ? operands : defuse(op, operands)) {
     const Value tensor = convert(operand, operand.dtype());

@@ -106,6 +106,7 @@ class Builder {
   Values defuse(const Op& op, Values operands);
 
   Graph& graph_;
+  size_t emitted_ = 0;
 };
 
 }  // namespace q8c::importer

@@ -1,6 +1,7 @@
 add_library(q8c_data OBJECT
   batches.cpp
   call_source.cpp
+  call_hints.cpp
   calls.cpp
   data_folder.cpp
   data_set.cpp
@@ -16,6 +17,7 @@ add_library(q8c_data OBJECT
   safetensors.cpp
   stored_tensor.cpp
   tensor_files.cpp
+  text_file.cpp
   zip_archive.cpp)
 target_link_libraries(q8c_data PUBLIC q8c_runtime
-  PRIVATE JPEG::JPEG PNG::PNG PkgConfig::libzip nlohmann_json::nlohmann_json)
+  PRIVATE q8c_llvm JPEG::JPEG PNG::PNG PkgConfig::libzip nlohmann_json::nlohmann_json)

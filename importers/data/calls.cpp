@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "importers/data/call_hints.h"
 #include "runtime/text.h"
 
 namespace q8c {
@@ -9,6 +10,7 @@ namespace {
 
 /// Keeps a call's activations modest when the model would allow a far larger batch.
 constexpr int64_t kDefaultBatch = 32;
+constexpr int64_t kMostEmptySamples = 1 << 16;
 
 /// Integers of another width are fine as long as every value fits.
 Result<Tensor> convertIntegers(const Tensor& array, const Port& port) {
@@ -28,6 +30,14 @@ Result<Tensor> convertIntegers(const Tensor& array, const Port& port) {
       return makeError("input '{}' is {}, but {} is given", port.name, nameOf(wanted), value);
   }
   return converted;
+}
+
+/// One sample may lack its batch axis.
+Tensor withBatchAxis(const Tensor& array, const TensorType& type) {
+  if (array.dims.rank() + 1 != type.rank()) return array;
+  Dims dims{1};
+  for (const int64_t size : array.dims) dims.append(size);
+  return admitsLastAxes(type, {dims.begin(), dims.end()}) ? array.reshaped(dims) : array;
 }
 
 Result<Call> matchInputs(const std::vector<NamedTensor>& arrays, const Signature& signature) {
@@ -50,7 +60,7 @@ Result<Call> matchInputs(const std::vector<NamedTensor>& arrays, const Signature
       return makeError("has no array '{}' or '{}' for that input; its arrays are [{}]", port.name,
                        positional, joinWithCommas(names));
     }
-    call.push_back(Q8C_TRY(convertIntegers(*array, port)));
+    call.push_back(Q8C_TRY(convertIntegers(withBatchAxis(*array, port.type), port)));
   }
   return call;
 }
@@ -137,6 +147,12 @@ Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature,
 
 Result<CallGroup> split(const Call& arrays, const Signature& signature, const DataLimits& limits) {
   for (size_t i = 0; i < arrays.size(); ++i) {
+    // Empty samples take no room in a file, so it could claim any number.
+    if (arrays[i].elements() == 0 && arrays[i].dims[0] > kMostEmptySamples)
+      return makeError("input '{}' has {} samples, all empty", signature.inputs[i].name,
+                       arrays[i].dims[0]);
+  }
+  for (size_t i = 0; i < arrays.size(); ++i) {
     if (arrays[i].dims.rank() == signature.inputs[i].type.rank() + 1) {
       return unstack(arrays, signature, arrays[i].dims[0], limits);
     }
@@ -156,6 +172,22 @@ Result<CallGroup> split(const Call& arrays, const Signature& signature, const Da
     if (dynamic) whole.samples = std::max(whole.samples, rows);
   }
   return whole;
+}
+
+Result<CallGroup> splitToFit(const Call& matched, const Signature& signature,
+                             const DataLimits& limits) {
+  CallGroup group = Q8C_TRY(split(matched, signature, limits));
+  if (group.calls.empty()) return makeError("holds no samples");
+  // Only the last calls can differ in size from the first.
+  for (const Call* call : {&group.calls.front(), &group.calls.back()}) {
+    const Status fit = checkFit(*call, signature);
+    if (fit.ok()) continue;
+    if (group.joining == CallGroup::Joining::None) return fit.error();
+    const bool isStacked = group.joining == CallGroup::Joining::NewAxis;
+    return makeError("read as {} samples: {}{}", group.samples, fit.error().message,
+                     isStacked ? "" : "; without a common batch axis, stack samples on a new one");
+  }
+  return group;
 }
 
 Result<Tensor> joinOutput(const std::vector<Call>& outputs, size_t index, const CallGroup& group) {
@@ -249,18 +281,9 @@ Result<Call> CallGroup::join(const std::vector<Call>& outputs) const {
 Result<CallGroup> splitIntoCalls(const std::vector<NamedTensor>& arrays, const Signature& signature,
                                  const DataLimits& limits) {
   const Call matched = Q8C_TRY(matchInputs(arrays, signature));
-  CallGroup group = Q8C_TRY(split(matched, signature, limits));
-  if (group.calls.empty()) return makeError("holds no samples");
-  // Only the last calls can differ in size from the first.
-  for (const Call* call : {&group.calls.front(), &group.calls.back()}) {
-    const Status fit = checkFit(*call, signature);
-    if (fit.ok()) continue;
-    if (group.joining == CallGroup::Joining::None) return fit.error();
-    const bool isStacked = group.joining == CallGroup::Joining::NewAxis;
-    return makeError("read as {} samples: {}{}", group.samples, fit.error().message,
-                     isStacked ? "" : "; without a common batch axis, stack samples on a new one");
-  }
-  return group;
+  Result<CallGroup> group = splitToFit(matched, signature, limits);
+  if (group.ok()) return group;
+  return Error{group.error().message + hintFor(matched, signature)};
 }
 
 }  // namespace q8c

@@ -39,7 +39,14 @@ size_t DataSet::mostFiles() const {
 Result<CallGroup> DataSet::read(size_t file, const Signature& signature,
                                 const DataLimits& limits) const {
   if (holdsImages()) return readImageCall(std::span(files_).subspan(file), signature, limits);
-  return splitIntoCalls(Q8C_TRY(readTensors(files_[file])), signature, limits).within(files_[file]);
+  const auto isInput = [&](const std::string& name) {
+    for (size_t i = 0; i < signature.inputs.size(); ++i) {
+      if (name == signature.inputs[i].name || name == fmt::format("arr_{}", i)) return true;
+    }
+    return false;
+  };
+  return splitIntoCalls(Q8C_TRY(readTensors(files_[file], isInput)), signature, limits)
+      .within(files_[file]);
 }
 
 Status DataSet::forEachFile(const Signature& signature,

@@ -4,11 +4,10 @@
 #include <cmath>
 
 #include "importers/data/tensor_files.h"
+#include "importers/data/text_file.h"
 
 namespace q8c {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view trimmed(std::string_view field) {
   constexpr std::string_view kAround = " \t\r\"";
@@ -19,7 +18,9 @@ std::string_view trimmed(std::string_view field) {
 std::optional<int64_t> parseIndex(std::string_view text) {
   int64_t index = 0;
   const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), index);
-  if (failure != std::errc() || stop != text.data() + text.size()) return std::nullopt;
+  // pandas writes a column with gaps as floats.
+  const std::string_view rest = text.substr(stop - text.data());
+  if (failure != std::errc() || !(rest.empty() || rest == ".0")) return std::nullopt;
   return index;
 }
 
@@ -47,24 +48,28 @@ Result<Tensor> toLabels(const TensorView& array) {
 }
 
 Result<std::map<std::string, int64_t>> readLabelTable(const std::string& path) {
-  const SharedBytes file = Q8C_TRY(mapFile(path));
+  const SharedBytes file = Q8C_TRY(readText(path));
   std::string_view text = file.bytes;
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   std::map<std::string, int64_t> table;
   for (size_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    // Spreadsheets pad their rows with empty cells.
+    line = line.substr(0, line.find_last_not_of(" ,;\t") + 1);
     if (trimmed(line).empty()) continue;
-    const size_t comma = line.rfind(',');
+    const size_t comma = line.find_last_of(",;\t");
     const bool hasComma = comma != std::string_view::npos;
     const auto index = hasComma ? parseIndex(trimmed(line.substr(comma + 1))) : std::nullopt;
-    if (!index && hasComma && number == 1) continue;
+    // A file without a label is an error, so taking a line for a header hides nothing.
+    if (!index && table.empty()) continue;
     if (!index) return makeError("{}: line {} is not of the form name,index", path, number);
     const auto [entry, isNew] = table.emplace(trimmed(line.substr(0, comma)), *index);
     if (!isNew && entry->second != *index) {
       return makeError("{}: line {} gives '{}' a second label", path, number, entry->first);
     }
   }
+  if (table.empty()) return makeError("{}: has no line of the form name,index", path);
   return table;
 }
 

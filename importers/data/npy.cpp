@@ -33,16 +33,18 @@ std::string_view valueOf(std::string_view header, std::string_view key) {
 }
 
 Status parseType(std::string_view value, StoredTensor& stored) {
-  const std::string_view descr = value.substr(0, value.find(','));
+  const std::string_view descr = value.substr(0, std::min<size_t>(value.find(','), 40));
+  std::string code(descr.size() == 5 ? descr.substr(2, 2) : "");
+  stored.isUnsigned = code.starts_with('u') && code != "u1";
+  if (stored.isUnsigned) code[0] = 'i';
   for (const TypeCode& entry : kTypeCodes) {
-    if (descr.size() == 5 && descr.substr(2, 2) == entry.code) {
+    if (code == entry.code) {
       stored.type = entry.type;
       stored.bigEndian = descr[1] == '>';
       return {};
     }
   }
-  return makeError("holds elements of type {}; save floats, signed integers, uint8 or bools",
-                   descr);
+  return makeError("holds elements of type {}; save floats, integers or bools", descr);
 }
 
 Result<std::vector<int64_t>> parseShape(std::string_view value) {

@@ -12,13 +12,18 @@ constexpr std::array<std::string_view, 10> kTypeNames{"BOOL", "U8",  "I8",  "I16
 
 Result<Tensor> decodeEntry(const nlohmann::json& entry, const SharedBytes& data) {
   const auto& typeName = entry.at("dtype").get_ref<const std::string&>();
-  const auto* type = std::find(kTypeNames.begin(), kTypeNames.end(), typeName);
+  const bool isUnsigned = typeName.starts_with('U') && typeName != "U8";
+  const auto* type = std::find(kTypeNames.begin(), kTypeNames.end(),
+                               isUnsigned ? "I" + typeName.substr(1) : typeName);
   if (type == kTypeNames.end()) return makeError("has the unsupported type {}", typeName);
   const auto [begin, end] = entry.at("data_offsets").get<std::array<size_t, 2>>();
   if (begin > end || end > data.bytes.size()) return makeError("lies outside the file");
-  return loadTensor({.type = static_cast<StoredType>(type - kTypeNames.begin()),
-                     .storage = {data.bytes.substr(begin, end - begin), data.owner},
-                     .sizes = entry.at("shape").get<std::vector<int64_t>>()});
+  auto sizes = entry.at("shape").get<std::vector<int64_t>>();
+  StoredTensor stored{.type = static_cast<StoredType>(type - kTypeNames.begin()),
+                      .storage = {data.bytes.substr(begin, end - begin), data.owner},
+                      .isUnsigned = isUnsigned};
+  stored.sizes = std::move(sizes);
+  return loadTensor(stored);
 }
 
 }  // namespace

@@ -54,7 +54,10 @@ Status checkExtent(const StoredTensor& stored, const Dims& dims, const Dims& str
     last = last + Size(dims[axis] - 1) * strides[axis];
   }
   const int64_t available = std::ssize(stored.storage.bytes) / storedWidth(stored.type);
-  if (forwards && last.value() < available) return {};
+  // With a stride of 0, a few bytes describe any number of elements.
+  constexpr int64_t kMostRepeats = int64_t{1} << 28;
+  if (forwards && last.value() < available && dims.elements() - available <= kMostRepeats)
+    return {};
   return makeError("{}{} does not fit its {} bytes of data", nameOf(stored.type), dims.str(),
                    stored.storage.bytes.size());
 }
@@ -92,9 +95,26 @@ Tensor gather(const StoredTensor& stored, const Dims& dims, const Dims& strides)
   return tensor;
 }
 
+Result<Tensor> loadUnsigned(StoredTensor stored) {
+  stored.isUnsigned = false;
+  const Tensor bits = Q8C_TRY(loadTensor(stored));
+  Tensor wide(DType::Int64, bits.dims);
+  const std::span<int64_t> values = wide.mutableValues<int64_t>();
+  withStorageType(bits.dtype, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      for (size_t i = 0; i < values.size(); ++i)
+        values[i] = static_cast<int64_t>(static_cast<std::make_unsigned_t<T>>(bits.values<T>()[i]));
+    }
+  });
+  if (std::any_of(values.begin(), values.end(), [](int64_t value) { return value < 0; }))
+    return makeError("holds integers beyond int64");
+  return wide;
+}
+
 }  // namespace
 
 Result<Tensor> loadTensor(const StoredTensor& stored) {
+  if (stored.isUnsigned) return loadUnsigned(stored);
   const DType dtype = loadedType(stored.type);
   Q8C_TRY(TensorType{dtype, {stored.sizes.begin(), stored.sizes.end()}}.check());
   if (stored.strides && stored.strides->size() != stored.sizes.size()) {

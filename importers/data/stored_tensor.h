@@ -25,6 +25,8 @@ struct StoredTensor {
   std::optional<std::vector<int64_t>> strides{};
   int64_t offset = 0;
   bool bigEndian = false;
+  /// For the wider integers, which then load as Int64.
+  bool isUnsigned = false;
 };
 
 /// Checks the description against the storage. Shares the storage where it can, and otherwise

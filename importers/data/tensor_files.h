@@ -1,11 +1,18 @@
 #pragma once
 
 #include "importers/data/stored_tensor.h"
+#include "q8c/runtime/function_ref.h"
 
 namespace q8c {
 
 /// Reads an .npy, .npz or .safetensors file, told apart by content. An .npy's array is "arr_0".
-Result<std::vector<NamedTensor>> readTensors(const std::string& path);
+/// An .npz may have arrays that cannot be read, such as strings, under names that are not `needed`.
+Result<std::vector<NamedTensor>> readTensors(
+    const std::string& path, FunctionRef<bool(const std::string& name)> needed = {});
+
+/// The same of a file's bytes. The caller adds its name to an error.
+Result<std::vector<NamedTensor>> decodeTensors(
+    const SharedBytes& file, FunctionRef<bool(const std::string& name)> needed = {});
 
 Status writeNpz(const std::string& path, const std::vector<NamedTensor>& tensors);
 

@@ -2,6 +2,7 @@
 
 #include <zip.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "q8c/runtime/tensor.h"
@@ -10,8 +11,11 @@
 namespace q8c {
 namespace {
 
-/// Deflate cannot shrink data further, so an entry that claims more is damaged.
-constexpr uint64_t kMaxCompressionRatio = 1032;
+/// An archive may unpack to this many bytes, and this many more for each of its own.
+constexpr uint64_t kFreeBytes = uint64_t{1} << 30;
+constexpr uint64_t kMaxExpansion = 100;
+
+constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
 
 using Source = std::unique_ptr<zip_source_t, decltype(&zip_source_free)>;
 
@@ -28,7 +32,8 @@ Result<zip_t*> openSource(const Source& source, int flags) {
     zip_source_keep(source.get());
     return archive;
   }
-  Error error = makeError("is damaged or cut short ({})", zip_error_strerror(&failure));
+  Error error = makeError("is damaged or cut short ({}); copy or save it again",
+                          zip_error_strerror(&failure));
   zip_error_fini(&failure);
   return error;
 }
@@ -55,45 +60,73 @@ bool addStored(zip_t* archive, const ZipEntry& entry) {
 Result<ZipArchive> ZipArchive::open(SharedBytes file) {
   if (!hasSignature(file.bytes)) return makeError("is not a zip archive");
   zip_t* archive = Q8C_TRY(openSource(sourceOf(file.bytes), ZIP_RDONLY));
-  return ZipArchive(std::move(file), {archive, zip_discard});
+  ZipArchive opened(std::move(file), {archive, zip_discard});
+  Q8C_TRY(opened.list());
+  return opened;
 }
 
-std::vector<std::string> ZipArchive::names() const {
-  std::vector<std::string> names;
-  for (zip_int64_t i = 0; i < zip_get_num_entries(archive_.get(), 0); ++i) {
-    if (const char* name = zip_get_name(archive_.get(), i, 0)) names.emplace_back(name);
+Status ZipArchive::list() {
+  uint64_t room = kFreeBytes + kMaxExpansion * file_.bytes.size();
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive_.get(), 0); ++index) {
+    zip_stat_t status;
+    if (zip_stat_index(archive_.get(), index, 0, &status) != 0)
+      return makeError("is damaged ({}); copy or save it again", zip_strerror(archive_.get()));
+    std::string name = status.name;
+    std::replace(name.begin(), name.end(), '\\', '/');
+    if (name.starts_with("__MACOSX/")) continue;
+    if (status.size > room) {
+      return makeError(
+          "entry '{}' claims {} bytes, but an archive may unpack only to 1 GiB and {} times its "
+          "size; unless it is damaged, save it uncompressed",
+          name, status.size, kMaxExpansion);
+    }
+    room -= status.size;
+    if (!entries_.emplace(name, Entry{status.index, status.size}).second)
+      return makeError("has two entries '{}'; copy or save it again", name);
+    names_.push_back(std::move(name));
   }
-  return names;
+  return {};
 }
 
-bool ZipArchive::contains(const std::string& name) const {
-  return zip_name_locate(archive_.get(), name.c_str(), 0) >= 0;
+Status ZipArchive::unpack(const std::string& name, const Entry& entry, char* to) const {
+  const auto damaged = [&](std::string_view why) {
+    return makeError("entry '{}' is damaged ({}); copy or save it again", name, why);
+  };
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(
+      zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
+  if (!stream) return damaged(zip_strerror(archive_.get()));
+  std::string scratch(to ? 1 : std::min(entry.bytes + 1, kPieceBytes), '\0');
+  // Only a read past the end makes libzip compare the checksum.
+  for (uint64_t done = 0;;) {
+    const bool keeps = to && done < entry.bytes;
+    const zip_int64_t count = keeps ? zip_fread(stream.get(), to + done, entry.bytes - done)
+                                    : zip_fread(stream.get(), scratch.data(), scratch.size());
+    if (count < 0) return damaged(zip_file_strerror(stream.get()));
+    done += static_cast<uint64_t>(count);
+    if (done > entry.bytes || (count == 0 && done < entry.bytes)) return damaged("wrong length");
+    if (count == 0) break;
+  }
+  entry.isChecked = true;
+  // What was read would otherwise be in memory twice.
+  if (file_.isMapped && entry.bytes >= kPieceBytes)
+    releaseMapped(file_.bytes.data(), file_.bytes.size());
+  return {};
 }
 
 Result<SharedBytes> ZipArchive::read(const std::string& name) const {
-  zip_stat_t status;
-  if (zip_stat(archive_.get(), name.c_str(), 0, &status) != 0) {
-    return makeError("has no entry '{}'", name);
-  }
-  if (status.size / kMaxCompressionRatio > file_.bytes.size()) {
-    return makeError("entry '{}' is damaged: it claims {} bytes", name, status.size);
-  }
-  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(
-      zip_fopen_index(archive_.get(), status.index, 0), zip_fclose);
-  if (!entry) return makeError("entry '{}': {}", name, zip_strerror(archive_.get()));
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) return makeError("has no entry '{}'; copy or save it again", name);
+  const std::shared_ptr<std::byte> buffer = allocateAligned(found->second.bytes);
+  auto* start = reinterpret_cast<char*>(buffer.get());
+  Q8C_TRY(unpack(name, found->second, start));
+  return SharedBytes{{start, found->second.bytes}, buffer};
+}
 
-  const std::shared_ptr<std::byte> buffer = allocateAligned(status.size + 1);
-  uint64_t done = 0;
-  // Only a read past the end makes libzip compare the checksum.
-  while (const zip_int64_t count =
-             zip_fread(entry.get(), &*buffer + done, status.size + 1 - done)) {
-    if (count < 0) {
-      return makeError("entry '{}' is damaged ({})", name, zip_file_strerror(entry.get()));
-    }
-    done += static_cast<uint64_t>(count);
+Status ZipArchive::checkTheRest() const {
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.isChecked) Q8C_TRY(unpack(name, entry, nullptr));
   }
-  if (done != status.size) return makeError("entry '{}' is damaged (wrong length)", name);
-  return SharedBytes{{reinterpret_cast<const char*>(buffer.get()), done}, buffer};
+  return {};
 }
 
 Result<std::string> encodeZip(const std::vector<ZipEntry>& entries) {

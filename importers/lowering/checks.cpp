@@ -11,6 +11,7 @@ namespace {
 struct Occurrences {
   size_t count = 0;
   std::vector<std::string> modules;
+  llvm::StringSet<> known;
 };
 
 std::string describe(Occurrences occurrences) {
@@ -55,7 +56,7 @@ Status checkSupported(const SourceGraph& graph, const Liveness& live) {
     Occurrences& occurrences = unsupported[shortOpName(node.call.op)];
     ++occurrences.count;
     const std::string module = node.call.module.empty() ? "the top module" : node.call.module;
-    if (!llvm::is_contained(occurrences.modules, module)) occurrences.modules.push_back(module);
+    if (occurrences.known.insert(module).second) occurrences.modules.push_back(module);
   }
   if (unsupported.empty()) return {};
   std::string list;

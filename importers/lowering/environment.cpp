@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "importers/aten/expressions.h"
+#include "runtime/limits.h"
 
 namespace q8c::importer {
 namespace {
@@ -52,6 +53,8 @@ Value Environment::read(const std::string& name) {
 Value Environment::positionsOf(const Slot& view) {
   std::vector<const Slot*> chain;
   for (const Slot* slot = &view; slot->base; slot = slot->base) chain.push_back(slot);
+  if (std::ssize(chain) > kMaxViewDepth)
+    return makeError("it writes through more than {} views of views; clone() one", kMaxViewDepth);
   const Shape shape = view.owner->value.shape();
   Value positions = reshape(builder_.emit(IotaOp{0, elementCount(shape)}, {}), shape);
   for (const Slot* slot : llvm::reverse(chain)) {

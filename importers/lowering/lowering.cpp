@@ -8,6 +8,7 @@
 #include "importers/json.h"
 #include "importers/lowering/checks.h"
 #include "importers/lowering/environment.h"
+#include "runtime/limits.h"
 
 namespace q8c::importer {
 namespace {
@@ -23,6 +24,7 @@ class Lowering {
   explicit Lowering(const SourceGraph& source) : source_(source), live_(Liveness::of(source)) {}
 
   Result<Graph> run() {
+    if (source_.nodes.size() > kMaxNodes) return makeError("it has more than {} nodes", kMaxNodes);
     Q8C_TRY(checkNames(source_));
     Q8C_TRY(checkSupported(source_, live_));
     graph_.symbols = source_.symbols;

@@ -1,5 +1,7 @@
 #include "importers/pt2/archive.h"
 
+#include "importers/file_kinds.h"
+
 namespace q8c::importer {
 namespace {
 
@@ -44,30 +46,41 @@ Result<Weights> readWeightsFolder(const ZipArchive& archive, const std::string& 
                                   std::string_view kind) {
   const std::string stem = fmt::format("{}data/{}/model", top, kind);
   if (archive.contains(stem + ".pt")) return readPickledWeights(archive, stem + ".pt");
-  return readRawWeights(archive, fmt::format("{}_{}_config.json", stem, kind));
+  return readRawWeights(archive, fmt::format("{}_{}_config.json", stem, kind), top + "byteorder");
+}
+
+/// The folder of the first entry whose path ends so. Zipping an archive anew may add or drop one.
+std::optional<std::string> folderWith(const ZipArchive& archive, const std::string& path) {
+  for (const std::string& entry : archive.names()) {
+    if (entry == path || entry.ends_with("/" + path))
+      return entry.substr(0, entry.size() - path.size());
+  }
+  return std::nullopt;
+}
+
+Result<Pt2Archive> readParts(const ZipArchive& archive) {
+  if (const auto top = folderWith(archive, "serialized_exported_program.json")) {
+    Json program = Q8C_TRY(readProgram(archive, *top + "serialized_exported_program.json"));
+    Weights weights = Q8C_TRY(readPickledWeights(archive, *top + "serialized_state_dict.pt"));
+    Weights constants = Q8C_TRY(readPickledWeights(archive, *top + "serialized_constants.pt"));
+    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
+  }
+  if (const auto top = folderWith(archive, "models/model.json")) {
+    Json program = Q8C_TRY(readProgram(archive, *top + "models/model.json"));
+    Weights weights = Q8C_TRY(readWeightsFolder(archive, *top, "weights"));
+    Weights constants = Q8C_TRY(readWeightsFolder(archive, *top, "constants"));
+    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
+  }
+  return notAModel(kindOfZip(archive.names()));
 }
 
 }  // namespace
 
 Result<Pt2Archive> Pt2Archive::open(const SharedBytes& file) {
   const ZipArchive archive = Q8C_TRY(ZipArchive::open(file));
-  if (const std::string flat = "serialized_exported_program.json"; archive.contains(flat)) {
-    Json program = Q8C_TRY(readProgram(archive, flat));
-    Weights weights = Q8C_TRY(readPickledWeights(archive, "serialized_state_dict.pt"));
-    Weights constants = Q8C_TRY(readPickledWeights(archive, "serialized_constants.pt"));
-    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
-  }
-  for (const std::string& entry : archive.names()) {
-    const std::string top = entry.substr(0, entry.find('/') + 1);
-    if (entry != top + "models/model.json") continue;
-    Json program = Q8C_TRY(readProgram(archive, entry));
-    Weights weights = Q8C_TRY(readWeightsFolder(archive, top, "weights"));
-    Weights constants = Q8C_TRY(readWeightsFolder(archive, top, "constants"));
-    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
-  }
-  return makeError(
-      "this zip file holds no exported program; write one with torch.export.save(), not with "
-      "torch.save(), torch.jit.save() or AOTInductor");
+  Pt2Archive parts = Q8C_TRY(readParts(archive));
+  Q8C_TRY(archive.checkTheRest());
+  return parts;
 }
 
 }  // namespace q8c::importer

@@ -44,6 +44,9 @@ enum class Opcode : uint8_t {
   Long1 = 0x8a,
 };
 
+/// Names and arguments are copied for each call, which would take quadratic time for long ones.
+constexpr size_t kMaxCopied = 256;
+
 /// The pickle's stack machine. After a failure its steps yield empty values until run() notices.
 class Machine {
  public:
@@ -77,6 +80,7 @@ class Machine {
 
   std::string takeLine() {
     std::string line(take(rest_.find('\n')));
+    if (line.size() > kMaxCopied) fail("has a name that is too long");
     take(1);
     return line;
   }
@@ -146,13 +150,18 @@ class Machine {
     push({.kind = Kind::Global, .text = module + "." + takeLine()});
   }
 
+  Items argumentsIn(const PickleObject& tuple) {
+    if (tuple.items.size() > kMaxCopied) fail("has a call with too many arguments");
+    return tuple.items;
+  }
+
   void pushCall() {
     const Items call = pop(2);
     if (call[0]->kind != Kind::Global || call[1]->kind != Kind::Sequence) {
       fail("calls something that is not a function");
     }
     if (call[0]->text == "collections.OrderedDict") return push({.kind = Kind::Dict});
-    push({.kind = Kind::Call, .text = call[0]->text, .items = call[1]->items});
+    push({.kind = Kind::Call, .text = call[0]->text, .items = argumentsIn(*call[1])});
   }
 
   void step(Opcode opcode) {
@@ -206,7 +215,7 @@ class Machine {
         pop(1);
         return;
       case Opcode::BinPersId:
-        return push({.kind = Kind::External, .items = pop(1)[0]->items});
+        return push({.kind = Kind::External, .items = argumentsIn(*pop(1)[0])});
       case Opcode::BinPut:
       case Opcode::LongBinPut:
         memo_[takeUnsigned(opcode == Opcode::BinPut ? 1 : 4)] = &top();

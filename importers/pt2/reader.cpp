@@ -8,6 +8,7 @@
 #include "importers/pt2/guards.h"
 #include "importers/pt2/names.h"
 #include "importers/pt2/sympy.h"
+#include "runtime/limits.h"
 
 namespace q8c::importer {
 namespace {
@@ -51,6 +52,7 @@ class ProgramReader {
     const std::string text = expression["expr_str"].text();
     for (std::string& name : symbolsInSympy(text)) {
       if (llvm::any_of(graph_.symbols, [&](const Symbol& s) { return s.name == name; })) continue;
+      if (graph_.symbols.size() > kMaxSymbols) return;
       Symbol& symbol = graph_.symbols.emplace_back(Symbol{std::move(name)});
       for (const Json& range : archive_.program["range_constraints"].members()) {
         // The ranges of derived sizes, such as "2*s0 + 1", follow from their symbols'.
@@ -121,7 +123,7 @@ class ProgramReader {
                          spec.key());
       }
     }
-    return checkSymbols(graph_.symbols);
+    return detail::checkSymbols(graph_.symbols);
   }
 
   void declareUpdate(const Json& spec, std::string_view noun) {

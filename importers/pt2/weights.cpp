@@ -134,7 +134,7 @@ Result<Tensor> loadPickled(const PickleObject& object, const std::string& folder
 
 Result<Weights> readSavedDict(const SharedBytes& file) {
   const ZipArchive archive = Q8C_TRY(ZipArchive::open(file));
-  const std::vector<std::string> entries = archive.names();
+  const std::vector<std::string>& entries = archive.names();
   const std::string folder = entries.empty() ? "" : entries[0].substr(0, entries[0].find('/') + 1);
   const SharedBytes bytes = Q8C_TRY(archive.read(folder + "data.pkl"));
   const Pickle pickle = Q8C_TRY(Pickle::parse(bytes.bytes));
@@ -158,10 +158,11 @@ Result<StoredType> storedTypeOfCode(int64_t code) {
   return unknownType(fmt::format("the dtype with code {}", code));
 }
 
-Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry) {
+Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry,
+                               const std::string& byteOrderEntry) {
   const SharedBytes text = Q8C_TRY(archive.read(configEntry));
   const Json root = Q8C_TRY(Json::parse(text.bytes).within(configEntry));
-  StorageLoader loader(archive, configEntry.substr(0, configEntry.find('/')) + "/byteorder");
+  StorageLoader loader(archive, byteOrderEntry);
   Weights weights;
   for (const Json& config : root["config"].members()) {
     weights.emplace(config.key(), loadRaw(config, folderOf(configEntry), loader));

@@ -14,7 +14,8 @@ Result<StoredType> storedTypeOfCode(int64_t code);
 using Weights = std::map<std::string, Result<Tensor>, std::less<>>;
 
 /// Reads the storages beside a config file, as recent versions of PyTorch write them.
-Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry);
+Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry,
+                               const std::string& byteOrderEntry);
 
 /// Reads a dict of tensors that torch.save() wrote, as earlier versions do.
 Result<Weights> readPickledWeights(const ZipArchive& archive, const std::string& entry);

@@ -62,7 +62,7 @@ void q8c_session_free(q8c_session* session);
 int q8c_session_reset(q8c_session* session);
 
 /* Sets the outputs to the session's own memory, which is to be read only, and valid until the
- * session is next used. */
+ * next run or reset. They may be that run's inputs. */
 int q8c_session_run(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
                     q8c_tensor* outputs, size_t output_count);
 

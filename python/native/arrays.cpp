@@ -17,8 +17,12 @@ Tensor toTensor(const DenseArray& array) {
   for (size_t index = 0; index < enumNames(DType{}).size(); ++index) {
     const auto dtype = static_cast<DType>(index);
     if (toDlpack(dtype) != array.dtype()) continue;
+    const auto release = [](const DenseArray* owner) {
+      const HeldGil held;
+      delete owner;
+    };
     return {{dtype, Dims(std::span(array.shape_ptr(), array.ndim())), array.data()},
-            std::make_shared<DenseArray>(array)};
+            std::shared_ptr<const DenseArray>(new DenseArray(array), release)};
   }
   throw nb::type_error("an array must hold floats, signed integers, uint8 or bools");
 }

@@ -22,7 +22,7 @@ std::shared_ptr<const Batches> batchesOf(nb::handle reader, Batches::Options opt
   if (reader.is_none()) return nullptr;
   options.count = nb::cast<size_t>(reader.attr("count"));
   const auto next = [=](const Signature& signature) -> Result<std::optional<Batches::Batch>> {
-    const nb::gil_scoped_acquire held;
+    const HeldGil held;
     nb::list names;
     for (const Port& input : signature.inputs) names.append(toText(input.name));
     const nb::object given = reader.attr("read")(names, wantsLabels);
@@ -77,14 +77,14 @@ nb::tuple compile(const std::vector<nb::bytes>& given, nb::handle calibration,
                   nb::list warnings) {
   std::vector<std::string> words;
   words.reserve(given.size());
-  for (const nb::bytes& word : given) words.emplace_back(word.c_str(), word.size());
+  for (const nb::bytes& word : given) words.push_back(toWord(word));
   cli::CompileArguments arguments = withoutGil([&] { return cli::parseCompileArguments(words); });
   const int threads = arguments.calibration.threads;
   arguments.calibration.poll = signalPoll();
   if (!metric.is_none()) {
     arguments.accuracy.target.maxDrop = maxDrop;
     arguments.accuracy.target.metric = [=](std::shared_ptr<const Executable> program) {
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       return nb::cast<double>(metric(toPython(std::move(program), threads)));
     };
   }

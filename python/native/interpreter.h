@@ -12,8 +12,36 @@ namespace q8c::python {
 
 namespace nb = nanobind;
 
+// Python ends a daemon thread that asks for the GIL while it exits, which would abort the process
+// from a destructor. These two leave such a thread waiting instead.
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ~ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+class HeldGil {
+ public:
+  HeldGil();
+  ~HeldGil() { PyGILState_Release(state_); }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+
+ private:
+  PyGILState_STATE state_{};
+};
+
 /// Bytes that are not UTF-8, as a model's names may hold, are replaced.
 nb::str toText(std::string_view text);
+
+/// A path or a flag. Raises if it holds a null byte.
+std::string toWord(const nb::bytes& bytes);
 
 /// Raises q8c's Error.
 [[noreturn]] void raise(const Error& error);
@@ -25,7 +53,7 @@ Poll signalPoll();
 template <class Work>
 auto withoutGil(Work work) {
   auto result = [&] {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return work();
   }();
   if (!result.ok()) raise(result.error());
@@ -38,7 +66,7 @@ auto withoutGil(nb::list& warnings, Work work) {
   cli::WarningCapture capture;
   return withoutGil([&] {
     auto result = work();
-    const nb::gil_scoped_acquire held;
+    const HeldGil held;
     for (const std::string& message : capture.messages) warnings.append(toText(message));
     return result;
   });

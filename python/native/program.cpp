@@ -42,8 +42,6 @@ nb::list describePorts(const std::vector<Port>& ports) {
   return described;
 }
 
-std::string pathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
-
 nb::list call(SharedProgram& program, const std::vector<DenseArray>& arrays) {
   std::vector<TensorView> inputs;
   inputs.reserve(arrays.size());
@@ -65,11 +63,11 @@ SharedProgram* load(const nb::bytes& path, int threads, const std::optional<std:
                     const std::string& device, bool winograd,
                     const std::optional<nb::bytes>& tuningCache, nb::list warnings) {
   cli::ExecutionArguments arguments;
-  arguments.program.path = pathOf(path);
+  arguments.program.path = toWord(path);
   arguments.threads = threads;
   arguments.kernels.device = device;
   arguments.kernels.winograd = winograd;
-  if (tuningCache) arguments.tuningCache = pathOf(*tuningCache);
+  if (tuningCache) arguments.tuningCache = toWord(*tuningCache);
   if (isa && !parseEnum<Isa>(*isa))
     raise(makeError("the isa '{}' is not one of {}", *isa, joinWithCommas(enumNames(Isa{}))));
   if (isa) arguments.kernels.isa = *parseEnum<Isa>(*isa);
@@ -133,12 +131,12 @@ void bindProgram(nb::module_& module) {
       .def("reset",
            [](SharedProgram& program) {
              program.leaveSessionsOfParent();
-             const nb::gil_scoped_release released;
+             const ReleasedGil released;
              program.reset();
            })
       .def("save",
            [](const SharedProgram& program, const nb::bytes& path) {
-             withoutGil([&, name = pathOf(path)] { return program.save(name); });
+             withoutGil([&, name = toWord(path)] { return program.save(name); });
            })
       .def("inputs",
            [](const SharedProgram& self) {

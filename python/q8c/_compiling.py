@@ -14,7 +14,7 @@ from ._arrays import is_tensor
 from ._batches import BatchReader, as_iterable, count_of
 from ._errors import Error, translated
 from ._options import Options, StrPath, check_names, is_path, to_flags
-from ._program import CompiledProgram, Program
+from ._program import CompiledProgram, Interface, Program
 
 
 def _take_max_drop(settings: dict[str, Any]) -> float:
@@ -27,9 +27,15 @@ def _take_max_drop(settings: dict[str, Any]) -> float:
     return float(max_drop)
 
 
-def _score(metric: Callable[[Program], float], candidate: _native.Program) -> float:
-    score: Any = metric(Program(candidate))
+def _score(metric: Callable[[Program], float], candidate: Program) -> float:
+    score: Any = metric(candidate)
     return float(score.item() if is_tensor(score) else score)
+
+
+def _reader_of(
+    batches: Iterable[Any] | None, count: int, interface: Interface
+) -> BatchReader | None:
+    return None if batches is None else BatchReader(batches, count, interface.convention)
 
 
 def compile(
@@ -51,25 +57,23 @@ def compile(
     check_names(options)
     settings: dict[str, Any] = dict(options)
     max_drop = _take_max_drop(settings) if metric else None
-    validation = None
+    held_out = batches = None
     if settings.get("validate") is not None and not is_path(settings["validate"]):
         held_out = as_iterable(settings.pop("validate"))
-        validation = BatchReader(held_out, count_of(held_out))
-    batches = None
     if is_path(calibration):
         settings["calib"] = calibration
     elif calibration is not None:
         batches = as_iterable(calibration)
-    if settings.get("labels") and (
-        validation or (batches is not None and not settings.get("validate"))
-    ):
+    judges_batches = held_out is not None or (batches is not None and not settings.get("validate"))
+    if settings.get("labels") and judges_batches:
         raise TypeError("`labels` goes with data in files; batches carry their own")
-    count = 0 if batches is None else count_of(batches)
+    count = count_of(batches)
 
     with tempfile.TemporaryDirectory(prefix="q8c-") as scratch, translated(scratch) as warnings:
         flags = to_flags(settings, Path(scratch))
         torch = sys.modules.get("torch")
         name = "model" if type(model).__name__ == "ExportedProgram" else type(model).__name__
+        convention = None
         if torch and isinstance(model, torch.nn.Module):
             from ._exporting import export_module
 
@@ -78,21 +82,25 @@ def compile(
                     "exporting a module takes batches in `calibration`; or pass the result of "
                     "torch.export.export"
                 )
-            model, batches = export_module(model, batches)
+            model, convention, batches = export_module(model, batches)
         if torch and isinstance(model, torch.export.ExportedProgram):
+            from . import _exported
+
             path = f"{scratch}/{name}.pt2"
-            torch.export.save(model, path)
+            _exported.save(model, path)
+            structure = None if settings.get("outputs") else _exported.structure_of(model)
+            interface = Interface(convention or _exported.convention_of(model), structure)
         elif is_path(model):
-            path = os.fsdecode(model)
+            path, interface = os.fsdecode(model), Interface()
             Path(path).stat()
         else:
             raise TypeError(f"a model is an nn.Module, an ExportedProgram or a path, not {name}")
         native, summary, sqnr_db, recipe = _native.compile(
             [os.fsencode(word) for word in (*flags, "--", path)],
-            None if batches is None else BatchReader(batches, count),
-            validation,
-            (lambda candidate: _score(metric, candidate)) if metric else None,
+            _reader_of(batches, count, interface),
+            _reader_of(held_out, count_of(held_out), interface),
+            (lambda each: _score(metric, Program(each, interface))) if metric else None,
             max_drop,
             warnings,
         )
-    return CompiledProgram(native, summary, sqnr_db, json.loads(recipe))
+    return CompiledProgram(native, interface, summary, sqnr_db, json.loads(recipe))

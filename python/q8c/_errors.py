@@ -24,7 +24,7 @@ def _keyword_of(flag: re.Match[str]) -> str:
     name = flag[1].replace("-", "_")
     if name == "calib":
         return "`calibration`"
-    return f"`{name}`" if name in Options.__annotations__ else flag[0]
+    return f"`{name}`" if name in Options.__annotations__ or name == "device" else flag[0]
 
 
 @contextmanager

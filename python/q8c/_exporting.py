@@ -1,19 +1,17 @@
-"""Exports an nn.Module for the batches that it will be calibrated on. Only this imports torch."""
+"""Exports an nn.Module for the batches that it will be calibrated on."""
 
-import inspect
 import itertools
-import warnings
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, TypeAlias
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import torch
 
+from ._arguments import Arguments, Forward
 from ._arrays import Nested, is_tensor, tensors_in, view_of
-from ._batches import LABEL_KEYS
-from ._errors import Error, Q8cWarning
-
-Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+from ._conventions import ExportedCall
+from ._errors import Error
 
 # An axis is dynamic if it differs among this many batches.
 PEEKED_BATCHES = 8
@@ -39,51 +37,41 @@ def _copy_of(value: Nested) -> Nested:
     return torch.tensor(view_of(value).copy())
 
 
-def _arguments_of(model: torch.nn.Module, batch: Nested) -> Arguments:
-    parameters = inspect.signature(model.forward).parameters.values()
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    required = sum(p.default is p.empty for p in positional)
-    names = {p.name for p in parameters}
-    first = batch[0] if isinstance(batch, tuple | list) and batch else batch
-    if isinstance(first, Mapping):
-        takes_any = any(p.kind == p.VAR_KEYWORD for p in parameters)
-        named = {
-            key: value
-            for key, value in first.items()
-            if key not in LABEL_KEYS and (key in names or (takes_any and is_tensor(value)))
-        }
-        if named:
-            return (), named
-    if not isinstance(batch, tuple | list):
-        return (batch,), {}
-    if any(p.kind == p.VAR_POSITIONAL for p in parameters):
-        return tuple(batch), {}
-    return tuple(batch[: required or len(positional)]), {}
-
-
-def _warn_of_unused_item(model: torch.nn.Module, batch: Nested, arguments: Arguments) -> None:
-    used = len(arguments[0])
-    parameters = list(inspect.signature(model.forward).parameters.values())
-    if not isinstance(batch, tuple | list) or not 0 < used < min(len(batch), len(parameters)):
-        return
-    if parameters[used].kind == inspect.Parameter.POSITIONAL_OR_KEYWORD:
-        warnings.warn(
-            f"item {used} of a batch is taken for labels, not for `{parameters[used].name}`, which "
-            "has a default; to say which is which, give batches as dicts",
-            Q8cWarning,
-            stacklevel=4,
-        )
-
-
 @contextmanager
 def _evaluating(model: torch.nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
     try:
-        model.eval()
+        # The module of an ExportedProgram has no modes.
+        with suppress(NotImplementedError):
+            model.eval()
         yield
     finally:
         for module, mode in modes:
             module.training = mode
+
+
+def _result_of(function: Callable[..., Any], model: torch.nn.Module, call: Arguments) -> list[Any]:
+    """Leaves the model's buffers and the arguments as they were."""
+    saved = [
+        (m, name, b, b.clone()) for m in model.modules() for name, b in m.named_buffers("", False)
+    ]
+    args, kwargs = _map_tensors(_copy_of, call)
+    try:
+        with torch.no_grad():
+            return [x.clone() for x in tensors_in(function(*args, **kwargs))]
+    finally:
+        for module, name, buffer, value in saved:
+            setattr(module, name, buffer)
+            if not torch.equal(buffer, value):
+                buffer.detach().copy_(value)
+
+
+def _first_that_runs(model: torch.nn.Module, readings: list[Arguments]) -> Arguments:
+    for arguments in readings[:-1]:
+        with suppress(Exception):
+            _result_of(model, model, arguments)
+            return arguments
+    return readings[-1]
 
 
 def _export(
@@ -99,14 +87,24 @@ def _export(
 def _has_dynamic_batch(program: torch.export.ExportedProgram) -> bool:
     names = program.graph_signature.user_inputs
     values = [node.meta.get("val") for node in program.graph.nodes if node.name in names]
-    first = next(value for value in values if isinstance(value, torch.Tensor))
-    return not isinstance(first.shape[0], int)
+    size = next(value for value in values if isinstance(value, torch.Tensor)).shape[0]
+    return not isinstance(size, int) and bool(size.node.expr.free_symbols)
+
+
+def _agrees(program: torch.export.ExportedProgram, model: torch.nn.Module, call: Arguments) -> bool:
+    pairs = zip(
+        _result_of(program.module(), model, call), _result_of(model, model, call), strict=True
+    )
+    return all(
+        a.shape == b.shape and torch.allclose(a, b, rtol=1e-2, atol=1e-4, equal_nan=True)
+        for a, b in pairs
+    )
 
 
 def _export_for_any_batch(
-    model: torch.nn.Module, arguments: Arguments, axes: list[set[int]]
+    model: torch.nn.Module, arguments: Arguments, axes: list[set[int]], checks: list[Arguments]
 ) -> torch.export.ExportedProgram | None:
-    """None if the first axis is no batch to the model, or one of a fixed size."""
+    """None unless the first axis is a batch, whose size changes nothing in the checks."""
     tensors = list(tensors_in(arguments))
     if tensors[0].ndim == 0:
         return None
@@ -117,11 +115,17 @@ def _export_for_any_batch(
     # PyTorch would fix a size of 1.
     pair = _map_tensors(lambda x: torch.stack([x[0], x[-1]]) if is_batched(x) else x, arguments)
     wider = [own | {0} if is_batched(x) else own for x, own in zip(tensors, axes, strict=True)]
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
     try:
-        program = _export(model, pair, wider)
-    except Exception:  # The export at the batch's own size raises what the user should see.
-        return None
-    return program if _has_dynamic_batch(program) else None
+        # The export at the batch's own size raises what the user should see.
+        with suppress(Exception):
+            program = _export(model, pair, wider)
+            if _has_dynamic_batch(program) and all(_agrees(program, model, c) for c in checks):
+                return program
+    finally:
+        logging.disable(disabled)
+    return None
 
 
 def _varying_axes(calls: list[Arguments]) -> list[set[int]]:
@@ -136,20 +140,36 @@ def _varying_axes(calls: list[Arguments]) -> list[set[int]]:
 
 def export_module(
     model: torch.nn.Module, batches: Iterable[Any]
-) -> tuple[torch.export.ExportedProgram, Iterable[Any]]:
+) -> tuple[torch.export.ExportedProgram, ExportedCall, Iterable[Any]]:
     """Also gives the batches again, since looking at them uses up an iterator."""
+    model = getattr(model, "_orig_mod", model)
+    if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
+        model = model.module
     rest = iter(batches)
     peeked = [_map_tensors(_copy_of, batch) for batch in itertools.islice(rest, PEEKED_BATCHES)]
-    calls = [_arguments_of(model, batch) for batch in peeked]
-    if not calls or not list(tensors_in(calls[0])):
+    if not peeked or not list(tensors_in(peeked[0])):
         raise Error("exporting a module takes a batch of tensors in `calibration`")
-    _warn_of_unused_item(model, peeked[0], calls[0])
-    axes = _varying_axes(calls)
-    largest = max(calls, key=lambda call: sum(tensor.numel() for tensor in tensors_in(call)))
     weight = next((p for p in model.parameters() if p.is_floating_point()), torch.empty(0))
-    example = _map_tensors(
-        lambda x: x.to(weight.device, weight.dtype if x.is_floating_point() else None), largest
-    )
+
+    def for_model(value: Nested) -> Nested:
+        return _map_tensors(
+            lambda x: x.to(weight.device, weight.dtype if x.is_floating_point() else None), value
+        )
+
+    forward = Forward(model.forward)
     with _evaluating(model):
-        program = _export_for_any_batch(model, example, axes) or _export(model, example, axes)
-    return program, itertools.chain(peeked, rest)
+        first = _first_that_runs(model, for_model(list(forward.readings_of(peeked[0]))))
+        forward.warn_of_unused_item(peeked[0], first)
+        convention = forward.convention_for(peeked[0], first)
+
+        def arguments_of(batch: Nested) -> Arguments:
+            tensors = iter(for_model(convention.of_batch(batch)[0]))
+            return _map_tensors(lambda _: next(tensors), first)
+
+        calls = sorted(
+            map(arguments_of, peeked), key=lambda c: sum(x.numel() for x in tensors_in(c))
+        )
+        axes = _varying_axes(calls)
+        checks = [calls[0], calls[-1]] if any(axes) else calls[:1]
+        program = _export_for_any_batch(model, calls[-1], axes, checks)
+        return program or _export(model, calls[-1], axes), convention, itertools.chain(peeked, rest)

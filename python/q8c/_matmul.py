@@ -1,12 +1,16 @@
 """Exact products of int8 matrices."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from . import _native
 from ._arrays import Array, TensorLike, is_torch, like, thread_count, view_of
 from ._errors import Error
+
+# Python sees a signal only between calls, so a large product takes several.
+MACS_PER_CALL = 1 << 35
 
 
 def _int8_matrices(name: str, value: TensorLike) -> Array:
@@ -43,6 +47,12 @@ def _prepare(a: TensorLike, b: TensorLike, dtype: type[np.generic]) -> tuple[Arr
     return _stack(left, batch), _stack(right, batch), result
 
 
+def _row_blocks(left: Array, result: Array) -> Iterator[slice]:
+    rows = left.shape[1]
+    step = max(256, MACS_PER_CALL * rows // max(result.size * left.shape[2], 1))
+    return (slice(first, first + step) for first in range(0, max(rows, 1), step))
+
+
 def _floats(name: str, value: TensorLike, shape: tuple[int, ...]) -> Array:
     return np.ascontiguousarray(_broadcast(name, view_of(value), shape), np.float32).reshape(-1)
 
@@ -50,7 +60,9 @@ def _floats(name: str, value: TensorLike, shape: tuple[int, ...]) -> Array:
 def int_matmul(a: TensorLike, b: TensorLike, *, threads: int | None = None) -> TensorLike:
     """a @ b in int32, for int8 [..., M, K] and [..., K, N] of any sizes and strides."""
     left, right, result = _prepare(a, b, np.int32)
-    _native.int_matmul(left, right, _stack(result, result.shape[:-2]), thread_count(threads))
+    sums = _stack(result, result.shape[:-2])
+    for rows in _row_blocks(left, result):
+        _native.int_matmul(left[:, rows], right, sums[:, rows], thread_count(threads))
     return like(result, is_torch(a) or is_torch(b))
 
 
@@ -69,13 +81,18 @@ def int_scaled_matmul(
     """
     left, right, result = _prepare(a, b, np.float32)
     row = (1, result.shape[-1])
-    _native.int_scaled_matmul(
-        left,
-        right,
-        _floats("scales", scales, (*result.shape[:-1], 1)),
-        None if column_scales is None else _floats("column_scales", column_scales, row),
-        None if bias is None else _floats("bias", bias, row),
-        _stack(result, result.shape[:-2]),
-        thread_count(threads),
-    )
+    scaled = _stack(result, result.shape[:-2])
+    of_rows = _floats("scales", scales, (*result.shape[:-1], 1)).reshape(scaled.shape[:2])
+    columns = None if column_scales is None else _floats("column_scales", column_scales, row)
+    terms = None if bias is None else _floats("bias", bias, row)
+    for rows in _row_blocks(left, result):
+        _native.int_scaled_matmul(
+            left[:, rows],
+            right,
+            of_rows[:, rows].ravel(),
+            columns,
+            terms,
+            scaled[:, rows],
+            thread_count(threads),
+        )
     return like(result, is_torch(a) or is_torch(b))

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -64,7 +65,15 @@ def check_names(options: Iterable[str]) -> None:
             raise TypeError(f"compile() has no option '{name}'{hint}")
 
 
+def _number_text(name: str, value: object) -> str:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"`{name}` takes names or numbers, not a {type(value).__name__}")
+    return str(value)
+
+
 def _values_of(name: str, value: object, scratch: Path) -> list[str]:
+    if isinstance(value, bool):
+        raise TypeError(f"`{name}` takes a value, not {value}")
     if is_path(value):
         return [os.fsdecode(value)]
     if name == "recipe":
@@ -73,8 +82,8 @@ def _values_of(name: str, value: object, scratch: Path) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{port}={'x'.join(map(str, sizes))}" for port, sizes in value.items()]
     if not isinstance(value, Iterable):
-        return [str(value)]
-    items = [os.fsdecode(item) if is_path(item) else str(item) for item in value]
+        return [_number_text(name, value)]
+    items = [os.fsdecode(item) if is_path(item) else _number_text(name, item) for item in value]
     return [",".join(items)] if name in ("resize", "crop", "mean", "std") else items
 
 

@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self, SupportsIndex
+from typing import Any, NamedTuple, NoReturn, Self, SupportsIndex
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from ._arrays import (
     Array,
     Nested,
     dense,
-    is_tensor,
     is_torch,
     like,
-    tensors_in,
     thread_count,
     view_of,
 )
+from ._conventions import Convention, NamedInputs
 from ._errors import translated
 from ._options import StrPath
 
@@ -63,6 +62,12 @@ class Outputs(tuple[Any, ...]):
             return dict(zip(self.names, self, strict=True))[key]
         return super().__getitem__(key)
 
+    def __contains__(self, key: object) -> bool:
+        return key in self.names if isinstance(key, str) else super().__contains__(key)
+
+    def keys(self) -> tuple[str, ...]:
+        return self.names
+
     def __getattr__(self, name: str) -> Nested:
         if name not in self.names:
             raise AttributeError(f"there is no output '{name}'; there are {', '.join(self.names)}")
@@ -77,35 +82,38 @@ def _input_for(port: Port, value: Nested) -> Array:
     return dense(array, dtype if is_same_kind else None)
 
 
+class Interface(NamedTuple):
+    """What torch knows of a model's calls, and a file does not."""
+
+    convention: Convention | None = None
+    structure: Callable[[list[Any]], Nested] | None = None
+
+
 class Program:
     """Call it as you would the model. Any number of threads may."""
 
-    def __init__(self, native: _native.Program) -> None:
+    def __init__(self, native: _native.Program, interface: Interface | None = None) -> None:
         self._native = native
         self.inputs = tuple(Port(*port) for port in native.inputs())
         self.outputs = tuple(Port(*port) for port in native.outputs())
-
-    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        values = list(tensors_in(args))
-        names = [port.name for port in self.inputs]
-        named: dict[str, Any] = {}
-        for key, value in kwargs.items():
-            named |= _flatten_names(key, value)
-        left = names[len(values) :]
-        if len(values) > len(names) or set(named) != set(left):
-            given = ", ".join([f"{len(values)} by position", *named])
-            raise TypeError(f"the program takes the tensors {', '.join(names)}, but got {given}")
-        return values + [named[name] for name in left]
+        interface = interface or Interface()
+        self._convention = interface.convention or NamedInputs([p.name for p in self.inputs])
+        self._structure = interface.structure
 
     def __call__(self, *args: Nested, **kwargs: Nested) -> Nested:
-        """Gives the one output, or Outputs: torch's tensors if it is given any, or else NumPy's."""
-        values = self._in_order(args, kwargs)
+        """Gives torch's tensors if it is given any, or else NumPy's arrays."""
+        values = self._convention.of_call(args, kwargs)
         arrays = [_input_for(port, value) for port, value in zip(self.inputs, values, strict=True)]
         is_for_torch = any(map(is_torch, values))
         results = [like(array, is_for_torch) for array in self._native.run(arrays)]
+        if self._structure:
+            return self._structure(results)
         if len(results) == 1 and self.outputs[0].name == "output_0":
             return results[0]
         return Outputs._named(results, (port.name for port in self.outputs))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a program cannot be pickled or copied; save() it, and q8c.load() the file")
 
     def save(self, path: StrPath) -> None:
         """Writes the back end's file, whole or not at all."""
@@ -128,28 +136,18 @@ class Program:
         return f"<q8c.Program ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
 
 
-def _flatten_names(name: str, value: Nested) -> dict[str, Any]:
-    """The tensors of a keyword argument, as torch.export names them."""
-    if is_tensor(value):
-        return {name: value}
-    flat: dict[str, Any] = {}
-    if isinstance(value, Mapping | tuple | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            flat |= _flatten_names(f"{name}_{key}", item)
-    return flat
-
-
 class CompiledProgram(Program):
     """A program with what compiling found. For another runtime, a call simulates the file."""
 
     def __init__(
         self,
         native: _native.Program,
+        interface: Interface,
         summary: str,
         sqnr_db: dict[str, float],
         recipe: dict[str, Any],
     ) -> None:
-        super().__init__(native)
+        super().__init__(native, interface)
         self.summary = summary
         """What `q8c compile` prints."""
         self.sqnr_db = sqnr_db

@@ -44,3 +44,4 @@ set_source_files_properties(packing.cpp strides.cpp winograd.cpp ${instruction_s
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
 target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)
+set_target_properties(q8c_kernels PROPERTIES Q8C_UNGUIDED ON)

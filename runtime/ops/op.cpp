@@ -6,12 +6,12 @@ namespace q8c {
 namespace {
 
 template <class... Ops>
-std::vector<Op> defaultsOf(OpList<Ops...> /*ops*/) {
+std::vector<Op> defaultsOf(detail::OpList<Ops...> /*ops*/) {
   return {Ops{}...};
 }
 
 const std::vector<Op>& defaultOps() {
-  static const std::vector<Op> ops = defaultsOf(AllOps{});
+  static const std::vector<Op> ops = defaultsOf(detail::AllOps{});
   return ops;
 }
 

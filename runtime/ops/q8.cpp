@@ -6,9 +6,9 @@ namespace q8c {
 namespace {
 
 Status checkParams(const Q8Params& params) {
-  Q8C_TRY(checkQuantization({&params.aScale, 1}, params.aZeroPoint));
-  Q8C_TRY(checkQuantization(params.bScales, params.bZeroPoint));
-  Q8C_TRY(checkQuantization({&params.scale, 1}, params.zeroPoint));
+  Q8C_TRY(detail::checkQuantization({&params.aScale, 1}, params.aZeroPoint));
+  Q8C_TRY(detail::checkQuantization(params.bScales, params.bZeroPoint));
+  Q8C_TRY(detail::checkQuantization({&params.scale, 1}, params.zeroPoint));
   if (!(params.min <= params.max)) {
     return makeError("the range [{}, {}] is empty", params.min, params.max);
   }

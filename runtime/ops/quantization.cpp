@@ -6,7 +6,7 @@
 
 namespace q8c {
 
-Status checkQuantization(std::span<const float> scales, int64_t zeroPoint) {
+Status detail::checkQuantization(std::span<const float> scales, int64_t zeroPoint) {
   if (scales.empty()) return makeError("there is no scale");
   for (const float scale : scales) {
     if (!std::isnormal(scale) || scale < 0) return makeError("a scale cannot be {}", scale);
@@ -19,7 +19,7 @@ Status checkQuantization(std::span<const float> scales, int64_t zeroPoint) {
 
 Result<TensorType> QuantizeOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectDType(operands, DType::Float32));
-  Q8C_TRY(checkQuantization({&scale, 1}, zeroPoint));
+  Q8C_TRY(detail::checkQuantization({&scale, 1}, zeroPoint));
   if (min < INT8_MIN || max < min || max > INT8_MAX) {
     return makeError("[{}, {}] is not a range within int8", min, max);
   }
@@ -34,7 +34,7 @@ int8_t QuantizeOp::apply(float x) const {
 
 Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectDType(operands, DType::Int8));
-  Q8C_TRY(checkQuantization(scales, zeroPoint));
+  Q8C_TRY(detail::checkQuantization(scales, zeroPoint));
   if (!isPerTensor()) {
     Q8C_TRY(expectAxis(operands[0], axis));
     Q8C_TRY(expectSameSize(std::ssize(scales), operands[0].shape[axis], "scales and channels"));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "q8c/runtime/buffer.h"
 #include "runtime/schedule/siblings.h"
 #include "runtime/schedule/stripes.h"
 

@@ -1,6 +1,7 @@
 #include "serializers/cpu/q8p_writer.h"
 
 #include "q8p_generated.h"
+#include "runtime/checksum.h"
 #include "runtime/files.h"
 #include "runtime/memory.h"
 
@@ -113,8 +114,10 @@ Result<size_t> writeQ8p(const std::string& path, const Listing& listing) {
   };
   appendAligned(builder.GetBufferPointer(), builder.GetSize());
   for (const Tensor& constant : listing.constants) appendAligned(constant.data, constant.bytes());
+  const uint64_t checksum = checksumOf(pieces);
+  pieces.emplace_back(reinterpret_cast<const char*>(&checksum), sizeof(checksum));
   Q8C_TRY(writeFile(path, pieces));
-  return size;
+  return size + sizeof(checksum);
 }
 
 }  // namespace q8c

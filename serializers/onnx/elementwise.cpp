@@ -5,6 +5,43 @@
 namespace q8c::onnx {
 namespace {
 
+/// The ONNX op that a float function is as it stands, or "".
+std::string_view plainOpOf(UnaryFn fn) {
+  using enum UnaryFn;
+  constexpr std::pair<UnaryFn, std::string_view> kOps[] = {{Abs, "Abs"},
+                                                           {Neg, "Neg"},
+                                                           {Sign, "Sign"},
+                                                           {Floor, "Floor"},
+                                                           {Ceil, "Ceil"},
+                                                           {Round, "Round"},
+                                                           {Reciprocal, "Reciprocal"},
+                                                           {Sqrt, "Sqrt"},
+                                                           {Exp, "Exp"},
+                                                           {Log, "Log"},
+                                                           {Sin, "Sin"},
+                                                           {Cos, "Cos"},
+                                                           {Tan, "Tan"},
+                                                           {Asin, "Asin"},
+                                                           {Acos, "Acos"},
+                                                           {Atan, "Atan"},
+                                                           {Sinh, "Sinh"},
+                                                           {Cosh, "Cosh"},
+                                                           {Tanh, "Tanh"},
+                                                           {Asinh, "Asinh"},
+                                                           {Acosh, "Acosh"},
+                                                           {Atanh, "Atanh"},
+                                                           {Erf, "Erf"},
+                                                           {Sigmoid, "Sigmoid"},
+                                                           {Gelu, "Gelu"},
+                                                           {Hardswish, "HardSwish"},
+                                                           {Softplus, "Softplus"},
+                                                           {Elu, "Elu"}};
+  for (const auto& [candidate, name] : kOps) {
+    if (candidate == fn) return name;
+  }
+  return "";
+}
+
 class Arithmetic {
  public:
   explicit Arithmetic(Translation& out) : out_(out) {}
@@ -204,42 +241,6 @@ Value translateIndex(Translation& out, const IndexOp& index, const Value& x) {
 }
 
 }  // namespace
-
-std::string_view plainOpOf(UnaryFn fn) {
-  using enum UnaryFn;
-  constexpr std::pair<UnaryFn, std::string_view> kOps[] = {{Abs, "Abs"},
-                                                           {Neg, "Neg"},
-                                                           {Sign, "Sign"},
-                                                           {Floor, "Floor"},
-                                                           {Ceil, "Ceil"},
-                                                           {Round, "Round"},
-                                                           {Reciprocal, "Reciprocal"},
-                                                           {Sqrt, "Sqrt"},
-                                                           {Exp, "Exp"},
-                                                           {Log, "Log"},
-                                                           {Sin, "Sin"},
-                                                           {Cos, "Cos"},
-                                                           {Tan, "Tan"},
-                                                           {Asin, "Asin"},
-                                                           {Acos, "Acos"},
-                                                           {Atan, "Atan"},
-                                                           {Sinh, "Sinh"},
-                                                           {Cosh, "Cosh"},
-                                                           {Tanh, "Tanh"},
-                                                           {Asinh, "Asinh"},
-                                                           {Acosh, "Acosh"},
-                                                           {Atanh, "Atanh"},
-                                                           {Erf, "Erf"},
-                                                           {Sigmoid, "Sigmoid"},
-                                                           {Gelu, "Gelu"},
-                                                           {Hardswish, "HardSwish"},
-                                                           {Softplus, "Softplus"},
-                                                           {Elu, "Elu"}};
-  for (const auto& [candidate, name] : kOps) {
-    if (candidate == fn) return name;
-  }
-  return "";
-}
 
 std::optional<Held> translateElementwise(Translation& out, const Node& node) {
   if (!node.is<UnaryOp, BinaryOp, CompareOp, ClampOp, WhereOp, CastOp, IndexOp, Q8<BinaryOp>>())

@@ -1,6 +1,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -24,10 +25,9 @@ bool keepsPairBound(const Tensor& weights, int64_t depth, int64_t step) {
 }
 
 bool reachesQuantize(const Node& value) {
-  return llvm::any_of(value.uses(), [](Use use) {
-    return use.user->is<QuantizeOp>() ||
-           ((onlyMovesData(*use.user) || use.user->is<ClampOp>()) && reachesQuantize(*use.user));
-  });
+  return reaches(
+      value, [](const Node& user) { return onlyMovesData(user) || user.is<ClampOp>(); },
+      [](const Node& user) { return user.is<QuantizeOp>(); }, /*ifFar=*/true);
 }
 
 Value conv(Translation& out, const ConvOp& op, llvm::ArrayRef<Value> operands) {

@@ -1,6 +1,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -21,11 +22,9 @@ Held translateQuantize(Translation& out, const QuantizeOp& quantize, const Node&
 
 /// ONNX Runtime rounds the weights of a float product that follows a DequantizeLinear, unasked.
 bool reachesFloatProduct(const Node& value) {
-  return llvm::any_of(value.uses(), [](Use use) {
-    return use.user->is<MatmulOp, ConvOp>() ||
-           (use.user->is<ReshapeOp, PermuteOp, SliceOp, MaxPoolOp>() &&
-            reachesFloatProduct(*use.user));
-  });
+  return reaches(
+      value, [](const Node& user) { return user.is<ReshapeOp, PermuteOp, SliceOp, MaxPoolOp>(); },
+      [](const Node& user) { return user.is<MatmulOp, ConvOp>(); }, /*ifFar=*/true);
 }
 
 Held translateDequantize(Translation& out, const Node& node) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "ir/walks.h"
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -96,9 +97,11 @@ Value layerNorm(Translation& out, const LayerNormOp& norm, const Node& node) {
 
 /// Whether a mask could have put -infinity into the value. Overflow aside, nothing else does.
 bool mayBeMasked(const Node& value) {
-  return !value.is<MatmulOp, Q8<MatmulOp>, DynamicQ8<MatmulOp>, DequantizeOp>() &&
-         !(value.is<BinaryOp>() && value.as<BinaryOp>()->fn == BinaryFn::Mul &&
-           !mayBeMasked(*value.operand(0)) && value.operand(1)->constant());
+  const Node& source = lookBack(value, [](const Node& node) {
+    return node.is<BinaryOp>() && node.as<BinaryOp>()->fn == BinaryFn::Mul &&
+           node.operand(1)->constant();
+  });
+  return !source.is<MatmulOp, Q8<MatmulOp>, DynamicQ8<MatmulOp>, DequantizeOp>();
 }
 
 Value softmax(Translation& out, const SoftmaxOp& op, const Node& node) {

@@ -71,7 +71,8 @@ std::string describeLimits(const Graph& graph) {
   std::vector<std::string> limits;
   limits.reserve(graph.symbols.size());
   for (const Symbol& symbol : graph.symbols)
-    limits.push_back(fmt::format("{} is {}", symbol.name, describeRange({symbol.min, symbol.max})));
+    limits.push_back(
+        fmt::format("{} is {}", symbol.name, detail::describeRange({symbol.min, symbol.max})));
   for (const SizeCondition& condition : graph.conditions) limits.push_back(condition.text);
   return limits.empty() ? "" : "Valid only if " + joinWithCommas(limits);
 }

@@ -95,8 +95,6 @@ std::optional<Held> translateWindow(Translation& out, const Node& node);
 
 /// The attributes of a convolution's or pool's window.
 Attributes slidingAttributes(const Sliding& sliding);
-/// The ONNX op that a float function is as it stands, or "".
-std::string_view plainOpOf(UnaryFn fn);
 /// The window of a pool that one ONNX op does, which only then can be int8.
 std::optional<PoolWindow> plainWindowOf(const Node& pool);
 bool isGlobalPool(const Node& pool);

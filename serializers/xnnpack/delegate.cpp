@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "q8c/ir/q8_ops.h"
 
 namespace q8c::xnnpack {
@@ -74,7 +75,8 @@ std::optional<std::string> whyNotDelegated(const Node& node) {
 std::optional<Levels> levelsOf(const Node& value) {
   if (value.dtype() != DType::Int8) return std::nullopt;
   const Node* source = &value;
-  while (onlyMovesData(*source)) {
+  for (int steps = 0; onlyMovesData(*source); ++steps) {
+    if (steps == kMaxLookPast) return std::nullopt;
     const auto* const computed =
         llvm::find_if(dataOperands(*source), [](const Node* x) { return !x->constant(); });
     if (computed == dataOperands(*source).end()) return std::nullopt;

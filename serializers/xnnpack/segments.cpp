@@ -28,8 +28,7 @@ Segments::Extent appendAligned(Segments::Layout& layout, std::string_view bytes,
   return {layout.bytes - bytes.size(), bytes.size()};
 }
 
-}  // namespace
-
+/// A digest of bytes, in hexadecimal.
 std::string digestOf(std::string_view bytes) {
   llvm::MD5 hash;
   hash.update(llvm::StringRef(bytes));
@@ -37,6 +36,8 @@ std::string digestOf(std::string_view bytes) {
   hash.final(digest);
   return digest.digest().str().str();
 }
+
+}  // namespace
 
 uint32_t Segments::addConstant(const Tensor& tensor) {
   const auto [entry, isNew] =

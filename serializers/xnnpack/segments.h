@@ -8,9 +8,6 @@
 
 namespace q8c::xnnpack {
 
-/// A digest of bytes, in hexadecimal.
-std::string digestOf(std::string_view bytes);
-
 inline std::string_view bytesOf(const TensorView& tensor) {
   return {static_cast<const char*>(tensor.data), tensor.bytes()};
 }

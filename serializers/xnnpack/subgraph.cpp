@@ -47,13 +47,14 @@ std::string withHeader(std::string_view graph) {
   return blob;
 }
 
-}  // namespace
-
+/// The sizes as XNNPACK takes them: at their examples.
 std::vector<uint32_t> exampleSizes(const Shape& shape) {
   std::vector<uint32_t> sizes;
   for (const Size& size : shape) sizes.push_back(static_cast<uint32_t>(size.example()));
   return sizes;
 }
+
+}  // namespace
 
 uint32_t Subgraph::add(Value value) {
   values_.push_back(std::move(value));

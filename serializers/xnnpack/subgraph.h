@@ -49,9 +49,6 @@ struct Weights {
   std::string context{};
 };
 
-/// The sizes as XNNPACK takes them: at their examples.
-std::vector<uint32_t> exampleSizes(const Shape& shape);
-
 /// Builds the graph that one call of the XNNPACK delegate runs.
 class Subgraph {
  public:

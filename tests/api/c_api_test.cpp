@@ -52,3 +52,31 @@ TEST_CASE("the C API describes and runs a program, and explains its failures") {
   checkContains(q8c_last_error(), "`session` is null");
   q8c_session_free(session);
 }
+
+TEST_CASE("the C API resets a session's state") {
+  const TempFolder folder;
+  Graph graph;
+  Node* x = graph.addInput("x", {DType::Float32, {1}});
+  Node* total = graph.addState("total", Tensor::filled(DType::Float32, {1}, 0));
+  Node* sum = must(graph.addOp("sum", BinaryOp{BinaryFn::Add}, {x, total}));
+  graph.addUpdate(total, sum);
+  graph.addOutput("y", sum);
+  must(must(Compilation::create(graph, {}, {})).save(folder.path("m.q8p")));
+  q8c_program* program = q8c_program_load(folder.path("m.q8p").c_str());
+  CHECK(std::string(q8c_program_notice(program)).empty());
+  q8c_session* session = q8c_session_create(program, 1);
+
+  float two = 2;
+  const auto addTwo = [&] {
+    const q8c_tensor input{Q8C_FLOAT32, 1, {1}, &two};
+    q8c_tensor output{};
+    REQUIRE(q8c_session_run(session, &input, 1, &output, 1) == 0);
+    return *static_cast<float*>(output.data);
+  };
+  CHECK(addTwo() == 2);
+  CHECK(addTwo() == 4);
+  q8c_session_reset(session);
+  CHECK(addTwo() == 2);
+  q8c_session_free(session);
+  q8c_program_free(program);
+}

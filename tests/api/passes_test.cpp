@@ -108,3 +108,28 @@ TEST_CASE("a graph that is built by hand survives its file") {
   checkClose(must(runGraph(must(importModel(folder.path("g.json"))), inputs))[0],
              must(runGraph(smallNetwork(), inputs))[0], 0);
 }
+
+TEST_CASE("a pass that misuses the graph is named") {
+  using Mistake = std::function<void(Graph&)>;
+  const std::vector<std::pair<Mistake, std::string>> mistakes{
+      {[](Graph& graph) { graph.erase(graph.find("relu")); }, "'relu' cannot be erased"},
+      {[](Graph& graph) { std::ignore = graph.sourceOps.at(100); }, ""},
+      {[](Graph& graph) { Tensor(*graph.find("b1")->constant()).mutableValues<float>()[0] = 7; },
+       "it wrote to the elements of 'b1'"}};
+  for (const auto& each : mistakes) {
+    const auto run = [&](Graph& graph, const PassContext& /*context*/) {
+      each.first(graph);
+      return Status();
+    };
+    Graph graph = smallNetwork();
+    checkFails(applyMine(graph, {"mine", "", run}), "pass 'mine': " + each.second);
+  }
+  const Pattern round = [](Node& root, Rewriter& rewriter) -> Node* {
+    return root.is<ClampOp>()
+               ? rewriter.create(DequantizeOp{}, rewriter.create(QuantizeOp{}, &root))
+               : nullptr;
+  };
+  checkFails(
+      Compilation::create(smallNetwork(), {}, {.extensions = {.passes = {passOf(round, true)}}}),
+      "give it the stage Quantized");
+}

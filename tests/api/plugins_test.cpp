@@ -8,7 +8,8 @@ struct Workspace : CommandFolder {
   Workspace() {
     folder.write("g.json", readFile(sourcePath("examples/fusion_pass/golden.json")));
     // A bare name means the file in the current folder.
-    for (const std::string name : {"fuse_silu", "faulty_plugin", "stale_plugin", "q8c_runtime"})
+    for (const std::string name :
+         {"fuse_silu", "npu_quantizer", "faulty_plugin", "stale_plugin", "q8c_runtime"})
       folder.write(name + ".so", readFile(fmt::format("{}/lib{}.so", Q8C_LIBRARIES, name)));
   }
 };
@@ -50,4 +51,12 @@ TEST_CASE_METHOD(Workspace, "a library that is no plugin for this release is ref
   checkError("opt g.json --load-plugin fuse_silu.so --load-plugin fuse_silu.so", 1, "already");
   checkError("opt g.json --passes fuse-silu", 2, "'fuse-silu' is not one of");
   checkError("compile g.json --load-plugin fuse_silu.so -o fuse_silu.so", 1, "would overwrite");
+}
+
+TEST_CASE_METHOD(Workspace, "an accuracy target overrules a plugin's quantizers") {
+  const std::string example = sourcePath("examples/quantizer");
+  REQUIRE(q8c(fmt::format("compile '{0}/golden.json' --calib '{0}/samples.npy' --min-sqnr 120 "
+                          "--load-plugin npu_quantizer.so -o m.q8p",
+                          example)) == 0);
+  checkContains(out, "output_0: identical");
 }

@@ -175,3 +175,46 @@ TEST_CASE("a spec that cannot hold is refused, with the quantizer and the node")
              }),
              "derived in a circle");
 }
+
+TEST_CASE("a spec may be shared with the result of a node that is left to q8c") {
+  const Compilation compilation =
+      compileSmallNetwork(with({[](const Graph& graph, auto& annotations) {
+        const SharedSpec producer{{graph.find("fc2")}};
+        annotations.add(*graph.find("gate"), {{producer}, producer});
+      }}));
+  const Q8Params params = paramsOf(compilation, "fc2");
+  REQUIRE(params.dtype == DType::Int8);
+  const Tensor y = must(runGraph(compilation.graph(), rowsOf(1, 1)))[0];
+  CHECK(std::abs(std::remainder(y.valueAt(0), params.scale)) < 1e-6);
+}
+
+TEST_CASE("an observer chooses the range of each channel of a weight") {
+  QuantSpec spec = weightSpec();
+  spec.observer = "wider";
+  CompileOptions options = with({giving("fc2", {{QuantSpec{}, spec}})});
+  options.extensions.observers = {
+      {"wider", [](const Distribution& seen, const QuantSpec& /*spec*/) {
+         return ValueRange{4 * seen.extremes.min, 4 * seen.extremes.max};
+       }}};
+  const Tensor weight = randomTensor(DType::Float32, {3, 16}, 3);
+  ValueRange last;
+  last.include(weight.rows(2, 1).values<float>());
+  CHECK(paramsOf(compileSmallNetwork(options), "fc2").bScales[2] == 4 * last.peak() / 127);
+}
+
+TEST_CASE("a state may be read quantized, and the recipe spares its float nodes an input's spec") {
+  Graph graph;
+  Node* state = graph.addState("state", Tensor::filled(DType::Float32, {1}, 0.3));
+  Node* sum =
+      must(graph.addOp("sum", BinaryOp{}, {state, graph.addInput("x", {DType::Float32, {1}})}));
+  graph.addOutput("y", sum);
+  graph.addUpdate(state, sum);
+  const Annotation halves{.result = FixedSpec{{0.5F}}};
+  const Call x{Tensor::filled(DType::Float32, {1}, 0.9)};
+  const auto firstResult = [&](const std::string& recipe) {
+    const CompileOptions options = with({giving("state", halves), giving("x", halves)}, recipe);
+    return must(runGraph(must(Compilation::create(graph, {x}, options)).graph(), x))[0].valueAt(0);
+  };
+  CHECK(firstResult("") == 1.5);
+  CHECK(firstResult(R"({"global": {"mode": "float"}})") == 0.3F + 0.9F);
+}

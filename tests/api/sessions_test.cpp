@@ -84,7 +84,27 @@ TEST_CASE("memory that will not do is refused") {
   checkFails(session.run({x}, {{reinterpret_cast<char*>(y.data()) + 1, 48}}), "not aligned");
   checkFails(session.run({x}, {{x.mutableData(), x.bytes()}}), "overlaps an input");
   checkFails(session.run({x}, {y, y}), "has 1 outputs, not 2");
+  std::vector<int32_t> integers(12);
+  checkFails(session.run({x}, {integers}), "it holds int32, not float32");
   y.back() = 5;
   must(session.run({x}, {y}));
   CHECK(y.back() == 5);
+}
+
+TEST_CASE("a session's outputs may be its next inputs, also at other sizes") {
+  Graph graph;
+  graph.symbols = {{"n", 1, 1 << 20, 4}};
+  Node* x = graph.addInput("x", {DType::Float32, {Size(graph.symbols[0])}});
+  Node* sums =
+      must(graph.addOp("sums", ScanOp{}, must(graph.addOp("sin", UnaryOp{UnaryFn::Sin}, x))));
+  graph.addOutput("y", must(graph.addOp("y", ConcatOp{}, {sums, x})));
+  Session session(must(must(Compilation::create(graph, {})).program()));
+  Call expected{randomTensor(DType::Float32, {4}, 1)};
+  Session::Views views = must(session.run({expected[0]}));
+  for (int step = 0; step < 12; ++step) {
+    expected = must(runGraph(graph, expected));
+    checkClose(views[0], expected[0], 0);
+    must(session.outputsFor(views));
+    views = must(session.run(views));
+  }
 }

@@ -7,6 +7,7 @@
 
 #include "compiler/cpu_evaluator.h"
 #include "compiler/report_text.h"
+#include "ir/partitioner.h"
 #include "passes/passes.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"

@@ -2,6 +2,7 @@
 #include "importers/data/tensor_files.h"
 #include "passes/passes.h"
 #include "q8c/importers/import.h"
+#include "runtime/checksum.h"
 #include "runtime/memory.h"
 #include "runtime/q8p_reader.h"
 #include "runtime/text.h"
@@ -118,27 +119,37 @@ TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
   const TempFolder folder;
   must(writeQ8p(folder.path("p.q8p"), listing));
   const std::string bytes = readFile(folder.path("p.q8p"));
+  std::string messages;
   const auto runs = [&](std::string_view damaged) {
     const std::shared_ptr<std::byte> copy = allocateAligned(damaged.size());
     damaged.copy(reinterpret_cast<char*>(copy.get()), damaged.size());
     Result<Listing> read = readQ8p({{reinterpret_cast<char*>(copy.get()), damaged.size()}, copy});
-    if (!read.ok()) return false;
+    if (!read.ok()) {
+      messages += read.error().message;
+      return false;
+    }
     auto program = Executable::create(read.take());
     if (!program.ok()) return false;
     Executor session(program.take());
     return runAndCopy(session, inputs).ok();
   };
   CHECK(runs(bytes));
-  for (size_t length = 0; length + kAlignment < bytes.size(); ++length) {
+  for (size_t length = 0; length < bytes.size(); ++length) {
     REQUIRE_FALSE(runs(std::string_view(bytes).substr(0, length)));
   }
   size_t refused = 0;
   for (size_t position = 0; position < bytes.size(); ++position) {
     std::string damaged = bytes;
     damaged[position] ^= 0x41;
+    REQUIRE_FALSE(runs(damaged));
+    // Anyone can make the checksum fit, so the loader may not rely on it.
+    damaged.resize(damaged.size() - sizeof(uint64_t));
+    const uint64_t checksum = checksumOf(std::array{std::string_view(damaged)});
+    damaged.append(reinterpret_cast<const char*>(&checksum), sizeof(checksum));
     refused += runs(damaged) ? 0 : 1;
   }
   CHECK(refused > bytes.size() / 2);
+  CHECK(messages.find("version 64, but this q8c reads version 1; update q8c") != std::string::npos);
 }
 
 TEST_CASE("the report accounts for every source op") {

@@ -165,9 +165,9 @@ TEST_CASE("Lowerings give the types that PyTorch gives") {
 
 TEST_CASE("A recorded minimum of 2 admits 1, and a derived size decides its symbol") {
   const Graph graph = must(importModel(archivePath("sizes.pt2")));
-  CHECK(describeRange(graph.inputs()[0]->shape()[0].range()) == "at least 1");
+  CHECK(detail::describeRange(graph.inputs()[0]->shape()[0].range()) == "at least 1");
   const Size odd = graph.inputs()[1]->shape()[0];
-  CHECK(describeRange(odd.range()) == "3 to 19");
+  CHECK(detail::describeRange(odd.range()) == "3 to 19");
   CHECK(odd.example() == 5);
 }
 
@@ -202,8 +202,8 @@ TEST_CASE("A wrong archive is an error that says what is wrong") {
   std::vector<ZipEntry> entries = unpack("convnet_torch2_14.pt2");
   entryEndingIn(entries, "weight_0").clear();
   checkFails(importText(must(encodeZip(entries))), "meta device");
-  checkFails(importText(must(encodeZip({{"archive/data.pkl", "."}}))), "torch.export.save()");
-  checkFails(importText("\x80\x02}."), "model: this is neither");
+  checkFails(importText(must(encodeZip({{"archive/data.pkl", "."}}))), "torch.export.save(torch");
+  checkFails(importText("\x80\x02}."), "is a pickle or a checkpoint");
   checkFails(importModel(archivePath("absent.pt2")), "absent.pt2");
 }
 

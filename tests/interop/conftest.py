@@ -1,4 +1,4 @@
-"""The fixtures of the tests that run q8c's files in other runtimes."""
+"""The fixtures of the tests in which q8c's files meet other tools."""
 
 import json
 import os
@@ -21,13 +21,18 @@ class Q8c:
     def __init__(self, folder):
         self.folder = folder
         self.binary = Path(os.environ.get("Q8C", ROOT / "build/bin/q8c")).resolve()
+        self.stderr = ""
 
-    def __call__(self, *arguments, status=0):
+    def __call__(self, *arguments, status=0, **options):
         """Returns stdout, or stderr for a command that should fail."""
         command = [self.binary, *map(str, arguments)]
-        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, **options)
+        self.stderr = done.stderr
         assert done.returncode == status, done.stderr
         return done.stderr if status else done.stdout
+
+    def start(self, *arguments):
+        return subprocess.Popen([self.binary, *map(str, arguments)], cwd=self.folder)
 
     def graph(self, inputs, nodes, weights=None, outputs=("y",), symbols=None):
         """Writes a JSON graph. Inputs are shapes by name, and nodes (name, ATen op, *arguments)."""

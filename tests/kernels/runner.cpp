@@ -1,33 +1,13 @@
 #include "tests/kernels/runner.h"
 
-#include <atomic>
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/memory.h"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-}
-
-// Sanitizers bring their own, which check more.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-void* operator new(size_t bytes) {
-  ++allocations;
-  if (void* memory = std::malloc(bytes)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(bytes);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
-#endif
+#include "tests/support/allocations.h"
 
 namespace q8c::testing {
 namespace {
@@ -102,9 +82,9 @@ Result<Tensor> runKernel(const Op& op, const Tensors& inputs, const KernelSet& s
   for (size_t i = 0; i < views.size(); ++i) views[i].data = copies[i].data();
 
   ThreadPool pool(threads);
-  const int64_t allocationsBefore = allocations;
+  const size_t allocationsBefore = allocationCount();
   Q8C_TRY(kernel->run({op, views, result.dims, output.data(), scratch.data(), pool}));
-  const int64_t allocationsAfter = allocations;
+  const size_t allocationsAfter = allocationCount();
   CHECK(allocationsAfter == allocationsBefore);
   CHECK((scratch.isIntactOutside() && output.isIntactOutside()));
   result.data = output.data();

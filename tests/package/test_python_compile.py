@@ -76,7 +76,7 @@ class Encoder(nn.Module):
         return {"logits": self.head(hidden.sum(1)), "hidden": hidden}
 
 
-def test_dict_batches_name_the_inputs_and_their_lengths_may_differ(q8c):
+def test_dict_batches_name_the_inputs_and_their_lengths_may_differ(q8c, tmp_path):
     model = Encoder()
     batches = [
         {"mask": torch.ones(3, n), "ids": torch.randint(50, (3, n)), "labels": torch.zeros(3)}
@@ -85,8 +85,16 @@ def test_dict_batches_name_the_inputs_and_their_lengths_may_differ(q8c):
     program = q8c.compile(model, batches)
     inputs = {"ids": torch.randint(50, (1, 20)), "mask": torch.rand(1, 20)}
     outputs = program(**inputs)
-    assert sqnr(model(**inputs)["logits"], outputs.logits) > 30
-    assert outputs["hidden"] is outputs[1]
+    assert sqnr(model(**inputs)["logits"], outputs["logits"]) > 30
+    assert torch.equal(program(inputs["ids"], inputs["mask"])["hidden"], outputs["hidden"])
+    assert torch.equal(
+        program(**batches[0])["logits"],
+        program(batches[0]["ids"], mask=batches[0]["mask"])["logits"],
+    )
+    program.save(tmp_path / "m.q8p")
+    loaded = q8c.load(tmp_path / "m.q8p")(mask=inputs["mask"], ids=inputs["ids"])
+    assert torch.equal(loaded.logits, outputs["logits"]) and loaded["hidden"] is loaded[1]
+    assert "logits" in loaded
 
     with pytest.warns(q8c.Q8cWarning, match="not for `mask`"):
         q8c.compile(model, [(batch["ids"], batch["mask"]) for batch in batches])
@@ -155,6 +163,8 @@ def test_errors_and_warnings_are_pythons(q8c, model, x):
         (q8c.Error, "holds a NaN", [x * torch.nan], {}),
         (q8c.Error, "holds no batch", [], {}),
         (TypeError, "not str", ["text"], {}),
+        (TypeError, "wrap it in a DataLoader", TensorDataset(x), {}),
+        (TypeError, "`report` takes a value", [x], {"report": True}),
         (q8c.Error, "`require_int8` is not met", [x], {"require_int8": "all", "keep_float": "4"}),
         (ZeroDivisionError, None, failing(), {}),
         (ZeroDivisionError, None, [x], {"metric": lambda _: 1 / 0, "max_drop": 1}),

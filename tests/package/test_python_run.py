@@ -55,7 +55,7 @@ def test_wrong_calls_raise(q8c, program, tmp_path):
         program(torch.zeros(1, 3))
     with pytest.raises(q8c.Error, match="is uint8"):
         program(torch.zeros(1, 512, dtype=torch.uint8))
-    with pytest.raises(TypeError, match="takes the tensors input"):
+    with pytest.raises(TypeError, match="without `x`"):
         program(x=torch.zeros(1, 512))
     (tmp_path / "junk.q8p").write_bytes(b"\xff" * 100)
     with pytest.raises(q8c.Error, match=r"junk\.q8p"):
@@ -165,3 +165,34 @@ def test_integer_products_refuse_what_they_cannot_do(q8c):
     deep = np.broadcast_to(np.int8(-128), (1, 1 << 17))
     with pytest.raises(q8c.Error, match="overflow"):
         q8c.int_matmul(deep, deep.T)
+
+
+def test_a_large_product_is_cut_into_rows(q8c, monkeypatch):
+    monkeypatch.setattr(q8c._matmul, "MACS_PER_CALL", 1)
+    generator = np.random.default_rng(0)
+    a, b = (generator.integers(-9, 9, shape, np.int8) for shape in ((2, 600, 5), (5, 3)))
+    scales = generator.integers(1, 9, (2, 600, 1))
+    assert np.array_equal(q8c.int_matmul(a, b), a.astype(np.int32) @ b)
+    assert np.array_equal(q8c.int_scaled_matmul(a, b, scales), (a.astype(np.int32) @ b) * scales)
+
+
+DAEMONS = """
+import threading, time
+import numpy as np
+import q8c
+
+def repeat(call):
+    while True:
+        call()
+
+program, x, a = q8c.load("m.q8p"), np.ones((1, 512), np.float32), np.ones((9, 9), np.int8)
+for call in (lambda: program(x), lambda: q8c.int_matmul(a, a), lambda: q8c.load("m.q8p")):
+    threading.Thread(target=repeat, args=[call], daemon=True).start()
+time.sleep(0.2)
+"""
+
+
+def test_python_exits_cleanly_while_daemon_threads_work(program, tmp_path, environment, run):
+    program.save(tmp_path / "m.q8p")
+    for _ in range(3):
+        run(sys.executable, "-c", DAEMONS, cwd=tmp_path, env=environment)

@@ -1,11 +1,11 @@
 // Random graphs must give the same bytes fused as step by step, through resizes and with state.
 
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
-#include <random>
+#include <thread>
 
 #include "runtime/executor.h"
+#include "tests/support/dice.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {
@@ -13,9 +13,9 @@ namespace {
 
 constexpr DType kFloat = DType::Float32;
 
-class RandomGraph {
+class RandomGraph : Dice {
  public:
-  explicit RandomGraph(unsigned seed) : bits_(seed) {
+  explicit RandomGraph(unsigned seed) : Dice(seed) {
     const bool isImage = below(2) == 0;
     const int64_t rows = isImage ? pick({1, 7, 40, 97}) : pick({1, 2, 13, 70, 200});
     listing.symbols = {{"n", 0, 4096, rows}};
@@ -51,18 +51,13 @@ class RandomGraph {
     std::vector<Id> operands{};
   };
 
-  int64_t below(int64_t end) { return static_cast<int64_t>(bits_() % end); }
-  template <class T>
-  T pick(std::initializer_list<T> all) {
-    return all.begin()[below(std::ssize(all))];
-  }
   Id any() { return live_[below(std::ssize(live_))]; }
   Shape shapeOf(Id x) { return x == kNone ? Shape{1, 1} : nodes_[x].type.shape; }
   int rank(Id x) { return static_cast<int>(shapeOf(x).size()); }
   int64_t width(Id x) { return shapeOf(x).back().example(); }
 
   Id constant(DType dtype, const Dims& dims) {
-    const Tensor data = randomTensor(dtype, dims, bits_());
+    const Tensor data = randomTensor(dtype, dims, seed());
     nodes_.push_back({data.type(), data});
     return static_cast<Id>(nodes_.size()) - 1;
   }
@@ -291,14 +286,9 @@ class RandomGraph {
     }
   }
 
-  std::mt19937 bits_;
   std::vector<Node> nodes_;
   std::vector<Id> live_;
 };
-
-unsigned setting(const char* name, unsigned usual) {
-  return std::getenv(name) != nullptr ? std::stoul(std::getenv(name)) : usual;
-}
 
 /// The buffers are off a cache line, and nothing around them may change.
 void checkRunsInto(Executor& executor, std::span<const TensorView> inputs,
@@ -317,7 +307,7 @@ void checkRunsInto(Executor& executor, std::span<const TensorView> inputs,
 }
 
 TEST_CASE("random graphs give the same bytes fused") {
-  const unsigned seed = GENERATE(range(setting("Q8C_FIRST_SEED", 0), setting("Q8C_END_SEED", 100)));
+  const unsigned seed = GENERATE(range(firstSeed(), endSeed(100)));
   const RandomGraph graph(seed);
   CAPTURE(seed, graph.text);
   const Isa isa = availableIsas()[seed % availableIsas().size()];
@@ -339,6 +329,35 @@ TEST_CASE("random graphs give the same bytes fused") {
     for (size_t i = 0; actual.ok() && i < actual->size(); ++i)
       checkClose((*actual)[i], (*expected)[i], 0);
     if (expected.ok()) checkRunsInto(placing, inputs, *expected);
+  }
+}
+
+TEST_CASE("sessions on several threads share a random program") {
+  const unsigned seed = GENERATE(range(firstSeed(), endSeed(25)));
+  const RandomGraph graph(seed);
+  CAPTURE(seed, graph.text);
+  const auto program = must(Executable::create(graph.listing));
+  const TensorType& type = graph.listing.inputs[0].type;
+  const Tensor x = randomTensor(type.dtype, type.exampleDims(), seed);
+  const auto runOn = [&](int threads) {
+    Executor session(program, threads);
+    const auto outputs = session.run(std::vector<TensorView>{x});
+    std::vector<Tensor> copies;
+    for (size_t i = 0; outputs.ok() && i < outputs->size(); ++i)
+      copies.push_back(Tensor::copyOf((*outputs)[i]));
+    return copies;
+  };
+
+  std::vector<std::vector<Tensor>> results(3);
+  std::vector<std::thread> users;
+  users.reserve(results.size());
+  for (int i = 0; i < std::ssize(results); ++i)
+    users.emplace_back([&, i] { results[i] = runOn(i + 1); });
+  for (std::thread& user : users) user.join();
+  const std::vector<Tensor> expected = runOn(1);
+  for (const std::vector<Tensor>& actual : results) {
+    REQUIRE(actual.size() == expected.size());
+    for (size_t i = 0; i < actual.size(); ++i) checkClose(actual[i], expected[i], 0);
   }
 }
 

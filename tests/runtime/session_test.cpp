@@ -1,19 +1,17 @@
 #include "runtime/executor.h"
 
 #include <atomic>
-#include <cstdlib>
 #include <random>
 
 #include "runtime/arena_planner.h"
 #include "runtime/memory.h"
+#include "tests/support/allocations.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;
 using namespace q8c::testing;
 
 namespace {
-
-std::atomic<size_t> allocations = 0;
 
 /// relu(x W + y) flattened, for any number of rows; y may be one row.
 Listing smallListing() {
@@ -31,17 +29,6 @@ Listing smallListing() {
 }
 
 }  // namespace
-
-void* operator new(size_t bytes) {
-  ++allocations;
-  return std::malloc(bytes);
-}
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(bytes);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 TEST_CASE("a session replans for new sizes and checks them") {
   Executor session(must(Executable::create(smallListing())));
@@ -64,9 +51,9 @@ TEST_CASE("a steady run allocates nothing") {
   const Tensor x = randomTensor(DType::Float32, {4096, 2}, 1);
   const std::vector<TensorView> inputs{x, x};
   must(session.run(inputs));
-  const size_t before = allocations;
+  const size_t before = allocationCount();
   const bool ok = session.run(inputs).ok();
-  const size_t after = allocations;
+  const size_t after = allocationCount();
   CHECK(ok);
   CHECK(after == before);
 }

@@ -79,7 +79,7 @@ TEST_CASE("bad sizes are explained") {
   checkFails(Size::parse("(n", kSymbols), "expected ')'");
   checkFails(Size::parse("pow(n, 2)", kSymbols), "unknown function");
   checkFails(Size::parse(std::string(500, '('), kSymbols), "nested");
-  checkFails(checkSymbols(std::vector<Symbol>{{"a b"}}), "cannot name a size");
+  checkFails(detail::checkSymbols(std::vector<Symbol>{{"a b"}}), "cannot name a size");
 }
 
 TEST_CASE("a call's sizes bind the symbols") {

@@ -6,6 +6,9 @@
 
 namespace q8c::testing {
 
+/// The path of the command that was built with the tests.
+std::string commandPath();
+
 /// A folder to run the command in.
 struct CommandFolder {
   TempFolder folder;
@@ -17,7 +20,7 @@ struct CommandFolder {
   int q8c(const std::string& arguments) {
     const int status =
         std::system(fmt::format("cd '{}' && XDG_CACHE_HOME=cache {} '{}' {} >stdout 2>stderr",
-                                folder.path(""), environment, Q8C_COMMAND, arguments)
+                                folder.path(""), environment, commandPath(), arguments)
                         .c_str());
     out = readFile(folder.path("stdout"));
     err = readFile(folder.path("stderr"));

@@ -1,5 +1,6 @@
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
+#include "runtime/limits.h"
 
 namespace q8c::importer {
 namespace {
@@ -120,6 +121,7 @@ Value lowerDiff(const Args& args) {
   const int64_t axis = Q8C_TRY(args.axis("dim"));
   Value x = args.self();
   if (args.integer("n") <= 0) return x;
+  if (args.integer("n") > kMaxUnrolledSteps) return makeError("n is above {}", kMaxUnrolledSteps);
   x = concat({args["prepend"], x, args["append"]}, axis);
   for (int64_t i = 0; i < args.integer("n") && !x.error() && x.size(axis) != 0; ++i) {
     const Size count = max(x.size(axis) - 1, 0);

@@ -51,8 +51,8 @@ std::optional<DequantizeOp> int8FormOf(const Args& args, DType dtype, int64_t ax
   const auto zero = static_cast<int64_t>(zeros[0]);
   const DequantizeOp op{{scales.begin(), scales.end()}, zero - *offset, axis};
   const bool isUniform = llvm::count(zeros, static_cast<double>(zero)) == std::ssize(zeros);
-  return isUniform && checkQuantization(op.scales, op.zeroPoint).ok() ? std::optional(op)
-                                                                      : std::nullopt;
+  return isUniform && detail::checkQuantization(op.scales, op.zeroPoint).ok() ? std::optional(op)
+                                                                              : std::nullopt;
 }
 
 Result<int64_t> channelAxisOf(const Args& args) {

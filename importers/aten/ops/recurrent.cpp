@@ -1,6 +1,7 @@
 #include "importers/aten/contraction.h"
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
+#include "runtime/limits.h"
 #include "runtime/ops/checks.h"
 
 namespace q8c::importer {
@@ -65,6 +66,9 @@ Result<Values> lowerCell(const Args& args) {
 Value unroll(Cell cell, const Layer& layer, const Value& x, bool backwards, Values& state) {
   if (x.error()) return x;
   const int64_t steps = x.size(0).value();
+  if (steps > kMaxUnrolledSteps)
+    return makeError("{} steps are more than the {} that can be unrolled", steps,
+                     kMaxUnrolledSteps);
   const Value fromInputs = linear(x, layer.inputWeight, layer.inputBias);
   Values outputs(steps);
   for (int64_t i = 0; i < steps; ++i) {

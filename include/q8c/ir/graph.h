@@ -142,7 +142,7 @@ class Graph {
   Node* addState(std::string_view name, Tensor initialValue);
   Node* addUpdate(Node* state, Node* value);
 
-  /// Removes a node that has no uses and is not an input.
+  /// Throws std::logic_error for an input, or for a node that has uses.
   void erase(Node* node);
   /// Moves a node to just after another.
   void moveAfter(Node* node, Node* other);
@@ -159,7 +159,7 @@ class Graph {
   [[nodiscard]] auto end() { return nodes_.end(); }
   [[nodiscard]] auto begin() const { return nodes_.begin(); }
   [[nodiscard]] auto end() const { return nodes_.end(); }
-  /// The nodes as they are now, for loops that add some.
+  /// The nodes as they are now, for loops that add or erase some.
   [[nodiscard]] std::vector<Node*> snapshot();
 
  private:

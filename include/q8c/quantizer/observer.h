@@ -13,7 +13,7 @@ struct QuantSpec {
   int max = 127;
   /// The zero point is 0.
   bool symmetric = false;
-  /// The name of the observer that chooses an activation's range. A constant's is its extremes.
+  /// The name of the observer that chooses the range, for each channel if there are several.
   std::string observer = "min_max";
   /// The smallest scale.
   float eps = 0x1p-23F;

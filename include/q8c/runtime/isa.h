@@ -14,10 +14,10 @@ bool isAvailable(Isa isa);
 std::vector<Isa> availableIsas();
 Isa bestIsa();
 
+namespace detail {
+
 /// The error names those that are available.
 Status checkAvailable(Isa isa);
-
-namespace detail {
 
 /// The make and model, as exactly as the system tells them.
 std::string cpuName();

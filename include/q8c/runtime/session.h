@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "q8c/runtime/buffer.h"
 #include "q8c/runtime/program.h"
 
 namespace q8c {
@@ -21,7 +22,8 @@ class Session {
   Session& operator=(Session&& other) noexcept;
   ~Session();
 
-  /// The outputs stay valid until the session is next used, and as long as the inputs do.
+  /// The outputs stay valid until the next run or reset, and as long as the inputs do. They may be
+  /// that run's inputs, which it then copies first.
   Result<Views> run(Views inputs);
   Result<Views> run(std::initializer_list<TensorView> inputs) { return run(Views(inputs)); }
 

@@ -59,7 +59,10 @@ struct Signature {
   [[nodiscard]] Result<Bindings> bind(std::span<const TensorView> given) const;
 };
 
+namespace detail {
+
 /// As in "1 to 64" or "at least 1".
 std::string describeRange(Size::Range range);
 
+}  // namespace detail
 }  // namespace q8c

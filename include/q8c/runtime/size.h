@@ -25,11 +25,14 @@ struct Symbol {
   int64_t example = 1;
 };
 
+namespace detail {
+
 /// Checks that names are distinct identifiers and that 0 <= min <= example <= max.
 Status checkSymbols(std::span<const Symbol> symbols);
 
+}  // namespace detail
+
 using Bindings = std::map<std::string, int64_t, std::less<>>;
-Bindings exampleBindings(std::span<const Symbol> symbols);
 
 /// An integer expression over symbols, kept as a canonical polynomial so that equal sizes
 /// nearly always compare equal. Arithmetic saturates, and division by zero gives zero.

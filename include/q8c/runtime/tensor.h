@@ -28,18 +28,6 @@ struct TensorView {
   [[nodiscard]] double valueAt(int64_t index) const;
 };
 
-/// Somebody else's memory, to write to.
-struct Buffer {
-  Buffer(void* start, size_t size) : data(start), bytes(size) {}
-  /// The elements of a vector, an array or a span.
-  template <class Elements>
-  requires requires(Elements& elements) { std::as_writable_bytes(std::span(elements)); }
-  Buffer(Elements& elements) : Buffer(std::data(elements), std::span(elements).size_bytes()) {}
-
-  void* data;
-  size_t bytes;
-};
-
 /// A view that keeps its elements alive. Copies share the elements.
 class Tensor : public TensorView {
  public:
@@ -58,7 +46,7 @@ class Tensor : public TensorView {
     return copyOf({dtypeOf<T>(), dims, values.data()});
   }
 
-  /// For filling a tensor that was just allocated, before it is shared.
+  /// For filling a tensor that was just allocated or made by copyOf(), before it is shared.
   [[nodiscard]] void* mutableData() { return const_cast<void*>(data); }
   template <class T>
   std::span<T> mutableValues() {

@@ -9,20 +9,11 @@
 #include "q8c/runtime/result.h"
 
 namespace q8c {
+namespace detail {
 
-/// The fastest way that tuning found for each problem on each CPU or GPU. No entry can change a
-/// result. Any number of threads may share one cache.
-class TuningCache {
+/// What q8c itself asks of a cache.
+class TuningEntries {
  public:
-  using Warn = std::function<void(const std::string& message)>;
-
-  /// Reads the file, if there is one. A stale or damaged one is ignored with a warning, which goes
-  /// to stderr by default. With no path, the cache lives in memory alone.
-  explicit TuningCache(std::string path = "", Warn warn = {});
-
-  /// Adds what was recorded since to the file, which keeps all its other entries.
-  Status save() const;
-
   /// None of these strings may hold a tab or a line break.
   [[nodiscard]] std::optional<std::string> find(const std::string& device,
                                                 const std::string& problem) const;
@@ -34,14 +25,30 @@ class TuningCache {
   /// The problems and choices of one device.
   [[nodiscard]] std::map<std::string, std::string> entriesOf(const std::string& device) const;
 
- private:
+ protected:
   using Entries = std::map<std::pair<std::string, std::string>, std::string>;
 
   std::string path_;
-  Warn warn_;
+  std::function<void(const std::string& message)> warn_;
   mutable std::mutex mutex_;
   mutable Entries entries_;
   Entries recorded_;
+};
+
+}  // namespace detail
+
+/// The fastest way that tuning found for each problem on each CPU or GPU. No entry can change a
+/// result. Any number of threads may share one cache.
+class TuningCache : public detail::TuningEntries {
+ public:
+  using Warn = std::function<void(const std::string& message)>;
+
+  /// Reads the file, if there is one. A stale or damaged one is ignored with a warning, which goes
+  /// to stderr by default. With no path, the cache lives in memory alone.
+  explicit TuningCache(std::string path = "", Warn warn = {});
+
+  /// Adds what was recorded since to the file, which keeps all its other entries.
+  Status save() const;
 };
 
 }  // namespace q8c

@@ -12,6 +12,7 @@
 #include "q8c/runtime/ops/windows.h"
 
 namespace q8c {
+namespace detail {
 
 template <class... Ops>
 struct OpList {
@@ -35,6 +36,8 @@ using AllOps =
            Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
            Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>;
 
+}  // namespace detail
+
 /// An attribute in the form that printers and files use. A string is the name of an enumerator.
 struct Attribute {
   using Value = std::variant<bool, int64_t, float, std::string, Ints, Floats, Size, Shape>;
@@ -43,12 +46,12 @@ struct Attribute {
   Value value;
 };
 
-/// Any one of AllOps with its attributes: immutable, and cheap to copy.
+/// Any one of detail::AllOps with its attributes: immutable, and cheap to copy.
 class Op {
  public:
   template <class T>
-  requires(AllOps::kContains<T>) Op(T op)
-      : index_(AllOps::indexOf<T>()), op_(std::make_shared<T>(std::move(op))) {}
+  requires(detail::AllOps::kContains<T>) Op(T op)
+      : index_(detail::AllOps::indexOf<T>()), op_(std::make_shared<T>(std::move(op))) {}
 
   /// Attributes that are not given keep their defaults.
   static Result<Op> create(std::string_view name, std::span<const Attribute> attributes = {});
@@ -56,8 +59,8 @@ class Op {
 
   template <class T>
   [[nodiscard]] const T* as() const {
-    static_assert(AllOps::kContains<T>);
-    return index_ == AllOps::indexOf<T>() ? static_cast<const T*>(op_.get()) : nullptr;
+    static_assert(detail::AllOps::kContains<T>);
+    return index_ == detail::AllOps::indexOf<T>() ? static_cast<const T*>(op_.get()) : nullptr;
   }
 
   template <class... Ts>
@@ -68,7 +71,7 @@ class Op {
   /// Calls `visitor` with the op as its own type.
   template <class Visitor>
   decltype(auto) visit(Visitor&& visitor) const {
-    return visitAmong(AllOps{}, visitor);
+    return visitAmong(detail::AllOps{}, visitor);
   }
 
   [[nodiscard]] std::string_view name() const;
@@ -87,9 +90,10 @@ class Op {
 
  private:
   template <class Visitor, class First, class... Rest>
-  decltype(auto) visitAmong(OpList<First, Rest...> /*ops*/, Visitor& visitor) const {
+  decltype(auto) visitAmong(detail::OpList<First, Rest...> /*ops*/, Visitor& visitor) const {
     if constexpr (sizeof...(Rest) > 0) {
-      if (index_ != AllOps::indexOf<First>()) return visitAmong(OpList<Rest...>{}, visitor);
+      if (index_ != detail::AllOps::indexOf<First>())
+        return visitAmong(detail::OpList<Rest...>{}, visitor);
     }
     return visitor(*static_cast<const First*>(op_.get()));
   }

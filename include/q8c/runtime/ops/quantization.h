@@ -62,7 +62,10 @@ struct LookupOp {
   static Result<TensorType> infer(OperandTypes operands);
 };
 
+namespace detail {
+
 /// Expects positive, normal scales and a zero point within int8.
 Status checkQuantization(std::span<const float> scales, int64_t zeroPoint);
 
+}  // namespace detail
 }  // namespace q8c

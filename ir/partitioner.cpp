@@ -1,4 +1,4 @@
-#include "q8c/ir/partition.h"
+#include "ir/partitioner.h"
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>

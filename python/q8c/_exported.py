@@ -1,0 +1,43 @@
+"""What an ExportedProgram says of its calls, beyond what a .q8p file keeps."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ._arrays import Nested, tensors_in
+from ._conventions import ExportedCall, pattern_of
+
+
+def save(program: torch.export.ExportedProgram, path: str) -> None:
+    with warnings.catch_warnings():
+        # It says so of weights in channels_last, and saves them well all the same.
+        warnings.filterwarnings("ignore", "No complete tensor found")
+        torch.export.save(program, path)
+
+
+def convention_of(program: torch.export.ExportedProgram) -> ExportedCall | None:
+    """None if an argument is of a class of its own."""
+    specs = [s for s in program.graph_signature.input_specs if s.kind.name == "USER_INPUT"]
+    leaves = [getattr(spec.arg, "value", torch.empty(0)) for spec in specs]
+    args, kwargs = pytree.tree_unflatten(leaves, program.call_spec.in_spec)
+    if len(list(tensors_in((args, kwargs)))) != len(list(tensors_in(leaves))):
+        return None
+    names = program.module_call_graph[0].signature.forward_arg_names or []
+    positional = [names[i] if i < len(names) else f"args[{i}]" for i in range(len(args))]
+    return ExportedCall(pattern_of(dict(zip(positional, args, strict=True)) | kwargs), positional)
+
+
+def structure_of(program: torch.export.ExportedProgram) -> Callable[[list[Any]], Nested]:
+    """Puts the flat outputs back into the model's tuples, dicts and classes."""
+    specs = [s for s in program.graph_signature.output_specs if s.kind.name == "USER_OUTPUT"]
+    is_none = [getattr(spec.arg, "value", True) is None for spec in specs]
+    tree = program.call_spec.out_spec
+
+    def restore(outputs: list[Any]) -> Nested:
+        left = iter(outputs)
+        return pytree.tree_unflatten([None if absent else next(left) for absent in is_none], tree)
+
+    return restore

@@ -1,0 +1,141 @@
+"""Files as people make them give the same result as clean ones, or a message with the cause."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+IMAGE = (np.arange(60, dtype=np.float32).reshape(1, 3, 4, 5) - 30) / 32
+
+
+@pytest.fixture
+def model(q8c, normal):
+    return q8c.graph({"x": [1, 3, 4, 5]}, [("y", "conv2d", "x", "w")], {"w": normal(2, 3, 1, 1)})
+
+
+def result(q8c, model, data):
+    q8c("run", model, "--input", data, "-o", "out.npz")
+    return np.load(q8c.folder / "out.npz")["output_0"]
+
+
+def saved(q8c, array):
+    np.save(q8c.folder / "x.npy", array)
+    return "x.npy"
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        IMAGE.astype(np.float64),
+        IMAGE.astype(np.float16),
+        IMAGE.astype(">f4"),
+        np.asfortranarray(IMAGE),
+        IMAGE[0],
+    ],
+    ids=["float64", "float16", "big-endian", "fortran", "no batch axis"],
+)
+def test_an_array_in_another_form(q8c, model, array):
+    want = result(q8c, model, saved(q8c, IMAGE))
+    assert np.array_equal(result(q8c, model, saved(q8c, array)), want)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">u2", "i4", "u4", "u8"])
+def test_integers_of_any_width(q8c, dtype):
+    inputs = [{"name": "x", "dtype": "int64", "shape": [2]}]
+    (q8c.folder / "g.json").write_text(json.dumps({"inputs": inputs, "outputs": ["x"]}))
+    values = [0, min(np.iinfo(dtype).max, 2**63 - 1)]
+    assert result(q8c, "g.json", saved(q8c, np.array(values, dtype))).tolist() == values
+    beyond = saved(q8c, np.array([0, 2**63], "u8"))
+    assert "beyond int64" in q8c("run", "g.json", "--input", beyond, "-o", "o.npz", status=1)
+
+
+def test_a_compressed_npz_with_other_arrays_and_an_odd_name(q8c, model):
+    with (q8c.folder / "mes données 1.NPZ").open("wb") as file:
+        np.savez_compressed(file, names=["cat"], x=IMAGE, notes=np.array({"a": 1}), label=[3])
+    want = result(q8c, model, saved(q8c, IMAGE))
+    assert np.array_equal(result(q8c, model, "mes données 1.NPZ"), want)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_json_from_a_windows_editor(q8c, model, encoding):
+    def encoded(document):
+        mark = "\ufeff" if encoding == "utf-16-be" else ""
+        return (mark + json.dumps(document, indent=1).replace("\n", "\r\n")).encode(encoding)
+
+    q8c("compile", model, "--calib", saved(q8c, IMAGE), "-o", "a.q8p")
+    model.write_bytes(encoded(json.loads(model.read_text())))
+    (q8c.folder / "recipe.json").write_bytes(encoded({"rules": []}))
+    q8c("compile", model, "--calib", "x.npy", "--recipe", "recipe.json", "-o", "b.q8p")
+    assert np.array_equal(result(q8c, "b.q8p", "x.npy"), result(q8c, "a.q8p", "x.npy"))
+
+
+@pytest.mark.parametrize("version", ["2_6", "2_14"])
+@pytest.mark.parametrize(
+    "rename",
+    [
+        lambda name: "unpacked/" + name,
+        lambda name: name.split("/", 1)[-1],
+        lambda name: name.replace("/", "\\"),
+    ],
+    ids=["another folder", "no folder", "backslashes"],
+)
+def test_an_archive_that_was_zipped_anew(q8c, version, rename):
+    original = q8c.archives / f"convnet_torch{version}.pt2"
+    with (
+        zipfile.ZipFile(original) as old,
+        zipfile.ZipFile(q8c.folder / "MODEL.PT2", "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        new.writestr(".DS_Store", "finder")
+        for name in reversed(old.namelist()):
+            new.writestr("__MACOSX/" + name, "resource fork")
+            new.writestr(rename(name), old.read(name))
+    data = q8c.archives / "convnet.input.npy"
+    assert np.array_equal(result(q8c, "MODEL.PT2", data), result(q8c, original, data))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b"file,label\r\na.npy,1\r\nb.npy,0\r\n",
+        b"sep=;\nfile;label;;\na;1;;\nb;0;;\n;;;\n",
+        b"a\t1.0\rb\t0.0",
+        "a,1\nb,0\n".encode("utf-16"),
+    ],
+)
+def test_labels_from_a_spreadsheet(q8c, text):
+    model = q8c.graph({"x": [1, 2]}, [("y", "linear", "x", "w")], {"w": np.eye(2)})
+    q8c("compile", model, "-o", "m.q8p")
+    (q8c.folder / "data").mkdir()
+    (q8c.folder / "data/.DS_Store").write_text("finder")
+    np.save(q8c.folder / "data/a.npy", [[0.0, 1.0]])
+    np.save(q8c.folder / "data/b.npy", [[1.0, 0.0]])
+
+    def evaluation(labels):
+        (q8c.folder / "l.csv").write_bytes(labels)
+        return q8c("eval", "m.q8p", "--reference", model, "--input", "data", "--labels", "l.csv")
+
+    assert evaluation(text) == evaluation(b"a,1\nb,0\n") != evaluation(b"a,0\nb,0\n")
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.moveaxis(IMAGE, 1, -1), "channels last (NHWC)"),
+        (np.ones(IMAGE.shape, np.uint8), "raw pixels"),
+        (np.where(IMAGE > 0, np.nan, IMAGE), "NaN"),
+    ],
+)
+def test_ambiguous_calibration_data_is_refused_with_the_cause(q8c, model, array, cause):
+    assert cause in q8c("compile", model, "--calib", saved(q8c, array), "-o", "m.q8p", status=1)
+
+
+def test_raw_pixels_as_floats_get_a_warning(q8c, model):
+    pixels = (IMAGE + 1) * 128
+    q8c("compile", model, "--calib", saved(q8c, pixels), "-o", "m.q8p")
+    assert "raw pixels" in q8c.stderr
+    q8c("compile", model, "--calib", saved(q8c, IMAGE), "-o", "m.q8p")
+    result(q8c, "m.q8p", "x.npy")
+    assert not q8c.stderr
+    result(q8c, "m.q8p", saved(q8c, pixels))
+    assert "far outside its calibrated range" in q8c.stderr

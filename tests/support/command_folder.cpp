@@ -1,0 +1,3 @@
+#include "tests/support/command_folder.h"
+
+std::string q8c::testing::commandPath() { return Q8C_COMMAND; }
