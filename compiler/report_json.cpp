@@ -1,11 +1,12 @@
 #include "compiler/report_json.h"
 
-#include <nlohmann/json.hpp>
-
+#include "importers/json.h"
 #include "ir/json_text.h"
 
 namespace q8c {
 namespace {
+
+using importer::Json;
 
 std::string encodePorts(const std::vector<Port>& ports) {
   std::vector<std::string> lines;
@@ -30,16 +31,59 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"declined", json::quoted(entry.declined)}});
 }
 
-Result<Report::Entry> decodeEntry(const nlohmann::json& node) {
-  const auto text = [&](const char* key) { return node.at(key).get<std::string>(); };
-  const std::optional<Precision> precision = parseEnum<Precision>(text("precision"));
-  if (!precision) return makeError("its report has the precision '{}'", text("precision"));
-  return Report::Entry{{text("name"), text("op"), text("module")},
-                       *precision,
-                       text("backend"),
-                       text("reason"),
-                       node.at("macs").get<int64_t>(),
-                       node.value("declined", "")};
+template <class Enum>
+Enum decodeEnum(const Json& name) {
+  const std::optional<Enum> value = parseEnum<Enum>(name.text());
+  if (!value) name.reject(fmt::format("unknown value '{}'", name.text()));
+  return value.value_or(Enum{});
+}
+
+Report::Entry decodeEntry(const Json& node) {
+  return {{node["name"].text(), node["op"].text(), node["module"].text()},
+          decodeEnum<Precision>(node["precision"]),
+          node["backend"].text(),
+          node["reason"].text(),
+          node["macs"].integer(),
+          node["declined"].textOr("")};
+}
+
+Report decodeReport(const Json& document) {
+  Report report;
+  report.backend = document["backend"].text();
+  report.partitions = document["partitions"].integerOr(1);
+  report.int8Macs = document["macs"]["int8"].integer();
+  report.totalMacs = document["macs"]["total"].integer();
+  for (const Json& node : document["nodes"].items()) report.nodes.push_back(decodeEntry(node));
+  return report;
+}
+
+template <class T, class Number>
+std::vector<T> decodeNumbers(const Json& array, Number (Json::*read)() const) {
+  std::vector<T> numbers;
+  for (const Json& item : array.items()) numbers.push_back(static_cast<T>((item.*read)()));
+  return numbers;
+}
+
+ImageOptions decodeImageOptions(const Json& document) {
+  const Json images = document["images"];
+  if (!images) return {};
+  return {decodeNumbers<int64_t>(images["resize"], &Json::integer),
+          decodeNumbers<int64_t>(images["crop"], &Json::integer),
+          decodeEnum<Interpolation>(images["interpolation"]),
+          decodeNumbers<float>(images["mean"], &Json::real),
+          decodeNumbers<float>(images["std"], &Json::real)};
+}
+
+template <class T>
+Result<T> decodeStored(std::string_view text, T (*decode)(const Json&)) {
+  const auto damaged = [](const Error& error) {
+    return makeError("its report is damaged ({}); compile it again", error.message);
+  };
+  const Result<Json> document = Json::parse(text);
+  if (!document.ok()) return damaged(document.error());
+  T decoded = decode(*document);
+  if (const Status status = document->status(); !status.ok()) return damaged(status.error());
+  return decoded;
 }
 
 template <class T>
@@ -66,22 +110,7 @@ std::string reportToJson(const Report& report, const Signature& signature) {
                          {"nodes", json::arrayOfLines(nodes)}});
 }
 
-Result<Report> reportFromJson(std::string_view text) {
-  try {
-    const nlohmann::json document = nlohmann::json::parse(text);
-    Report report;
-    report.backend = document.at("backend").get<std::string>();
-    report.partitions = document.value("partitions", int64_t{1});
-    report.int8Macs = document.at("macs").at("int8").get<int64_t>();
-    report.totalMacs = document.at("macs").at("total").get<int64_t>();
-    for (const nlohmann::json& node : document.at("nodes")) {
-      report.nodes.push_back(Q8C_TRY(decodeEntry(node)));
-    }
-    return report;
-  } catch (const nlohmann::json::exception& failure) {
-    return makeError("its report is damaged ({}); compile it again", failure.what());
-  }
-}
+Result<Report> reportFromJson(std::string_view text) { return decodeStored(text, decodeReport); }
 
 std::string withImageOptions(const std::string& report, const ImageOptions& options) {
   if (options.isEmpty()) return report;
@@ -97,19 +126,7 @@ std::string withImageOptions(const std::string& report, const ImageOptions& opti
 
 Result<ImageOptions> imageOptionsFromJson(std::string_view report) {
   if (report.empty()) return ImageOptions();
-  try {
-    const nlohmann::json document = nlohmann::json::parse(report);
-    if (!document.contains("images")) return ImageOptions();
-    const nlohmann::json& images = document.at("images");
-    const auto name = images.at("interpolation").get<std::string>();
-    ImageOptions options{images.at("resize").get<Ints>(), images.at("crop").get<Ints>(),
-                         parseEnum<Interpolation>(name), images.at("mean").get<Floats>(),
-                         images.at("std").get<Floats>()};
-    if (!options.interpolation) return makeError("its report has the interpolation '{}'", name);
-    return options;
-  } catch (const nlohmann::json::exception& failure) {
-    return makeError("its report is damaged ({}); compile it again", failure.what());
-  }
+  return decodeStored(report, decodeImageOptions);
 }
 
 }  // namespace q8c
