@@ -92,12 +92,15 @@ def _has_dynamic_batch(program: torch.export.ExportedProgram) -> bool:
 
 
 def _agrees(program: torch.export.ExportedProgram, model: torch.nn.Module, call: Arguments) -> bool:
-    pairs = zip(
-        _result_of(program.module(), model, call), _result_of(model, model, call), strict=True
-    )
+    expected = _result_of(model, model, call)
+    # The exported module runs a squeeze() anew, but a compiled program keeps the traced ranks.
+    nodes = {node.name: node for node in program.graph.nodes}
+    traced = [nodes[n].meta.get("val") for n in program.graph_signature.user_outputs if n in nodes]
+    if [x.ndim for x in traced if isinstance(x, torch.Tensor)] != [x.ndim for x in expected]:
+        return False
     return all(
         a.shape == b.shape and torch.allclose(a, b, rtol=1e-2, atol=1e-4, equal_nan=True)
-        for a, b in pairs
+        for a, b in zip(_result_of(program.module(), model, call), expected, strict=True)
     )
 
 
