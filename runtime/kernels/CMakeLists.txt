@@ -42,6 +42,16 @@ target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
 target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
 set_source_files_properties(packing.cpp strides.cpp winograd.cpp ${instruction_sets}
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+if(Q8C_SANITIZERS AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # Fully checked, one of these takes minutes to compile. scalar.cpp shares their source, and keeps
+  # the checks of pointers that they lose.
+  set(fewer_checks -O1 -fno-sanitize=alignment,null,object-size,pointer-overflow)
+  if(Q8C_SANITIZERS MATCHES address)
+    list(APPEND fewer_checks -fsanitize-trap=undefined -fsanitize-address-outline-instrumentation
+      -fno-sanitize-address-use-after-scope)
+  endif()
+  set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS "${fewer_checks}")
+endif()
 
 target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)
 set_target_properties(q8c_kernels PROPERTIES Q8C_UNGUIDED ON)
