@@ -54,12 +54,15 @@ Status checkExtent(const StoredTensor& stored, const Dims& dims, const Dims& str
     last = last + Size(dims[axis] - 1) * strides[axis];
   }
   const int64_t available = std::ssize(stored.storage.bytes) / storedWidth(stored.type);
+  if (!forwards || last.value() >= available) {
+    return makeError("{}{} does not fit its {} bytes of data", nameOf(stored.type), dims.str(),
+                     stored.storage.bytes.size());
+  }
   // With a stride of 0, a few bytes describe any number of elements.
   constexpr int64_t kMostRepeats = int64_t{1} << 28;
-  if (forwards && last.value() < available && dims.elements() - available <= kMostRepeats)
-    return {};
-  return makeError("{}{} does not fit its {} bytes of data", nameOf(stored.type), dims.str(),
-                   stored.storage.bytes.size());
+  if (dims.elements() - available <= kMostRepeats) return {};
+  return makeError("{}{} repeats more than 2^28 elements; save it after .contiguous()",
+                   nameOf(stored.type), dims.str());
 }
 
 bool isRowMajor(const Dims& dims, const Dims& strides) {

@@ -150,3 +150,11 @@ TEST_CASE("a folder is read in name order, past stray files") {
   }));
   CHECK(seen == std::vector<double>{1, 2});
 }
+
+TEST_CASE("a stride of 0 repeats elements, up to a limit") {
+  const auto one = std::make_shared<std::string>("\7");
+  StoredTensor stored{StoredType::Uint8, {*one, one}, {3}, std::vector<int64_t>{0}};
+  CHECK(valuesOf(must(loadTensor(stored))) == std::vector<double>{7, 7, 7});
+  stored.sizes = {int64_t{1} << 29};
+  checkFails(loadTensor(stored), "repeats more than 2^28 elements");
+}

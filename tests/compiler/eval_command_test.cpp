@@ -65,6 +65,15 @@ TEST_CASE_METHOD(EvalWorkspace, "eval's figures are those of run's outputs") {
     last = layer["own_sqnr_db"];
   }
 
+  CHECK(result["layer_calls"] == 9);
+  for (const int calls : {0, 2}) {
+    REQUIRE(q8c(fmt::format("{} --json --layer-calls {}", eval, calls)) == 0);
+    const nlohmann::json shorter = nlohmann::json::parse(out);
+    CHECK(shorter["layer_calls"] == calls);
+    CHECK(shorter["layers"].empty() == (calls == 0));
+    CHECK(shorter["outputs"] == result["outputs"]);
+  }
+
   REQUIRE(q8c(eval) == 0);
   checkContains(out, "Top-1 accuracy, on 60 labels");
   checkContains(out, "--keep-float");
