@@ -12,7 +12,6 @@ namespace {
 
 using importer::Json;
 
-constexpr std::string_view kFormat = "q8c-recipe";
 constexpr int64_t kNewestVersion = 1;
 
 template <class T>
@@ -95,13 +94,7 @@ std::string encodePorts(std::vector<std::string> patterns) {
 Result<Recipe> parseRecipe(std::string_view text) {
   const Json root = Q8C_TRY(Json::parse(text));
   if (root.kind() != Json::Kind::Object) return makeError("a recipe is a JSON object");
-  if (root["format"].textOr(kFormat) != kFormat)
-    root["format"].reject(fmt::format("expected \"{}\"", kFormat));
-  const int64_t version = root["version"].integerOr(kNewestVersion);
-  if (version < 1) root["version"].reject("versions start at 1");
-  if (version > kNewestVersion)
-    return makeError("the recipe has version {}, but this q8c reads up to {}; update q8c", version,
-                     kNewestVersion);
+  Q8C_TRY(root.checkFormat("recipe", kNewestVersion));
   root.allowKeys({"format", "version", "preset", "global", "rules", "int8_inputs", "int8_outputs"});
 
   Recipe recipe;
@@ -118,7 +111,7 @@ std::string recipeToJson(const Recipe& recipe) {
   std::vector<std::string> rules;
   rules.reserve(recipe.rules.size());
   for (const Rule& rule : recipe.rules) rules.push_back(encodeRule(rule));
-  return json::document({{"format", json::quoted(kFormat)},
+  return json::document({{"format", json::quoted("q8c-recipe")},
                          {"version", std::to_string(kNewestVersion)},
                          {"preset", encodeValue(recipe.preset)},
                          {"global", encodeRule({{}, recipe.global})},

@@ -221,4 +221,17 @@ void Json::allowKeys(std::initializer_list<std::string_view> allowed) const {
   }
 }
 
+Status Json::checkFormat(std::string_view noun, int64_t newestVersion) const {
+  const std::string name = fmt::format("q8c-{}", noun);
+  const Json format = (*this)["format"];
+  if (format.textOr(name) != name) format.reject(fmt::format("expected \"{}\"", name));
+  const int64_t version = (*this)["version"].integerOr(newestVersion);
+  if (version < 1) (*this)["version"].reject("versions start at 1");
+  if (version > newestVersion) {
+    return makeError("the {} has version {}, but this q8c reads up to {}; update q8c", noun,
+                     version, newestVersion);
+  }
+  return status();
+}
+
 }  // namespace q8c::importer

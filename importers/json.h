@@ -51,6 +51,8 @@ class Json {
   [[nodiscard]] std::string_view key() const { return key_; }
   /// Rejects other keys, and repeated ones.
   void allowKeys(std::initializer_list<std::string_view> allowed) const;
+  /// Fails unless "format" and "version", which may be absent, say q8c-NOUN and a known version.
+  [[nodiscard]] Status checkFormat(std::string_view noun, int64_t newestVersion) const;
 
  private:
   struct Document;

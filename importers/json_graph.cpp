@@ -131,7 +131,7 @@ class JsonGraphReader {
   explicit JsonGraphReader(Json root) : root_(std::move(root)) {}
 
   Result<SourceGraph> read(const std::string& folder) {
-    Q8C_TRY(checkFormat());
+    Q8C_TRY(root_.checkFormat("graph", kNewestVersion));
     root_.allowKeys({"format", "version", "symbols", "conditions", "inputs", "weights", "constants",
                      "source_ops", "nodes", "outputs"});
     for (const Json& symbol : root_["symbols"].members()) readSymbol(symbol);
@@ -149,19 +149,6 @@ class JsonGraphReader {
   }
 
  private:
-  Status checkFormat() const {
-    if (root_["format"].textOr("q8c-graph") != "q8c-graph") {
-      root_["format"].reject("expected \"q8c-graph\"");
-    }
-    const int64_t version = root_["version"].integerOr(kNewestVersion);
-    if (version < 1) root_["version"].reject("versions start at 1");
-    if (version > kNewestVersion) {
-      return makeError("the graph has version {}, but this q8c reads up to {}; update q8c", version,
-                       kNewestVersion);
-    }
-    return root_.status();
-  }
-
   Status readEach(std::string_view key, std::string_view noun,
                   Status (JsonGraphReader::*readItem)(const Json&)) {
     const std::vector<Json> items = root_[key].items();

@@ -11,10 +11,12 @@ add_library(q8c_commands STATIC
   eval_command.cpp
   explain_command.cpp
   input_check.cpp
+  inputs.cpp
   models.cpp
   numerics_check.cpp
   opt_command.cpp
   paths.cpp
+  programs.cpp
   quantization_options.cpp
   run_command.cpp
   summary.cpp

@@ -1,6 +1,7 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
-#include "compiler/cli/models.h"
+#include "compiler/cli/inputs.h"
+#include "compiler/cli/programs.h"
 #include "compiler/formatting.h"
 #include "compiler/latency.h"
 #include "ir/json_text.h"

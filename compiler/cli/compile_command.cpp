@@ -1,5 +1,5 @@
 #include "compiler/cli/console.h"
-#include "compiler/cli/models.h"
+#include "compiler/cli/programs.h"
 #include "compiler/cli/summary.h"
 
 namespace q8c::cli {

@@ -1,7 +1,9 @@
 #include "compiler/assessment_text.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/inputs.h"
 #include "compiler/cli/models.h"
+#include "compiler/cli/programs.h"
 
 namespace q8c::cli {
 namespace {

@@ -4,8 +4,9 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/input_check.h"
-#include "compiler/cli/models.h"
+#include "compiler/cli/inputs.h"
 #include "compiler/cli/paths.h"
+#include "compiler/cli/programs.h"
 #include "compiler/cpu_evaluator.h"
 #include "importers/data/tensor_files.h"
 

@@ -1,6 +1,8 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/inputs.h"
 #include "compiler/cli/models.h"
+#include "compiler/cli/programs.h"
 #include "compiler/formatting.h"
 #include "runtime/executor.h"
 #include "runtime/tuning/race.h"

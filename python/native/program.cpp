@@ -7,6 +7,7 @@
 
 #include "compiler/cli/models.h"
 #include "compiler/cli/paths.h"
+#include "compiler/cli/programs.h"
 #include "compiler/report_json.h"
 #include "compiler/report_text.h"
 #include "python/native/arrays.h"

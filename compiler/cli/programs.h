@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/cli/commands.h"
+#include "runtime/executable.h"
+
+// Opening the program that the command line names, with its tuning.
+namespace q8c::cli {
+
+/// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
+Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
+                                                      const std::string& output = "");
+
+/// Empty if there is none.
+std::string tuningCachePath(const ExecutionArguments& execution);
+
+/// Says so if the program falls back from Vulkan to the CPU.
+Result<std::shared_ptr<const Executable>> loadWithNotice(const std::string& path,
+                                                         const KernelOptions& options = {});
+
+}  // namespace q8c::cli
