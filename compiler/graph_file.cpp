@@ -4,6 +4,7 @@
 
 #include "importers/data/tensor_files.h"
 #include "ir/json_writer.h"
+#include "runtime/write_files.h"
 
 namespace q8c {
 
@@ -12,14 +13,13 @@ Status writeGraph(const Graph& graph, const std::string& path,
   // A plain ".npz" would often be the name of the user's data.
   const auto weights = std::filesystem::path(path).replace_extension(".weights.npz");
   const JsonGraph json = toJson(graph, weights.filename().string());
-  if (!json.external.empty()) {
-    Q8C_TRY(check(weights.string()));
-    std::vector<NamedTensor> arrays;
-    arrays.reserve(json.external.size());
-    for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
-    Q8C_TRY(writeNpz(weights.string(), arrays));
-  }
-  return writeFile(path, json.text);
+  if (json.external.empty()) return writeFile(path, json.text);
+  Q8C_TRY(check(weights.string()));
+  std::vector<NamedTensor> arrays;
+  arrays.reserve(json.external.size());
+  for (const auto& [name, tensor] : json.external) arrays.push_back({name, tensor});
+  const std::string archive = Q8C_TRY(encodeNpz(arrays).within(weights.string()));
+  return writeFiles({{weights.string(), {archive}}, {path, {json.text}}});
 }
 
 }  // namespace q8c

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "importers/data/tensor_files.h"
+#include "importers/data/zip_archive.h"
 
 namespace q8c {
 namespace {
@@ -150,6 +151,8 @@ Status writeStatistics(const std::string& path, const Statistics& statistics) {
 }
 
 Result<Statistics> readStatistics(const std::string& path) {
+  if (!ZipArchive::hasSignature(Q8C_TRY(mapFile(path)).bytes))
+    return makeError("{}: it holds no statistics; --save-statistics writes them", path);
   return Reader(Q8C_TRY(readTensors(path))).read().within(path);
 }
 

@@ -128,6 +128,8 @@ Result<Json> Json::parse(std::string_view text) {
   auto document = std::make_shared<Document>();
   TreeBuilder builder(document->root);
   if (!nlohmann::json::sax_parse(text.data(), text.data() + text.size(), &builder)) {
+    if (text.find('\0') != std::string_view::npos)
+      return makeError("invalid JSON: it is a binary file, or text that must be saved as UTF-8");
     return makeError("invalid JSON: {}", builder.failure);
   }
   return Json(document, &document->root, "", false);

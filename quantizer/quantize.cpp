@@ -17,10 +17,16 @@ namespace {
 /// An infinity may be a mask, but a NaN in the data is always a mistake.
 Status checkNumbers(const Graph& graph, std::span<const Tensor> inputs) {
   for (size_t i = 0; i < inputs.size() && i < graph.inputs().size(); ++i) {
-    if (isFloat(inputs[i].dtype) &&
-        llvm::any_of(inputs[i].values<float>(), [](float x) { return std::isnan(x); })) {
-      return makeError("input '{}' holds a NaN; remove that sample", graph.inputs()[i]->name());
-    }
+    if (!isFloat(inputs[i].dtype)) continue;
+    const std::span<const float> values = inputs[i].values<float>();
+    const auto nan = llvm::find_if(values, [](float x) { return std::isnan(x); });
+    if (nan == values.end()) continue;
+    const Dims& dims = inputs[i].dims;
+    const bool hasRows = dims.rank() > 1 && dims[0] > 1;
+    return makeError(
+        "input '{}' holds a NaN{}; remove that sample", graph.inputs()[i]->name(),
+        hasRows ? fmt::format(" in row {}", (nan - values.begin()) / dims.product(1, dims.rank()))
+                : "");
   }
   return {};
 }

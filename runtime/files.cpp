@@ -9,8 +9,11 @@
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
+#include <deque>
 #include <filesystem>
 #include <system_error>
+
+#include "runtime/write_files.h"
 
 namespace q8c {
 namespace {
@@ -71,6 +74,48 @@ bool writeNew(const std::filesystem::path& temporary, std::span<const std::strin
   return writeAll(file, pieces) && flushes(file);
 }
 
+/// A file under a temporary name, which is removed unless it is published.
+class StagedFile {
+ public:
+  explicit StagedFile(std::string path) : path_(std::move(path)) {}
+  ~StagedFile() {
+    if (!temporary_.empty()) unlink(temporary_.c_str());
+  }
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+
+  Status write(std::span<const std::string_view> pieces) {
+    struct stat status {};
+    const bool exists = stat(path_.c_str(), &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+      // Renaming over a device or a pipe, such as /dev/null, would destroy it.
+      return writeAll(Descriptor(path_, O_WRONLY), pieces) ? Status() : systemError(path_, "write");
+    }
+    // Renaming over a link would replace it, and leave its file as it was.
+    std::error_code isNew;
+    target_ = std::filesystem::canonical(path_, isNew);
+    if (isNew) target_ = path_;
+    static std::atomic<unsigned> written = 0;
+    temporary_ = target_;
+    temporary_.replace_filename(fmt::format(".q8c-{}-{}.partial", getpid(), written++));
+    if (!writeNew(temporary_, pieces)) return systemError(path_, "write");
+    if (exists) chmod(temporary_.c_str(), status.st_mode & 0777);
+    return {};
+  }
+
+  Status publish() {
+    if (temporary_.empty()) return {};
+    if (std::rename(temporary_.c_str(), target_.c_str()) != 0) return systemError(path_, "write");
+    temporary_.clear();
+    return {};
+  }
+
+ private:
+  std::string path_;
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+};
+
 }  // namespace
 
 Result<SharedBytes> mapFile(const std::string& path) {
@@ -93,27 +138,17 @@ void releaseMapped(const void* start, size_t bytes) {
   madvise(static_cast<char*>(const_cast<void*>(start)) - offset, bytes + offset, MADV_DONTNEED);
 }
 
+Status writeFiles(const std::vector<FileContents>& files) {
+  std::deque<StagedFile> staged;
+  for (const FileContents& file : files) Q8C_TRY(staged.emplace_back(file.path).write(file.pieces));
+  for (StagedFile& file : staged) Q8C_TRY(file.publish());
+  return {};
+}
+
 Status writeFile(const std::string& path, std::span<const std::string_view> pieces) {
-  struct stat status {};
-  const bool exists = stat(path.c_str(), &status) == 0;
-  if (exists && !S_ISREG(status.st_mode)) {
-    // Renaming over a device or a pipe, such as /dev/null, would destroy it.
-    return writeAll(Descriptor(path, O_WRONLY), pieces) ? Status() : systemError(path, "write");
-  }
-  // Renaming over a link would replace it, and leave its file as it was.
-  std::error_code isNew;
-  const std::string resolved = std::filesystem::canonical(path, isNew).string();
-  const std::string& target = isNew ? path : resolved;
-  static std::atomic<unsigned> written = 0;
-  const auto temporary = std::filesystem::path(target).replace_filename(
-      fmt::format(".q8c-{}-{}.partial", getpid(), written++));
-  if (writeNew(temporary, pieces)) {
-    if (exists) chmod(temporary.c_str(), status.st_mode & 0777);
-    if (std::rename(temporary.c_str(), target.c_str()) == 0) return {};
-  }
-  Error error = systemError(path, "write");
-  unlink(temporary.c_str());
-  return error;
+  StagedFile file(path);
+  Q8C_TRY(file.write(pieces));
+  return file.publish();
 }
 
 std::string suffixOf(std::string_view path) {

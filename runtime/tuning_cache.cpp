@@ -104,7 +104,7 @@ TuningCache::TuningCache(std::string path, Warn warn) {
   if (entries.ok()) {
     entries_ = entries.take();
   } else {
-    warn_(entries.error().message + "; running untuned");
+    warn_(entries.error().message + "; running untuned until it is tuned anew");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "compiler/cli/console.h"
+#include "compiler/cli/inputs.h"
 #include "compiler/formatting.h"
 #include "compiler/recipe_json.h"
 #include "importers/data/labelled_data.h"
@@ -24,9 +25,10 @@ Result<std::shared_ptr<const CallSource>> openValidation(const CompileArguments&
   }
   if (data.path.empty())
     return makeError("an accuracy target needs data to measure on; pass --calib or --validate");
-  DataSet samples = Q8C_TRY(DataSet::open(data.path, data.limits));
+  DataSet samples =
+      Q8C_TRY(accuracy.validation.empty() ? DataSet::open(data.path, data.limits) : openData(data));
   if (!accuracy.target.needsLabels()) return std::make_shared<LabelledData>(std::move(samples));
-  LabelledData labelled = Q8C_TRY(LabelledData::open(std::move(samples), accuracy.labels));
+  LabelledData labelled = Q8C_TRY(openLabels(std::move(samples), accuracy.labels));
   if (!labelled.hasLabels())
     return makeError("--max-drop needs labels; pass --labels, or images in class subfolders");
   return std::make_shared<LabelledData>(std::move(labelled));
@@ -51,6 +53,8 @@ Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments
     return makeError("an accuracy target must be a number");
   if (isQuantized(graph))
     return makeError("the model is quantized already; give the float model an accuracy target");
+  // Its warnings come when the data is opened for use.
+  const WarningCapture unheard;
   Q8C_TRY(openValidation(arguments));
   return {};
 }

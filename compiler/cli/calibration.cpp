@@ -2,7 +2,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
+
 #include "compiler/cli/console.h"
+#include "compiler/cli/inputs.h"
 #include "compiler/cli/paths.h"
 #include "compiler/cpu_evaluator.h"
 #include "compiler/recipe_json.h"
@@ -46,9 +49,7 @@ Result<Statistics> calibrateOn(const CallSource& source, const Graph& graph,
 Result<Statistics> calibrateOn(const CalibrationArguments& arguments, const Graph& graph,
                                const PipelineOptions& options) {
   if (arguments.batches) return calibrateOn(*arguments.batches, graph, options);
-  return calibrateOn(
-      LabelledData(Q8C_TRY(DataSet::open(arguments.data.path, arguments.data.limits))), graph,
-      options);
+  return calibrateOn(LabelledData(Q8C_TRY(openData(arguments.data))), graph, options);
 }
 
 /// Some models do take these, so it is no error.
@@ -67,6 +68,13 @@ void warnOfOddInputs(const Graph& graph, const Statistics& statistics) {
       printWarning(fmt::format(
           "input '{}' was zero throughout calibration; unless it always is, use real samples",
           input->name()));
+    }
+    if (statistics.peak(*input) == INFINITY) {
+      printWarning(
+          fmt::format("input '{}' held an infinity in calibration, so what it reaches may stay in "
+                      "float; unless "
+                      "it is a mask, remove that sample",
+                      input->name()));
     }
     if (looksLikeRawPixels(*input, statistics)) {
       printWarning(fmt::format(
@@ -102,6 +110,9 @@ Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
   }
   if (isQuantized(graph) && !options.quantization.quantizers.empty())
     printWarning("the model is quantized already, so the plugins' quantizers do not run");
+  if (!arguments.recipe.empty() && !isQuantized(graph))
+    Q8C_TRY(
+        resolveSettings(graph, options.quantization).within(arguments.recipe + ", with the flags"));
   return checkCompilable(graph, options);
 }
 

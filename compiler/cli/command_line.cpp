@@ -88,10 +88,13 @@ void addCompileOptions(CLI::App& command, CompileArguments& arguments) {
       ->allow_extra_args(false);
 }
 
+std::string isNamed(const std::string& path) { return path.empty() ? "the name is empty" : ""; }
+
 void describe(CLI::App& command, CompileArguments& arguments) {
   command.description("Quantize a model to int8 and write a program");
   command.add_option("-o,--output", arguments.output, "The .q8p, .pte or .onnx program to write")
-      ->required();
+      ->required()
+      ->check(isNamed);
   addCompileOptions(command, arguments);
   command.get_option("--backend")
       ->description(fmt::format("What runs the program: {} (default: by the output's suffix)",
@@ -112,7 +115,8 @@ void describe(CLI::App& command, RunArguments& arguments) {
   addProgram(command, arguments.execution);
   addExecution(command, arguments.execution)->required();
   command.add_option("-o,--output", arguments.output, "The .npz to write; for a folder, a folder")
-      ->required();
+      ->required()
+      ->check(isNamed);
   command.footer("Example:\n  q8c run resnet18.q8p --input images.npz -o logits.npz");
 }
 

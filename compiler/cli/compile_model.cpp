@@ -23,7 +23,9 @@ bool isHtml(const std::string& report) {
 Status checkPaths(const CompileArguments& arguments, const Graph& graph, const Backend& backend) {
   std::vector<std::string> taken = arguments.calibration.inputFiles();
   taken.insert(taken.end(), {arguments.model.path, graph.weightsFile, arguments.accuracy.validation,
-                             arguments.accuracy.labels, arguments.calibration.savedStatistics});
+                             arguments.accuracy.labels});
+  Q8C_TRY(checkOutputPath(arguments.calibration.savedStatistics, taken));
+  taken.push_back(arguments.calibration.savedStatistics);
   Q8C_TRY(checkOutputFile(arguments.output, backend.suffix(), taken));
   taken.push_back(arguments.output);
   Q8C_TRY(checkOutputFile(arguments.report, isHtml(arguments.report) ? ".html" : ".json", taken));

@@ -33,7 +33,7 @@ Result<LabelledData> withLabels(DataSet data, const std::string& labels,
         "the first output has no score for each subfolder, so they are not used as labels");
     return LabelledData(std::move(data));
   }
-  return LabelledData::open(std::move(data), labels);
+  return openLabels(std::move(data), labels);
 }
 
 }  // namespace

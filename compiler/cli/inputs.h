@@ -1,11 +1,17 @@
 #pragma once
 
 #include "compiler/cli/data_arguments.h"
-#include "importers/data/data_set.h"
+#include "importers/data/labelled_data.h"
 #include "runtime/executable.h"
 
-// Opening the data that a program is to run on.
+// Opening the data that the command line names.
 namespace q8c::cli {
+
+/// Warns of data files that are passed over.
+Result<DataSet> openData(const DataArguments& arguments);
+
+/// Without a file, the subfolders are the classes, and it warns of one without images.
+Result<LabelledData> openLabels(DataSet data, const std::string& labels);
 
 /// The data's first call, or seeded inputs.
 Result<Call> timedInputs(const Executable& program, DataArguments input);

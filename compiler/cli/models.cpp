@@ -1,7 +1,6 @@
 #include "compiler/cli/models.h"
 
 #include "compiler/cli/console.h"
-#include "compiler/cli/paths.h"
 #include "runtime/q8p_reader.h"
 
 namespace q8c::cli {

@@ -7,8 +7,12 @@
 
 namespace q8c::cli {
 
-/// Fails before any work is done if `output` is one of the other files or has no folder to go in.
-/// A folder among them stands for its data files. Empty paths are skipped.
+/// Fails if an output is one of the other files, also through links. A folder among them stands for
+/// its data files, and empty paths are skipped.
+Status checkOverwritesNone(const std::vector<std::string>& outputs,
+                           const std::vector<std::string>& others);
+
+/// Also fails if `output`, which may be empty, has no folder to go in.
 Status checkOutputPath(const std::string& output, const std::vector<std::string>& others);
 
 /// Also fails if `output` is a folder, or is named as another format than `suffix`.

@@ -1,8 +1,9 @@
 #include "compiler/cli/programs.h"
 
+#include <filesystem>
+
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
-#include "compiler/cli/paths.h"
 #include "runtime/tuning/tactics.h"
 
 namespace q8c::cli {
@@ -21,7 +22,10 @@ Result<std::shared_ptr<const Executable>> loadTuned(const ExecutionArguments& ex
   if (!cache.entriesOf(device).empty()) {
     options.tuning = &cache;
   } else if (execution.tuningCache && !path.empty() && !hasWarned) {
-    printWarning(fmt::format("{}: has nothing for {}; `q8c tune` adds that", path, device));
+    std::error_code ignored;
+    printWarning(std::filesystem::exists(path, ignored)
+                     ? fmt::format("{}: has nothing for {}; `q8c tune` adds that", path, device)
+                     : fmt::format("{}: does not exist; `q8c tune` writes it", path));
   }
   return loadWithNotice(execution.program.path, options);
 }
@@ -46,15 +50,15 @@ std::string tuningCachePath(const ExecutionArguments& execution) {
 }
 
 Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
-                                                      const std::string& output) {
+                                                      std::vector<std::string>* sources) {
   const ModelArguments& model = execution.program;
   Q8C_TRY(detail::checkAvailable(execution.kernels.isa).within("--isa"));
-  Q8C_TRY(checkOutputPath(output, {model.path, tuningCachePath(execution)}));
+  if (sources) sources->insert(sources->end(), {model.path, tuningCachePath(execution)});
   if (Q8C_TRY(isProgram(model))) return loadTuned(execution);
   if (!execution.kernels.device.empty() && execution.kernels.device != "cpu")
     return makeError("{}: a model runs on the CPU; compile it with --backend vulkan", model.path);
   const Graph graph = Q8C_TRY(openFloatGraph(model));
-  Q8C_TRY(checkOutputPath(output, {graph.weightsFile}));
+  if (sources) sources->push_back(graph.weightsFile);
   return toExecutable(graph, execution.kernels.isa).within(model.path);
 }
 

@@ -6,9 +6,9 @@
 // Opening the program that the command line names, with its tuning.
 namespace q8c::cli {
 
-/// A .q8p program, or a model to run unquantized. Fails if `output` is one of its files.
+/// A .q8p program, or a model to run unquantized. Adds the files that it reads to `sources`.
 Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
-                                                      const std::string& output = "");
+                                                      std::vector<std::string>* sources = nullptr);
 
 /// Empty if there is none.
 std::string tuningCachePath(const ExecutionArguments& execution);

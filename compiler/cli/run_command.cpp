@@ -16,19 +16,25 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Where each data file's outputs go. For a folder, this creates the output folders.
-Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::string& output) {
-  if (!data.isFolder()) return std::vector{output};
+Result<std::vector<std::string>> outputPaths(const DataSet& data, const std::string& output,
+                                             const std::vector<std::string>& sources) {
+  if (!data.isFolder()) {
+    Q8C_TRY(checkOutputFile(output, ".npz", sources));
+    return std::vector{output};
+  }
+  Q8C_TRY(checkOutputPath(output, sources));
   std::vector<std::string> paths;
-  std::map<std::string, std::string> sources;
+  std::map<std::string, std::string> fileOf;
   for (const std::string& file : data.files()) {
     const fs::path path = fs::path(output) / data.relativePath(paths.size());
     paths.push_back(fs::path(path).replace_extension(".npz").string());
-    const auto [other, isNew] = sources.try_emplace(paths.back(), file);
+    const auto [other, isNew] = fileOf.try_emplace(paths.back(), file);
     if (!isNew) {
       return makeError("{} and {} would both give {}; rename one", other->second, file,
                        paths.back());
     }
   }
+  Q8C_TRY(checkOverwritesNone(paths, sources));
   for (const std::string& path : paths) {
     const std::string folder = fs::path(path).parent_path().string();
     std::error_code failure;
@@ -50,11 +56,10 @@ Status writeOutputs(const std::string& path, const Call& outputs) {
 
 Status runCommand(const RunArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
-  Executor session(Q8C_TRY(openProgram(execution, arguments.output)), execution.threads);
+  std::vector<std::string> sources{execution.input.path};
+  Executor session(Q8C_TRY(openProgram(execution, &sources)), execution.threads);
   const DataSet data = Q8C_TRY(openInput(execution.input, session.program()));
-  Q8C_TRY(data.isFolder() ? checkOutputPath(arguments.output, {execution.input.path})
-                          : checkOutputFile(arguments.output, ".npz", {execution.input.path}));
-  const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output));
+  const std::vector<std::string> paths = Q8C_TRY(outputPaths(data, arguments.output, sources));
 
   InputCheck check(session.program().listing());
   ProgressBar bar("Running");

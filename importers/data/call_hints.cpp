@@ -23,6 +23,19 @@ std::string layoutHint(const Dims& dims, const Port& port) {
       port.name);
 }
 
+std::string typeHint(const Tensor& array, const Port& port) {
+  if (isFloat(array.dtype) || !isFloat(port.type.dtype)) return "";
+  bool holdsBytes = array.dtype != DType::Bool && array.dims.rank() >= 3;
+  for (int64_t i = 0; holdsBytes && i < array.elements(); ++i)
+    holdsBytes = array.valueAt(i) >= 0 && array.valueAt(i) <= 255;
+  if (array.dtype != DType::Uint8 && !holdsBytes)
+    return fmt::format("; save '{}' as floats", port.name);
+  return fmt::format(
+      "; '{}' seems to hold raw pixels from 0 to 255, so scale and normalize it as in training, "
+      "or give the images themselves with --mean and --std",
+      port.name);
+}
+
 }  // namespace
 
 bool admitsLastAxes(const TensorType& type, std::span<const int64_t> sizes) {
@@ -36,13 +49,7 @@ std::string hintFor(const Call& arrays, const Signature& signature) {
   for (size_t i = 0; i < arrays.size() && hint.empty(); ++i) {
     const Port& port = signature.inputs[i];
     hint = layoutHint(arrays[i].dims, port);
-    if (arrays[i].dtype == DType::Uint8 && isFloat(port.type.dtype)) {
-      hint += fmt::format(
-          "; '{}' seems to hold raw pixels from 0 to 255, so scale and normalize it as in "
-          "training, "
-          "or give the images themselves with --mean and --std",
-          port.name);
-    }
+    hint += typeHint(arrays[i], port);
   }
   return hint;
 }

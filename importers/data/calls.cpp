@@ -183,9 +183,11 @@ Result<CallGroup> splitToFit(const Call& matched, const Signature& signature,
     const Status fit = checkFit(*call, signature);
     if (fit.ok()) continue;
     if (group.joining == CallGroup::Joining::None) return fit.error();
-    const bool isStacked = group.joining == CallGroup::Joining::NewAxis;
-    return makeError("read as {} samples: {}{}", group.samples, fit.error().message,
-                     isStacked ? "" : "; without a common batch axis, stack samples on a new one");
+    const bool isExplained =
+        group.joining == CallGroup::Joining::NewAxis || !hintFor(matched, signature).empty();
+    return makeError(
+        "read as {} samples: {}{}", group.samples, fit.error().message,
+        isExplained ? "" : "; without a common batch axis, stack samples on a new one");
   }
   return group;
 }

@@ -14,12 +14,13 @@ namespace fs = std::filesystem;
 
 bool isHidden(const fs::path& path) {
   const std::string name = path.filename().string();
-  return name.starts_with('.') || name == "__MACOSX";
+  return name.starts_with('.') || name == "__MACOSX" || name == "__pycache__" || name == "@eaDir";
 }
 
 /// Relative to the folder, in name order.
 struct Contents {
   std::vector<fs::path> tensors;
+  std::vector<fs::path> nestedTensors;
   std::vector<fs::path> images;
   std::vector<fs::path> subfolders;
 };
@@ -44,11 +45,28 @@ Status walk(const fs::path& root, const fs::path& below, std::set<fs::path> arou
       Q8C_TRY(walk(root, name, around, contents));
     } else if (isImageFile(name.string())) {
       contents.images.push_back(name);
-    } else if (below.empty() && isTensorFile(name.string())) {
-      contents.tensors.push_back(name);
+    } else if (isTensorFile(name.string())) {
+      (below.empty() ? contents.tensors : contents.nestedTensors).push_back(name);
     }
   }
   return {};
+}
+
+std::string noticeOf(const Contents& contents, bool usesImages) {
+  const auto passedOver = [](const std::vector<fs::path>& files, std::string_view which) {
+    return fmt::format("{} are passed over, such as {} ({} in all)", which, files[0].string(),
+                       files.size());
+  };
+  if (usesImages) {
+    return contents.tensors.empty()
+               ? ""
+               : passedOver(contents.tensors, "its images are used, so its arrays");
+  }
+  if (!contents.nestedTensors.empty())
+    return passedOver(contents.nestedTensors, "arrays in subfolders");
+  return contents.images.empty()
+             ? ""
+             : passedOver(contents.images, "its arrays are used, so its images");
 }
 
 }  // namespace
@@ -75,9 +93,14 @@ Result<DataFolder> DataFolder::list(const std::string& path) {
   Q8C_TRY(walk(path, {}, {}, contents));
   DataFolder folder{.holdsImages = contents.images.size() >= contents.tensors.size()};
   const std::vector<fs::path>& files = folder.holdsImages ? contents.images : contents.tensors;
+  if (files.empty() && !contents.nestedTensors.empty()) {
+    return makeError("{}: has arrays only in subfolders, such as {}; put them into one folder",
+                     path, contents.nestedTensors[0].string());
+  }
   if (files.empty()) {
     return makeError("{}: holds no .npy, .npz or .safetensors file, and no image", path);
   }
+  folder.notice = noticeOf(contents, folder.holdsImages);
   folder.names.assign(files.begin(), files.end());
   const std::vector<fs::path>& classes = contents.subfolders;
   const auto isInSubfolder = [](const fs::path& file) { return file.has_parent_path(); };

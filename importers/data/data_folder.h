@@ -24,6 +24,8 @@ struct DataFolder {
   std::vector<std::string> classes{};
   /// For each name, if there are classes.
   std::vector<int64_t> classOf{};
+  /// Says which data files are passed over, if any.
+  std::string notice{};
 
   static Result<DataFolder> list(const std::string& path);
 

@@ -1,5 +1,6 @@
 #include "importers/data/label_files.h"
 
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -51,10 +52,14 @@ Result<std::map<std::string, int64_t>> readLabelTable(const std::string& path) {
   const SharedBytes file = Q8C_TRY(readText(path));
   std::string_view text = file.bytes;
   std::map<std::string, int64_t> table;
+  // pandas writes its row numbers as a first column without a title.
+  const bool numbersRows = text.find_first_of(",;\t") == 0 && text.size() > 1 &&
+                           std::isalpha(static_cast<unsigned char>(text[1])) != 0;
   for (size_t number = 1; !text.empty(); ++number) {
     std::string_view line = text.substr(0, text.find_first_of("\r\n"));
     text.remove_prefix(line.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
+    if (numbersRows) line.remove_prefix(line.find_first_of(",;\t") + 1);
     // Spreadsheets pad their rows with empty cells.
     line = line.substr(0, line.find_last_not_of(" ,;\t") + 1);
     if (trimmed(line).empty()) continue;

@@ -1,12 +1,35 @@
 #include "importers/data/labelled_data.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "importers/data/label_files.h"
 
 namespace q8c {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// The labels by each ending of their paths, since those may start above the data's folder. An
+/// ending that has several labels has none.
+std::map<std::string, std::optional<int64_t>> byEndings(
+    const std::map<std::string, int64_t>& table) {
+  constexpr int kMostFolders = 16;
+  std::map<std::string, std::optional<int64_t>> endings;
+  for (const auto& [written, label] : table) {
+    std::string path = "/" + written;
+    std::replace(path.begin(), path.end(), '\\', '/');
+    size_t slash = path.size();
+    for (int folders = 0; folders <= kMostFolders && slash > 0; ++folders) {
+      slash = path.rfind('/', slash - 1);
+      std::optional<int64_t>& known = endings.emplace(path.substr(slash + 1), label).first->second;
+      if (known != label) known.reset();
+    }
+  }
+  return endings;
+}
+
+}  // namespace
 
 Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsPath) {
   LabelledData labelled(std::move(data));
@@ -25,6 +48,10 @@ Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsP
 Status LabelledData::readArray() {
   const Tensor array = Q8C_TRY(readLabelArray(path_));
   if (!data_.holdsImages()) {
+    std::error_code ignored;
+    if (data_.isFolder() && fs::equivalent(fs::absolute(path_).parent_path(),
+                                           fs::path(data_.files()[0]).parent_path(), ignored))
+      return makeError("{}: lies among the data, where it counts as a sample; move it out", path_);
     array_ = array;
     return {};
   }
@@ -40,14 +67,20 @@ Status LabelledData::readArray() {
 
 Status LabelledData::readTable() {
   const std::map<std::string, int64_t> table = Q8C_TRY(readLabelTable(path_));
+  const std::map<std::string, std::optional<int64_t>> endings = byEndings(table);
   for (size_t file = 0; file < data_.files().size(); ++file) {
     const fs::path name = data_.relativePath(file);
     auto entry = table.end();
     for (const fs::path& key : {name, name.filename(), name.stem()}) {
       if (entry == table.end()) entry = table.find(key.string());
     }
-    if (entry == table.end()) return makeError("{}: has no line for {}", path_, name.string());
-    ofFile_.push_back(entry->second);
+    const auto ending = endings.find(name.string());
+    if (entry == table.end() && (ending == endings.end() || !ending->second)) {
+      return makeError("{}: has no line for {}{}; a line is name,index, and one name is '{}'",
+                       path_, name.string(), ending == endings.end() ? "" : " alone",
+                       table.begin()->first);
+    }
+    ofFile_.push_back(entry != table.end() ? entry->second : *ending->second);
   }
   return {};
 }
@@ -107,7 +140,11 @@ Status LabelledData::forEachCall(const Signature& signature,
     for (size_t call = 0; call < group.calls.size(); ++call) {
       const Labels ofCall = left.first(hasLabels() ? predictions[call].elements() : 0);
       left = left.subspan(ofCall.size());
-      Q8C_TRY(visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group), group}));
+      Status status =
+          visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group), group});
+      if (status.ok()) continue;
+      if (group.calls.size() == 1) return status;
+      return status.error().within(fmt::format("call {} of {}", call + 1, group.calls.size()));
     }
     return {};
   });

@@ -44,7 +44,8 @@ Status parseType(std::string_view value, StoredTensor& stored) {
       return {};
     }
   }
-  return makeError("holds elements of type {}; save floats, integers or bools", descr);
+  return makeError("holds elements of type {}; save floats of up to 64 bits, integers or bools",
+                   descr);
 }
 
 Result<std::vector<int64_t>> parseShape(std::string_view value) {

@@ -55,8 +55,9 @@ Status checkExtent(const StoredTensor& stored, const Dims& dims, const Dims& str
   }
   const int64_t available = std::ssize(stored.storage.bytes) / storedWidth(stored.type);
   if (!forwards || last.value() >= available) {
-    return makeError("{}{} does not fit its {} bytes of data", nameOf(stored.type), dims.str(),
-                     stored.storage.bytes.size());
+    return makeError(
+        "{}{} does not fit its {} bytes of data, as if cut short; copy or save it again",
+        nameOf(stored.type), dims.str(), stored.storage.bytes.size());
   }
   // With a stride of 0, a few bytes describe any number of elements.
   constexpr int64_t kMostRepeats = int64_t{1} << 28;

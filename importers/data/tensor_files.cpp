@@ -54,13 +54,17 @@ Result<std::vector<NamedTensor>> readTensors(const std::string& path,
   return withinLimits([&] { return decodeTensors(file, needed); }).within(path);
 }
 
-Status writeNpz(const std::string& path, const std::vector<NamedTensor>& tensors) {
+Result<std::string> encodeNpz(const std::vector<NamedTensor>& tensors) {
   std::vector<ZipEntry> entries;
   entries.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) {
     entries.push_back({name + std::string(kArraySuffix), encodeNpy(tensor)});
   }
-  return writeFile(path, Q8C_TRY(encodeZip(entries).within(path)));
+  return encodeZip(entries);
+}
+
+Status writeNpz(const std::string& path, const std::vector<NamedTensor>& tensors) {
+  return writeFile(path, Q8C_TRY(encodeNpz(tensors).within(path)));
 }
 
 }  // namespace q8c

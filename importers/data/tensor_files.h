@@ -14,6 +14,7 @@ Result<std::vector<NamedTensor>> readTensors(
 Result<std::vector<NamedTensor>> decodeTensors(
     const SharedBytes& file, FunctionRef<bool(const std::string& name)> needed = {});
 
+Result<std::string> encodeNpz(const std::vector<NamedTensor>& tensors);
 Status writeNpz(const std::string& path, const std::vector<NamedTensor>& tensors);
 
 }  // namespace q8c

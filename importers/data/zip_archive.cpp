@@ -94,6 +94,8 @@ Status ZipArchive::unpack(const std::string& name, const Entry& entry, char* to)
   };
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> stream(
       zip_fopen_index(archive_.get(), entry.index, 0), zip_fclose);
+  if (!stream && zip_error_code_zip(zip_get_error(archive_.get())) == ZIP_ER_COMPNOTSUPP)
+    return makeError("entry '{}' has an unknown compression; zip it again with deflate", name);
   if (!stream) return damaged(zip_strerror(archive_.get()));
   std::string scratch(to ? 1 : std::min(entry.bytes + 1, kPieceBytes), '\0');
   // Only a read past the end makes libzip compare the checksum.

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <protozero/pbf_writer.hpp>
 
-#include "runtime/files.h"
+#include "runtime/write_files.h"
 #include "serializers/onnx/model.h"
 
 // Field numbers are those of onnx.proto.
@@ -183,10 +183,14 @@ Result<size_t> writeModel(const std::string& path, const Model& model, size_t ma
     encodeGraph(model, weightsFile, encoding);
     const std::string head = encodeHead(model, encoding.graph.size());
     if (head.size() + encoding.graph.size() > maxBytes) continue;
-    if (!weightsFile.empty()) Q8C_TRY(writeFile(weightsPath, encoding.weights.views()));
-    std::vector<std::string_view> pieces{head};
-    llvm::append_range(pieces, encoding.graph.views());
-    Q8C_TRY(writeFile(path, pieces));
+    std::vector<FileContents> files;
+    if (!weightsFile.empty()) {
+      llvm::append_range(files.emplace_back(FileContents{weightsPath, {}}).pieces,
+                         encoding.weights.views());
+    }
+    llvm::append_range(files.emplace_back(FileContents{path, {head}}).pieces,
+                       encoding.graph.views());
+    Q8C_TRY(writeFiles(files));
     return head.size() + encoding.graph.size() + encoding.weights.size();
   }
   return makeError(

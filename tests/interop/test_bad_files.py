@@ -106,10 +106,30 @@ def test_statistics_of_a_newer_version_ask_for_an_update(q8c):
     assert all(part in message for part in ["s.npz", "version 2", "update q8c"])
 
 
+@pytest.mark.parametrize(
+    ("flag", "contents", "message"),
+    [
+        ("--recipe", b'{"global": {"percentile": 500}}', "the percentile must be above 50"),
+        ("--recipe", "{}".encode("utf-32-be"), "must be saved as UTF-8"),
+        ("--statistics", b"{}", "--save-statistics writes them"),
+    ],
+)
+def test_a_bad_side_file_is_named_with_the_remedy(q8c, flag, contents, message):
+    model = q8c.graph({"x": [1]}, [("y", "relu", "x")])
+    (q8c.folder / "side").write_bytes(contents)
+    error = q8c("compile", model, flag, "side", "-o", "m.q8p", status=1)
+    assert error.startswith("q8c: side")
+    assert message in error
+
+
 def test_a_tensor_beyond_the_memory_is_an_error(q8c):
     model = q8c.graph({"x": [1]}, [("y", "expand", "x", [2**39])])
     np.save(q8c.folder / "x.npy", [1.0])
     assert "memory" in q8c("run", model, "--input", "x.npy", "-o", "y.npz", status=1)
+
+
+def limit_files():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
 
 def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(q8c, normal):
@@ -117,12 +137,51 @@ def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(q8c, normal):
     (q8c.folder / "out").mkdir()
     old = q8c.folder / "out/m.q8p"
     old.write_text("old")
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
-
     assert "m.q8p" in q8c("compile", model, "-o", old, status=1, preexec_fn=limit_files)
     assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
+
+
+def test_a_graph_and_its_weights_are_replaced_together(q8c, normal):
+    def write(status, **options):
+        nodes = [(f"v{i + 1}", "add", f"v{i}", "w") for i in range(200)]
+        model = q8c.graph({"v0": [300]}, nodes, {"w": normal(300)}, outputs=["v200"])
+        q8c("opt", model, "-o", "out/g.json", status=status, **options)
+        return {path.name: path.read_bytes() for path in (q8c.folder / "out").iterdir()}
+
+    (q8c.folder / "out").mkdir()
+    old = write(0)
+    assert len(old["g.weights.npz"]) < 4096 < len(old["g.json"])
+    assert write(1, preexec_fn=limit_files) == old
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compile graph.json --calib links --save-statistics data/000.npz -o m.q8p",
+        "compile graph.json --calib x.npy --validate data/000.npz --min-sqnr 20"
+        " --save-statistics data/000.npz -o m.q8p",
+        "compile graph.json --calib images -o images/cat/a.png",
+        "run graph.json --input links -o data",
+        "run graph.json --input data -o links",
+        "run graph.json --input named -o .",
+    ],
+)
+def test_no_output_replaces_an_input(q8c, command):
+    q8c.graph({"x": [1]}, [("y", "add", "x", "w")], {"w": [1]})
+    for name in ["data", "links", "named", "images/cat"]:
+        (q8c.folder / name).mkdir(parents=True)
+    np.save(q8c.folder / "x.npy", [1.0])
+    np.save(q8c.folder / "named/weights.npy", [1.0])
+    np.savez(q8c.folder / "data/000.npz", x=[1.0])
+    (q8c.folder / "links/000.npz").symlink_to("../data/000.npz")
+    (q8c.folder / "images/cat/a.png").write_text("image")
+
+    def contents():
+        return {path: path.read_bytes() for path in q8c.folder.rglob("*") if path.is_file()}
+
+    before = contents()
+    assert "would overwrite" in q8c(*command.split(), status=1)
+    assert contents() == before
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

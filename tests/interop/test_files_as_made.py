@@ -1,12 +1,15 @@
 """Files as people make them give the same result as clean ones, or a message with the cause."""
 
 import json
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 IMAGE = (np.arange(60, dtype=np.float32).reshape(1, 3, 4, 5) - 30) / 32
+PICTURE = Path(__file__).parents[1] / "data/images/wide.png"
 
 
 @pytest.fixture
@@ -101,6 +104,8 @@ def test_an_archive_that_was_zipped_anew(q8c, version, rename):
         b"sep=;\nfile;label;;\na;1;;\nb;0;;\n;;;\n",
         b"a\t1.0\rb\t0.0",
         "a,1\nb,0\n".encode("utf-16"),
+        b",file,label\n0,a.npy,1\n1,b.npy,0\n",
+        b"./a.npy,1\nC:\\sets\\data\\b.npy,0\n",
     ],
 )
 def test_labels_from_a_spreadsheet(q8c, text):
@@ -123,6 +128,9 @@ def test_labels_from_a_spreadsheet(q8c, text):
     [
         (np.moveaxis(IMAGE, 1, -1), "channels last (NHWC)"),
         (np.ones(IMAGE.shape, np.uint8), "raw pixels"),
+        (np.ones(IMAGE.shape, np.int64), "raw pixels"),
+        (np.full(IMAGE.shape, -1), "save 'x' as floats"),
+        (np.concatenate([IMAGE, IMAGE * np.nan, IMAGE]), "call 2 of 3: input 'x' holds a NaN"),
         (np.where(IMAGE > 0, np.nan, IMAGE), "NaN"),
     ],
 )
@@ -139,3 +147,53 @@ def test_raw_pixels_as_floats_get_a_warning(q8c, model):
     assert not q8c.stderr
     result(q8c, "m.q8p", saved(q8c, pixels))
     assert "far outside its calibrated range" in q8c.stderr
+
+
+def test_an_infinity_in_calibration_data_gets_a_warning(q8c, model):
+    data = saved(q8c, np.where(IMAGE > 0.5, np.inf, IMAGE))
+    q8c("compile", model, "--calib", data, "-o", "m.q8p")
+    assert "input 'x' held an infinity" in q8c.stderr
+
+
+def test_data_that_is_left_out_of_a_folder_is_named(q8c, model):
+    data = q8c.folder / "data"
+    (data / "more").mkdir(parents=True)
+    np.save(data / "more/b.npy", IMAGE)
+    run = ["run", model, "--input", data, "-o", "out"]
+    assert "arrays only in subfolders, such as more/b.npy" in q8c(*run, status=1)
+    np.save(data / "a.npy", IMAGE)
+    q8c(*run)
+    assert "arrays in subfolders are passed over, such as more/b.npy" in q8c.stderr
+    (data / "more/b.npy").rename(data / "b.npy")
+    shutil.copy(PICTURE, data / "plot1.png")
+    q8c(*run)
+    assert "its images are passed over, such as plot1.png" in q8c.stderr
+    shutil.copy(PICTURE, data / "plot2.png")
+    q8c(*run, "--resize", "4x5")
+    assert "its arrays are passed over, such as a.npy" in q8c.stderr
+
+
+def test_a_stray_folder_among_classes_is_named(q8c):
+    model = q8c.graph({"x": [1, 3, 4, 5]}, [("y", "mean", "x", [2, 3])])
+    q8c("compile", model, "-o", "m.q8p")
+    for name in ["cat", "dog"]:
+        (q8c.folder / "data" / name).mkdir(parents=True)
+        shutil.copy(PICTURE, q8c.folder / "data" / name)
+    evaluate = ["eval", "m.q8p", "--reference", model, "--input", "data", "--resize", "4x5"]
+    clean = q8c(*evaluate)
+    (q8c.folder / "data/__pycache__").mkdir()
+    assert q8c(*evaluate) == clean
+    (q8c.folder / "data/a_results").mkdir()
+    q8c(*evaluate)
+    assert "'a_results' has no images, but counts as class 0" in q8c.stderr
+
+
+def test_labels_that_cannot_be_matched_are_refused_with_the_cause(q8c):
+    model = q8c.graph({"x": [1, 2]}, [("y", "relu", "x")])
+    q8c("compile", model, "-o", "m.q8p")
+    data = q8c.save([{"x": np.ones((1, 2))}])
+    evaluate = ["eval", "m.q8p", "--reference", model, "--input", data, "--labels"]
+    (q8c.folder / "l.csv").write_text("train/000.npz,0\ntest/000.npz,1\n")
+    assert "has no line for 000.npz alone" in q8c(*evaluate, "l.csv", status=1)
+    np.save(data / "labels.npy", [0])
+    assert "lies among the data" in q8c(*evaluate, data / "labels.npy", status=1)
