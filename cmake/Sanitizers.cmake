@@ -5,7 +5,8 @@ option(Q8C_FUZZER "Build the libFuzzer program, with clang" OFF)
 if(Q8C_SANITIZERS)
   add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${Q8C_SANITIZERS}
     -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=${Q8C_SANITIZERS})
+  # A C program must bring the sanitizers' C++ half for the runtime library.
+  add_link_options(-fsanitize=${Q8C_SANITIZERS} $<$<LINK_LANG_AND_ID:C,Clang>:--driver-mode=g++>)
 endif()
 if(Q8C_FUZZER)
   # A target with the property Q8C_UNGUIDED would only be slowed by the fuzzer's counters.

@@ -193,6 +193,8 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
 
 TEST_CASE_METHOD(Workspace,
                  "a Vulkan program runs on the CPU too, with a notice if that is unasked") {
+  // Mesa leaks as it is unloaded, when no suppression can name it any more.
+  environment = "LSAN_OPTIONS=detect_leaks=0";
   REQUIRE(q8c("compile model.json --calib data.npz --backend vulkan -o model.q8p") == 0);
   REQUIRE(q8c("explain model.q8p --json") == 0);
   checkContains(out, R"("precision": "int8", "backend": "vulkan")");

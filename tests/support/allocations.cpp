@@ -5,8 +5,13 @@
 #include <new>
 
 namespace {
+#ifdef Q8C_SANITIZER_ALLOCATES
+// A sanitizer allocates as a worker starts, at any time, so only the plain build counts workers.
+thread_local size_t allocations = 0;
+#else
 std::atomic<size_t> allocations = 0;
-}
+#endif
+}  // namespace
 
 size_t q8c::testing::allocationCount() { return allocations; }
 

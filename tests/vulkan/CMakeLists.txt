@@ -10,3 +10,5 @@ set_tests_properties(vulkan PROPERTIES
   SKIP_RETURN_CODE 77
   ENVIRONMENT "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_ENABLES=${synchronization}"
   FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
+# The driver and the validation layer leak at exit, partly from code that is unloaded by then.
+set_property(TEST vulkan APPEND PROPERTY ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
