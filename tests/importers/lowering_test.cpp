@@ -141,6 +141,33 @@ TEST_CASE("The indices of a max pool are computed only if they are used") {
         "int64[n, 4, 3, 3]");
 }
 
+TEST_CASE("The indices of a triangle are those on its side of the diagonal") {
+  const bool isUpper = GENERATE(false, true);
+  const int rows = GENERATE(0, 1, 4);
+  const int columns = GENERATE(0, 1, 3, 6);
+  const int offset = GENERATE(range(-5, 8));
+  std::vector<int64_t> expected;
+  for (const bool wantsRows : {true, false}) {
+    for (int i = 0; i < rows * columns; ++i) {
+      const int diagonal = i % columns - i / columns;
+      if (isUpper ? diagonal >= offset : diagonal <= offset)
+        expected.push_back(wantsRows ? i / columns : i % columns);
+    }
+  }
+  const std::string call =
+      fmt::format("y aten.tri{}_indices [{}, {}, {}]", isUpper ? 'u' : 'l', rows, columns, offset);
+  INFO(call);
+  const Graph graph = must(lowerNodes({call}));
+  const auto actual = graph.outputs()[0]->operand(0)->constant()->values<int64_t>();
+  CHECK(std::vector(actual.begin(), actual.end()) == expected);
+}
+
+TEST_CASE("The indices of a triangle cost no more than they hold") {
+  checkFails(lowerNodes({"y aten.tril_indices [1099511627776, 1]"}), "do not fit in memory");
+  CHECK(must(lowerNodes({"y aten.triu_indices [1099511627776, 1]"})).outputs()[0]->type().str() ==
+        "int64[2, 1]");
+}
+
 TEST_CASE("A wrong call is an error that names the node") {
   const std::pair<const char*, const char*> cases[] = {
       {"y aten.mm ['x'], 'module': 'head'",

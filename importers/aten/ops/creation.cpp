@@ -89,24 +89,35 @@ Value lowerEye(const Args& args) {
   return cast(equal(rows, columns), args.dtypeOr(DType::Float32));
 }
 
+/// The elements of a matrix on and below a diagonal.
+int64_t countLowerTriangle(int64_t rows, int64_t columns, int64_t offset) {
+  const int64_t firstRow = std::clamp<int64_t>(-offset, 0, rows);
+  const int64_t firstFullRow = std::clamp(columns - 1 - offset, firstRow, rows);
+  const int64_t growing = firstFullRow - firstRow;
+  return growing * (firstRow + offset + 1) + growing * (growing - 1) / 2 +
+         (rows - firstFullRow) * columns;
+}
+
+/// Counts first, so that a result beyond the memory is refused at once.
 template <bool Upper>
 Value lowerTriangleIndices(const Args& args) {
   const int64_t rows = args.integer("row");
   const int64_t columns = args.integer("col");
   Q8C_TRY(TensorType{DType::Int64, {rows, columns}}.check());
   const int64_t offset = std::clamp(args.integer("offset"), -rows, columns);
-  Ints indices;
-  Ints columnIndices;
-  for (int64_t row = 0; row < rows && columns > 0; ++row) {
+  const int64_t count = Upper ? rows * columns - countLowerTriangle(rows, columns, offset - 1)
+                              : countLowerTriangle(rows, columns, offset);
+  Tensor result(DType::Int64, {2, count});
+  const std::span<int64_t> indices = result.mutableValues<int64_t>();
+  int64_t next = 0;
+  for (int64_t row = Upper ? 0 : std::max<int64_t>(-offset, 0); next < count; ++row) {
     const int64_t end = Upper ? columns : std::min(row + offset + 1, columns);
     for (int64_t column = Upper ? std::max<int64_t>(row + offset, 0) : 0; column < end; ++column) {
-      indices.push_back(row);
-      columnIndices.push_back(column);
+      indices[next] = row;
+      indices[count + next++] = column;
     }
   }
-  indices.insert(indices.end(), columnIndices.begin(), columnIndices.end());
-  return cast(args.builder().constant(Tensor::fromValues({2, std::ssize(columnIndices)}, indices)),
-              args.dtypeOr(DType::Int64));
+  return cast(args.builder().constant(std::move(result)), args.dtypeOr(DType::Int64));
 }
 
 Value lowerOneHot(const Args& args) {
