@@ -78,6 +78,7 @@ Report buildReport(const Graph& graph, const Target& target, const Partitioning&
   report.backend = target.name();
   for (const Partition& each : partitioning.partitions)
     report.partitions += each.isDelegated ? 1 : 0;
+  report.nodes.reserve(graph.sourceOps.size());
   for (const SourceOp& source : graph.sourceOps) {
     report.nodes.push_back({.source = source, .backend = std::string(target.name())});
   }

@@ -31,6 +31,13 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"declined", json::quoted(entry.declined)}});
 }
 
+std::string encodeEntries(const Report& report) {
+  std::vector<std::string> entries;
+  entries.reserve(report.nodes.size());
+  for (const Report::Entry& entry : report.nodes) entries.push_back(encodeEntry(entry));
+  return json::arrayOfLines(entries);
+}
+
 template <class Enum>
 Enum decodeEnum(const Json& name) {
   const std::optional<Enum> value = parseEnum<Enum>(name.text());
@@ -97,17 +104,17 @@ std::string encodeNumbers(const std::vector<T>& numbers) {
 }  // namespace
 
 std::string reportToJson(const Report& report, const Signature& signature) {
-  std::vector<std::string> nodes;
-  nodes.reserve(report.nodes.size());
-  for (const Report::Entry& entry : report.nodes) nodes.push_back(encodeEntry(entry));
-  return json::document({{"backend", json::quoted(report.backend)},
-                         {"partitions", std::to_string(report.partitions)},
-                         {"symbols", json::symbols(signature.symbols)},
-                         {"inputs", encodePorts(signature.inputs)},
-                         {"outputs", encodePorts(signature.outputs)},
-                         {"macs", json::object({{"int8", std::to_string(report.int8Macs)},
-                                                {"total", std::to_string(report.totalMacs)}})},
-                         {"nodes", json::arrayOfLines(nodes)}});
+  std::vector<json::Member> members{
+      {"backend", json::quoted(report.backend)},
+      {"partitions", std::to_string(report.partitions)},
+      {"symbols", json::symbols(signature.symbols)},
+      {"inputs", encodePorts(signature.inputs)},
+      {"outputs", encodePorts(signature.outputs)},
+      {"macs", json::object({{"int8", std::to_string(report.int8Macs)},
+                             {"total", std::to_string(report.totalMacs)}})}};
+  // The list above would copy it.
+  members.push_back({"nodes", encodeEntries(report)});
+  return json::document(members);
 }
 
 Result<Report> reportFromJson(std::string_view text) { return decodeStored(text, decodeReport); }

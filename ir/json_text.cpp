@@ -5,17 +5,6 @@
 #include <nlohmann/json.hpp>
 
 namespace q8c::json {
-namespace {
-
-std::vector<std::string> memberTexts(const std::vector<Member>& members) {
-  std::vector<std::string> texts;
-  texts.reserve(members.size());
-  for (const Member& member : members)
-    texts.push_back(json::quoted(member.key) + ": " + member.value);
-  return texts;
-}
-
-}  // namespace
 
 std::string quoted(std::string_view text) {
   // Names come from files, and need not be UTF-8.
@@ -42,15 +31,33 @@ std::string array(const std::vector<std::string>& items) {
 }
 
 std::string object(const std::vector<Member>& members) {
-  return "{" + llvm::join(memberTexts(members), ", ") + "}";
+  std::vector<std::string> texts;
+  texts.reserve(members.size());
+  for (const Member& member : members)
+    texts.push_back(json::quoted(member.key) + ": " + member.value);
+  return "{" + llvm::join(texts, ", ") + "}";
 }
 
 std::string arrayOfLines(const std::vector<std::string>& items) {
-  return items.empty() ? "[]" : "[\n    " + llvm::join(items, ",\n    ") + "\n  ]";
+  if (items.empty()) return "[]";
+  std::vector<llvm::StringRef> pieces;
+  for (const std::string& item : items)
+    pieces.insert(pieces.end(), {pieces.empty() ? "[\n    " : ",\n    ", item});
+  pieces.emplace_back("\n  ]");
+  return llvm::join(pieces, "");
 }
 
 std::string document(const std::vector<Member>& members) {
-  return "{\n  " + llvm::join(memberTexts(members), ",\n  ") + "\n}\n";
+  // A member may list every node of a graph, so each is copied once.
+  std::vector<std::string> heads;
+  heads.reserve(members.size());
+  std::vector<llvm::StringRef> pieces{"{\n  "};
+  for (const Member& member : members) {
+    heads.push_back((heads.empty() ? "" : ",\n  ") + json::quoted(member.key) + ": ");
+    pieces.insert(pieces.end(), {heads.back(), member.value});
+  }
+  pieces.emplace_back("\n}\n");
+  return llvm::join(pieces, "");
 }
 
 }  // namespace q8c::json

@@ -5,14 +5,17 @@
 namespace q8c::cli {
 
 Status compileCommand(const CompileArguments& arguments) {
-  const Outcome outcome = Q8C_TRY(compileModel(arguments));
-  const Compiled& compiled = outcome.compiled;
+  Outcome outcome = Q8C_TRY(compileModel(arguments));
+  Compiled& compiled = outcome.compiled;
   const size_t fileBytes = Q8C_TRY(compiled.write(arguments.output));
+  std::shared_ptr<const Executable> program;
+  if (!compiled.isOwnProgram()) program = Q8C_TRY(compiled.toExecutable());
+  // Memory would peak from here on, and the summary of a file needs only the report.
+  compiled = {.backend = compiled.backend, .graph = {}, .report = std::move(compiled.report)};
   // It is the file that runs, where q8c can run it.
-  const std::vector<OutputError> errors = Q8C_TRY(compareWithFloat(
-      outcome,
-      Q8C_TRY(compiled.isOwnProgram() ? loadWithNotice(arguments.output) : compiled.toExecutable()),
-      arguments.calibration));
+  if (!program) program = Q8C_TRY(loadWithNotice(arguments.output));
+  const std::vector<OutputError> errors =
+      Q8C_TRY(compareWithFloat(outcome, std::move(program), arguments.calibration));
   const std::string explainer = compiled.isOwnProgram()
                                     ? fmt::format("`q8c explain {}`", arguments.output)
                                     : "--report, or `q8c explain` with these flags,";

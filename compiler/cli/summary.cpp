@@ -1,5 +1,7 @@
 #include "compiler/cli/summary.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/cli/console.h"
 #include "compiler/formatting.h"
 #include "compiler/report_text.h"
@@ -57,7 +59,7 @@ std::string summaryOf(const Outcome& outcome, const std::vector<OutputError>& er
                                    : fmt::format("{} of {}; {} says why", floatNodes,
                                                  counted(report.nodes.size(), "node"), explainer)},
       {"size", fmt::format("{} of weights before, {}", weightSizeOf(outcome.reference), after)}};
-  if (!outcome.compiled.partitioning.declined.empty())
+  if (llvm::any_of(report.nodes, [](const auto& entry) { return !entry.declined.empty(); }))
     rows.push_back({"delegated", describeDelegation(report)});
   rows.push_back({"error", outcome.method});
   for (size_t i = 0; i < errors.size(); ++i)

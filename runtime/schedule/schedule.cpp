@@ -22,6 +22,7 @@ void Schedule::drop(std::vector<bool> isDone) {
     for (const ValueId operand : task.operands) isRead[operand] = true;
   }
   std::vector<Task> remaining;
+  remaining.reserve(tasks.size());
   for (size_t index = 0; index < tasks.size(); ++index) {
     if (!isDone[index]) remaining.push_back(std::move(tasks[index]));
   }

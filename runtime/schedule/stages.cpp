@@ -26,6 +26,7 @@ Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {
   }
   const Uses uses(schedule_);
   const std::span<const Task> tasks = schedule_.tasks;
+  stages_.reserve(tasks.size());
   for (size_t first = 0; first < tasks.size(); first += stages_.back().tasks.size()) {
     Stage& stage = stages_.emplace_back();
     if (fuses) stage.siblings = Siblings::find(schedule_, first);
@@ -44,6 +45,7 @@ size_t Stages::scratchBytesOf(Stage& stage) const {
   if (stage.siblings) return stage.siblings->scratchBytes(schedule_.threads);
   if (stage.stripes) return stage.stripes->scratchBytes(schedule_.threads);
   const Task& task = stage.tasks[0];
+  stage.inputs.reserve(task.operands.size());
   for (const ValueId operand : task.operands)
     stage.inputs.push_back({schedule_.values[operand].dtype, schedule_.values[operand].dims});
   const Dims& dims = schedule_.values[task.result].dims;
