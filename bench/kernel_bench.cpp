@@ -4,10 +4,10 @@
 #include <chrono>
 #include <random>
 
-#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/packing.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/memory.h"
+#include "runtime/serial_pool.h"
 
 namespace q8c::kernels {
 namespace {
@@ -93,8 +93,7 @@ void compare(Isa isa, const GemmShape& shape, int largestWeight) {
   const TensorView inputs[] = {a, b};
   Tensor result(DType::Int8, {shape.rows, shape.columns});
   const auto scratch = allocateAligned(kernel->scratchBytes(inputs, result.dims, 1));
-  const KernelCall call{
-      op, inputs, result.dims, result.mutableData(), scratch.get(), ThreadPool::serial()};
+  const KernelCall call{op, inputs, result.dims, result.mutableData(), scratch.get(), serialPool()};
   const int64_t macs = shape.rows * shape.depth * shape.columns;
   std::vector<double> rates;
   std::vector<double> peaks;

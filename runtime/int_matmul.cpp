@@ -1,6 +1,7 @@
 #include "q8c/runtime/int_matmul.h"
 
 #include "runtime/kernels/strided_matmul.h"
+#include "runtime/serial_pool.h"
 #include "runtime/tuning/tactics.h"
 
 namespace q8c {
@@ -52,7 +53,7 @@ Status multiply(const Int8Matrices& a, const StridedMatmul& matmul, const Scales
                          {result.data, result.rows, result.columns, result.rowStride,
                           result.columnStride, result.batches, result.batchStride},
                          scales,
-                         options.pool != nullptr ? *options.pool : ThreadPool::serial()};
+                         options.pool != nullptr ? *options.pool : serialPool()};
   matmul.run(call, tacticFor(matmul, call, options));
   return {};
 }

@@ -71,11 +71,6 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-ThreadPool& ThreadPool::serial() {
-  static ThreadPool pool(1);
-  return pool;
-}
-
 int ThreadPool::availableCpus() {
 #if defined(__linux__)
   cpu_set_t cpus;

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/memory.h"
+#include "runtime/serial_pool.h"
 
 namespace q8c::kernels {
 namespace {
@@ -220,7 +220,7 @@ PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_
     packNarrow(*constant, packing);
     return;
   }
-  packAll(*constant, packing, constant_.get(), ThreadPool::serial());
+  packAll(*constant, packing, constant_.get(), serialPool());
 }
 
 void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing) {

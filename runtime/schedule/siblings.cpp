@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/work.h"
 #include "runtime/memory.h"
+#include "runtime/serial_pool.h"
 
 namespace q8c::schedule {
 namespace {
@@ -63,7 +63,7 @@ void Siblings::run(std::span<const TensorView> values, std::byte* scratch, Threa
                           .resultDims = result.dims,
                           .result = const_cast<void*>(result.data),
                           .scratch = scratch + thread * threadBytes_,
-                          .pool = ThreadPool::serial(),
+                          .pool = serialPool(),
                           .part = item / count,
                           .parts = parts});
     assert(status.ok());

@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "q8c/runtime/thread_pool.h"
 #include "runtime/arena_planner.h"
 #include "runtime/kernels/work.h"
 #include "runtime/memory.h"
 #include "runtime/schedule/siblings.h"
+#include "runtime/serial_pool.h"
 
 namespace q8c::schedule {
 namespace {
@@ -278,7 +278,7 @@ void Stripes::run(std::span<const TensorView> values, std::byte* scratch, Thread
                             call.result.dims,
                             const_cast<void*>(call.result.data),
                             mine + member.scratchOffset,
-                            ThreadPool::serial(),
+                            serialPool(),
                             call.skippedPadding});
       assert(status.ok());
     }

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/kernels/strided_matmul.h"
+#include "runtime/serial_pool.h"
 #include "runtime/tuning/tactics.h"
 #include "tests/kernels/runner.h"
 
@@ -119,7 +120,7 @@ struct Problem {
                 {a.operand(),
                  {m.data, m.rows, m.columns, m.rowStride, m.columnStride, m.batches, m.batchStride},
                  scales,
-                 isPacked ? ThreadPool::serial() : pool},
+                 isPacked ? serialPool() : pool},
                 {});
         CHECK((result.buffer == wanted));
       }

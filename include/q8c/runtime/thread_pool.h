@@ -27,9 +27,6 @@ class ThreadPool {
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
-  /// A pool without workers, which any number of callers may share.
-  static ThreadPool& serial();
-
   /// The number of CPUs that this process may run on.
   static int availableCpus();
 
