@@ -63,6 +63,12 @@ Status runCommand(const RunArguments& arguments) {
 
   InputCheck check(session.program().listing());
   ProgressBar bar("Running");
+  // A failure to write is no fault of the data file, whose name forEachFile() would put before it.
+  Status written;
+  const auto write = [&](size_t file, const Call& outputs) {
+    written = writeOutputs(paths[file], outputs);
+    return written;
+  };
   const auto runFile = [&](size_t file, const CallGroup& group) -> Status {
     std::vector<Call> outputs;
     for (const Call& call : group.calls) {
@@ -70,13 +76,14 @@ Status runCommand(const RunArguments& arguments) {
       outputs.push_back(Q8C_TRY(runAndCopy(session, call)));
       bar.show(data.shareDone(file, outputs.size(), group));
     }
-    if (!data.holdsImages()) return writeOutputs(paths[file], Q8C_TRY(group.join(outputs)));
+    if (!data.holdsImages()) return write(file, Q8C_TRY(group.join(outputs)));
     for (int64_t image = 0; image < group.samples; ++image) {
-      Q8C_TRY(writeOutputs(paths[file + image], Q8C_TRY(group.samplesOf(outputs[0], image, 1))));
+      Q8C_TRY(write(file + image, Q8C_TRY(group.samplesOf(outputs[0], image, 1))));
     }
     return {};
   };
-  return data.forEachFile(session.program().signature(), runFile);
+  const Status ran = data.forEachFile(session.program().signature(), runFile);
+  return written.ok() ? ran : written;
 }
 
 }  // namespace q8c::cli

@@ -141,6 +141,14 @@ def test_a_file_that_cannot_be_written_whole_leaves_the_old_one(q8c, normal):
     assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
 
 
+def test_a_failure_to_write_outputs_does_not_blame_the_input(q8c, normal):
+    model = q8c.graph({"x": [1, 4096]}, [("y", "relu", "x")])
+    np.save(q8c.folder / "x.npy", normal(1, 4096))
+    message = q8c("run", model, "--input", "x.npy", "-o", "y.npz", status=1, preexec_fn=limit_files)
+    assert "y.npz" in message
+    assert "x.npy" not in message
+
+
 def test_a_graph_and_its_weights_are_replaced_together(q8c, normal):
     def write(status, **options):
         nodes = [(f"v{i + 1}", "add", f"v{i}", "w") for i in range(200)]
