@@ -8,6 +8,7 @@
 namespace q8c {
 namespace {
 
+constexpr int kLastVersion = 3;
 constexpr size_t kVersionOffset = 6;
 constexpr size_t kLengthOffset = 8;
 
@@ -72,12 +73,31 @@ std::vector<int64_t> columnMajorStrides(const std::vector<int64_t>& sizes) {
   return strides;
 }
 
+/// NumPy passes over what follows an array, but those may be samples that were meant to count.
+Status checkNothingFollows(const StoredTensor& stored, const Dims& dims) {
+  const std::string_view rest =
+      stored.storage.bytes.substr(dims.elements() * storedWidth(stored.type));
+  if (rest.empty()) return {};
+  if (isNpy(rest)) {
+    return makeError(
+        "holds several arrays, one after another; join them with numpy.concatenate, or save each "
+        "to its own file");
+  }
+  return makeError("has {} bytes more than the {}{} that its header declares; save it again",
+                   rest.size(), nameOf(stored.type), dims.str());
+}
+
 }  // namespace
 
 Result<Tensor> decodeNpy(const SharedBytes& file) {
   const std::string_view bytes = file.bytes;
   if (!isNpy(bytes) || bytes.size() < kLengthOffset + 4) return makeError("is not an .npy array");
-  const size_t lengthBytes = bytes[kVersionOffset] == 1 ? 2 : 4;
+  const int version = static_cast<uint8_t>(bytes[kVersionOffset]);
+  if (version < 1 || version > kLastVersion) {
+    return makeError("has .npy version {}, but q8c reads 1 to {}; save it again, or update q8c",
+                     version, kLastVersion);
+  }
+  const size_t lengthBytes = version == 1 ? 2 : 4;
   uint32_t length = 0;
   std::memcpy(&length, bytes.data() + kLengthOffset, lengthBytes);
   const std::string_view header = bytes.substr(kLengthOffset + lengthBytes, length);
@@ -90,7 +110,9 @@ Result<Tensor> decodeNpy(const SharedBytes& file) {
   if (valueOf(header, "fortran_order").starts_with("True")) {
     stored.strides = columnMajorStrides(stored.sizes);
   }
-  return loadTensor(stored);
+  Tensor tensor = Q8C_TRY(loadTensor(stored));
+  Q8C_TRY(checkNothingFollows(stored, tensor.dims));
+  return tensor;
 }
 
 std::string encodeNpy(const TensorView& tensor) {

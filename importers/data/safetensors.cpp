@@ -23,7 +23,12 @@ Result<Tensor> decodeEntry(const nlohmann::json& entry, const SharedBytes& data)
                       .storage = {data.bytes.substr(begin, end - begin), data.owner},
                       .isUnsigned = isUnsigned};
   stored.sizes = std::move(sizes);
-  return loadTensor(stored);
+  Tensor tensor = Q8C_TRY(loadTensor(stored));
+  if (tensor.dims.elements() * storedWidth(stored.type) != std::ssize(stored.storage.bytes)) {
+    return makeError("has {} bytes, more than a {}{} holds; save it again", end - begin,
+                     nameOf(stored.type), tensor.dims.str());
+  }
+  return tensor;
 }
 
 }  // namespace

@@ -9,11 +9,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-int64_t storedWidth(StoredType type) {
-  if (type == StoredType::Float16 || type == StoredType::Bfloat16) return 2;
-  return type == StoredType::Float64 ? 8 : static_cast<int64_t>(byteWidth(loadedType(type)));
-}
-
 float widenHalf(uint64_t bits) {
   const int exponent = static_cast<int>(bits >> 10) & 31;
   const auto fraction = static_cast<float>(bits & 1023);
@@ -116,6 +111,11 @@ Result<Tensor> loadUnsigned(StoredTensor stored) {
 }
 
 }  // namespace
+
+int64_t storedWidth(StoredType type) {
+  if (type == StoredType::Float16 || type == StoredType::Bfloat16) return 2;
+  return type == StoredType::Float64 ? 8 : static_cast<int64_t>(byteWidth(loadedType(type)));
+}
 
 Result<Tensor> loadTensor(const StoredTensor& stored) {
   if (stored.isUnsigned) return loadUnsigned(stored);

@@ -16,6 +16,9 @@ constexpr DType loadedType(StoredType type) {
   return static_cast<DType>(std::min(type, StoredType::Float32));
 }
 
+/// The bytes of one element in a file.
+int64_t storedWidth(StoredType type);
+
 /// A tensor as a file describes it. Nothing here is trusted.
 struct StoredTensor {
   StoredType type = StoredType::Float32;

@@ -6,6 +6,7 @@ namespace q8c::importer {
 namespace {
 
 constexpr int64_t kSchemaMajor = 8;
+constexpr std::string_view kLayoutVersion = "0";
 
 /// Puts quotes around the bare Infinity and NaN that torch 2.6 writes, to make the text JSON.
 std::string quoteNonFinite(std::string_view text) {
@@ -58,6 +59,17 @@ std::optional<std::string> folderWith(const ZipArchive& archive, const std::stri
   return std::nullopt;
 }
 
+/// The layout of the folders has a version apart from that of the schema.
+Status checkLayoutVersion(const ZipArchive& archive) {
+  const std::optional<std::string> top = folderWith(archive, "archive_version");
+  if (!top) return {};
+  const SharedBytes text = Q8C_TRY(archive.read(*top + "archive_version"));
+  const std::string_view version = text.bytes.substr(0, text.bytes.find_first_of("\r\n"));
+  if (version == kLayoutVersion) return {};
+  return makeError("its layout has version {:.20}, but q8c reads version {}; update q8c", version,
+                   kLayoutVersion);
+}
+
 Result<Pt2Archive> readParts(const ZipArchive& archive) {
   if (const auto top = folderWith(archive, "serialized_exported_program.json")) {
     Json program = Q8C_TRY(readProgram(archive, *top + "serialized_exported_program.json"));
@@ -65,6 +77,7 @@ Result<Pt2Archive> readParts(const ZipArchive& archive) {
     Weights constants = Q8C_TRY(readPickledWeights(archive, *top + "serialized_constants.pt"));
     return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
   }
+  Q8C_TRY(checkLayoutVersion(archive));
   if (const auto top = folderWith(archive, "models/model.json")) {
     Json program = Q8C_TRY(readProgram(archive, *top + "models/model.json"));
     Weights weights = Q8C_TRY(readWeightsFolder(archive, *top, "weights"));

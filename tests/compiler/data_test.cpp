@@ -62,6 +62,19 @@ TEST_CASE("an .npy may be half, big-endian or column-major") {
              "does not fit");
 }
 
+TEST_CASE("an .npy is read whole or refused") {
+  TempFolder folder;
+  const auto read = [&](const std::string& bytes) { return readTensors(folder.write("x", bytes)); };
+  for (const Dims& dims : {Dims{2, 3}, Dims{0, 3}, Dims{}}) {
+    std::string array = encodeNpy(randomTensor(DType::Float32, dims, 1));
+    CHECK(must(read(array))[0].tensor.dims == dims);
+    checkFails(read(array + array), "holds several arrays");
+    checkFails(read(array + "1234"), "has 4 bytes more than the float32" + dims.str());
+    array[6] = 4;
+    checkFails(read(array), "has .npy version 4");
+  }
+}
+
 TEST_CASE("a .safetensors file is read and checked") {
   TempFolder folder;
   const std::string header =
@@ -70,6 +83,9 @@ TEST_CASE("a .safetensors file is read and checked") {
   CHECK(valuesOf(must(readTensors(folder.write("w", start + "\x80\x3f\x20\xc0")))[0].tensor) ==
         std::vector<double>{1, -2.5});
   checkFails(readTensors(folder.write("short", start)), "array 'w': lies outside the file");
+  std::string shrunk = start + "1234";
+  shrunk.replace(shrunk.find("[2]"), 3, "[1]");
+  checkFails(readTensors(folder.write("long", shrunk)), "array 'w': has 4 bytes, more than");
   checkFails(readTensors(folder.write("text", "1, 2, 3")), "is not an .npy, .npz or .safetensors");
 }
 

@@ -186,6 +186,7 @@ TEST_CASE("A wrong archive is an error that says what is wrong") {
     return importEdited("convnet_torch2_14.pt2", entry, from, to);
   };
   checkFails(edited("model.json", R"("major": 8)", R"("major": 9)"), "update q8c");
+  checkFails(edited("archive_version", "0", "1"), "its layout has version 1");
   checkFails(edited("model.json", R"("target")", R"("tarjet")"), "nodes[0].target: missing");
   checkFails(edited("model.json", "aten.relu", "aten.frexp"), "aten.frexp.default: 1 node");
   checkFails(edited("model.json", R"({"as_int": 5})", R"({"as_int": 6})"), "the archive says");
