@@ -50,20 +50,23 @@ Result<Weights> readWeightsFolder(const ZipArchive& archive, const std::string& 
   return readRawWeights(archive, fmt::format("{}_{}_config.json", stem, kind), top + "byteorder");
 }
 
-/// The folder of the first entry whose path ends so. Zipping an archive anew may add or drop one.
+/// The outermost folder that has this path. Zipping an archive anew may add or drop a folder, and
+/// the user's extra files, which lie deeper, may have any name.
 std::optional<std::string> folderWith(const ZipArchive& archive, const std::string& path) {
+  std::optional<std::string> outermost;
   for (const std::string& entry : archive.names()) {
-    if (entry == path || entry.ends_with("/" + path))
-      return entry.substr(0, entry.size() - path.size());
+    if (entry != path && !entry.ends_with("/" + path)) continue;
+    const size_t length = entry.size() - path.size();
+    if (!outermost || length < outermost->size()) outermost = entry.substr(0, length);
   }
-  return std::nullopt;
+  return outermost;
 }
 
 /// The layout of the folders has a version apart from that of the schema.
-Status checkLayoutVersion(const ZipArchive& archive) {
-  const std::optional<std::string> top = folderWith(archive, "archive_version");
-  if (!top) return {};
-  const SharedBytes text = Q8C_TRY(archive.read(*top + "archive_version"));
+Status checkLayoutVersion(const ZipArchive& archive, const std::string& top) {
+  const std::string entry = top + "archive_version";
+  if (!archive.contains(entry)) return {};
+  const SharedBytes text = Q8C_TRY(archive.read(entry));
   const std::string_view version = text.bytes.substr(0, text.bytes.find_first_of("\r\n"));
   if (version == kLayoutVersion) return {};
   return makeError("its layout has version {:.20}, but q8c reads version {}; update q8c", version,
@@ -77,7 +80,9 @@ Result<Pt2Archive> readParts(const ZipArchive& archive) {
     Weights constants = Q8C_TRY(readPickledWeights(archive, *top + "serialized_constants.pt"));
     return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
   }
-  Q8C_TRY(checkLayoutVersion(archive));
+  if (const auto top = folderWith(archive, "archive_format")) {
+    Q8C_TRY(checkLayoutVersion(archive, *top));
+  }
   if (const auto top = folderWith(archive, "models/model.json")) {
     Json program = Q8C_TRY(readProgram(archive, *top + "models/model.json"));
     Weights weights = Q8C_TRY(readWeightsFolder(archive, *top, "weights"));

@@ -208,6 +208,15 @@ TEST_CASE("A wrong archive is an error that says what is wrong") {
   checkFails(importModel(archivePath("absent.pt2")), "absent.pt2");
 }
 
+TEST_CASE("An extra file may have the name of one of the archive's own") {
+  std::vector<ZipEntry> entries = unpack("convnet_torch2_14.pt2");
+  const std::string top = entries[0].name.substr(0, entries[0].name.find('/'));
+  for (const char* name : {"archive_format", "archive_version", "models/model.json"}) {
+    entries.insert(entries.begin(), {top + "/extra/" + name, "1.2"});
+  }
+  CHECK(must(importText(must(encodeZip(entries)))).inputs().size() == 1);
+}
+
 TEST_CASE("A truncated archive or entry is an error") {
   for (const std::string archive : {"convnet_torch2_6.pt2", "convnet_torch2_14.pt2"}) {
     const std::string whole = readFile(archivePath(archive));
