@@ -4,6 +4,7 @@ add_library(q8c_importers OBJECT
   import.cpp
   json.cpp
   json_graph.cpp
+  python_numbers.cpp
   size_text.cpp
   aten/arguments.cpp
   aten/contraction.cpp
@@ -39,14 +40,15 @@ add_library(q8c_importers OBJECT
   lowering/checks.cpp
   lowering/dynamic_quantization.cpp
   lowering/environment.cpp
+  lowering/float64.cpp
   lowering/liveness.cpp
   lowering/lowering.cpp
+  lowering/storages.cpp
   pt2/archive.cpp
   pt2/body.cpp
   pt2/guard_terms.cpp
   pt2/guards.cpp
   pt2/names.cpp
-  pt2/pickle.cpp
   pt2/reader.cpp
   pt2/sympy.cpp
   pt2/weights.cpp)

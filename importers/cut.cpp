@@ -27,7 +27,8 @@ Names tensorsLeaving(const SourceGraph& graph, const std::string& module) {
   Names leaving;
   for (const SourceNode& node : graph.nodes) {
     const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
-    if (!isInside(node, module) || (!overloads.empty() && overloads[0].schema.returnsNumber))
+    if (!isInside(node, module) || node.call.op == "higher_order.cond_operand" ||
+        (!overloads.empty() && overloads[0].schema.returnsNumber))
       continue;
     llvm::copy_if(node.results, std::back_inserter(leaving),
                   [&](const std::string& name) { return readOutside.contains(name); });
@@ -83,6 +84,28 @@ std::string snapshot(SourceGraph& graph, const std::string& value) {
   return name;
 }
 
+/// The model stops at the last node that the outputs need. It keeps the assertions before that,
+/// unless they need an unsupported op, which is what a cut is meant to remove.
+void dropAssertionsBeyond(SourceGraph& graph) {
+  std::vector<std::pair<size_t, SourceNode>> assertions;
+  llvm::StringSet<> unavailable;
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    SourceNode& node = graph.nodes[index];
+    const auto isUnavailable = [&](llvm::StringRef name) { return unavailable.contains(name); };
+    const bool canRun = (node.irOp || !findOverloads(node.call.op).empty()) &&
+                        llvm::none_of(namesIn(node.arguments), isUnavailable);
+    if (!canRun) unavailable.insert(node.results.begin(), node.results.end());
+    if (!assertsOfValue(node)) continue;
+    if (canRun) assertions.emplace_back(index, node);
+    settle(node);
+  }
+  const std::vector<bool> isLive = Liveness::of(graph).nodes;
+  const size_t end = isLive.rend() - std::find(isLive.rbegin(), isLive.rend(), true);
+  for (auto& [index, node] : assertions) {
+    if (index < end) graph.nodes[index] = std::move(node);
+  }
+}
+
 }  // namespace
 
 Status cutAt(SourceGraph& graph, const Names& names) {
@@ -100,7 +123,12 @@ Status cutAt(SourceGraph& graph, const Names& names) {
                          {snapshot(graph, values[i])}});
     }
   }
+  for (const SourceOutput& output : graph.outputs) {
+    if (!output.writtenInput.empty() && !llvm::is_contained(names, output.name))
+      outputs.push_back(output);
+  }
   graph.outputs = std::move(outputs);
+  dropAssertionsBeyond(graph);
   return {};
 }
 

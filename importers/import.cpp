@@ -14,6 +14,7 @@
 #include "ir/bind_sizes.h"
 #include "ir/suggestions.h"
 #include "q8c/ir/verifier.h"
+#include "runtime/default_arithmetic.h"
 #include "runtime/limits.h"
 
 namespace q8c {
@@ -21,10 +22,11 @@ namespace {
 
 using importer::SourceGraph;
 
-Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file) {
+Result<SourceGraph> readSource(const std::string& path, const SharedBytes& file,
+                               const ImportOptions& options) {
   if (file.bytes.starts_with("version https://git-lfs"))
     return makeError("is only Git LFS's pointer to a file; fetch that with `git lfs pull`");
-  if (file.bytes.starts_with("PK")) return importer::readPt2(file);
+  if (file.bytes.starts_with("PK")) return importer::readPt2(file, options);
   const SharedBytes text = Q8C_TRY(asUtf8(file));
   const size_t start = text.bytes.find_first_not_of(" \t\r\n");
   const bool isObject = start != std::string_view::npos && text.bytes[start] == '{';
@@ -62,7 +64,7 @@ Result<Graph> withFixedShapes(const Graph& graph, const ImportOptions& options) 
 
 Result<Graph> importFile(const std::string& path, const SharedBytes& file,
                          const ImportOptions& options) {
-  SourceGraph source = Q8C_TRY(readSource(path, file));
+  SourceGraph source = Q8C_TRY(readSource(path, file, options));
   importer::recognizeDynamicQuantization(source);
   if (!options.outputs.empty()) Q8C_TRY(importer::cutAt(source, options.outputs));
   Graph graph = Q8C_TRY(importer::lower(source));
@@ -74,6 +76,7 @@ Result<Graph> importFile(const std::string& path, const SharedBytes& file,
 }  // namespace
 
 Result<Graph> importModel(const std::string& path, const ImportOptions& options) {
+  const DefaultArithmetic arithmetic;
   const SharedBytes file = Q8C_TRY(mapFile(path));
   return withinLimits([&] { return importFile(path, file, options); }).within(path);
 }

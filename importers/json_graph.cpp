@@ -15,7 +15,7 @@ namespace {
 
 using Kind = Json::Kind;
 
-constexpr int64_t kNewestVersion = 1;
+constexpr int64_t kNewestVersion = 2;
 
 std::string readName(const Json& json) {
   std::string name = json.text();
@@ -195,7 +195,7 @@ class JsonGraphReader {
       json.reject("the file must lie in the graph's folder or below it, and be no link out of it");
     Q8C_TRY(json.status());
     graph_.weightsFile = (folder / relative).string();
-    weights_ = Q8C_TRY(readTensors(graph_.weightsFile));
+    weights_ = Q8C_TRY(copyTensors(graph_.weightsFile));
     for (const NamedTensor& weight : weights_) weightsByName_[weight.name] = &weight.tensor;
     return {};
   }
@@ -325,10 +325,12 @@ class JsonGraphReader {
     std::string name = fmt::format("output_{}", graph_.outputs.size());
     const bool isBare = json.kind() != Kind::Object;
     if (!isBare) {
-      json.allowKeys({"name", "value"});
+      json.allowKeys({"name", "value", "input"});
       name = readName(json["name"]);
     }
-    graph_.outputs.push_back({std::move(name), {readName(isBare ? json : json["value"])}});
+    graph_.outputs.push_back({std::move(name),
+                              {readName(isBare ? json : json["value"])},
+                              isBare ? "" : json["input"].textOr("")});
     return {};
   }
 

@@ -52,12 +52,20 @@ struct SourceConstant {
   bool keepIfUnused = false;
   /// The name of the value that it takes when a call ends, if the graph declares one.
   std::string update{};
+  /// Where it lies in its storage, which other constants may share. Null if it has one to itself.
+  std::shared_ptr<const StoredTensor> stored{};
+  /// Whether it is in the model's state_dict.
+  bool isPersistent = true;
 };
 
 struct SourceOutput {
   std::string name;
   Argument value;
+  /// The input in which the model leaves this value, if the graph declares one.
+  std::string writtenInput{};
 };
+
+inline std::string nameOfNextValue(const std::string& input) { return "next_input." + input; }
 
 /// What PyTorch saw of a tensor while it exported the model.
 struct RecordedTensor {
@@ -65,6 +73,8 @@ struct RecordedTensor {
   /// At the example's sizes.
   Dims strides;
   StoredType storedType = StoredType::Float32;
+  /// In its storage. Empty if the inputs' sizes do not decide it.
+  std::optional<Size> offset{};
 };
 
 struct SourceGraph {

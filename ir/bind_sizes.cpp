@@ -38,6 +38,7 @@ Result<Graph> bindSizes(const Graph& graph, const Bindings& bindings) {
       return makeError("these sizes break the condition {}", condition.text);
     if (margin.range().min < 0) bound.conditions.push_back({margin, condition.text});
   }
+  bound.writtenInputs = graph.writtenInputs;
   bound.sourceOps = graph.sourceOps;
   bound.warnings = graph.warnings;
   bound.weightsFile = graph.weightsFile;

@@ -54,6 +54,7 @@ Graph::~Graph() { nodes_.clearAndDispose(std::default_delete<Node>()); }
 void Graph::swap(Graph& other) noexcept {
   symbols.swap(other.symbols);
   conditions.swap(other.conditions);
+  writtenInputs.swap(other.writtenInputs);
   sourceOps.swap(other.sourceOps);
   warnings.swap(other.warnings);
   weightsFile.swap(other.weightsFile);
@@ -69,6 +70,7 @@ Graph Graph::clone() const {
   Graph copy;
   copy.symbols = symbols;
   copy.conditions = conditions;
+  copy.writtenInputs = writtenInputs;
   copy.sourceOps = sourceOps;
   copy.warnings = warnings;
   copy.weightsFile = weightsFile;
@@ -171,7 +173,13 @@ Node* Graph::find(std::string_view name) const { return valuesByName_.lookup(nam
 Signature Graph::signature() const {
   Signature signature{symbols, {}, {}, conditions};
   for (const Node* input : inputs_) signature.inputs.push_back({input->name(), input->type()});
-  for (const Node* output : outputs_) signature.outputs.push_back({output->name(), output->type()});
+  for (const Node* output : outputs_) {
+    if (const auto written = writtenInputs.find(output->name()); written != writtenInputs.end()) {
+      const size_t input = llvm::find(inputs_, find(written->second)) - inputs_.begin();
+      signature.writtenInputs.push_back({input, signature.outputs.size()});
+    }
+    signature.outputs.push_back({output->name(), output->type()});
+  }
   return signature;
 }
 

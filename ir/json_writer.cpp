@@ -93,6 +93,14 @@ std::string encodeOp(const Node& node) {
   return json::object(members);
 }
 
+std::string encodeOutput(const Graph& graph, const Node& node) {
+  std::vector<json::Member> members{{"name", encode(node.name())},
+                                    {"value", encode(node.operand(0)->name())}};
+  const auto written = graph.writtenInputs.find(node.name());
+  if (written != graph.writtenInputs.end()) members.push_back({"input", encode(written->second)});
+  return json::object(members);
+}
+
 }  // namespace
 
 JsonGraph toJson(const Graph& graph, std::string_view weightsFile) {
@@ -111,12 +119,11 @@ JsonGraph toJson(const Graph& graph, std::string_view weightsFile) {
     } else if (node.kind() == Node::Kind::Input) {
       inputs.push_back(encodeValue(node, nullptr));
     } else if (node.kind() == Node::Kind::Output) {
-      outputs.push_back(json::object(
-          {{"name", encode(node.name())}, {"value", encode(node.operand(0)->name())}}));
+      outputs.push_back(encodeOutput(graph, node));
     }
   }
 
-  std::vector<json::Member> members{{"format", json::quoted("q8c-graph")}, {"version", "1"}};
+  std::vector<json::Member> members{{"format", json::quoted("q8c-graph")}, {"version", "2"}};
   if (!graph.symbols.empty()) members.push_back({"symbols", json::symbols(graph.symbols)});
   if (!graph.conditions.empty()) {
     members.push_back({"conditions", encodeConditions(graph.conditions)});

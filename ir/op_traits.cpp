@@ -1,5 +1,7 @@
 #include "ir/op_traits.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "ir/walks.h"
 
 namespace q8c {
@@ -28,6 +30,14 @@ llvm::ArrayRef<Node*> dataOperands(const Node& node) {
 bool isEmbedding(const Node& node) {
   const auto* gather = node.as<GatherOp>();
   return gather && gather->axis == 0 && node.operand(0)->rank() == 2;
+}
+
+bool readersCheckIndices(const Node& index) {
+  return llvm::all_of(index.uses(), [&](Use use) {
+    const auto* gather = use.user->as<GatherOp>();
+    if (use.index != 1 || (!gather && !use.user->is<Q8EmbeddingOp>())) return false;
+    return use.user->operand(0)->shape()[gather ? gather->axis : 0] == index.as<IndexOp>()->size;
+  });
 }
 
 bool computesInFloat(const Node& node) {

@@ -11,6 +11,10 @@ llvm::ArrayRef<Node*> dataOperands(const Node& node);
 /// A gather of rows from a matrix.
 bool isEmbedding(const Node& node);
 
+/// For an index op: whether all its readers gather from an axis of its size, so that each would
+/// fail by itself for an index beyond it.
+bool readersCheckIndices(const Node& index);
+
 /// An op that reads or writes floats, other than the ops of quantization itself.
 bool computesInFloat(const Node& node);
 

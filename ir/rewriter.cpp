@@ -55,7 +55,7 @@ void Rewriter::revisit(Node* node) {
 void Rewriter::eraseIfUnused(Node* node) {
   std::vector<Node*> unused;
   const auto consider = [&](Node* value) {
-    if (value->uses().empty() && (value->op() || value->constant())) {
+    if (value->isDead()) {
       if (!llvm::is_contained(unused, value)) unused.push_back(value);
     } else if (Node* user = value->soleUser()) {
       revisit(user);  // Patterns often need an operand to have no other user.

@@ -3,11 +3,19 @@
 #include "passes/passes.h"
 
 namespace q8c {
+namespace {
+
+bool isKnownToHold(const Node& node) {
+  const Tensor* condition = node.is<AssertOp>() ? node.operand(0)->constant() : nullptr;
+  return condition && !llvm::is_contained(condition->values<uint8_t>(), 0);
+}
+
+}  // namespace
 
 Status removeDeadCode(Graph& graph, const PassContext& /*context*/) {
   const std::vector<Node*> nodes = graph.snapshot();
   for (Node* node : llvm::reverse(nodes)) {
-    if (node->uses().empty() && (node->op() || node->constant())) graph.erase(node);
+    if (node->isDead() || (node->uses().empty() && isKnownToHold(*node))) graph.erase(node);
   }
   return {};
 }

@@ -36,6 +36,10 @@ bool takesPart(const Node& node) { return node.is<SliceOp, GatherOp>(); }
 }  // namespace
 
 Hazards::Hazards(const Graph& graph, const Statistics& statistics) : statistics_(statistics) {
+  for (const auto& [input, output] : graph.signature().writtenInputs) {
+    fedBack_.insert(graph.inputs()[input]);
+    fedBack_.insert(graph.outputs()[output]);
+  }
   for (const Node& node : graph) {
     if (node.definesValue() && isFloat(node.dtype())) {
       const Kind kind = std::max(inheritedKind(node), ownKind(node));
@@ -87,7 +91,7 @@ Hazards::Kind Hazards::inheritedKind(const Node& node) const {
 }
 
 Hazards::Kind Hazards::ownKind(const Node& node) const {
-  if (node.initialValue()) return Kind::State;
+  if (node.initialValue() || fedBack_.contains(&node)) return Kind::State;
   if (statistics_.peak(node) >= kUnscalableMagnitude) return Kind::Masked;
   if (node.constant()) return Kind::None;
   const auto isMaskValue = [&](const Node* x) {
@@ -157,7 +161,8 @@ void Hazards::traceBack(const Node& node) {
     const Node* operand = node.operand(index);
     if (!isFloat(operand->dtype()) || operand->constant()) continue;
     raise(destination_[operand], inherited);
-    if (node.kind() == Node::Kind::Update) raise(destination_[operand], Kind::FedBack);
+    if (node.kind() == Node::Kind::Update || fedBack_.contains(&node))
+      raise(destination_[operand], Kind::FedBack);
     if (magnifies(node, index)) raise(destination_[operand], Kind::Magnified);
 
     // A small part of a tensor is lost wherever the whole is rounded, however far back that is.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 
 #include "quantizer/statistics.h"
 
@@ -43,6 +44,8 @@ class Hazards {
   void traceBack(const Node& node);
 
   const Statistics& statistics_;
+  /// The inputs that the model writes to and their outputs, which are state that the caller keeps.
+  llvm::DenseSet<const Node*> fedBack_;
   /// What is wrong with a value itself, and what its readers would make of an error in it.
   llvm::DenseMap<const Node*, Kind> content_;
   llvm::DenseMap<const Node*, Kind> destination_;

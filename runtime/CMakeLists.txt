@@ -9,12 +9,17 @@ target_link_libraries(q8c_schema INTERFACE q8c_flatbuffers)
 
 add_library(q8c_runtime ${Q8C_RUNTIME_KIND}
   arena_planner.cpp
+  bad_values.cpp
   buffer_checks.cpp
   c_api.cpp
+  cgroups.cpp
   checksum.cpp
+  default_arithmetic.cpp
   executable.cpp
   executor.cpp
+  file_constants.cpp
   files.cpp
+  forks.cpp
   int_matmul.cpp
   isa.cpp
   matrices.cpp
@@ -22,6 +27,7 @@ add_library(q8c_runtime ${Q8C_RUNTIME_KIND}
   names.cpp
   program.cpp
   q8p_reader.cpp
+  real.cpp
   session.cpp
   signature.cpp
   size.cpp
@@ -31,6 +37,7 @@ add_library(q8c_runtime ${Q8C_RUNTIME_KIND}
   text.cpp
   thread_pool.cpp
   tuning_cache.cpp
+  ops/assertion.cpp
   ops/checks.cpp
   ops/elementwise.cpp
   ops/indexing.cpp

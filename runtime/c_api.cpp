@@ -44,10 +44,11 @@ Status expect(const void* pointer, std::string_view name) {
   return pointer != nullptr ? Status() : makeError("`{}` is null", name);
 }
 
-q8c_program* makeProgram(FunctionRef<Result<Program>()> load) {
+q8c_program* makeProgram(unsigned flags, FunctionRef<Result<Program>(const LoadOptions&)> load) {
   q8c_program* made = nullptr;
   attempt([&]() -> Status {
-    const Program program = Q8C_TRY(load());
+    if (flags > Q8C_ALLOW_CLIPPING) return makeError("the flags {:#x} are unknown", flags);
+    const Program program = Q8C_TRY(load({.allowClipping = flags == Q8C_ALLOW_CLIPPING}));
     made = new q8c_program{program};
     return {};
   });
@@ -113,17 +114,23 @@ using namespace q8c;
 
 const char* q8c_last_error() { return lastError.c_str(); }
 
-q8c_program* q8c_program_load(const char* path) {
-  return makeProgram([&]() -> Result<Program> {
+q8c_program* q8c_program_load(const char* path) { return q8c_program_load_with(path, 0); }
+
+q8c_program* q8c_program_load_with(const char* path, unsigned flags) {
+  return makeProgram(flags, [&](const LoadOptions& options) -> Result<Program> {
     Q8C_TRY(expect(path, "path"));
-    return Program::load(path);
+    return Program::load(path, options);
   });
 }
 
 q8c_program* q8c_program_from_memory(const void* bytes, size_t size) {
-  return makeProgram([&]() -> Result<Program> {
+  return q8c_program_from_memory_with(bytes, size, 0);
+}
+
+q8c_program* q8c_program_from_memory_with(const void* bytes, size_t size, unsigned flags) {
+  return makeProgram(flags, [&](const LoadOptions& options) -> Result<Program> {
     Q8C_TRY(expect(bytes, "bytes"));
-    return Program::fromMemory({static_cast<const std::byte*>(bytes), size});
+    return Program::fromMemory({static_cast<const std::byte*>(bytes), size}, options);
   });
 }
 
@@ -143,6 +150,14 @@ int q8c_program_input(const q8c_program* program, size_t index, q8c_port* port) 
 
 int q8c_program_output(const q8c_program* program, size_t index, q8c_port* port) {
   return describePort(program, &Signature::outputs, index, port);
+}
+
+int q8c_program_written_input(const q8c_program* program, size_t output) {
+  if (program == nullptr) return -1;
+  for (const WrittenInput& written : program->program.signature().writtenInputs) {
+    if (written.output == output) return static_cast<int>(written.input);
+  }
+  return -1;
 }
 
 const char* q8c_program_notice(const q8c_program* program) {

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/bad_values.h"
+#include "runtime/default_arithmetic.h"
+#include "runtime/file_constants.h"
+#include "runtime/forks.h"
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/weight_store.h"
 #include "runtime/limits.h"
@@ -12,8 +16,6 @@
 
 namespace q8c {
 namespace {
-
-constexpr size_t kLargeBytes = size_t{16} << 10;
 
 Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId id) {
   if (id < values.size()) return values[id];
@@ -48,17 +50,6 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
                     tuning::tacticForStep(step.op, operands, options));
 }
 
-bool isLarge(const Tensor& constant) { return constant.bytes() >= kLargeBytes; }
-
-/// Reading a bias would map the pages around it too, which hold weights that were given back.
-void copySmallConstants(Listing& listing) {
-  for (Tensor& constant : listing.constants) {
-    if (isLarge(constant)) continue;
-    const Tensor mapped = std::exchange(constant, Tensor::copyOf(constant));
-    releaseMapped(mapped.data, mapped.bytes());
-  }
-}
-
 /// Packing never makes weights smaller.
 size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values,
                      bool delegates) {
@@ -79,11 +70,18 @@ size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& v
 
 Executable::Executable(Listing listing)
     : listing_(std::move(listing)),
-      signature_{listing_.symbols, listing_.inputs, {}, listing_.conditions} {}
+      signature_{listing_.symbols, listing_.inputs, {}, listing_.conditions},
+      generation_(forkGeneration()) {}
 
-Executable::~Executable() = default;
+Executable::~Executable() {
+  if (hasLostDevice()) std::ignore = delegate_.release();
+}
 
-std::string Executable::deviceName() const { return delegate_ ? delegate_->deviceName() : ""; }
+bool Executable::hasLostDevice() const { return delegate_ && generation_ != forkGeneration(); }
+
+std::string Executable::deviceName() const {
+  return delegate_ && !hasLostDevice() ? delegate_->deviceName() : "";
+}
 
 Status Executable::openDevice(const KernelOptions& options) {
   if (options.device == "cpu") return {};
@@ -108,14 +106,13 @@ Status Executable::openDevice(const KernelOptions& options) {
   return {};
 }
 
-Status Executable::prepare(const KernelOptions& options, bool isMapped) {
+Status Executable::prepare(const KernelOptions& options, std::string_view file) {
   isa_ = options.isa;
   Q8C_TRY(detail::checkAvailable(isa_));
   if (options.tunes && (options.tuning == nullptr || options.tunedThreads < 1))
     return makeError("`tunes` needs a cache in `tuning`, and at least one thread");
   Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values;
-  if (isMapped) copySmallConstants(listing_);
   values.reserve(listing_.firstResult() + listing_.steps.size());
   for (const Port& input : listing_.inputs) values.push_back({input.type});
   for (const Tensor& constant : listing_.constants) values.push_back({constant.type(), &constant});
@@ -127,46 +124,52 @@ Status Executable::prepare(const KernelOptions& options, bool isMapped) {
     values[state.constant].constant = nullptr;
   }
   Q8C_TRY(openDevice(options));
+  // With a device, a forked child needs the weights again.
+  std::optional<FileConstants> fromFile;
+  if (!file.empty() && !options.keepsWeights && !delegate_) fromFile.emplace(listing_, file);
   WeightStore store(weightBytesOf(listing_, values, delegate_ != nullptr));
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, options, store, delegate_.get())
                                    .within("node '" + step.name + "'")));
-    // Products have packed their weights by now. Whatever else reads a constant pages it in again.
-    for (const ValueId id : step.operands) {
-      if (const Tensor* constant = values[id].constant; constant && isMapped && isLarge(*constant))
-        releaseMapped(constant->data, constant->bytes());
-    }
+    if (fromFile && kernels_.back() && kernels_.back()->traits().holdsWeights)
+      fromFile->notePacked(step.operands[1]);
   }
+  if (fromFile) fromFile->finish();
+  seesInputs_.resize(listing_.steps.size());
+  for (const size_t step : firstStaticScales(listing_))
+    seesInputs_[step] = listing_.steps[step].op.is<QuantizeOp>();
   if (delegate_) Q8C_TRY(delegate_->finishLoading());
   for (const Listing::Output& output : listing_.outputs) {
     const std::string context = "output '" + output.name + "'";
     const KernelOperand value = Q8C_TRY(valueOf(values, output.value).within(context));
     signature_.outputs.push_back({output.name, {value.type, output.quantization}});
     if (output.quantization) Q8C_TRY(signature_.outputs.back().check().within(context));
+    if (output.writtenInput)
+      signature_.writtenInputs.push_back({*output.writtenInput, signature_.outputs.size() - 1});
   }
-  return {};
+  return signature_.writtenInputs.empty() ? Status() : signature_.check();
 }
 
 Result<std::shared_ptr<const Executable>> Executable::create(Listing listing,
                                                              const KernelOptions& options) {
-  return build(std::move(listing), options, false);
+  const DefaultArithmetic arithmetic;
+  std::shared_ptr<Executable> program(new Executable(std::move(listing)));
+  Q8C_TRY(withinLimits([&] { return program->prepare(options, {}); }));
+  return program;
 }
 
-Result<std::shared_ptr<const Executable>> Executable::build(Listing listing,
-                                                            const KernelOptions& options,
-                                                            bool isMapped) {
-  std::shared_ptr<Executable> program(new Executable(std::move(listing)));
-  Q8C_TRY(withinLimits([&] { return program->prepare(options, isMapped); }));
+Result<std::shared_ptr<const Executable>> Executable::fromFile(const SharedBytes& copy,
+                                                               const KernelOptions& options) {
+  const DefaultArithmetic arithmetic;
+  std::shared_ptr<Executable> program(new Executable(Q8C_TRY(readQ8p(copy))));
+  program->checksum_ = storedChecksumOf(copy.bytes);
+  Q8C_TRY(withinLimits([&] { return program->prepare(options, copy.bytes); }));
   return program;
 }
 
 Result<std::shared_ptr<const Executable>> Executable::load(const std::string& path,
                                                            const KernelOptions& options) {
-  const SharedBytes file = Q8C_TRY(mapFile(path));
-  auto program = build(Q8C_TRY(readQ8p(file).within(path)), options, true).within(path);
-  // Reading one constant maps the pages around it too, though those may have been given back.
-  releaseMapped(file.bytes.data(), file.bytes.size());
-  return program;
+  return fromFile(Q8C_TRY(copyOfFile(path)), options).within(path);
 }
 
 }  // namespace q8c

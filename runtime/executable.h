@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "runtime/files.h"
 #include "runtime/kernel_options.h"
 #include "runtime/listing.h"
 
@@ -18,9 +19,12 @@ class Executable {
  public:
   static Result<std::shared_ptr<const Executable>> create(Listing listing,
                                                           const KernelOptions& options = {});
-  /// Maps a .q8p file.
+  /// Reads a .q8p file, which it does not need afterwards.
   static Result<std::shared_ptr<const Executable>> load(const std::string& path,
                                                         const KernelOptions& options = {});
+  /// Takes over a copy of a .q8p file, and overwrites it.
+  static Result<std::shared_ptr<const Executable>> fromFile(const SharedBytes& copy,
+                                                            const KernelOptions& options = {});
 
   ~Executable();
 
@@ -28,15 +32,17 @@ class Executable {
   [[nodiscard]] const Listing& listing() const { return listing_; }
   [[nodiscard]] std::string deviceName() const;
   [[nodiscard]] const std::string& notice() const { return notice_; }
+  /// That of its file, if it came from one.
+  [[nodiscard]] uint64_t checksum() const { return checksum_; }
 
  private:
   friend class Executor;
   explicit Executable(Listing listing);
-  static Result<std::shared_ptr<const Executable>> build(Listing listing,
-                                                         const KernelOptions& options,
-                                                         bool isMapped);
   Status openDevice(const KernelOptions& options);
-  Status prepare(const KernelOptions& options, bool isMapped);
+  /// `file` holds the constants, if it is not empty.
+  Status prepare(const KernelOptions& options, std::string_view file);
+  /// Whether this process was forked from the one that opened its device.
+  [[nodiscard]] bool hasLostDevice() const;
 
   Listing listing_;
   Isa isa_{};
@@ -45,6 +51,10 @@ class Executable {
   std::vector<std::unique_ptr<Kernel>> kernels_;
   std::unique_ptr<vulkan::Delegate> delegate_;
   std::string notice_;
+  uint64_t checksum_ = 0;
+  /// For each step, whether it is a quantize that may find an input out of range.
+  std::vector<bool> seesInputs_;
+  unsigned generation_;
 };
 
 }  // namespace q8c

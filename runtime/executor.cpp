@@ -2,7 +2,9 @@
 
 #include <cstring>
 
+#include "runtime/bad_values.h"
 #include "runtime/buffer_checks.h"
+#include "runtime/default_arithmetic.h"
 #include "runtime/limits.h"
 #include "runtime/memory.h"
 #include "runtime/schedule/stages.h"
@@ -17,9 +19,10 @@ Error inStep(const Listing::Step& step, const Error& error) {
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Executable> program, int threads)
+Executor::Executor(std::shared_ptr<const Executable> program, int threads, Clipping clipping)
     : program_(std::move(program)),
       pool_(threads),
+      clipping_(clipping),
       outputs_(program_->listing().outputs.size()),
       outputTypes_(outputs_.size()) {
   reset();
@@ -34,7 +37,16 @@ void Executor::reset() {
   }
 }
 
-Executor::~Executor() = default;
+Executor::~Executor() {
+  if (program_->hasLostDevice()) std::ignore = stages_.release();
+}
+
+Status Executor::leaveLostDevice() {
+  std::ignore = stages_.release();
+  program_ =
+      Q8C_TRY(Executable::create(program_->listing(), {.isa = program_->isa_, .device = "cpu"}));
+  return {};
+}
 
 bool Executor::isPlannedFor(std::span<const TensorView> inputs, bool fuses) const {
   const auto same = [](const TensorView& a, const TensorView& b) {
@@ -65,6 +77,8 @@ Result<schedule::Schedule> Executor::scheduleFor(std::span<const TensorView> inp
                               step.operands,
                               schedule.addValue(type->dtype, type->exampleDims()),
                               {index}});
+    schedule.tasks.back().needsWholeOperand =
+        clipping_ == Clipping::Fails && program_->seesInputs_[index];
   }
   for (const Listing::Output& output : listing.outputs) schedule.kept.push_back(output.value);
   for (const auto& [constant, next] : listing.states) {
@@ -140,9 +154,22 @@ std::span<const TensorView> Executor::typesOfOutputs(std::span<const TensorView>
   return outputTypes_;
 }
 
+Status Executor::runStage(schedule::Stage& stage, std::span<const TensorView> inputs) {
+  const Listing& listing = program_->listing();
+  Alarms alarms;
+  const Status status = stage.run(stages_->values(), pool_, alarms);
+  if (!status.ok()) return inStep(listing.steps[stage.steps[0]], status.error());
+  if (alarms.notFinite) return notFiniteError(listing, stage.steps, inputs);
+  const schedule::Task& task = stage.tasks[0];
+  if (!alarms.clipping || !task.needsWholeOperand) return {};
+  return checkClipping(listing, task.steps[0], stages_->values()[task.operands[0]], inputs);
+}
+
 Result<std::span<const TensorView>> Executor::runStages(
     std::span<const TensorView> inputs, bool fuses, StageWatcher watch,
     std::optional<std::span<const Buffer>> outputs) {
+  const DefaultArithmetic arithmetic;
+  if (program_->hasLostDevice()) Q8C_TRY(leaveLostDevice());
   inputs = secure(inputs);
   if (!isPlannedFor(inputs, fuses)) Q8C_TRY(plan(inputs, fuses));
   Q8C_TRY(checkInputData(program_->signature(), inputs));
@@ -157,8 +184,7 @@ Result<std::span<const TensorView>> Executor::runStages(
   for (size_t i = 0; i < states_.size(); ++i)
     values[listing.states[i].constant] = states_[i].current;
   for (schedule::Stage& stage : stages_->all()) {
-    const Status status = stage.run(values, pool_);
-    if (!status.ok()) return inStep(listing.steps[stage.steps[0]], status.error());
+    Q8C_TRY(runStage(stage, inputs));
     if (watch) watch(stage.steps);
   }
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i] = values[listing.outputs[i].value];
@@ -174,6 +200,7 @@ Result<std::span<const TensorView>> Executor::runStages(
 
 Result<std::span<const TensorView>> Executor::outputsFor(std::span<const TensorView> inputs) {
   if (isPlannedFor(inputs, true)) return typesOfOutputs(stages_->values());
+  const DefaultArithmetic arithmetic;
   // Planning could free the last run's outputs.
   return typesOfOutputs(Q8C_TRY(withinLimits([&] { return scheduleFor(inputs); })).values);
 }

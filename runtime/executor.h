@@ -11,8 +11,13 @@ namespace q8c {
 
 namespace schedule {
 class Stages;
+struct Stage;
 struct Schedule;
 }  // namespace schedule
+
+/// Whether a call may go on when a static scale cuts off a large part of an input. Measuring a
+/// program's error allows that, and a user's calls do so only on request.
+enum class Clipping : uint8_t { Allowed, Fails };
 
 /// What is behind a Session, with the means to watch a run.
 class Executor {
@@ -23,7 +28,8 @@ class Executor {
   /// Hears of the steps that just ran as one. The part that several steps share has none.
   using StageWatcher = FunctionRef<void(std::span<const size_t> steps)>;
 
-  explicit Executor(std::shared_ptr<const Executable> program, int threads = 1);
+  explicit Executor(std::shared_ptr<const Executable> program, int threads = 1,
+                    Clipping clipping = Clipping::Allowed);
   ~Executor();
 
   /// With a watcher no steps are fused, and the outputs are the same.
@@ -61,10 +67,14 @@ class Executor {
   /// Gives the inputs again, with copies of those that lie in memory which a run overwrites.
   std::span<const TensorView> secure(std::span<const TensorView> inputs);
   std::span<const TensorView> typesOfOutputs(std::span<const TensorView> values);
+  Status runStage(schedule::Stage& stage, std::span<const TensorView> inputs);
   void updateStates();
+  /// In a forked child, goes on with the same program on the CPU.
+  Status leaveLostDevice();
 
   std::shared_ptr<const Executable> program_;
   ThreadPool pool_;
+  Clipping clipping_;
   /// Null until a plan succeeds.
   std::unique_ptr<schedule::Stages> stages_;
   bool fuses_ = false;

@@ -13,14 +13,11 @@
 #include <filesystem>
 #include <system_error>
 
+#include "runtime/limits.h"
+#include "runtime/memory.h"
 #include "runtime/write_files.h"
 
 namespace q8c {
-namespace {
-
-Error systemError(const std::string& path, std::string_view action) {
-  return makeError("{}: cannot {} it: {}", path, action, std::generic_category().message(errno));
-}
 
 class Descriptor {
  public:
@@ -37,6 +34,19 @@ class Descriptor {
  private:
   int fd_;
 };
+
+namespace {
+
+Error systemError(const std::string& path, std::string_view action) {
+  return makeError("{}: cannot {} it: {}", path, action, std::generic_category().message(errno));
+}
+
+Result<size_t> sizeOf(const Descriptor& file, const std::string& path) {
+  struct stat status {};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) return systemError(path, "read");
+  if (!S_ISREG(status.st_mode)) return makeError("{}: is not a regular file", path);
+  return static_cast<size_t>(status.st_size);
+}
 
 bool writeAll(const Descriptor& file, std::span<const std::string_view> pieces) {
   if (file.get() < 0) return false;
@@ -118,20 +128,45 @@ class StagedFile {
 
 }  // namespace
 
-Result<SharedBytes> mapFile(const std::string& path) {
+Result<OpenFile> OpenFile::open(const std::string& path) {
+  OpenFile file;
+  file.path_ = path;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const Descriptor file(path, O_RDONLY | O_NONBLOCK);
-  struct stat status {};
-  if (file.get() < 0 || fstat(file.get(), &status) != 0) return systemError(path, "read");
-  if (!S_ISREG(status.st_mode)) return makeError("{}: is not a regular file", path);
-  const auto size = static_cast<size_t>(status.st_size);
+  file.descriptor_ = std::make_shared<Descriptor>(path, O_RDONLY | O_NONBLOCK);
+  Q8C_TRY(sizeOf(*file.descriptor_, path));
+  return file;
+}
+
+Result<SharedBytes> OpenFile::read() const {
+  const size_t size = Q8C_TRY(sizeOf(*descriptor_, path_));
+  const std::shared_ptr<std::byte> copy = allocateAligned(size);
+  size_t done = 0;
+  while (done < size) {
+    const ssize_t count =
+        pread(descriptor_->get(), copy.get() + done, size - done, static_cast<off_t>(done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) return systemError(path_, "read");
+    if (count > 0) done += static_cast<size_t>(count);
+  }
+  return SharedBytes{{reinterpret_cast<const char*>(copy.get()), done}, copy};
+}
+
+Result<SharedBytes> OpenFile::map() const {
+  const size_t size = Q8C_TRY(sizeOf(*descriptor_, path_));
   if (size == 0) return SharedBytes{};
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED) return systemError(path, "map");  // NOLINT(performance-no-int-to-ptr)
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_->get(), 0);
+  if (start == MAP_FAILED) return systemError(path_, "map");  // NOLINT(performance-no-int-to-ptr)
   return SharedBytes{{static_cast<const char*>(start), size},
                      std::shared_ptr<void>(start, [size](void* pages) { munmap(pages, size); }),
                      true};
 }
+
+Result<SharedBytes> copyOfFile(const std::string& path) {
+  const OpenFile file = Q8C_TRY(OpenFile::open(path));
+  return withinLimits([&] { return file.read(); });
+}
+
+Result<SharedBytes> mapFile(const std::string& path) { return Q8C_TRY(OpenFile::open(path)).map(); }
 
 void releaseMapped(const void* start, size_t bytes) {
   const size_t offset = reinterpret_cast<uintptr_t>(start) % sysconf(_SC_PAGESIZE);

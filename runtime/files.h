@@ -9,6 +9,8 @@
 // Errors from here name the path.
 namespace q8c {
 
+class Descriptor;
+
 /// Read-only bytes and whatever keeps them valid.
 struct SharedBytes {
   std::string_view bytes;
@@ -17,7 +19,23 @@ struct SharedBytes {
   bool isMapped = false;
 };
 
-/// Maps a whole file, starting on a page.
+/// A regular file that stays open, also once it is renamed or removed.
+class OpenFile {
+ public:
+  static Result<OpenFile> open(const std::string& path);
+
+  /// A copy of what it holds now, on a cache line.
+  [[nodiscard]] Result<SharedBytes> read() const;
+  /// Later writes to the file show in these bytes, and reading them after it is cut short kills the
+  /// process. So they must not outlast the work at hand.
+  [[nodiscard]] Result<SharedBytes> map() const;
+
+ private:
+  std::string path_;
+  std::shared_ptr<const Descriptor> descriptor_;
+};
+
+Result<SharedBytes> copyOfFile(const std::string& path);
 Result<SharedBytes> mapFile(const std::string& path);
 
 /// Gives the memory of mapped bytes back. They stay readable, from the file.

@@ -1,5 +1,6 @@
 #include "q8c/runtime/int_matmul.h"
 
+#include "runtime/default_arithmetic.h"
 #include "runtime/kernels/strided_matmul.h"
 #include "runtime/serial_pool.h"
 #include "runtime/tuning/tactics.h"
@@ -49,6 +50,7 @@ Status multiply(const Int8Matrices& a, const StridedMatmul& matmul, const Scales
   if (options.tunes && options.tuning == nullptr)
     return makeError("`tunes` needs a cache in `tuning`, to keep what it finds");
   if (result.batches == 0 || result.rows == 0 || result.columns == 0) return {};
+  const DefaultArithmetic arithmetic;
   const StridedCall call{a,
                          {result.data, result.rows, result.columns, result.rowStride,
                           result.columnStride, result.batches, result.batchStride},

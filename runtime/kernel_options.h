@@ -23,6 +23,8 @@ struct KernelOptions {
   /// The symbols' values at which `tunes` times the products; by default, their examples.
   Bindings tunedSizes{};
   std::string device{};
+  /// Whether the listing of a program from a file keeps the weights that its kernels have packed.
+  bool keepsWeights = false;
   /// For tests: one that is open already.
   std::shared_ptr<vulkan::Device> openDevice{};
 };

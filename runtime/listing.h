@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,11 @@ namespace q8c {
 
 /// Values are numbered: the inputs, then the constants, then the steps' results.
 using ValueId = uint32_t;
+
+struct FloatRange {
+  float min = 0;
+  float max = 0;
+};
 
 /// A program as plain data, not yet checked or prepared for a CPU: what a .q8p file holds.
 struct Listing {
@@ -24,6 +30,8 @@ struct Listing {
     std::string name;
     ValueId value;
     std::optional<PortQuantization> quantization{};
+    /// Set if it is the value that the model leaves in that input.
+    std::optional<uint32_t> writtenInput{};
   };
   /// A constant that is only a session's starting value: each call ends by giving it `next`.
   struct State {
@@ -38,8 +46,12 @@ struct Listing {
   std::vector<Output> outputs;
   std::vector<State> states{};
   std::vector<SizeCondition> conditions{};
-  /// The compiler's report. The runtime only carries it.
+  /// The extremes that calibration saw, by the names of the float inputs.
+  std::map<std::string, FloatRange> calibratedRanges{};
+  // The runtime only carries these two.
   std::string report{};
+  /// Tells the model that it was compiled from; empty if unknown.
+  Floats modelDigest{};
 
   [[nodiscard]] size_t firstResult() const { return inputs.size() + constants.size(); }
 };

@@ -2,7 +2,6 @@
 
 #include "runtime/executable.h"
 #include "runtime/memory.h"
-#include "runtime/q8p_reader.h"
 
 namespace q8c {
 namespace {
@@ -19,16 +18,16 @@ KernelOptions kernelOptionsOf(const LoadOptions& options) {
 }  // namespace
 
 Result<Program> Program::load(const std::string& path, const LoadOptions& options) {
-  return Program(Q8C_TRY(Executable::load(path, kernelOptionsOf(options))));
+  return Program(Q8C_TRY(Executable::load(path, kernelOptionsOf(options))), options.allowClipping);
 }
 
 Result<Program> Program::fromMemory(std::span<const std::byte> bytes, const LoadOptions& options) {
   const std::shared_ptr<std::byte> copy = allocateAligned(bytes.size());
   std::copy(bytes.begin(), bytes.end(), copy.get());
-  Listing listing =
-      Q8C_TRY(readQ8p({{reinterpret_cast<const char*>(copy.get()), bytes.size()}, copy})
-                  .within("the program in memory"));
-  return Program(Q8C_TRY(Executable::create(std::move(listing), kernelOptionsOf(options))));
+  const SharedBytes file{{reinterpret_cast<const char*>(copy.get()), bytes.size()}, copy};
+  return Program(
+      Q8C_TRY(Executable::fromFile(file, kernelOptionsOf(options)).within("the program in memory")),
+      options.allowClipping);
 }
 
 const Signature& Program::signature() const { return executable_->signature(); }

@@ -9,9 +9,6 @@ struct ProgramAccess {
   static Program wrap(std::shared_ptr<const Executable> executable) {
     return Program(std::move(executable));
   }
-  static const std::shared_ptr<const Executable>& unwrap(const Program& program) {
-    return program.executable_;
-  }
 };
 
 }  // namespace q8c::detail

@@ -145,6 +145,11 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
     listing.inputs.push_back(
         {input->name()->str(),
          {TensorType{dtype, std::move(shape)}, readQuantization(input->quantization())}});
+    const auto* range = input->calibrated_range();
+    if (range && range->size() == 2) {
+      const Floats ends = toVector(range);
+      listing.calibratedRanges[input->name()->str()] = {ends[0], ends[1]};
+    }
   }
   uint64_t end = 0;
   for (const q8p::Constant* constant : *program.constants()) {
@@ -160,12 +165,32 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
   for (const q8p::Output* output : *program.outputs()) {
     listing.outputs.push_back(
         {output->name()->str(), output->value(), readQuantization(output->quantization())});
+    if (output->written_input() >= 0) listing.outputs.back().writtenInput = output->written_input();
   }
   for (const q8p::State* state : *program.states()) {
     listing.states.push_back({state->constant(), state->next()});
   }
   listing.report = program.report()->str();
+  listing.modelDigest = toVector(program.model_digest());
   return listing;
+}
+
+/// Version 1 had the device quantize the CPU's floats, where nothing checks them.
+void quantizeOnCpu(Listing& listing) {
+  const auto writerOf = [&](const Listing::Step& reader) -> Listing::Step* {
+    const size_t index =
+        reader.operands.empty() ? SIZE_MAX : reader.operands[0] - listing.firstResult();
+    return index < static_cast<size_t>(&reader - listing.steps.data()) ? &listing.steps[index]
+                                                                       : nullptr;
+  };
+  for (Listing::Step& step : listing.steps) {
+    if (!step.op.is<QuantizeOp>()) continue;
+    for (Listing::Step* moved = &step; moved && moved->isOnVulkan;) {
+      moved->isOnVulkan = false;
+      moved = writerOf(*moved);
+      if (moved && !moved->op.is<ReshapeOp, PermuteOp>()) break;
+    }
+  }
 }
 
 }  // namespace
@@ -175,17 +200,22 @@ bool isQ8p(std::string_view bytes) {
   return bytes.size() >= 12 && bytes.substr(8, 4) == q8p::ProgramIdentifier();
 }
 
+uint64_t storedChecksumOf(std::string_view file) {
+  uint64_t checksum = 0;
+  std::memcpy(&checksum, file.data() + file.size() - sizeof(checksum), sizeof(checksum));
+  return checksum;
+}
+
 Result<Listing> readQ8p(const SharedBytes& file) {
   if (!isQ8p(file.bytes)) return makeError("is not a .q8p program; `q8c compile` makes one");
-  uint64_t checksum = 0;
+  const uint64_t checksum = storedChecksumOf(file.bytes);
   const std::string_view body = file.bytes.substr(0, file.bytes.size() - sizeof(checksum));
-  std::memcpy(&checksum, body.data() + body.size(), sizeof(checksum));
   const auto* start = reinterpret_cast<const uint8_t*>(body.data());
   const size_t length = sizeof(uint32_t) + flatbuffers::GetPrefixedSize(start);
   if (alignUp(length) > body.size() || length >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     return makeError("is cut short; copy or compile it again");
   }
-  if (checksum != (file.isMapped ? checksumOfMapped(body) : checksumOf({&body, 1})))
+  if (checksum != checksumOf({&body, 1}))
     return makeError("is damaged or cut short, as its checksum shows; copy or compile it again");
   constexpr uint32_t kMaxDepth = 8;
   flatbuffers::Verifier verifier(start, length, kMaxDepth, static_cast<uint32_t>(length));
@@ -193,14 +223,16 @@ Result<Listing> readQ8p(const SharedBytes& file) {
     return makeError("is damaged; copy or compile it again");
   }
   const q8p::Program& program = *q8p::GetSizePrefixedProgram(start);
-  if (program.version() != q8p::Version::Current) {
-    return makeError("has format version {}, but this q8c reads version {}; update q8c",
+  if (program.version() < q8p::Version::First || program.version() > q8p::Version::Current) {
+    return makeError("has format version {}, but this q8c reads up to version {}; update q8c",
                      static_cast<uint32_t>(program.version()),
                      static_cast<uint32_t>(q8p::Version::Current));
   }
   if (decodedBytesOf(program) / kMaxSharing > length)
     return makeError("is damaged: its parts overlap; copy or compile it again");
-  return readListing(program, {body.substr(alignUp(length)), file.owner});
+  Listing listing = Q8C_TRY(readListing(program, {body.substr(alignUp(length)), file.owner}));
+  if (program.version() == q8p::Version::First) quantizeOnCpu(listing);
+  return listing;
 }
 
 }  // namespace q8c

@@ -1,12 +1,13 @@
 #include "q8c/runtime/session.h"
 
 #include "runtime/executor.h"
-#include "runtime/program_access.h"
 
 namespace q8c {
 
 Session::Session(const Program& program, int threads)
-    : executor_(std::make_unique<Executor>(detail::ProgramAccess::unwrap(program), threads)) {}
+    : executor_(std::make_unique<Executor>(
+          program.executable_, threads,
+          program.allowClipping_ ? Clipping::Allowed : Clipping::Fails)) {}
 
 Session::Session(Session&& other) noexcept = default;
 Session& Session::operator=(Session&& other) noexcept = default;

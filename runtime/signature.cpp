@@ -40,8 +40,10 @@ Status checkSizes(const Port& port, const Dims& dims, const Bindings& bindings) 
     const Size& size = port.type.shape[axis];
     const Size expected = size.bind(bindings);
     if (expected == dims[axis]) continue;
-    return makeError("input '{}' has size {} on axis {}, but the model takes {}, so it must be {}",
-                     port.name, dims[axis], axis, port.type.str(), expected.str());
+    return makeError(
+        "input '{}' has size {} on axis {}, but the model takes {}, so it must be {}{}", port.name,
+        dims[axis], axis, port.type.str(), expected.str(),
+        size.isConstant() ? "; to vary it, export the model with that axis dynamic" : "");
   }
   return {};
 }
@@ -103,6 +105,10 @@ Status Signature::check() const {
       return makeError("no input has a size of the form a*{0} + b, so a call cannot decide '{0}'",
                        symbol.name);
     }
+  }
+  for (const auto& [input, output] : writtenInputs) {
+    if (input >= inputs.size() || !mayBeEqual(inputs[input].type, outputs[output].type))
+      return makeError("output '{}' does not fit the input that it replaces", outputs[output].name);
   }
   for (const SizeCondition& condition : conditions) {
     if (condition.margin.example() < 0) {

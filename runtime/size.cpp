@@ -1,10 +1,12 @@
 #include "q8c/runtime/size.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
 #include "runtime/limits.h"
+#include "runtime/real.h"
 
 namespace q8c {
 namespace {
@@ -26,6 +28,21 @@ int64_t floorDivide(int64_t a, int64_t b) {
   return a / b - static_cast<int64_t>(a % b != 0 && (a < 0) != (b < 0));
 }
 
+int64_t saturatingPower(int64_t base, int64_t exponent) {
+  if (exponent < 0) return 0;
+  // Beyond this, only the exponent's parity still matters.
+  constexpr int64_t kSaturated = 64;
+  int64_t power = 1;
+  for (int64_t left = std::min(exponent, kSaturated + exponent % 2); left > 0; --left)
+    power = saturatingMul(power, base);
+  return power;
+}
+
+int64_t saturatingCast(double whole) {
+  if (whole >= 0x1p63) return kUnbounded;
+  return whole > -0x1p63 ? static_cast<int64_t>(whole) : -kUnbounded;
+}
+
 /// Adds two bounds on the same side, where `infinity` absorbs everything.
 int64_t addBounds(int64_t a, int64_t b, int64_t infinity) {
   return a == infinity || b == infinity ? infinity : saturatingAdd(a, b);
@@ -45,7 +62,8 @@ Size::Range divideRanges(Size::Range a, Size::Range b) {
 
 }  // namespace
 
-/// A factor that polynomial arithmetic cannot look into: a symbol, or a function of two sizes.
+/// A factor that polynomial arithmetic cannot look into: a symbol, a function of two sizes, or a
+/// real number that is rounded.
 struct Size::Atom {
   using Function = Size (*)(const Size&, const Size&);
 
@@ -56,6 +74,10 @@ struct Size::Atom {
   Function function = nullptr;
   Size lhs = 0;
   Size rhs = 0;
+  Size (*rounding)(const Real&) = nullptr;
+  std::shared_ptr<const Real> real{};
+
+  [[nodiscard]] bool isSymbol() const { return function == nullptr && rounding == nullptr; }
 };
 
 struct Size::Term {
@@ -114,6 +136,19 @@ struct SizeAlgebra {
     if (text.size() > kMaxSizeText) throw SizeTooComplex();
     return ofAtom(
         {std::move(text), range, function(a.example(), b.example()).value(), function, a, b});
+  }
+
+  static Size rounded(std::string_view name, Size (*rounding)(const Real&), const Real& x,
+                      double (*round)(double)) {
+    const auto toInteger = [&](double value) { return saturatingCast(round(value)); };
+    const Real::Range ends = x.range();
+    const Size::Range range{toInteger(ends.min), toInteger(ends.max)};
+    if (range.min == range.max) return range.min;
+    return ofAtom({.text = fmt::format("{}({})", name, x.str()),
+                   .range = range,
+                   .example = toInteger(x.example()),
+                   .rounding = rounding,
+                   .real = std::make_shared<Real>(x)});
   }
 
   static Size commutativeCall(std::string_view name, Atom::Function function, const Size& a,
@@ -182,7 +217,7 @@ Size::Size(const Symbol& symbol)
 
 std::optional<Size::Linear> Size::asLinear() const {
   const Atom* atom = SizeAlgebra::soleAtom(*this);
-  if (!atom || atom->function) return std::nullopt;
+  if (!atom || !atom->isSymbol()) return std::nullopt;
   return Linear{atom->text, terms_->front().coefficient, constant_};
 }
 
@@ -208,9 +243,15 @@ std::optional<Size::Operation> Size::lastOperation() const {
   last.factors.pop_back();
   if (last.coefficient != 1 || !last.factors.empty())
     return Operation{Mul, SizeAlgebra::ofAtom(*atom), SizeAlgebra::sum({last})};
-  if (atom->function == nullptr) return std::nullopt;
+  if (atom->isSymbol()) return std::nullopt;
+  if (atom->real) return Operation{atom->rounding == roundDown ? Floor : Round, 0, 0, atom->real};
   const auto is = [&](Atom::Function function) { return atom->function == function; };
-  return Operation{is(floorDiv) ? FloorDiv : is(min) ? Min : Max, atom->lhs, atom->rhs};
+  const Operation::Kind kind = is(floorDiv) ? FloorDiv
+                               : is(min)    ? Min
+                               : is(max)    ? Max
+                               : is(bitAnd) ? BitAnd
+                                            : Pow;
+  return Operation{kind, atom->lhs, atom->rhs};
 }
 
 Size Size::bind(const Bindings& bindings) const {
@@ -220,6 +261,8 @@ Size Size::bind(const Bindings& bindings) const {
     for (const auto& atom : term.factors) {
       if (atom->function) {
         product = product * atom->function(atom->lhs.bind(bindings), atom->rhs.bind(bindings));
+      } else if (atom->real) {
+        product = product * atom->rounding(atom->real->bind(bindings));
       } else if (const auto binding = bindings.find(atom->text); binding != bindings.end()) {
         product = product * binding->second;
       } else {
@@ -317,6 +360,45 @@ Size max(const Size& a, const Size& b) {
   const Size::Range y = b.range();
   return SizeAlgebra::commutativeCall("max", max, a, b,
                                       {std::max(x.min, y.min), std::max(x.max, y.max)});
+}
+
+Size bitAnd(const Size& a, const Size& b) {
+  if (a.isConstant() && b.isConstant()) return a.value() & b.value();
+  if (a.isConstant()) return bitAnd(b, a);
+  const Size::Range x = a.range();
+  const Size::Range y = b.range();
+  const bool takesLowBits =
+      b.isConstant() && y.min >= 0 && y.min < kUnbounded && (y.min & (y.min + 1)) == 0;
+  if (takesLowBits) return mod(a, b + 1);
+  const auto most = [](Size::Range range) { return range.min >= 0 ? range.max : kUnbounded; };
+  return SizeAlgebra::commutativeCall(
+      "bitand", bitAnd, a, b,
+      {x.min >= 0 || y.min >= 0 ? 0 : -kUnbounded, std::min(most(x), most(y))});
+}
+
+Size raised(const Size& base, const Size& exponent) {
+  constexpr int64_t kMostFactors = 8;
+  const Size::Range x = base.range();
+  const Size::Range n = exponent.range();
+  if (base.isConstant() && exponent.isConstant()) return saturatingPower(x.min, n.min);
+  if (exponent.isConstant() && n.min >= 0 && n.min <= kMostFactors) {
+    Size power = 1;
+    for (int64_t i = 0; i < n.min; ++i) power = power * base;
+    return power;
+  }
+  return SizeAlgebra::call(
+      "pow", raised, base, exponent,
+      x.min < 1 ? Size::Range{-kUnbounded, kUnbounded}
+                : Size::Range{saturatingPower(x.min, n.min), saturatingPower(x.max, n.max)});
+}
+
+Size roundDown(const Real& x) {
+  return SizeAlgebra::rounded("floor", roundDown, x, [](double v) { return std::floor(v); });
+}
+
+Size roundToNearest(const Real& x) {
+  return SizeAlgebra::rounded("round", roundToNearest, x,
+                              [](double v) { return std::nearbyint(v); });
 }
 
 Status detail::checkSymbols(std::span<const Symbol> symbols) {

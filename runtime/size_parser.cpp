@@ -3,6 +3,7 @@
 
 #include "q8c/runtime/size.h"
 #include "runtime/limits.h"
+#include "runtime/real.h"
 
 namespace q8c {
 namespace {
@@ -86,7 +87,35 @@ class SizeParser {
     return makeError("'{}' is not a declared size", word);
   }
 
+  Result<Real> parseReal(int depth) {
+    if (depth > kMaxDepth) return makeError("nested more than {} deep", kMaxDepth);
+    skipSpaces();
+    double value = 0;
+    const auto [end, failure] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
+    if (failure == std::errc()) {
+      rest_.remove_prefix(end - rest_.data());
+      return Real(value);
+    }
+    const std::string_view word = takeWord();
+    const std::optional<RealFn> fn = parseEnum<RealFn>(word);
+    if (!fn && word != "float") return makeError("expected a float, not '{}'", word);
+    Q8C_TRY(expect('('));
+    const Real a = fn ? Q8C_TRY(parseReal(depth + 1)) : Real(Q8C_TRY(parseSum(depth + 1)));
+    Real b;
+    if (fn && !isUnary(*fn)) {
+      Q8C_TRY(expect(','));
+      b = Q8C_TRY(parseReal(depth + 1));
+    }
+    Q8C_TRY(expect(')'));
+    return fn ? Real(*fn, a, b) : a;
+  }
+
   Result<Size> parseCall(std::string_view function, int depth) {
+    if (function == "floor" || function == "round") {
+      const Real x = Q8C_TRY(parseReal(depth + 1));
+      Q8C_TRY(expect(')'));
+      return function == "floor" ? roundDown(x) : roundToNearest(x);
+    }
     const Size a = Q8C_TRY(parseSum(depth));
     Q8C_TRY(expect(','));
     const Size b = Q8C_TRY(parseSum(depth));
@@ -94,7 +123,11 @@ class SizeParser {
     if (function == "floordiv") return floorDiv(a, b);
     if (function == "min") return min(a, b);
     if (function == "max") return max(a, b);
-    return makeError("unknown function '{}'; there are floordiv, min and max", function);
+    if (function == "bitand") return bitAnd(a, b);
+    if (function == "pow") return raised(a, b);
+    return makeError(
+        "unknown function '{}'; there are floordiv, min, max, bitand, pow, floor and round",
+        function);
   }
 
   std::string_view rest_;

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <cassert>
 #include <chrono>
-#include <fstream>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <system_error>
+
+#include "runtime/cgroups.h"
+#include "runtime/default_arithmetic.h"
+#include "runtime/forks.h"
 
 #if defined(__linux__)
 #include <sched.h>
@@ -39,32 +43,34 @@ std::optional<int64_t> take(std::atomic<uint64_t>& share, bool fromFront) {
   return std::nullopt;
 }
 
-#if defined(__linux__)
-/// The CPUs' worth of time that a container allows, by version 2 of cgroups or version 1.
-int64_t cpuQuota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : std::numeric_limits<int>::max();
-}
-#endif
-
 }  // namespace
 
 ThreadPool::ThreadPool(int threads) : shares_(threads > 1 ? std::min(threads, kMaxThreads) : 0) {
   workers_.reserve(shares_.size());
+  startWorkers(static_cast<int>(shares_.size()));
+}
+
+void ThreadPool::startWorkers(int threads) {
+  generation_ = forkGeneration();
   try {
-    for (int thread = 1; thread < std::ssize(shares_); ++thread)
+    for (int thread = 1; thread < threads; ++thread)
       workers_.emplace_back([this, thread] { work(thread); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
     // The others take the shares of the threads that are missing.
   }
 }
 
+void ThreadPool::forgetWorkersOfParent() {
+  // Destroying any of these would wait for the threads that the fork left behind.
+  for (std::thread& worker : workers_) std::construct_at(&worker);
+  workers_.clear();
+  std::construct_at(&mutex_);
+  std::construct_at(&changed_);
+  sleepers_ = 0;
+}
+
 ThreadPool::~ThreadPool() {
+  if (generation_ != forkGeneration()) forgetWorkersOfParent();
   stopping_ = true;
   ++loop_;
   wakeSleepers();
@@ -75,7 +81,7 @@ int ThreadPool::availableCpus() {
 #if defined(__linux__)
   cpu_set_t cpus;
   if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
-    return static_cast<int>(std::min<int64_t>(CPU_COUNT(&cpus), cpuQuota()));
+    return static_cast<int>(std::min<int64_t>(CPU_COUNT(&cpus), CgroupLimits::of().cpus));
 #endif
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
@@ -110,6 +116,11 @@ void ThreadPool::forEach(int64_t count, Task task) {
     return;
   }
   assert(count <= std::numeric_limits<int32_t>::max());
+  if (generation_ != forkGeneration()) {
+    const int before = threads();
+    forgetWorkersOfParent();
+    startWorkers(before);
+  }
   // A worker reads `task_` only once it has taken a task, so one that is late holds nothing up.
   task_ = task;
   unfinished_ = count;
@@ -140,6 +151,7 @@ void ThreadPool::runTasks(int thread) {
 }
 
 void ThreadPool::work(int thread) {
+  const DefaultArithmetic arithmetic;
   for (uint64_t seen = 0;;) {
     await([&] { return loop_ != seen; });
     seen = loop_;

@@ -99,7 +99,7 @@ TuningCache::TuningCache(std::string path, Warn warn) {
   if (!warn_)
     warn_ = [](const std::string& message) { fmt::print(stderr, "q8c: warning: {}\n", message); };
   if (isMissing(path_)) return;
-  const Result<SharedBytes> file = mapFile(path_);
+  const Result<SharedBytes> file = copyOfFile(path_);
   Result<Entries> entries = file.ok() ? parse(file->bytes).within(path_) : file.error();
   if (entries.ok()) {
     entries_ = entries.take();
@@ -118,7 +118,7 @@ Status TuningCache::save() const {
 
   Entries entries;
   if (!isMissing(path_)) {
-    const SharedBytes file = Q8C_TRY(mapFile(path_));
+    const SharedBytes file = Q8C_TRY(copyOfFile(path_));
     if (!looksLikeCache(file.bytes)) {
       return makeError("{}: is not a tuning cache, so it is left alone; remove it or name another",
                        path_);

@@ -16,4 +16,11 @@ Status checkStateless(const Graph& graph, const Target& target) {
       graph.updates()[0]->operand(0)->name(), target.name());
 }
 
+Error uncomputableSize(std::string_view runtime, std::string_view size) {
+  return makeError(
+      "{} cannot compute {}, which a size or a condition of the export needs; fix the sizes with "
+      "--shape, or use --backend cpu",
+      runtime, size);
+}
+
 }  // namespace q8c

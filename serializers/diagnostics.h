@@ -11,4 +11,7 @@ std::string describeOrigin(const Graph& graph, const Node& node);
 /// Fails if the graph keeps state between calls.
 Status checkStateless(const Graph& graph, const Target& target);
 
+/// For a size, or a condition on sizes, that a runtime lacks the arithmetic for.
+Error uncomputableSize(std::string_view runtime, std::string_view size);
+
 }  // namespace q8c

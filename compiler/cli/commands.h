@@ -15,6 +15,8 @@ struct ModelArguments {
   std::string path;
   std::vector<std::string> outputs;
   std::vector<std::pair<std::string, Ints>> shapes;
+  /// From Python. See ImportOptions.
+  std::vector<std::pair<size_t, size_t>> axesAboveOne;
 };
 
 struct ExecutionArguments {
@@ -22,6 +24,7 @@ struct ExecutionArguments {
   DataArguments input;
   int threads = ThreadPool::availableCpus();
   KernelOptions kernels;
+  bool allowsClipping = false;
   /// Empty for none. Unless it is given, it is the user's own.
   std::optional<std::string> tuningCache;
 };

@@ -98,6 +98,21 @@ Value diagonal(const Value& x, int64_t offset, int64_t dim1, int64_t dim2) {
   return gather(flat, x.rank() - 2, positions).withLayout({});
 }
 
+Value strided(const Value& storage, const Shape& shape, const Shape& strides, const Size& offset) {
+  if (storage.error()) return storage;
+  Builder& builder = *storage.builder();
+  bool isDense = offset == 0 && elementCount(shape) == storage.size(0);
+  Value positions = builder.convert(offset, DType::Int64);
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    isDense = isDense && (shape[axis] == 1 ||
+                          strides[axis] == elementCount(std::span(shape).subspan(axis + 1)));
+    positions =
+        add(positions,
+            scaled(iotaBefore(builder, shape[axis], std::ssize(shape) - 1 - axis), strides[axis]));
+  }
+  return (isDense ? reshape(storage, shape) : gather(storage, 0, positions)).withLayout({});
+}
+
 Value windowIndices(Builder& builder, const Size& count, const Size& taps, int64_t stride,
                     int64_t dilation) {
   const Value starts = scaled(iotaBefore(builder, count, 1), stride);

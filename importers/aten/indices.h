@@ -25,6 +25,9 @@ Value indexed(const Value& x, const Values& indices);
 /// As a view, with the diagonal on the last axis.
 Value diagonal(const Value& x, int64_t offset, int64_t dim1, int64_t dim2);
 
+/// as_strided() of a vector.
+Value strided(const Value& storage, const Shape& shape, const Shape& strides, const Size& offset);
+
 /// The indices [count, taps] of windows that slide along an axis.
 Value windowIndices(Builder& builder, const Size& count, const Size& taps, int64_t stride,
                     int64_t dilation);

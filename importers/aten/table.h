@@ -21,6 +21,15 @@ class OpEntry {
   constexpr OpEntry(std::string_view schema, Result<Values> (*lower)(const Args&))
       : schema_(schema), lowerMany_(lower) {}
 
+  /// An op that checks its first argument, and so matters though it has no result.
+  static constexpr OpEntry assertion(std::string_view schema,
+                                     Result<Values> (*lower)(const Args&)) {
+    OpEntry entry(schema, lower);
+    entry.isAssertion_ = true;
+    return entry;
+  }
+
+  [[nodiscard]] bool isAssertion() const { return isAssertion_; }
   [[nodiscard]] std::string_view schema() const { return schema_; }
   [[nodiscard]] Result<Values> lower(const Args& args) const;
 
@@ -28,6 +37,7 @@ class OpEntry {
   std::string_view schema_;
   Value (*lowerOne_)(const Args&) = nullptr;
   Result<Values> (*lowerMany_)(const Args&) = nullptr;
+  bool isAssertion_ = false;
 };
 
 inline Error trainingMode() {

@@ -53,6 +53,14 @@ std::optional<Ratio> Value::ratio() const {
   return std::nullopt;
 }
 
+std::optional<PythonNumber> Value::ofSizes() const {
+  if (integer()) return *integer();
+  if (const double* real = std::get_if<double>(number())) return Real(*real);
+  if (const auto* quotient = std::get_if<Ratio>(number())) return quotient->real;
+  const auto* computed = std::get_if<Computed>(number());
+  return computed && computed->real ? std::optional<PythonNumber>(*computed->real) : std::nullopt;
+}
+
 DType Value::dtype() const {
   if (node()) return node()->dtype();
   if (const auto* computed = std::get_if<Computed>(number())) return computed->node->dtype();
@@ -77,9 +85,9 @@ Values Builder::defuse(const Op& op, Values operands) {
   const bool divides =
       binary && !isFloat(operands[0].dtype()) &&
       llvm::is_contained(std::array{FloorDiv, TruncDiv, Remainder, Fmod}, binary->fn);
-  if (divides || op.as<IndexOp>()) {
+  if (divides || op.is<IndexOp, AssertOp>()) {
     Value& risky = operands.back();
-    risky = emit(WhereOp{}, {isTaken, risky, convert(divides ? 1 : 0, risky.dtype())});
+    risky = emit(WhereOp{}, {isTaken, risky, convert(op.is<IndexOp>() ? 0 : 1, risky.dtype())});
   }
   return operands;
 }
@@ -127,6 +135,11 @@ void Builder::require(const SizeCondition& condition) {
   const auto isSame = [&](const SizeCondition& other) { return other.margin == condition.margin; };
   if (condition.margin.range().min >= 0 || llvm::any_of(graph_.conditions, isSame)) return;
   graph_.conditions.push_back(condition);
+}
+
+Status Builder::check(const Value& holds, std::string message) {
+  const Value checked = emit(AssertOp{std::move(message)}, {convert(holds, DType::Bool)});
+  return checked.error() ? *checked.error() : Status();
 }
 
 std::string Builder::describe(const Size& size) const {

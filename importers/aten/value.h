@@ -4,22 +4,29 @@
 #include <variant>
 
 #include "importers/aten/layout.h"
+#include "importers/python_numbers.h"
 #include "q8c/ir/graph.h"
 
 namespace q8c::importer {
 
 class Builder;
 
-/// A Python float that depends on sizes alone, kept exact so that rounding it gives a size again.
+/// A Python float that is a quotient of sizes. It becomes a tensor in one division.
 struct Ratio {
   Size numerator;
   /// Positive.
   Size denominator = 1;
+  /// What Python makes of it, which decides how it rounds to a size.
+  Real real{};
 };
 
-/// A Python number that only a run can compute, held in a tensor without axes.
+/// Any other Python number that is not known before a run, held in a tensor without axes.
 struct Computed {
   Node* node;
+  /// Set for a float that depends on sizes alone.
+  std::optional<Real> real{};
+  /// Set for a comparison of such numbers, which holds unless this is negative.
+  std::optional<Size> margin{};
 };
 
 /// What a lowering computes with: a tensor, a Python number, None, or a failure. An expression of
@@ -50,6 +57,8 @@ class Value {
   [[nodiscard]] std::optional<double> literal() const;
   /// A number that is exactly a quotient of sizes.
   [[nodiscard]] std::optional<Ratio> ratio() const;
+  /// An int or a float that depends on sizes alone.
+  [[nodiscard]] std::optional<PythonNumber> ofSizes() const;
 
   // A number counts as a tensor without axes.
   [[nodiscard]] DType dtype() const;
@@ -97,6 +106,8 @@ class Builder {
 
   /// Makes every call meet the condition, unless it is known to.
   void require(const SizeCondition& condition);
+  /// Fails each call in which one of these bools is false, unless its branch is not taken.
+  Status check(const Value& holds, std::string message);
   /// A size in terms of the inputs, as in "2*x.shape[1]".
   [[nodiscard]] std::string describe(const Size& size) const;
   void warn(std::string warning);

@@ -13,11 +13,13 @@ add_library(q8c_data OBJECT
   label_files.cpp
   labelled_data.cpp
   npy.cpp
+  pickle.cpp
   png.cpp
   safetensors.cpp
   stored_tensor.cpp
   tensor_files.cpp
   text_file.cpp
+  torch_save.cpp
   zip_archive.cpp)
 target_link_libraries(q8c_data PUBLIC q8c_runtime
   PRIVATE q8c_llvm JPEG::JPEG PNG::PNG PkgConfig::libzip nlohmann_json::nlohmann_json)

@@ -54,6 +54,11 @@ Result<std::vector<NamedTensor>> readTensors(const std::string& path,
   return withinLimits([&] { return decodeTensors(file, needed); }).within(path);
 }
 
+Result<std::vector<NamedTensor>> copyTensors(const std::string& path) {
+  const SharedBytes file = Q8C_TRY(copyOfFile(path));
+  return withinLimits([&] { return decodeTensors(file); }).within(path);
+}
+
 Result<std::string> encodeNpz(const std::vector<NamedTensor>& tensors) {
   std::vector<ZipEntry> entries;
   entries.reserve(tensors.size());

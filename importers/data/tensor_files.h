@@ -10,6 +10,9 @@ namespace q8c {
 Result<std::vector<NamedTensor>> readTensors(
     const std::string& path, FunctionRef<bool(const std::string& name)> needed = {});
 
+/// The same, for tensors that must stay as they are whatever becomes of the file.
+Result<std::vector<NamedTensor>> copyTensors(const std::string& path);
+
 /// The same of a file's bytes. The caller adds its name to an error.
 Result<std::vector<NamedTensor>> decodeTensors(
     const SharedBytes& file, FunctionRef<bool(const std::string& name)> needed = {});

@@ -44,7 +44,6 @@ Status checkNames(const SourceGraph& graph) {
   }
   llvm::StringSet<> outputs;
   for (const SourceOutput& output : graph.outputs) Q8C_TRY(claim(outputs, output.name, "outputs"));
-  if (graph.outputs.empty()) return makeError("the graph has no outputs; it must return a tensor");
   return {};
 }
 

@@ -19,7 +19,8 @@ bool isEveryPosition(const Node* positions) {
 void Environment::define(const std::string& name, const Value& value) {
   Slot& slot = slots_.emplace_back(Slot{value});
   slot.owner = &slot;
-  names_[name] = &slot;
+  slot.name = names_.insert_or_assign(name, &slot).first->getKey();
+  slot.isTaken = builder_.isTaken.node();
 }
 
 void Environment::defineView(const std::string& name, const Value& value, const std::string& base,
@@ -67,17 +68,21 @@ Value Environment::positionsOf(const Slot& view) {
 Status Environment::write(const std::string& name, const Value& value) {
   Slot& slot = *names_.lookup(name);
   Slot& owner = *slot.owner;
+  Value whole = value;
   if (&slot != &owner) {
     const Value positions = positionsOf(slot);
     if (positions.error()) return *positions.error();
-    const Value whole = isEveryPosition(positions.node())
-                            ? reshape(value, owner.value.shape())
-                            : emit(ScatterOp{}, {owner.value, positions, value});
-    if (whole.error()) return *whole.error();
-    owner.value = whole.withLayout(owner.value.layout());
+    whole = isEveryPosition(positions.node()) ? reshape(value, owner.value.shape())
+                                              : emit(ScatterOp{}, {owner.value, positions, value});
   }
+  const bool isConditional = builder_.isTaken.node() && builder_.isTaken.node() != owner.isTaken;
+  if (isConditional) whole = where(builder_.isTaken, whole, owner.value);
+  if (whole.error()) return *whole.error();
+  owner.value = whole.withLayout(owner.value.layout());
+  ++owner.writes;
+  if (isConditional) return {};
   slot.value = value.withLayout(slot.value.layout());
-  slot.writes = ++owner.writes;
+  slot.writes = owner.writes;
   return {};
 }
 

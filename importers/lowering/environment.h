@@ -25,7 +25,15 @@ class Environment {
 
   [[nodiscard]] bool contains(const std::string& name) const { return names_.count(name) != 0; }
   Value read(const std::string& name);
-  /// `value` has the type of the tensor that it replaces.
+  /// The name of the tensor that has the memory to itself, of which this one may be a view.
+  [[nodiscard]] std::string ownerOf(const std::string& name) const {
+    return names_.lookup(name)->owner->name.str();
+  }
+  [[nodiscard]] bool wasWritten(const std::string& name) const {
+    return names_.lookup(name)->owner->writes > 0;
+  }
+  /// `value` has the type of the tensor that it replaces. Memory from outside a branch of `cond`
+  /// changes only if the branch is taken.
   Status write(const std::string& name, const Value& value);
 
  private:
@@ -38,6 +46,10 @@ class Environment {
     Slot* base = nullptr;
     View view{};
     Builder::Source source{};
+    // Only an owner has these.
+    llvm::StringRef name{};
+    /// Whether the branch that it was made in is taken; null outside of any.
+    const Node* isTaken = nullptr;
   };
 
   Value positionsOf(const Slot& view);

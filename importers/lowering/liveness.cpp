@@ -54,6 +54,8 @@ Access accessOf(const SourceNode& node) {
   return access;
 }
 
+}  // namespace
+
 const Argument* argumentAt(const SourceNode& node, const Schema& schema, size_t position) {
   size_t positional = 0;
   for (const Argument& argument : node.arguments) {
@@ -64,7 +66,14 @@ const Argument* argumentAt(const SourceNode& node, const Schema& schema, size_t 
   return nullptr;
 }
 
-}  // namespace
+bool assertsOfValue(const SourceNode& node) {
+  const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
+  if (node.irOp || overloads.empty() || !overloads[0].entry->isAssertion()) return false;
+  const Argument* checked = argumentAt(node, overloads[0].schema, 0);
+  return checked && !(checked->as<bool>() && *checked->as<bool>());
+}
+
+void settle(SourceNode& assertion) { assertion.arguments = {Argument{true}}; }
 
 Names namesIn(llvm::ArrayRef<Argument> arguments) {
   Names names;
@@ -99,7 +108,7 @@ Liveness Liveness::of(const SourceGraph& graph) {
     }
   }
 
-  Liveness live{std::vector<bool>(graph.nodes.size()), {}, {}};
+  Liveness live{std::vector<bool>(graph.nodes.size()), {}, {}, {}};
   llvm::StringSet<> readLater;
   const auto markRead = [&](llvm::ArrayRef<Argument> arguments) {
     for (const llvm::StringRef name : namesIn(arguments)) {
@@ -112,11 +121,12 @@ Liveness Liveness::of(const SourceGraph& graph) {
     if (!constant.update.empty())
       markRead(std::array{Argument{constant.name}, Argument{constant.update}});
   }
+  for (const Port& input : graph.inputs) readLater.insert(input.name);
   for (const SourceOutput& output : graph.outputs) markRead(output.value);
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     const SourceNode& node = graph.nodes[i];
     live.nodes[i] =
-        node.irOp ||
+        node.irOp || assertsOfValue(node) ||
         llvm::any_of(node.results, [&](const auto& name) { return live.values.contains(name); }) ||
         llvm::any_of(accesses[i].written,
                      [&](auto name) { return readLater.contains(ownerOf(name)); });
@@ -124,6 +134,10 @@ Liveness Liveness::of(const SourceGraph& graph) {
     markRead(node.arguments);
     if (!node.isTaken.empty()) markRead(Argument{node.isTaken});
     for (const llvm::StringRef name : accesses[i].written) live.written.insert(ownerOf(name));
+    const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
+    if (node.irOp || overloads.empty() || !restrides(overloads[0].schema)) continue;
+    if (const std::string* self = selfNameOf(node, overloads[0].schema))
+      live.restrided.insert(ownerOf(*self));
   }
   return live;
 }

@@ -4,10 +4,13 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include "importers/aten/indices.h"
 #include "importers/aten/table.h"
 #include "importers/json.h"
 #include "importers/lowering/checks.h"
 #include "importers/lowering/environment.h"
+#include "importers/lowering/float64.h"
+#include "importers/lowering/storages.h"
 #include "runtime/limits.h"
 
 namespace q8c::importer {
@@ -36,12 +39,18 @@ class Lowering {
       Q8C_TRY(input.type.check().within(fmt::format("input '{}'", input.name)));
       defineNode(graph_.addInput(input.name, input.type));
     }
+    storages_ = Q8C_TRY(findSharedStorages(source_, live_));
+    for (const SharedStorage& storage : storages_) Q8C_TRY(addStorage(storage));
     for (const SourceConstant& constant : source_.constants) Q8C_TRY(addConstant(constant));
     for (size_t i = 0; i < source_.nodes.size(); ++i) Q8C_TRY(addNode(i));
     builder_.isTaken = {};
     for (const SourceOutput& output : source_.outputs) {
       Q8C_TRY(addOutput(output).within(fmt::format("output '{}'", output.name)));
     }
+    Q8C_TRY(addWrittenInputs());
+    if (graph_.outputs().empty())
+      return makeError("the graph has no outputs; it must return a tensor");
+    Q8C_TRY(updateViewsOfStorages());
     for (const auto& [constant, state] : states_)
       Q8C_TRY(addUpdate(*constant, state).within(constant->description));
     eraseScaffolding();
@@ -62,6 +71,7 @@ class Lowering {
 
   void defineNode(Node* node) {
     names_.define(node->name(), withStrides(node->name(), {builder_, node}, false));
+    float64_.define(node->name(), *node);
   }
 
   Status checkRecord(const std::string& name, const Node& node) const {
@@ -77,7 +87,30 @@ class Lowering {
         name, node.type().str(), expected.str());
   }
 
+  /// The report lists each view as the as_strided() that it is.
+  Status addStorage(const SharedStorage& storage) {
+    const std::string& whole = storage.whole.name;
+    live_.values.insert(whole);
+    if (storage.isWritten) live_.written.insert(whole);
+    Q8C_TRY(addConstant(storage.whole));
+    for (const SourceConstant* constant : storage.views) {
+      const StoredTensor& stored = *constant->stored;
+      const Environment::View view = [&stored](const Value& vector) {
+        return strided(vector, {stored.sizes.begin(), stored.sizes.end()},
+                       {stored.strides->begin(), stored.strides->end()}, stored.offset);
+      };
+      builder_.source = {constant->name, static_cast<unsigned>(graph_.sourceOps.size())};
+      graph_.sourceOps.push_back({constant->name, "aten.as_strided.default", ""});
+      const Value value = view(names_.read(whole));
+      if (value.error()) return value.error()->within(constant->description);
+      names_.defineView(constant->name, withStrides(constant->name, value, false), whole, view);
+      float64_.define(constant->name, *value.node());
+    }
+    return {};
+  }
+
   Status addConstant(const SourceConstant& constant) {
+    if (names_.contains(constant.name)) return {};
     if (!constant.keepIfUnused && !live_.values.contains(constant.name)) return {};
     if (!constant.value.ok()) return constant.value.error().within(constant.description);
     const bool changes = !constant.update.empty() || live_.written.contains(constant.name);
@@ -161,7 +194,43 @@ class Lowering {
     return makeError("the arguments fit no overload:{}", misfits);
   }
 
+  /// An offset counts from the start of the storage, so the call is one on the memory's owner.
+  Result<SourceNode> onOwner(SourceNode node, const Schema& schema) const {
+    const std::string* self = selfNameOf(node, schema);
+    if (!self || !names_.contains(*self)) return node;
+    const std::string owner = names_.ownerOf(*self);
+    const auto offsetOf = [&](const std::string& name) {
+      return source_.recorded.lookup(name).offset;
+    };
+    const Argument* offset = argumentAt(node, schema, *schema.find("storage_offset"));
+    if (!offset || offset->as<Argument::None>()) {
+      const auto isOwner = [&](const SharedStorage& each) { return each.whole.name == owner; };
+      if (llvm::none_of(storages_, isOwner)) return node;
+      const std::optional<Size> own =
+          node.results.empty() ? std::nullopt : offsetOf(node.results[0]);
+      if (!own) return makeError("the archive does not say where its tensor starts");
+      std::erase_if(node.arguments,
+                    [](const Argument& a) { return a.keyword == "storage_offset"; });
+      node.arguments.push_back({own->str(), "storage_offset"});
+    } else if (const Node* input = graph_.find(owner);
+               input && input->kind() == Node::Kind::Input && offsetOf(owner).value_or(0) != 0) {
+      return makeError(
+          "the example for input '{}' was a slice of another tensor, from whose start the offset "
+          "counts; export the model with a clone() of it",
+          owner);
+    }
+    node.arguments[argumentAt(node, schema, 0) - node.arguments.data()].value = owner;
+    return node;
+  }
+
   Status addAtenNode(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
+    const Schema& schema = overloads[0].schema;
+    if (!restrides(schema)) return addCall(node, overloads);
+    return addCall(Q8C_TRY(onOwner(node, schema)), overloads);
+  }
+
+  Status addCall(const SourceNode& node, llvm::ArrayRef<Overload> overloads) {
+    const Node* last = graph_.begin() == graph_.end() ? nullptr : &*std::prev(graph_.end());
     const Call call = Q8C_TRY(bind(node, overloads));
     const Schema& schema = call.overload->schema;
     if (!node.partOf) graph_.sourceOps.back().op = schema.fullName();
@@ -169,6 +238,11 @@ class Lowering {
       return makeError("the first argument must be a tensor");
     }
     const Values results = Q8C_TRY(call.overload->entry->lower(call.args));
+    std::vector<Node*> made;
+    for (auto each = graph_.end(); each != graph_.begin() && &*std::prev(each) != last;)
+      made.push_back(&*--each);
+    std::ranges::reverse(made);
+    Q8C_TRY(float64_.check(node, made, results.empty() ? Value() : results[0]));
     if (schema.effect == Schema::Effect::Writes) return addWrite(node, call, results[0]);
     if (results.size() != node.results.size()) {
       return makeError("it has {} results, but {} are named", results.size(), node.results.size());
@@ -241,6 +315,31 @@ class Lowering {
     return {};
   }
 
+  Status addWrittenInputs() {
+    for (const Port& input : source_.inputs) {
+      if (!names_.wasWritten(input.name)) continue;
+      const std::string name = nameOfNextValue(input.name);
+      const auto isTaken = [&](const Node* output) { return output->name() == name; };
+      if (llvm::any_of(graph_.outputs(), isTaken))
+        return makeError("two outputs are named '{}'; rename one", name);
+      Q8C_TRY(addOutput({name, {input.name}, input.name}));
+    }
+    return {};
+  }
+
+  Status updateViewsOfStorages() {
+    std::vector<std::pair<const SourceConstant*, Node*>> updates;
+    for (const SharedStorage& storage : storages_) {
+      for (const SourceConstant* view : storage.views) {
+        if (!view->update.empty())
+          updates.emplace_back(view, Q8C_TRY(resolveTensor({view->update})));
+      }
+    }
+    for (const auto& [view, value] : updates)
+      Q8C_TRY(names_.write(view->name, {builder_, value}).within(view->description));
+    return {};
+  }
+
   Status addUpdate(const SourceConstant& constant, Node* state) {
     Node* value =
         Q8C_TRY(resolveTensor({constant.update.empty() ? constant.name : constant.update}));
@@ -263,6 +362,7 @@ class Lowering {
     const Value tensor = builder_.convert(value, value.dtype());
     if (tensor.error()) return *tensor.error();
     graph_.addOutput(output.name, tensor.node());
+    if (!output.writtenInput.empty()) graph_.writtenInputs[output.name] = output.writtenInput;
     return {};
   }
 
@@ -280,7 +380,7 @@ class Lowering {
   void eraseScaffolding() {
     const std::vector<Node*> nodes = graph_.snapshot();
     for (Node* node : llvm::reverse(nodes)) {
-      if ((node->op() || node->constant()) && node->uses().empty() && !verbatim_.contains(node)) {
+      if (node->isDead() && !verbatim_.contains(node)) {
         graph_.erase(node);
       }
     }
@@ -291,6 +391,8 @@ class Lowering {
   Graph graph_;
   Builder builder_{graph_};
   Environment names_{builder_};
+  Float64Checks float64_{source_, builder_};
+  std::vector<SharedStorage> storages_;
   /// What each node so far counts as in the report.
   std::vector<Builder::Source> sources_;
   std::vector<std::pair<const SourceConstant*, Node*>> states_;

@@ -1,6 +1,11 @@
 #include "importers/pt2/archive.h"
 
+#include <llvm/ADT/StringRef.h>
+
+#include <set>
+
 #include "importers/file_kinds.h"
+#include "runtime/text.h"
 
 namespace q8c::importer {
 namespace {
@@ -44,8 +49,8 @@ Result<Json> readProgram(const ZipArchive& archive, const std::string& entry) {
 
 /// `kind` is "weights" or "constants". The first archives with folders still pickled them.
 Result<Weights> readWeightsFolder(const ZipArchive& archive, const std::string& top,
-                                  std::string_view kind) {
-  const std::string stem = fmt::format("{}data/{}/model", top, kind);
+                                  std::string_view kind, const std::string& program) {
+  const std::string stem = fmt::format("{}data/{}/{}", top, kind, program);
   if (archive.contains(stem + ".pt")) return readPickledWeights(archive, stem + ".pt");
   return readRawWeights(archive, fmt::format("{}_{}_config.json", stem, kind), top + "byteorder");
 }
@@ -73,6 +78,41 @@ Status checkLayoutVersion(const ZipArchive& archive, const std::string& top) {
                    kLayoutVersion);
 }
 
+/// The names of the files or folders in a folder that end in a suffix, without it.
+std::vector<std::string> namesIn(const ZipArchive& archive, const std::string& folder,
+                                 llvm::StringRef suffix) {
+  std::set<std::string> names;
+  for (llvm::StringRef entry : archive.names()) {
+    if (!entry.consume_front(folder)) continue;
+    llvm::StringRef name = entry.split('/').first;
+    if (name.consume_back(suffix) && !name.empty()) names.insert(name.str());
+  }
+  return {names.begin(), names.end()};
+}
+
+Result<Pt2Archive> readPackage(const ZipArchive& archive, const std::string& top) {
+  Q8C_TRY(checkLayoutVersion(archive, top));
+  const std::vector<std::string> programs = namesIn(archive, top + "models/", ".json");
+  if (programs.empty()) return notAModel(kindOfZip(archive.names()));
+  if (programs.size() > 1) {
+    return makeError(
+        "holds several programs ({}), and q8c compiles one; save each by itself with "
+        "torch.export.save",
+        joinWithCommas(programs));
+  }
+  const std::string& name = programs[0];
+  Json program = Q8C_TRY(readProgram(archive, fmt::format("{}models/{}.json", top, name)));
+  Weights weights = Q8C_TRY(readWeightsFolder(archive, top, "weights", name));
+  Weights constants = Q8C_TRY(readWeightsFolder(archive, top, "constants", name));
+  Pt2Archive parts{std::move(program), std::move(weights), std::move(constants)};
+  for (const std::string& compiled : namesIn(archive, top + "data/aotinductor/", "")) {
+    parts.warnings.push_back(
+        fmt::format("the archive's program '{}' is read, and not '{}', which AOTInductor compiled",
+                    name, compiled));
+  }
+  return parts;
+}
+
 Result<Pt2Archive> readParts(const ZipArchive& archive) {
   if (const auto top = folderWith(archive, "serialized_exported_program.json")) {
     Json program = Q8C_TRY(readProgram(archive, *top + "serialized_exported_program.json"));
@@ -80,14 +120,8 @@ Result<Pt2Archive> readParts(const ZipArchive& archive) {
     Weights constants = Q8C_TRY(readPickledWeights(archive, *top + "serialized_constants.pt"));
     return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
   }
-  if (const auto top = folderWith(archive, "archive_format")) {
-    Q8C_TRY(checkLayoutVersion(archive, *top));
-  }
-  if (const auto top = folderWith(archive, "models/model.json")) {
-    Json program = Q8C_TRY(readProgram(archive, *top + "models/model.json"));
-    Weights weights = Q8C_TRY(readWeightsFolder(archive, *top, "weights"));
-    Weights constants = Q8C_TRY(readWeightsFolder(archive, *top, "constants"));
-    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
+  for (const char* landmark : {"archive_format", "models/model.json"}) {
+    if (const auto top = folderWith(archive, landmark)) return readPackage(archive, *top);
   }
   return notAModel(kindOfZip(archive.names()));
 }

@@ -12,6 +12,7 @@ struct Pt2Archive {
   Weights weights;
   /// Other buffers, and tensors that are plain attributes or literals.
   Weights constants;
+  std::vector<std::string> warnings{};
 
   static Result<Pt2Archive> open(const SharedBytes& file);
 };

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include "importers/lowering/liveness.h"
 #include "importers/pt2/names.h"
 #include "importers/pt2/sympy.h"
 #include "importers/pt2/weights.h"
@@ -70,7 +71,13 @@ Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symb
     return makeError("it has no strides; make it a dense tensor");
   }
   for (const Json& stride : meta["strides"].items()) {
-    record.strides.append(Q8C_TRY(readSize(stride, symbols)).example());
+    // A stride may have a symbol of its own, as that of an axis of size 1 does.
+    const Result<Size> size = readSize(stride, symbols);
+    record.strides.append(size.ok() ? size->example()
+                                    : stride["as_expr"]["hint"]["as_int"].integerOr(0));
+  }
+  if (const Json offset = meta["storage_offset"]) {
+    if (Result<Size> size = readSize(offset, symbols); size.ok()) record.offset = size.take();
   }
   return record;
 }
@@ -78,17 +85,19 @@ Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symb
 void BodyReader::read(const Json& graph) {
   const llvm::StringSet<> scales = findScales(graph);
   for (const Json& meta : graph["tensor_values"].members()) {
-    if (!scales.contains(meta.key())) warnOfPrecision(meta, graph_);
-    // Records only serve as checks. What cannot be read, no lowering produces.
+    const bool isScale = scales.contains(meta.key());
+    if (!isScale) warnOfPrecision(meta, graph_);
+    // Records mostly serve as checks. What cannot be read, no lowering produces.
     Result<RecordedTensor> record = readRecord(meta, graph_.symbols);
-    if (record.ok()) graph_.recorded.try_emplace(prefix_ + std::string(meta.key()), record.take());
+    if (!record.ok()) continue;
+    if (isScale) record->storedType = std::min(record->storedType, StoredType::Float32);
+    graph_.recorded.try_emplace(prefix_ + std::string(meta.key()), record.take());
   }
   for (const Json& node : graph["nodes"].items()) {
     readNode(node);
     answerLayoutQuery(node, graph);
+    takeAssertionOfSizes(node, graph);
   }
-  // A branch that is not taken may break its assertions.
-  if (isTaken_.empty()) readAssertions(graph);
 }
 
 /// The IR has no strides, but the archive records what PyTorch answered, as a size.
@@ -103,18 +112,25 @@ void BodyReader::answerLayoutQuery(const Json& node, const Json& graph) {
   if (size.ok()) bind(prefix_ + name, {size->str()});
 }
 
-void BodyReader::readAssertions(const Json& graph) {
-  const auto isDeclared = [&](const std::string& name) {
-    return llvm::any_of(graph_.symbols, [&](const Symbol& symbol) { return symbol.name == name; });
+/// What the model asserts of sizes alone becomes a guard, which is checked before anything runs.
+void BodyReader::takeAssertionOfSizes(const Json& node, const Json& graph) {
+  if (!node["target"].text().ends_with("aten._assert_scalar.default")) return;
+  const std::string name = node["inputs"].at(0)["arg"]["as_sym_bool"]["as_name"].textOr("");
+  std::string guard = graph["sym_bool_values"][name]["as_expr"]["expr_str"].textOr("");
+  const std::vector<std::string> symbols = symbolsInSympy(guard);
+  // The symbols of sizes and strides start with s. Others stand for the values of tensors.
+  if (symbols.empty() ||
+      !llvm::all_of(symbols, [](llvm::StringRef s) { return s.take_front() == "s"; }))
+    return;
+  const auto isSize = [&](const std::string& symbol) {
+    return llvm::any_of(graph_.symbols, [&](const Symbol& size) { return size.name == symbol; });
   };
-  for (const Json& node : graph["nodes"].items()) {
-    if (!node["target"].text().ends_with("aten._assert_scalar.default")) continue;
-    const std::string name = node["inputs"].at(0)["arg"]["as_sym_bool"]["as_name"].textOr("");
-    std::string guard = graph["sym_bool_values"][name]["as_expr"]["expr_str"].textOr("");
-    // Other symbols stand for the values of tensors.
-    if (!guard.empty() && llvm::all_of(symbolsInSympy(guard), isDeclared))
-      guards_.push_back(std::move(guard));
+  if (llvm::all_of(symbols, isSize)) {
+    // A branch that is not taken may break its assertions.
+    if (!isTaken_.empty()) return;
+    guards_.push_back(std::move(guard));
   }
+  settle(graph_.nodes.back());
 }
 
 Argument BodyReader::meaningOf(const std::string& name) const {
@@ -251,7 +267,9 @@ void BodyReader::inlineCond(SourceNode node, const Json& inputs) {
   for (size_t branch = 0; branch < 2; ++branch) {
     Argument::List own = operands;
     for (size_t i = 0; i < own.size(); ++i) {
-      if (!own[i].as<std::string>()) continue;
+      const Json given = chosenMember(inputs.at(3)["arg"]);
+      const bool isTensor = given.key() == "as_tensors" || given.at(i)["as_tensor"];
+      if (!isTensor || !own[i].as<std::string>()) continue;
       const std::string name = fmt::format("{}.operand_{}", taken[branch], i);
       addPart(whole, "higher_order.cond_operand", {std::exchange(own[i], {name}), {taken[branch]}},
               name);

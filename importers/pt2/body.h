@@ -27,7 +27,7 @@ class BodyReader {
  private:
   [[nodiscard]] Argument readPayload(std::string_view kind, const Json& json) const;
   std::string inventName(const SourceNode& node);
-  void readAssertions(const Json& graph);
+  void takeAssertionOfSizes(const Json& node, const Json& graph);
   void answerLayoutQuery(const Json& node, const Json& graph);
   void readNode(const Json& json);
   /// Gives the subgraph's results.

@@ -9,7 +9,6 @@ namespace {
 
 using llvm::StringRef;
 
-constexpr int64_t kMaxExponent = 8;
 /// Remainders and products multiply the length of a size, which nesting would make exponential.
 constexpr size_t kMaxSizeLength = 4000;
 
@@ -21,79 +20,58 @@ std::string textWithin(const GuardTerm& term, bool needsParentheses) {
   return needsParentheses ? "(" + term.text + ")" : term.text;
 }
 
-Size marginOf(StringRef comparison, const Size& gap) {
-  if (comparison == "==") return min(gap, gap * -1);
-  if (comparison == "!=") return max(gap, gap * -1) - 1;
-  return (comparison[0] == '>' ? gap : gap * -1) - (comparison.size() == 1 ? 1 : 0);
+Size compare(StringRef spelling, const PythonNumber& a, const PythonNumber& b) {
+  if (spelling == "==") return marginOf(CompareFn::Equal, a, b);
+  if (spelling == "!=") return marginOf(CompareFn::NotEqual, a, b);
+  const CompareFn fn = spelling.size() == 1 ? CompareFn::Less : CompareFn::LessEqual;
+  return spelling[0] == '<' ? marginOf(fn, a, b) : marginOf(fn, b, a);
 }
 
-std::optional<TestOfOne> asTestOfOne(StringRef spelling, const Ratio& a, const Ratio& b) {
-  if (!isOneOf(spelling, {"!=", ">", ">="}) || a.denominator != 1 || b.denominator != 1 ||
-      b.numerator != (spelling == ">=" ? 2 : 1)) {
+std::optional<TestOfOne> asTestOfOne(StringRef spelling, const GuardTerm& a, const GuardTerm& b) {
+  const auto* size = std::get_if<Size>(&a.value);
+  const auto* bound = std::get_if<Size>(&b.value);
+  if (!isOneOf(spelling, {"!=", ">", ">="}) || !size || !bound ||
+      *bound != (spelling == ">=" ? 2 : 1)) {
     return std::nullopt;
   }
-  return TestOfOne{a.numerator, spelling == "!=" ? 0 : a.numerator - 1};
+  return TestOfOne{*size, spelling == "!=" ? 0 : *size - 1};
 }
 
-Result<Ratio> raise(const Ratio& base, const Ratio& exponent) {
-  const Size& count = exponent.numerator;
-  if (exponent.denominator != 1 || !count.isConstant() || count.value() < 0 ||
-      count.value() > kMaxExponent) {
-    return makeError("a power has an exponent other than 0 to {}", kMaxExponent);
-  }
-  return Ratio{elementCount(Shape(count.value(), base.numerator)),
-               elementCount(Shape(count.value(), base.denominator))};
-}
-
-Result<Ratio> evaluate(const GuardOperator& op, const Ratio& a, const Ratio& b) {
-  const StringRef spelling = op.spelling;
-  if (spelling == "**") return raise(a, b);
-  const Size common = a.denominator * b.denominator;
-  if (spelling == "*") return Ratio{a.numerator * b.numerator, common};
-  const Size left = a.numerator * b.denominator;
-  const Size right = b.numerator * a.denominator;
-  if (op.precedence == Precedence::Comparison) return Ratio{marginOf(spelling, left - right)};
-  if (spelling == "and") return Ratio{min(left, right)};
-  if (spelling == "or") return Ratio{max(left, right)};
-  if (spelling == "+") return Ratio{left + right, common};
-  if (spelling == "-") return Ratio{left - right, common};
-  if (spelling == "//") return Ratio{floorDiv(left, right)};
-  if (spelling == "%") return Ratio{mod(left, right), common};
-  if (right.range().min < 0) return makeError("a divisor may be negative");
-  return Ratio{left, right};
-}
-
-GuardTerm applyExtreme(bool isMin, llvm::ArrayRef<GuardTerm> args) {
-  Ratio best = args[0].value;
+GuardTerm applyExtreme(BinaryFn fn, llvm::ArrayRef<GuardTerm> args) {
+  PythonNumber best = args[0].value;
   std::vector<std::string> texts{args[0].text};
   for (const GuardTerm& arg : args.drop_front()) {
-    const Size left = best.numerator * arg.value.denominator;
-    const Size right = arg.value.numerator * best.denominator;
-    best = {isMin ? min(left, right) : max(left, right), best.denominator * arg.value.denominator};
+    best = *compute(fn, best, arg.value);
     texts.push_back(arg.text);
   }
-  return {best, fmt::format("{}({})", isMin ? "min" : "max", joinWithCommas(texts))};
+  return {best, fmt::format("{}({})", nameOf(fn), joinWithCommas(texts))};
 }
 
 Result<GuardTerm> applyToNumber(StringRef name, const GuardTerm& x) {
-  const Size& top = x.value.numerator;
-  const Size& bottom = x.value.denominator;
-  const auto call = [&](std::string_view shown, Ratio value) {
+  const auto call = [&](std::string_view shown, PythonNumber value) {
     return GuardTerm{std::move(value), fmt::format("{}({})", shown, x.text)};
   };
-  if (isOneOf(name, {"float", "sym_float", "ToFloat", "Integer", "Identity"})) return x;
-  if (name == "-") {
-    return GuardTerm{
-        {top * -1, bottom}, "-" + textWithin(x, x.precedence < Precedence::Sign), Precedence::Sign};
-  }
-  if (isOneOf(name, {"abs", "Abs"})) return call("abs", {max(top, top * -1), bottom});
-  const Size down = floorDiv(top, bottom);
-  const Size up = ceilDiv(top, bottom);
-  if (isOneOf(name, {"floor", "FloorToInt"})) return call("floor", {down});
-  if (isOneOf(name, {"ceil", "ceiling", "CeilToInt"})) return call("ceil", {up});
-  if (isOneOf(name, {"int", "sym_int", "trunc", "TruncToInt"})) {
-    return call("int", {max(down, 0) + min(up, 0)});
-  }
+  if (isOneOf(name, {"Integer", "Identity", "+"})) return x;
+  if (isOneOf(name, {"float", "sym_float", "ToFloat"}))
+    return GuardTerm{asReal(x.value), x.text, x.precedence};
+  const auto negated = [&] { return *compute(BinaryFn::Sub, Size(0), x.value); };
+  if (name == "-")
+    return GuardTerm{negated(), "-" + textWithin(x, x.precedence < Precedence::Sign),
+                     Precedence::Sign};
+  if (isOneOf(name, {"abs", "Abs"}))
+    return call("abs", *compute(BinaryFn::Max, x.value, negated()));
+  if (isOneOf(name, {"sqrt", "_sym_sqrt", "sym_sqrt", "OpaqueUnaryFn_sqrt"}))
+    return call("sqrt", Real(RealFn::Sqrt, asReal(x.value)));
+  if (isOneOf(name, {"log2", "_sym_log2", "OpaqueUnaryFn_log2"}))
+    return call("log2", Real(RealFn::Log2, asReal(x.value)));
+  if (isOneOf(name, {"floor", "FloorToInt"}))
+    return call("floor", toInteger(UnaryFn::Floor, x.value));
+  if (isOneOf(name, {"ceil", "ceiling", "CeilToInt"}))
+    return call("ceil", toInteger(UnaryFn::Ceil, x.value));
+  if (isOneOf(name, {"int", "sym_int", "trunc", "TruncToInt"}))
+    return call("int", toInteger(UnaryFn::Trunc, x.value));
+  if (isOneOf(name, {"round", "RoundToInt"}))
+    return call("round", toInteger(UnaryFn::Round, x.value));
   return makeError("it uses {}()", name.str());
 }
 
@@ -101,21 +79,26 @@ Result<GuardTerm> applyToNumber(StringRef name, const GuardTerm& x) {
 
 llvm::ArrayRef<GuardOperator> guardOperators() {
   static const GuardOperator kOperators[] = {
-      {"or", Precedence::Or, {"Or"}},
-      {"and", Precedence::And, {"And"}},
+      {"or", Precedence::Or, {"Or"}, BinaryFn::Max},
+      {"and", Precedence::And, {"And"}, BinaryFn::Min},
+      {"<<", Precedence::Shift, {"LShift"}, BinaryFn::ShiftLeft},
+      {">>", Precedence::Shift, {"RShift"}, BinaryFn::ShiftRight},
       {"==", Precedence::Comparison, {"Equality", "Eq"}},
       {"!=", Precedence::Comparison, {"Unequality", "Ne"}},
       {"<=", Precedence::Comparison, {"LessThan"}},
       {">=", Precedence::Comparison, {"GreaterThan"}},
       {"<", Precedence::Comparison, {"StrictLessThan"}},
       {">", Precedence::Comparison, {"StrictGreaterThan"}},
-      {"+", Precedence::Sum, {"Add"}},
-      {"-", Precedence::Sum, {}},
-      {"**", Precedence::Power, {"Pow", "PowByNatural"}},
-      {"*", Precedence::Product, {"Mul"}},
-      {"//", Precedence::Product, {"FloorDiv", "CleanDiv"}},
-      {"/", Precedence::Product, {"IntTrueDiv", "FloatTrueDiv"}},
-      {"%", Precedence::Product, {"Mod", "PythonMod"}}};
+      {"|", Precedence::BitOr, {"BitwiseFn_bitwise_or"}, BinaryFn::Or},
+      {"^", Precedence::BitXor, {"BitwiseFn_bitwise_xor"}, BinaryFn::Xor},
+      {"&", Precedence::BitAnd, {"BitwiseFn_bitwise_and"}, BinaryFn::And},
+      {"+", Precedence::Sum, {"Add"}, BinaryFn::Add},
+      {"-", Precedence::Sum, {}, BinaryFn::Sub},
+      {"**", Precedence::Power, {"Pow", "PowByNatural", "FloatPow"}, BinaryFn::Pow},
+      {"*", Precedence::Product, {"Mul"}, BinaryFn::Mul},
+      {"//", Precedence::Product, {"FloorDiv", "CleanDiv"}, BinaryFn::FloorDiv},
+      {"/", Precedence::Product, {"IntTrueDiv", "FloatTrueDiv", "Rational"}, BinaryFn::Div},
+      {"%", Precedence::Product, {"Mod", "PythonMod"}, BinaryFn::Remainder}};
   return kOperators;
 }
 
@@ -124,32 +107,52 @@ Result<GuardTerm> applyOperator(const GuardOperator& op, const GuardTerm& a, con
   if (a.isTruth != joinsTruths || b.isTruth != joinsTruths) {
     return makeError("'{}' mixes numbers and truths", op.spelling.str());
   }
-  Ratio value = Q8C_TRY(evaluate(op, a.value, b.value));
-  if (value.numerator.str().size() + value.denominator.str().size() > kMaxSizeLength) {
+  const std::optional<PythonNumber> value = op.precedence == Precedence::Comparison
+                                                ? compare(op.spelling, a.value, b.value)
+                                                : compute(op.fn, a.value, b.value);
+  if (!value) return makeError("'{}' is given a float", op.spelling.str());
+  if (std::visit([](const auto& x) { return x.str().size(); }, *value) > kMaxSizeLength)
     return makeError("it is too long");
-  }
   std::string text = fmt::format("{} {} {}", textWithin(a, a.precedence < op.precedence),
                                  op.spelling.str(), textWithin(b, b.precedence <= op.precedence));
-  return GuardTerm{std::move(value), std::move(text), op.precedence,
-                   op.precedence <= Precedence::Comparison,
-                   asTestOfOne(op.spelling, a.value, b.value)};
+  return GuardTerm{*value, std::move(text), op.precedence, op.precedence <= Precedence::Comparison,
+                   asTestOfOne(op.spelling, a, b)};
+}
+
+Result<GuardTerm> applyChoice(const GuardTerm& a, const GuardTerm& condition, const GuardTerm& b) {
+  const auto* first = std::get_if<Size>(&a.value);
+  const auto* second = std::get_if<Size>(&b.value);
+  if (!condition.isTruth || a.isTruth != b.isTruth || !first || !second)
+    return makeError("it chooses between values that are not both integers, or both truths");
+  return GuardTerm{choose(condition.margin(), *first, *second),
+                   fmt::format("({} if {} else {})", a.text, condition.text, b.text),
+                   Precedence::Atom, a.isTruth};
+}
+
+Result<GuardTerm> numberOf(StringRef word) {
+  if (int64_t integer = 0; !word.getAsInteger(10, integer))
+    return GuardTerm{Size(integer), word.str()};
+  double real = 0;
+  if (word.getAsDouble(real)) return makeError("it uses the number {}", word.str());
+  return GuardTerm{Real(real), fmt::format("{}", real)};
 }
 
 Result<GuardTerm> applyFunction(StringRef name, llvm::ArrayRef<GuardTerm> args) {
   const GuardTerm& first = args[0];
   for (const GuardOperator& op : guardOperators()) {
-    if (!llvm::is_contained(op.heads, name)) continue;
+    if (name.empty() || !llvm::is_contained(op.heads, name)) continue;
     GuardTerm result = first;
     for (const GuardTerm& arg : args.drop_front()) result = Q8C_TRY(applyOperator(op, result, arg));
     return result;
   }
-  if (isOneOf(name, {"not", "Not", "sym_not"}) && args.size() == 1 && first.isTruth) {
-    return GuardTerm{
-        {first.value.numerator * -1 - 1}, "not (" + first.text + ")", Precedence::Not, true};
-  }
+  if (isOneOf(name, {"not", "Not", "sym_not"}) && args.size() == 1 && first.isTruth)
+    return GuardTerm{first.margin() * -1 - 1, "not (" + first.text + ")", Precedence::Not, true};
+  if (name == "sym_ite" && args.size() == 3) return applyChoice(args[1], first, args[2]);
   if (llvm::none_of(args, [](const GuardTerm& arg) { return arg.isTruth; })) {
-    if (isOneOf(name, {"min", "Min", "sym_min"})) return applyExtreme(true, args);
-    if (isOneOf(name, {"max", "Max", "sym_max"})) return applyExtreme(false, args);
+    if (isOneOf(name, {"min", "Min", "sym_min"})) return applyExtreme(BinaryFn::Min, args);
+    if (isOneOf(name, {"max", "Max", "sym_max"})) return applyExtreme(BinaryFn::Max, args);
+    if (name == "CeilDiv" && args.size() == 2)
+      return applyToNumber("ceil", Q8C_TRY(applyFunction("IntTrueDiv", args)));
     if (args.size() == 1) return applyToNumber(name, first);
   }
   return makeError("it uses {}()", name.str());

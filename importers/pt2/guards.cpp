@@ -4,6 +4,8 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include <cmath>
+
 #include "importers/pt2/guard_terms.h"
 #include "importers/size_text.h"
 
@@ -39,11 +41,11 @@ class GuardParser {
 
   Result<SizeCondition> parse(StringRef guard) {
     rest_ = guard;
-    const GuardTerm term = Q8C_TRY(takeExpression(Precedence::Or, 0));
+    const GuardTerm term = Q8C_TRY(takeChoice(0));
     if (!rest_.trim().empty()) return unexpected();
     if (!term.isTruth) return makeError("it is a number");
     // A program holds the margin as text.
-    const Size& margin = term.value.numerator;
+    const Size& margin = term.margin();
     if (!Size::parse(margin.str(), graph_.symbols).ok()) return makeError("it is too long");
     if (margin.example() < 0) return makeError("the exported example seems to break it");
     return SizeCondition{admittingOne(term), term.text};
@@ -54,8 +56,7 @@ class GuardParser {
   /// settles that when it runs.
   [[nodiscard]] Size admittingOne(const GuardTerm& guard) const {
     const std::optional<TestOfOne>& test = guard.testOfOne;
-    return test && extents_.contains(test->size.str()) ? test->relaxedMargin
-                                                       : guard.value.numerator;
+    return test && extents_.contains(test->size.str()) ? test->relaxedMargin : guard.margin();
   }
 
   Error unexpected() const {
@@ -89,34 +90,62 @@ class GuardParser {
     return nullptr;
   }
 
+  Result<GuardTerm> takeChoice(int depth) {
+    GuardTerm chosen = Q8C_TRY(takeExpression(Precedence::Or, depth));
+    if (!accept("if")) return chosen;
+    const GuardTerm condition = Q8C_TRY(takeExpression(Precedence::Or, depth));
+    Q8C_TRY(expect("else"));
+    return applyChoice(chosen, condition, Q8C_TRY(takeChoice(depth + 1)));
+  }
+
   Result<GuardTerm> takeExpression(Precedence loosest, int depth) {
     if (depth > kMaxDepth) return makeError("it nests more than {} deep", kMaxDepth);
     GuardTerm left = Q8C_TRY(takeOperand(depth + 1));
+    // In a chain such as 1 < n < 9, what the last comparison had on its right.
+    std::optional<GuardTerm> middle;
     while (const GuardOperator* op = takeOperator(loosest)) {
       const auto tighter = static_cast<Precedence>(static_cast<int>(op->precedence) + 1);
       const GuardTerm right =
           Q8C_TRY(takeExpression(std::min(tighter, Precedence::Power), depth + 1));
-      left = Q8C_TRY(applyOperator(*op, left, right));
+      const bool compares = op->precedence == Precedence::Comparison;
+      left = Q8C_TRY(compares && middle ? applyLink(left, applyOperator(*op, *middle, right))
+                                        : applyOperator(*op, left, right));
+      middle = compares ? std::optional(right) : std::nullopt;
     }
     return left;
   }
 
+  static Result<GuardTerm> applyLink(const GuardTerm& chain, const Result<GuardTerm>& link) {
+    return link.ok() ? applyFunction("And", {chain, *link}) : link;
+  }
+
   Result<GuardTerm> takeOperand(int depth) {
     if (accept("not")) return applyFunction("not", Q8C_TRY(takeExpression(Precedence::Not, depth)));
-    if (accept("-")) return applyFunction("-", Q8C_TRY(takeExpression(Precedence::Sign, depth)));
-    if (accept("True") || accept("true")) return GuardTerm{{0}, "True", Precedence::Atom, true};
-    if (accept("False") || accept("false")) return GuardTerm{{-1}, "False", Precedence::Atom, true};
+    for (const char* sign : {"-", "+"}) {
+      if (accept(sign))
+        return applyFunction(sign, Q8C_TRY(takeExpression(Precedence::Sign, depth)));
+    }
+    if (accept("True") || accept("true")) return GuardTerm{Size(0), "True", Precedence::Atom, true};
+    if (accept("False") || accept("false"))
+      return GuardTerm{Size(-1), "False", Precedence::Atom, true};
+    if (accept("math.inf")) return GuardTerm{Real(HUGE_VAL), "inf"};
     if (accept("Symbol('")) return takeSymbol();
     if (accept("Float('")) return numberOf(takeQuotedArgument());
     if (accept("L")) return takeInputSize();
     if (accept("(")) {
-      GuardTerm inner = Q8C_TRY(takeExpression(Precedence::Or, depth));
+      GuardTerm inner = Q8C_TRY(takeChoice(depth));
       Q8C_TRY(expect(")"));
       return inner;
     }
-    const StringRef word = takeWhile([](char c) { return isInWord(c) || c == '.'; });
+    const bool isNumber = !rest_.empty() && llvm::isDigit(rest_[0]);
+    char last = 0;
+    const StringRef word = takeWhile([&](char c) {
+      const bool signsExponent = isNumber && last == 'e' && (c == '-' || c == '+');
+      last = c;
+      return isInWord(c) || c == '.' || signsExponent;
+    });
+    if (isNumber) return numberOf(word);
     if (word.empty() || word.back() == '.') return unexpected();
-    if (llvm::isDigit(word[0])) return numberOf(word);
     return takeCall(word.substr(word.rfind('.') + 1), depth);
   }
 
@@ -124,19 +153,10 @@ class GuardParser {
     if (!accept("(")) return makeError("it uses '{}'", function.str());
     std::vector<GuardTerm> args;
     do {
-      args.push_back(Q8C_TRY(takeExpression(Precedence::Or, depth)));
+      args.push_back(Q8C_TRY(takeChoice(depth)));
     } while (accept(","));
     Q8C_TRY(expect(")"));
     return applyFunction(function, args);
-  }
-
-  static Result<GuardTerm> numberOf(StringRef word) {
-    if (int64_t integer = 0; !word.getAsInteger(10, integer))
-      return GuardTerm{{integer}, word.str()};
-    double real = 0;
-    const std::optional<Ratio> ratio = word.getAsDouble(real) ? std::nullopt : Value(real).ratio();
-    if (!ratio) return makeError("it uses the number {}", word.str());
-    return GuardTerm{*ratio, fmt::format("{}", real)};
   }
 
   /// Also skips the call's other arguments.
@@ -148,7 +168,7 @@ class GuardParser {
 
   Result<GuardTerm> takeSymbol() {
     const Size size = Q8C_TRY(Size::parse(takeQuotedArgument(), graph_.symbols));
-    return GuardTerm{{size}, inTermsOfInputs(size, graph_.inputs)};
+    return GuardTerm{size, inTermsOfInputs(size, graph_.inputs)};
   }
 
   /// Reads what follows the L of "L['batch']['images'][0].size()[1]".
@@ -169,7 +189,7 @@ class GuardParser {
       return makeError("'{}' is no input with such an axis", llvm::join(steps, "."));
     }
     Q8C_TRY(expect("]"));
-    return GuardTerm{{input->type.shape[axis]}, fmt::format("{}.shape[{}]", input->name, axis)};
+    return GuardTerm{input->type.shape[axis], fmt::format("{}.shape[{}]", input->name, axis)};
   }
 
   const Port* inputNamed(StringRef name) const {
@@ -202,23 +222,23 @@ class GuardParser {
 
 }  // namespace
 
-void addGuards(SourceGraph& graph, llvm::ArrayRef<std::string> guards,
-               llvm::ArrayRef<CallLeaf> leaves) {
-  if (guards.empty()) return;
+Status addGuards(SourceGraph& graph, llvm::ArrayRef<std::string> guards,
+                 llvm::ArrayRef<CallLeaf> leaves) {
+  if (guards.empty()) return {};
   GuardParser parser(graph, leaves);
   for (const StringRef guard : guards) {
     // These describe the example's memory, and a program's inputs are always dense.
     if (guard.contains(".stride()[") || guard.contains(".storage_offset()")) continue;
     Result<SizeCondition> condition = parser.parse(guard);
-    if (condition.ok()) {
-      graph.conditions.push_back(condition.take());
-      continue;
+    if (!condition.ok()) {
+      return makeError(
+          "the export holds only for sizes with {:.400}, which q8c cannot check, as {}; export the "
+          "model with fixed sizes, or without the test of sizes that this comes from",
+          guard.str(), condition.error().message);
     }
-    graph.warnings.push_back(fmt::format(
-        "the export assumes {}, which q8c cannot check ({}); results may be wrong for sizes that "
-        "break it",
-        guard.str(), condition.error().message));
+    graph.conditions.push_back(condition.take());
   }
+  return {};
 }
 
 }  // namespace q8c::importer

@@ -14,9 +14,9 @@ struct CallLeaf {
   std::string input;
 };
 
-/// Adds a condition for each guard, or a warning if it cannot be understood. The graph's inputs
+/// Adds a condition for each guard, and fails for one that cannot be evaluated. The graph's inputs
 /// and records must be complete.
-void addGuards(SourceGraph& graph, llvm::ArrayRef<std::string> guards,
-               llvm::ArrayRef<CallLeaf> leaves);
+Status addGuards(SourceGraph& graph, llvm::ArrayRef<std::string> guards,
+                 llvm::ArrayRef<CallLeaf> leaves);
 
 }  // namespace q8c::importer

@@ -19,8 +19,11 @@ int64_t admittedMinimum(int64_t recorded) { return recorded == 2 ? 1 : recorded;
 
 class ProgramReader {
  public:
-  explicit ProgramReader(const Pt2Archive& archive)
-      : archive_(archive), module_(archive.program["graph_module"]), json_(module_["graph"]) {}
+  ProgramReader(const Pt2Archive& archive, const ImportOptions& options)
+      : archive_(archive),
+        options_(options),
+        module_(archive.program["graph_module"]),
+        json_(module_["graph"]) {}
 
   Result<SourceGraph> read() {
     const Status status = readParts();
@@ -33,11 +36,11 @@ class ProgramReader {
  private:
   Status readParts() {
     for (const Json& meta : json_["tensor_values"].members()) metas_.try_emplace(meta.key(), meta);
+    graph_.warnings = archive_.warnings;
     Q8C_TRY(readInputs());
     body_.read(json_);
     readOutputs();
-    readGuards();
-    return {};
+    return readGuards();
   }
 
   Result<Json> metaOf(const std::string& name) const {
@@ -48,7 +51,7 @@ class ProgramReader {
 
   /// Declares the symbols that first appear in a size of an input. The archive gives an example
   /// only for the whole size, which is linear in its symbol.
-  void declareSymbols(const Json& expression) {
+  void declareSymbols(const Json& expression, bool admitsOne) {
     const std::string text = expression["expr_str"].text();
     for (std::string& name : symbolsInSympy(text)) {
       if (llvm::any_of(graph_.symbols, [&](const Symbol& s) { return s.name == name; })) continue;
@@ -60,6 +63,7 @@ class ProgramReader {
         symbol.min = admittedMinimum(range["min_val"].integerOr(0));
         symbol.max = range["max_val"].integerOr(kUnbounded);
       }
+      if (!admitsOne) symbol.min = std::max<int64_t>(symbol.min, 2);
       symbol.example = std::max<int64_t>(symbol.min, 1);
       const Result<Size> size = parseSympy(text, graph_.symbols);
       const std::optional<Size::Linear> linear = size.ok() ? size->asLinear() : std::nullopt;
@@ -79,8 +83,10 @@ class ProgramReader {
     if (chosen.key() != "as_tensor") return {};
     const std::string name = chosen["name"].text();
     const Json meta = Q8C_TRY(metaOf(name));
-    for (const Json& size : meta["sizes"].items()) {
-      if (size["as_expr"]) declareSymbols(size["as_expr"]);
+    for (size_t axis = 0; axis < meta["sizes"].size(); ++axis) {
+      const Json expression = meta["sizes"].at(axis)["as_expr"];
+      const std::pair place(graph_.inputs.size(), axis);
+      if (expression) declareSymbols(expression, !llvm::is_contained(options_.axesAboveOne, place));
     }
     RecordedTensor record =
         Q8C_TRY(readRecord(meta, graph_.symbols).within(fmt::format("input '{}'", name)));
@@ -93,14 +99,18 @@ class ProgramReader {
     const std::string name = spec["arg"]["name"].text();
     const auto found = weights.find(qualifiedName);
     const Result<Tensor> value =
-        found == weights.end() ? makeError("the archive lacks its data") : found->second;
+        found == weights.end() ? makeError("the archive lacks its data") : found->second.value;
     const std::string description = fmt::format("{} '{}'", noun, qualifiedName);
     std::string& holder = holderOfDescription_[description] = name;
     if (value.ok())
       holder = holders_.try_emplace(fmt::format("{} {}", value->data, value->type().str()), name)
                    .first->second;
     if (holder == name) {
-      graph_.constants.push_back({name, value, description});
+      graph_.constants.push_back({.name = name,
+                                  .value = value,
+                                  .description = description,
+                                  .stored = value.ok() ? found->second.stored : nullptr,
+                                  .isPersistent = &weights == &archive_.weights});
     } else {
       body_.bind(name, {holder});
     }
@@ -142,11 +152,17 @@ class ProgramReader {
     const std::vector<std::string> leafNames =
         leafNamesOf(module_["module_call_graph"].at(0)["signature"]["out_spec"].textOr(""));
     llvm::StringSet<> taken;
+    std::vector<SourceOutput> writes;
     size_t leaf = 0;
     for (const Json& choice : module_["signature"]["output_specs"].items()) {
       const Json spec = chosenMember(choice);
       if (spec.key() == "buffer_mutation") declareUpdate(spec, "buffer");
       if (spec.key() == "parameter_mutation") declareUpdate(spec, "parameter");
+      if (spec.key() == "user_input_mutation") {
+        const std::string input = spec["user_input_name"].text();
+        writes.push_back(
+            {nameOfNextValue(input), body_.meaningOf(spec["arg"]["name"].text()), input});
+      }
       if (spec.key() != "user_output") continue;
       std::string name = leaf < leafNames.size() ? leafNames[leaf] : "";
       ++leaf;
@@ -156,9 +172,10 @@ class ProgramReader {
       while (!taken.insert(name).second) name += '_';
       graph_.outputs.push_back({std::move(name), std::move(value)});
     }
+    llvm::append_range(graph_.outputs, writes);
   }
 
-  void readGuards() {
+  Status readGuards() {
     for (const Json& guard : archive_.program["guards_code"].items())
       guards_.push_back(guard.text());
     const Json call = module_["module_call_graph"].at(0)["signature"];
@@ -172,10 +189,11 @@ class ProgramReader {
       leaves.push_back({leaves.size() < paths.size() ? paths[leaves.size()] : "",
                         spec["arg"]["as_tensor"]["name"].textOr("")});
     }
-    addGuards(graph_, guards_, leaves);
+    return addGuards(graph_, guards_, leaves);
   }
 
   const Pt2Archive& archive_;
+  const ImportOptions& options_;
   Json module_;
   Json json_;
   SourceGraph graph_;
@@ -189,9 +207,9 @@ class ProgramReader {
 
 }  // namespace
 
-Result<SourceGraph> readPt2(const SharedBytes& file) {
+Result<SourceGraph> readPt2(const SharedBytes& file, const ImportOptions& options) {
   const Pt2Archive archive = Q8C_TRY(Pt2Archive::open(file));
-  return ProgramReader(archive).read();
+  return ProgramReader(archive, options).read();
 }
 
 }  // namespace q8c::importer

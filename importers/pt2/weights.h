@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include "importers/data/stored_tensor.h"
-#include "importers/data/zip_archive.h"
+#include "importers/data/torch_save.h"
 
 namespace q8c::importer {
 
@@ -11,7 +10,7 @@ namespace q8c::importer {
 Result<StoredType> storedTypeOfCode(int64_t code);
 
 /// The tensors of an archive by their qualified names. Tied ones share their elements.
-using Weights = std::map<std::string, Result<Tensor>, std::less<>>;
+using Weights = std::map<std::string, SavedTensor, std::less<>>;
 
 /// Reads the storages beside a config file, as recent versions of PyTorch write them.
 Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry,

@@ -47,12 +47,22 @@ const char* q8c_last_error(void);
 q8c_program* q8c_program_load(const char* path);
 /* Takes a copy of the bytes of a .q8p file. */
 q8c_program* q8c_program_from_memory(const void* bytes, size_t size);
+
+/* A call fails if an input lies so far outside its calibrated range that int8 cuts off a large part
+ * of it. With this flag, it goes on with the input cut off. */
+enum { Q8C_ALLOW_CLIPPING = 1 };
+/* The same two, with flags. */
+q8c_program* q8c_program_load_with(const char* path, unsigned flags);
+q8c_program* q8c_program_from_memory_with(const void* bytes, size_t size, unsigned flags);
+
 void q8c_program_free(q8c_program* program);
 
 size_t q8c_program_input_count(const q8c_program* program);
 size_t q8c_program_output_count(const q8c_program* program);
 int q8c_program_input(const q8c_program* program, size_t index, q8c_port* port);
 int q8c_program_output(const q8c_program* program, size_t index, q8c_port* port);
+/* If the output holds what the model writes to an input, the index of that input; otherwise -1. */
+int q8c_program_written_input(const q8c_program* program, size_t output);
 /* Says why a program for Vulkan runs on the CPU; otherwise empty. */
 const char* q8c_program_notice(const q8c_program* program);
 

@@ -22,9 +22,9 @@ add_library(q8c_kernels OBJECT
   matmul.cpp
   movement.cpp
   packing.cpp
-  planes.cpp
   pools.cpp
   quad_conv.cpp
+  quantize.cpp
   reductions.cpp
   row_levels.cpp
   strided_matmul.cpp

@@ -53,7 +53,7 @@ class HeadProduct {
 
   [[nodiscard]] DType levels() const { return multiplier_.operands; }
 
-  void packSecond(const float* matrix, std::byte* scratch) const {
+  void packSecond(const KernelCall& call, const float* matrix, std::byte* scratch) const {
     auto* multipliers = reinterpret_cast<float*>(scratch + multipliers_);
     for (int64_t panel = 0; panel < packing_.panelsPerMatrix(); ++panel) {
       std::byte* to = scratch + panels_ + panel * packing_.panelBytes();
@@ -63,6 +63,7 @@ class HeadProduct {
     }
     // For a float result, the scales are the multipliers.
     if (isFloat(params_.dtype)) return;
+    noteTerms(call, params_.dtype, {multipliers, multipliers + packing_.columns});
     for (float& scale : std::span(multipliers, zeros_.size()))
       scale = multiplierFor(scale, params_);
   }
@@ -141,8 +142,9 @@ class AttentionKernel final : public Kernel {
         const int64_t head = block / blocksPerHead;
         const float* keys = floatsOf(call.inputs[1]) + offsetOf(a_.ofKeys, head, 0);
         const float* values = floatsOf(call.inputs[2]) + offsetOf(a_.ofValues, head, 0);
-        if (std::exchange(packedKeys, keys) != keys) scoring_.packSecond(keys, scratch);
-        if (std::exchange(packedValues, values) != values) mixing_.packSecond(values, scratch);
+        if (std::exchange(packedKeys, keys) != keys) scoring_.packSecond(call, keys, scratch);
+        if (std::exchange(packedValues, values) != values)
+          mixing_.packSecond(call, values, scratch);
         attend(call, head, block % blocksPerHead * kMaxScoreRows, scratch);
       }
     });
@@ -205,6 +207,8 @@ class AttentionKernel final : public Kernel {
         {scores, rows, scoreStride_, a_.keys, termsOf(call, head, query), a_.safe,
          upcoming(call, head + 1, query)},
         a_.mixing.rounding(), mixing_.first(scratch));
+    noteTerms(call, a_.mixing.product.params.dtype,
+              {mixing_.first(scratch).scales, static_cast<size_t>(rows)});
     const int64_t first =
         offsetOf(a_.ofResult, head, query) * widthOf(a_.mixing.product.params.dtype);
     mixing_.multiply(rows, scratch, static_cast<std::byte*>(call.result) + first,

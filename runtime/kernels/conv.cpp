@@ -30,7 +30,9 @@ class DirectConvKernel final : public ProductKernel {
   }
 
   [[nodiscard]] KernelTraits traits() const override {
-    return {.weightBytes = weights_.bytes(), .copyWidth = operands_ == DType::Int16 ? 2 : 1};
+    return {.weightBytes = weights_.bytes(),
+            .copyWidth = operands_ == DType::Int16 ? 2 : 1,
+            .holdsWeights = weights_.constantPanels() != nullptr};
   }
 
   void multiply(const KernelCall& call, Quantization a) const override {

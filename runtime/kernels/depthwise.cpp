@@ -27,6 +27,10 @@ class DepthwiseKernel final : public ProductKernel {
     return plan(inputs, resultDims, threads).scratch.bytes();
   }
 
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.holdsWeights = weights_.constantPanels() != nullptr};
+  }
+
   void multiply(const KernelCall& call, Quantization a) const override {
     const Plan p = plan(call.inputs, call.resultDims, threadsOf(call.pool));
     const Dims& dims = call.resultDims;

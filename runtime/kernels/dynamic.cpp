@@ -158,23 +158,32 @@ class DynamicProductKernel final : public Kernel {
            product_->scratchBytes(operands.views(), quantizer_.dimsOfSpan(resultDims), threads);
   }
 
+  [[nodiscard]] KernelTraits traits() const override {
+    return {.holdsWeights = product_->traits().holdsWeights};
+  }
+
   [[nodiscard]] Status run(const KernelCall& call) const override {
     std::byte* levels = call.scratch + DynamicQuantizer::scratchBytes(threadsOf(call.pool));
     const Operands operands(call.inputs,
                             {DType::Int8, quantizer_.dimsOfSpan(call.inputs[0].dims), levels});
     const Dims resultDims = quantizer_.dimsOfSpan(call.resultDims);
-    return quantizer_.forEachSpan(call, [&](int64_t index, std::span<const float> x,
-                                            Quantization chosen) {
-      forEachChunk(call.pool, std::ssize(x), [&](int64_t first, int64_t count, int /*thread*/) {
-        quantizer_.quantize(x.data() + first, count, chosen,
-                            reinterpret_cast<int8_t*>(levels) + first);
-      });
-      std::byte* result =
-          static_cast<std::byte*>(call.result) + index * resultDims.elements() * widthOf(result_);
-      product_->multiply(
-          {call.op, operands.views(), resultDims, result, levels + alignUp(x.size()), call.pool},
-          chosen);
-    });
+    return quantizer_.forEachSpan(
+        call, [&](int64_t index, std::span<const float> x, Quantization chosen) {
+          forEachChunk(call.pool, std::ssize(x), [&](int64_t first, int64_t count, int /*thread*/) {
+            quantizer_.quantize(x.data() + first, count, chosen,
+                                reinterpret_cast<int8_t*>(levels) + first);
+          });
+          std::byte* result = static_cast<std::byte*>(call.result) +
+                              index * resultDims.elements() * widthOf(result_);
+          product_->multiply({.op = call.op,
+                              .inputs = operands.views(),
+                              .resultDims = resultDims,
+                              .result = result,
+                              .scratch = levels + alignUp(x.size()),
+                              .pool = call.pool,
+                              .alarms = call.alarms},
+                             chosen);
+        });
   }
 
  private:

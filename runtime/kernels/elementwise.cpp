@@ -118,6 +118,16 @@ class IntegerDivisionKernel final : public MapKernel {
   }
 };
 
+class AssertKernel final : public Kernel {
+ public:
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    const std::span<const uint8_t> holds = call.inputs[0].values<uint8_t>();
+    if (std::ranges::find(holds, 0) != holds.end()) return Error{call.op.as<AssertOp>()->message};
+    *static_cast<uint8_t*>(call.result) = 1;
+    return {};
+  }
+};
+
 class DequantizeKernel final : public Kernel {
  public:
   DequantizeKernel(DequantizeOp op, const Loops& loops)
@@ -189,8 +199,8 @@ KernelPtr make(const CastOp& op, const Request& request) {
   return makeMap({request.loops.cast(request.dtype(0), op.dtype), op.dtype});
 }
 
-KernelPtr make(const QuantizeOp& op, const Request& request) {
-  return makeMap({request.loops.quantize, DType::Int8, quantizeParams(op)});
+KernelPtr make(const AssertOp& /*op*/, const Request& /*request*/) {
+  return std::make_unique<AssertKernel>();
 }
 
 KernelPtr make(const DequantizeOp& op, const Request& request) {

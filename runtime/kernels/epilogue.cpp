@@ -13,6 +13,12 @@ int64_t termCount(int64_t channels) { return 2 * channels + kPanelColumns; }
 
 }  // namespace
 
+void noteTerms(const KernelCall& call, DType result, std::span<const float> terms) {
+  if (result != DType::Int8 || call.alarms == nullptr) return;
+  if (!std::ranges::all_of(terms, [](float x) { return std::isfinite(x); }))
+    call.alarms->notFinite = true;
+}
+
 Epilogue::Epilogue(Q8Params params, const Size& channels, const Request& request)
     : params_(std::move(params)), loops_(request.loops) {
   const bool hasBias = request.operands.size() > kBias;
@@ -32,8 +38,10 @@ ResultWriter Epilogue::writerFor(const KernelCall& call, float aScale, std::byte
   const float* terms = constantTerms_.data();
   if (constantTerms_.empty()) {
     auto* computed = reinterpret_cast<float*>(scratch);
-    computeTerms(channels, aScale, call.inputs.size() > kBias ? &call.inputs[kBias] : nullptr,
-                 computed);
+    const TensorView* bias = call.inputs.size() > kBias ? &call.inputs[kBias] : nullptr;
+    noteTerms(call, params_.dtype, {&aScale, 1});
+    if (bias != nullptr) noteTerms(call, params_.dtype, bias->values<float>());
+    computeTerms(channels, aScale, bias, computed);
     terms = computed;
   }
   return {.loops = loops_,
@@ -45,7 +53,9 @@ ResultWriter Epilogue::writerFor(const KernelCall& call, float aScale, std::byte
           .rowStride = channels};
 }
 
-void Epilogue::turnIntoMultipliers(float aScale, std::span<float> bScales) const {
+void Epilogue::turnIntoMultipliers(const KernelCall& call, float aScale,
+                                   std::span<float> bScales) const {
+  noteTerms(call, params_.dtype, bScales);
   for (float& scale : bScales) scale = multiplierFor(double{aScale} * scale, params_);
 }
 

@@ -5,6 +5,10 @@
 
 namespace q8c::kernels {
 
+/// For the scales and biases that a call brings. A float result takes on their NaN, which int8
+/// cannot.
+void noteTerms(const KernelCall& call, DType result, std::span<const float> terms);
+
 /// Writes panels of sums to the result of one call, seen as rows of channels.
 struct ResultWriter {
   const Loops& loops;
@@ -55,7 +59,7 @@ class Epilogue {
   /// The multipliers and then the biases, if they are known at load; else empty.
   [[nodiscard]] std::span<const float> constantTerms() const { return constantTerms_; }
   /// For a second operand whose scales come with the call.
-  void turnIntoMultipliers(float aScale, std::span<float> bScales) const;
+  void turnIntoMultipliers(const KernelCall& call, float aScale, std::span<float> bScales) const;
 
  private:
   void computeTerms(int64_t channels, float aScale, const TensorView* bias, float* terms) const;

@@ -39,10 +39,13 @@ KernelPtr make(const CompareOp& op, const Request& request);
 KernelPtr make(const ClampOp& op, const Request& request);
 KernelPtr make(const WhereOp& op, const Request& request);
 KernelPtr make(const CastOp& op, const Request& request);
-KernelPtr make(const QuantizeOp& op, const Request& request);
+KernelPtr make(const AssertOp& op, const Request& request);
 KernelPtr make(const DequantizeOp& op, const Request& request);
 KernelPtr make(const LookupOp& op, const Request& request);
 KernelPtr make(const Q8<BinaryOp>& op, const Request& request);
+
+// quantize.cpp
+KernelPtr make(const QuantizeOp& op, const Request& request);
 
 // matmul.cpp
 KernelPtr make(const MatmulOp& op, const Request& request);

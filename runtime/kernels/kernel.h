@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +22,14 @@ struct KernelOperand {
   const Tensor* constant = nullptr;
 };
 
+/// What kernels notice of the floats that they turn into int8. They go on all the same, on any
+/// thread, and the session looks once they are done.
+struct Alarms {
+  std::atomic<bool> notFinite = false;
+  /// Some value lies beyond the tails of a quantizer's range.
+  std::atomic<bool> clipping = false;
+};
+
 /// One execution. Type inference has accepted these sizes, and the result is not empty.
 struct KernelCall {
   /// The op with its symbols bound.
@@ -38,6 +47,7 @@ struct KernelCall {
   /// For a matmul: it computes only this one of so many parts of the result's columns.
   int64_t part = 0;
   int64_t parts = 1;
+  Alarms* alarms = nullptr;
 };
 
 /// What a session needs to know of a kernel to run it together with others.
@@ -50,6 +60,8 @@ struct KernelTraits {
   int64_t copyWidth = 0;
   /// Set if it also takes its first operand from a row quantizer with such levels.
   std::optional<DType> rowLevels{};
+  /// It has its own copy of its second operand, and reads only the sizes of the one that it gets.
+  bool holdsWeights = false;
 };
 
 /// One op, prepared for one instruction set and any sizes. Sessions share it, so it is immutable.

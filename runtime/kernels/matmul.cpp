@@ -48,7 +48,8 @@ class MatmulKernel final : public ProductKernel {
 
   [[nodiscard]] KernelTraits traits() const override {
     return {.weightBytes = weights_.bytes(),
-            .rowLevels = roundings_.rows ? std::optional(operands_) : std::nullopt};
+            .rowLevels = roundings_.rows ? std::optional(operands_) : std::nullopt,
+            .holdsWeights = weights_.constantPanels() != nullptr};
   }
 
   void multiply(const KernelCall& call, Quantization a) const override {
@@ -82,6 +83,7 @@ class MatmulKernel final : public ProductKernel {
       ResultWriter writer = common;
       if (roundings_.rows) {
         RowLevels{operands_, p.shape.depth}.readTerms(staged, block.rows, scales, offsets);
+        noteTerms(call, writer.dtype, {scales, scales + block.rows});
         writer.rowScales = scales;
       }
       if (roundings_.columns) {
@@ -142,7 +144,7 @@ class MatmulKernel final : public ProductKernel {
                                           p.unpackedPanel.of(thread, call.scratch));
                   p.packing.completePanel(weights_.multiplier(), loops_.products,
                                           panels + panel * p.packing.panelBytes());
-                  epilogue_.turnIntoMultipliers(aScale, {scales, kPanelColumns});
+                  epilogue_.turnIntoMultipliers(call, aScale, {scales, kPanelColumns});
                 });
     return panels;
   }

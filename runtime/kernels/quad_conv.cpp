@@ -63,7 +63,7 @@ class QuadConvKernel final : public ProductKernel {
   }
 
   [[nodiscard]] KernelTraits traits() const override {
-    return {.weightBytes = bytes_, .rowStep = rowsAtOnce_};
+    return {.weightBytes = bytes_, .rowStep = rowsAtOnce_, .holdsWeights = true};
   }
 
   void multiply(const KernelCall& call, Quantization a) const override {

@@ -123,7 +123,8 @@ class WinogradKernel final : public ProductKernel {
   [[nodiscard]] KernelTraits traits() const override {
     return {.weightBytes = weightBytes_,
             .rowStep = variant_.outputs,
-            .copyWidth = widthOf(DType::Int16)};
+            .copyWidth = widthOf(DType::Int16),
+            .holdsWeights = true};
   }
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,

@@ -20,12 +20,15 @@ struct Task {
   std::vector<size_t> steps;
   /// Whether its kernel is not that of `op`, which then says nothing of the operands.
   bool isFused = false;
+  /// The session may look at its operand afterwards, which must thus exist as a whole.
+  bool needsWholeOperand = false;
 };
 
 struct Schedule {
   Isa isa;
   int threads;
-  /// The listing's values and then those of rewrites. Until it runs, only constants have data.
+  /// The listing's values and then those of rewrites. Until it runs, only constants have data,
+  /// and weights that a kernel holds may have none.
   std::vector<TensorView> values{};
   /// The outputs and the next states.
   std::vector<ValueId> kept{};

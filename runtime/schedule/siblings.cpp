@@ -28,7 +28,7 @@ bool readsQuantizedRows(const Schedule& schedule, const Task& task) {
   return task.op.is<DynamicQ8<MatmulOp>>() &&
          schedule.values[task.operands[0]].dtype == DType::Uint8 &&
          task.kernel->traits().weightBytes > 0 &&
-         std::all_of(task.operands.begin() + 1, task.operands.end(), isConstant);
+         std::all_of(task.operands.begin() + 2, task.operands.end(), isConstant);
 }
 
 std::optional<Siblings> Siblings::find(const Schedule& schedule, size_t first) {
@@ -44,7 +44,8 @@ std::optional<Siblings> Siblings::find(const Schedule& schedule, size_t first) {
   return siblings.taskCount() > 1 ? std::optional(siblings) : std::nullopt;
 }
 
-void Siblings::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const {
+void Siblings::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
+                   Alarms& alarms) const {
   const int64_t count = std::ssize(tasks_);
   const auto isAsWide = [&](const Task& task) {
     return values[task.result].dims == values[tasks_[0].result].dims;
@@ -65,7 +66,8 @@ void Siblings::run(std::span<const TensorView> values, std::byte* scratch, Threa
                           .scratch = scratch + thread * threadBytes_,
                           .pool = serialPool(),
                           .part = item / count,
-                          .parts = parts});
+                          .parts = parts,
+                          .alarms = &alarms});
     assert(status.ok());
   });
 }

@@ -14,7 +14,8 @@ class Siblings {
   [[nodiscard]] size_t taskCount() const { return tasks_.size(); }
   [[nodiscard]] size_t scratchBytes(int threads) const { return threadBytes_ * threads; }
 
-  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const;
+  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
+           Alarms& alarms) const;
 
  private:
   std::span<const Task> tasks_;

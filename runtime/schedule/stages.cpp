@@ -4,17 +4,22 @@
 
 namespace q8c::schedule {
 
-Status Stage::run(std::span<TensorView> values, ThreadPool& pool) {
-  if (siblings) siblings->run(values, scratch, pool);
-  if (stripes) stripes->run(values, scratch, pool);
+Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms) {
+  if (siblings) siblings->run(values, scratch, pool, alarms);
+  if (stripes) stripes->run(values, scratch, pool, alarms);
   if (siblings || stripes) return {};
   const Task& task = tasks[0];
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = values[task.operands[i]].data;
   TensorView& result = values[task.result];
   if (task.kernel == nullptr) result.data = inputs[0].data;
   if (task.kernel == nullptr || result.elements() == 0) return {};
-  return task.kernel->run(
-      {task.op, inputs, result.dims, const_cast<void*>(result.data), scratch, pool});
+  return task.kernel->run({.op = task.op,
+                           .inputs = inputs,
+                           .resultDims = result.dims,
+                           .result = const_cast<void*>(result.data),
+                           .scratch = scratch,
+                           .pool = pool,
+                           .alarms = &alarms});
 }
 
 Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {

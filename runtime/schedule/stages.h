@@ -15,7 +15,7 @@ struct Stage {
   std::vector<TensorView> inputs{};
   std::byte* scratch = nullptr;
 
-  [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool);
+  [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms);
 };
 
 /// A schedule whose tasks are final, with a place for each buffer in an arena.

@@ -39,7 +39,7 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   const Op& op = task.op;
   const TensorView& result = schedule.values[task.result];
   const auto isEmpty = [&](ValueId value) { return schedule.values[value].elements() == 0; };
-  if (task.isFused || result.dims.rank() < 2 || isEmpty(task.result) ||
+  if (task.isFused || task.needsWholeOperand || result.dims.rank() < 2 || isEmpty(task.result) ||
       std::any_of(task.operands.begin(), task.operands.end(), isEmpty)) {
     return std::nullopt;
   }
@@ -48,7 +48,7 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   };
   const auto convolving = [&](const ConvOp& conv) -> std::optional<Access> {
     const TensorView& weights = schedule.values[task.operands[1]];
-    if (weights.data == nullptr) return std::nullopt;
+    if (!task.kernel->traits().holdsWeights) return std::nullopt;
     const bool isPlain = weights.dims[1] == 1 && conv.sliding.stride[0] == 1 &&
                          conv.sliding.padding[0] == 0 && conv.sliding.padding[2] == 0;
     return isPlain ? Access{1} : sliding(conv.sliding, weights.dims[1]);
@@ -265,7 +265,8 @@ Stripes::Call Stripes::callOf(const Member& member, std::span<const TensorView> 
   return call;
 }
 
-void Stripes::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const {
+void Stripes::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
+                  Alarms& alarms) const {
   kernels::forEachItem(pool, items_ * stripes_, stripeElements_, [&](int64_t index, int thread) {
     const Sections sections = rowsOf(values, index % stripes_);
     std::byte* mine = scratch + thread * threadBytes_;
@@ -273,13 +274,14 @@ void Stripes::run(std::span<const TensorView> values, std::byte* scratch, Thread
       const Task& task = *member.task;
       const Call call = callOf(member, values, index / stripes_, sections, mine);
       [[maybe_unused]] const Status status =
-          task.kernel->run({task.op,
-                            {call.inputs.data(), task.operands.size()},
-                            call.result.dims,
-                            const_cast<void*>(call.result.data),
-                            mine + member.scratchOffset,
-                            serialPool(),
-                            call.skippedPadding});
+          task.kernel->run({.op = task.op,
+                            .inputs = {call.inputs.data(), task.operands.size()},
+                            .resultDims = call.result.dims,
+                            .result = const_cast<void*>(call.result.data),
+                            .scratch = mine + member.scratchOffset,
+                            .pool = serialPool(),
+                            .skippedPadding = call.skippedPadding,
+                            .alarms = &alarms});
       assert(status.ok());
     }
   });

@@ -20,7 +20,8 @@ class Stripes {
   [[nodiscard]] bool writesResult(size_t member) const { return members_[member].escapes; }
   [[nodiscard]] size_t scratchBytes(int threads) const { return threadBytes_ * threads; }
 
-  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool) const;
+  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
+           Alarms& alarms) const;
 
  private:
   static constexpr size_t kMaxOperands = 3;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "runtime/forks.h"
 #include "runtime/vulkan/recording.h"
 #include "runtime/vulkan/weights.h"
 
@@ -141,6 +142,9 @@ class DeviceDelegate final : public Delegate {
 }  // namespace
 
 Result<std::unique_ptr<Delegate>> Delegate::open(const std::string& device) {
+  static const unsigned firstUser = forkGeneration();
+  if (firstUser != forkGeneration())
+    return makeError("Vulkan does not work in a process that was forked after its first use");
   return on(Q8C_TRY(Device::open(device)));
 }
 

@@ -1,6 +1,8 @@
 #include "serializers/cpu/cpu_target.h"
 
 #include "ir/op_traits.h"
+#include "runtime/bad_values.h"
+#include "serializers/cpu/graph_listing.h"
 #include "serializers/cpu/q8p_writer.h"
 
 namespace q8c {
@@ -16,7 +18,35 @@ bool runsAsLookup(const Node& node) {
          (node.is<BinaryOp>() && (scalarValue(*node.operand(0)) || scalarValue(*node.operand(1))));
 }
 
+/// A dynamic product with an int8 result -> quantize(the same with a float result).
+template <class Product>
+Status splitQuantize(Graph& graph, Node& node) {
+  DynamicQ8<Product> product = *node.as<DynamicQ8<Product>>();
+  Q8Params& params = product.product.params;
+  const QuantizeOp quantize{std::exchange(params.scale, 1), std::exchange(params.zeroPoint, 0)};
+  params.dtype = DType::Float32;
+  const std::string name = node.name();
+  Node* floats = Q8C_TRY(graph.addOp(name, product, node.operands(), &node));
+  floats->addOrigins(node.origins());
+  Node* levels = Q8C_TRY(graph.addOp(name + ".q", quantize, floats, &node));
+  node.replaceAllUsesWith(levels);
+  graph.erase(&node);
+  graph.rename(floats, name);
+  return {};
+}
+
 }  // namespace
+
+Status CpuTarget::legalize(Graph& graph, const Evaluator& /*evaluator*/) const {
+  const Listing listing = toListing(graph);
+  for (const size_t step : firstStaticScales(listing)) {
+    Node& node = *graph.find(listing.steps[step].name);
+    if (node.is<QuantizeOp>()) continue;
+    Q8C_TRY(node.is<DynamicQ8<ConvOp>>() ? splitQuantize<ConvOp>(graph, node)
+                                         : splitQuantize<MatmulOp>(graph, node));
+  }
+  return {};
+}
 
 std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
   if (hasQ8Op(node) || runsAsLookup(node) || onlyMovesData(node)) return std::nullopt;

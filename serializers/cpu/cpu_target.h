@@ -20,6 +20,8 @@ class CpuTarget : public Backend {
   [[nodiscard]] bool hasTables() const override { return true; }
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override;
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override;
+  /// Leaves an input's first static scale to a quantize, which can check what it cuts off.
+  [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override;
   [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;
 

@@ -29,6 +29,8 @@ Listing toListing(const Graph& graph) {
   for (const Node* output : graph.outputs()) {
     listing.outputs.push_back({output->name(), ids[output->operand(0)]});
   }
+  for (const auto& [input, output] : graph.signature().writtenInputs)
+    listing.outputs[output].writtenInput = static_cast<uint32_t>(input);
   for (const Node* update : graph.updates()) {
     listing.states.push_back({ids[update->operand(0)], ids[update->operand(1)]});
   }

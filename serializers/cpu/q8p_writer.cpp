@@ -69,8 +69,12 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
     const auto name = builder.CreateString(input.name);
     const auto dtype = builder.CreateSharedString(nameOf(input.type.dtype));
     const auto shape = writeShape(builder, input.type.shape);
-    return q8p::CreateInput(builder, name, dtype, shape,
-                            writeQuantization(builder, input.type.quantization));
+    const auto quantization = writeQuantization(builder, input.type.quantization);
+    const auto range = listing.calibratedRanges.find(input.name);
+    if (range == listing.calibratedRanges.end())
+      return q8p::CreateInput(builder, name, dtype, shape, quantization);
+    return q8p::CreateInput(builder, name, dtype, shape, quantization,
+                            builder.CreateVector(Floats{range->second.min, range->second.max}));
   });
   uint64_t end = 0;
   const auto constants = writeEach(builder, listing.constants, [&](const Tensor& constant) {
@@ -84,7 +88,8 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
   const auto outputs = writeEach(builder, listing.outputs, [&](const Listing::Output& output) {
     const auto name = builder.CreateString(output.name);
     return q8p::CreateOutput(builder, name, output.value,
-                             writeQuantization(builder, output.quantization));
+                             writeQuantization(builder, output.quantization),
+                             output.writtenInput ? static_cast<int32_t>(*output.writtenInput) : -1);
   });
   const auto states = writeEach(builder, listing.states, [&](const Listing::State& state) {
     return q8p::CreateState(builder, state.constant, state.next);
@@ -94,8 +99,10 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
         const auto margin = builder.CreateString(condition.margin.str());
         return q8p::CreateCondition(builder, margin, builder.CreateString(condition.text));
       });
+  const auto digest = builder.CreateVector(listing.modelDigest);
   return q8p::CreateProgram(builder, q8p::Version::Current, symbols, inputs, constants, steps,
-                            outputs, states, builder.CreateString(listing.report), conditions);
+                            outputs, states, builder.CreateString(listing.report), conditions,
+                            digest);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 target_sources(q8c_serializers PRIVATE
   builder.cpp
+  checks.cpp
   elementwise.cpp
   model_file.cpp
   movement.cpp

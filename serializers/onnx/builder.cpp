@@ -1,9 +1,13 @@
 #include "serializers/onnx/builder.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include <bit>
 #include <cmath>
+
+#include "runtime/real.h"
 
 namespace q8c::onnx {
 namespace {
@@ -194,8 +198,18 @@ Value Builder::computed(const Size& size) {
   using enum Size::Operation::Kind;
   const std::optional<Size::Operation> last = size.lastOperation();
   if (!last) return symbol(size.str());
+  // Doubles beyond int64 have no defined cast.
+  const auto toInteger = [&](const Value& whole) {
+    const Value above = op("Max", {whole, wideConstant(-0x1p62)});
+    return cast(op("Min", {above, wideConstant(0x1p62)}), Type::Int64);
+  };
+  if (last->real)
+    return toInteger(op(last->kind == Floor ? "Floor" : "Round", computed(*last->real)));
   const Value a = sizes({last->lhs});
   const Value b = sizes({last->rhs});
+  if (last->kind == BitAnd) return op("BitwiseAnd", {a, b});
+  if (last->kind == Pow)
+    return toInteger(op("Pow", {cast(a, Type::Double), cast(b, Type::Double)}));
   if (last->kind != FloorDiv)
     return op(last->kind == Add   ? "Add"
               : last->kind == Mul ? "Mul"
@@ -204,6 +218,37 @@ Value Builder::computed(const Size& size) {
               {a, b});
   const bool truncationFloors = last->lhs.range().min >= 0 && last->rhs.range().min >= 0;
   return op("Div", {truncationFloors ? a : op("Sub", {a, op("Mod", {a, b})}), b});
+}
+
+Value Builder::wideConstant(double value) {
+  const Value constant{freshName(), Type::Double};
+  model_.initializers.push_back(
+      {constant, Tensor::fromValues({1}, Ints{std::bit_cast<int64_t>(value)})});
+  return constant;
+}
+
+Value Builder::computed(const Real& real) {
+  if (const double* value = real.constant()) return wideConstant(*value);
+  if (const Size* integer = real.integer()) return cast(sizes({*integer}), Type::Double);
+  const auto& [fn, lhs, rhs] = *real.call();
+  const bool isPythonsMod = lhs.range().min >= 0 && rhs.range().min > 0;
+  if (fn == RealFn::Log2 || (fn == RealFn::Mod && !isPythonsMod)) uncomputable_ = real.str();
+  std::vector<Value> operands{computed(lhs)};
+  if (!isUnary(fn)) operands.push_back(computed(rhs));
+  if (fn == RealFn::Mod) return op("Mod", operands, {{"fmod", true}});
+  // The others have the same names.
+  std::string name = nameOf(fn);
+  name[0] = llvm::toUpper(name[0]);
+  return op(name, operands);
+}
+
+Value Builder::failWhere(const Value& isBad, const std::string& what) {
+  // There is no assertion, but a table of one entry has no index 1.
+  const std::array operands{sizes({0}), cast(isBad, Type::Int64)};
+  const std::string stem = std::exchange(stem_, what);
+  const Value zeros = op("Gather", operands);
+  stem_ = stem;
+  return zeros;
 }
 
 Value Builder::symbol(const std::string& name) {

@@ -50,6 +50,12 @@ class Builder {
   /// An int64 of rank 0.
   Value size(const Size& size);
 
+  /// An int64 zero for each of these bools. One that is true fails the call, and ONNX Runtime's
+  /// error then quotes `what`.
+  Value failWhere(const Value& isBad, const std::string& what);
+
+  /// The first size that ONNX has no exact arithmetic for.
+  [[nodiscard]] const std::optional<std::string>& uncomputable() const { return uncomputable_; }
   /// The first float that was too large for a half, and too small to be a mask.
   [[nodiscard]] std::optional<float> overflowed() const { return overflowed_; }
   Model finish();
@@ -57,6 +63,8 @@ class Builder {
  private:
   std::string freshName();
   Value computed(const Size& size);
+  Value computed(const Real& real);
+  Value wideConstant(double value);
   Value symbol(const std::string& name);
 
   Type real_;
@@ -67,6 +75,7 @@ class Builder {
   /// Small constants and computed sizes, by their contents.
   llvm::StringMap<Value> known_;
   std::optional<float> overflowed_;
+  std::optional<std::string> uncomputable_;
 };
 
 }  // namespace q8c::onnx

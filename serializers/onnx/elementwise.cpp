@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "ir/op_traits.h"
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -233,11 +234,21 @@ Held translateQ8(Translation& out, const Q8<BinaryOp>& q8, const Node& node, con
   return out.finishQ8(Arithmetic(out).binary(q8.op.fn, a, b), frame, params);
 }
 
-/// ONNX Runtime checks the indices as it uses them.
-Value translateIndex(Translation& out, const IndexOp& index, const Value& x) {
-  if (!index.wraps) return x;
-  const Value isNegative = out.opAs(Type::Bool, "Less", {x, out.size(0)});
-  return Arithmetic(out).where(isNegative, out.op("Add", {x, out.size(index.size)}), x);
+Value translateIndex(Translation& out, const Node& node, Value x) {
+  const IndexOp& index = *node.as<IndexOp>();
+  const Value size = out.size(index.size);
+  const auto isNegative = [&] { return out.opAs(Type::Bool, "Less", {x, out.size(0)}); };
+  if (readersCheckIndices(node)) {
+    // Gather rejects an index beyond either end, but counts a negative one from the back.
+    return index.wraps ? x : Arithmetic(out).where(isNegative(), size, x);
+  }
+  if (index.wraps) {
+    const Value fromEnd = out.op("Add", {x, size});
+    x = Arithmetic(out).where(isNegative(), fromEnd, x);
+  }
+  const Value isBeyond = out.opAs(Type::Bool, "LessOrEqual", {size, x});
+  const Value isOutside = out.op("Or", {isNegative(), isBeyond});
+  return out.op("Add", {x, out.failWhere(isOutside, node.name() + ": an index is out of range")});
 }
 
 }  // namespace
@@ -254,7 +265,7 @@ std::optional<Held> translateElementwise(Translation& out, const Node& node) {
   if (const auto* op = node.as<BinaryOp>()) return Held{math.binary(op->fn, x[0], x[1]), frame};
   if (const auto* op = node.as<CompareOp>()) return Held{math.compare(op->fn, x[0], x[1]), frame};
   if (const auto* op = node.as<ClampOp>()) return Held{out.clamp(x[0], op->min, op->max), frame};
-  if (const auto* op = node.as<IndexOp>()) return Held{translateIndex(out, *op, x[0]), frame};
+  if (node.is<IndexOp>()) return Held{translateIndex(out, node, x[0]), frame};
   if (node.is<WhereOp>()) return Held{math.where(x[0], x[1], x[2]), frame};
   return Held{out.cast(x[0], out.typeOf(node.dtype())), frame};
 }

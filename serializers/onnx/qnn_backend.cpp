@@ -25,8 +25,8 @@ bool hasFunction(const Node& node) {
     return llvm::is_contained(std::array{Add, Sub, Mul, Div, Pow, Min, Max, And, Or}, binary->fn);
   }
   if (const auto* reduce = node.as<ReduceOp>()) return reduce->fn != ReduceFn::Product;
-  return !node.is<ScanOp, ArgExtremeOp, ArgSortOp, ScatterOp, IntMatmulOp, DynamicRoundOp,
-                  LookupOp>();
+  return !node.is<ScanOp, ArgExtremeOp, ArgSortOp, ScatterOp, IntMatmulOp, DynamicRoundOp, LookupOp,
+                  AssertOp>();
 }
 
 class HtpBackend final : public QdqBackend {

@@ -8,6 +8,7 @@
 #include "q8c/serializers/backend.h"
 #include "runtime/text.h"
 #include "serializers/diagnostics.h"
+#include "serializers/onnx/checks.h"
 
 namespace q8c::onnx {
 namespace {
@@ -164,23 +165,40 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
   llvm::DenseMap<const Node*, std::string> ports;
   for (const Node* port : graph.inputs()) ports[port] = out.reserve(port->name());
   for (const Node* port : graph.outputs()) ports[port] = out.reserve(port->name());
+  std::vector<Value> inputs;
   for (const Node* input : graph.inputs()) {
     out.nameAfter(input->name());
-    const Value value = out.addInput(ports[input], input->type());
+    const Value& value = inputs.emplace_back(out.addInput(ports[input], input->type()));
     out.define(*input, {out.cast(value, out.typeOf(input->dtype())), plainFrame(input->rank())});
   }
+  Checks checks(out);
+  checks.addSizes(graph, inputs);
+  std::vector<Value> results;
   for (const Node& node : graph) {
     out.nameAfter(node.name());
-    if (node.op()) out.define(node, translateOp(out, node));
+    if (node.is<AssertOp>()) {
+      checks.addAssertion(node);
+    } else if (node.op()) {
+      out.define(node, translateOp(out, node));
+    }
     if (node.initialValue())
       out.define(node, {out.constant(*node.initialValue()), plainFrame(node.rank())});
-    if (node.kind() == Node::Kind::Output)
-      out.addOutput(ports[&node], out.get(*node.operand(0)), node.operand(0)->type());
+    if (node.kind() == Node::Kind::Output) results.push_back(out.get(*node.operand(0)));
     if (const std::optional<float> number = out.overflowed()) {
       return makeError(
           "{}: its constant {} is too large for half precision; rescale it, or drop --fp16",
           describeOrigin(graph, node), *number);
     }
+  }
+  if (out.uncomputable()) return uncomputableSize("ONNX", *out.uncomputable());
+  const llvm::ArrayRef<Node*> outputs = graph.outputs();
+  // Waiting for the checks costs a copy.
+  const auto* smallest = std::ranges::min_element(
+      outputs, {}, [](const Node* output) { return elementCount(output->shape()).example(); });
+  for (const auto& [output, result] : llvm::zip(outputs, results)) {
+    out.nameAfter(output->name());
+    out.addOutput(ports[output], output == *smallest ? checks.after(result) : result,
+                  output->operand(0)->type());
   }
   Model model = out.finish();
   model.description = describeLimits(graph);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "runtime/vulkan/support.h"
 #include "serializers/cpu/cpu_target.h"
 
@@ -44,6 +45,9 @@ class VulkanBackend final : public CpuTarget {
   [[nodiscard]] bool favorsDynamic() const override { return false; }
 
   [[nodiscard]] std::optional<std::string> whyDeclined(const Node& node) const override {
+    if (node.is<QuantizeOp>() &&
+        !lookBackPast<ReshapeOp, PermuteOp>(*node.operand(0)).is<DequantizeOp>())
+      return "the CPU checks floats as it quantizes them";
     std::vector<vulkan::OperandInfo> operands;
     for (const Node* operand : node.operands())
       operands.push_back({operand->type(), operand->constant() != nullptr});

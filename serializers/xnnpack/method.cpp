@@ -7,6 +7,8 @@
 #include <numeric>
 
 #include "runtime/memory.h"
+#include "runtime/real.h"
+#include "serializers/diagnostics.h"
 
 namespace q8c::xnnpack {
 namespace {
@@ -45,21 +47,24 @@ pte::ScalarType toScalarType(DType dtype) {
   return pte::ScalarType::Float32;
 }
 
-std::string_view primitiveFor(Size::Operation::Kind kind) {
-  using Kind = Size::Operation::Kind;
-  switch (kind) {
-    case Kind::Add:
-      return "add";
-    case Kind::Mul:
-      return "mul";
-    case Kind::FloorDiv:
-      return "floordiv";
-    case Kind::Min:
-      return "sym_min";
-    case Kind::Max:
-      break;
-  }
-  return "sym_max";
+/// Null where ExecuTorch has none.
+const char* primitiveFor(Size::Operation::Kind kind) {
+  using enum Size::Operation::Kind;
+  return kind == Add        ? "add"
+         : kind == Mul      ? "mul"
+         : kind == FloorDiv ? "floordiv"
+         : kind == Min      ? "sym_min"
+         : kind == Max      ? "sym_max"
+                            : nullptr;
+}
+
+const char* primitiveFor(RealFn fn) {
+  using enum RealFn;
+  return fn == Add   ? "add"
+         : fn == Sub ? "sub"
+         : fn == Mul ? "mul"
+         : fn == Div ? "truediv"
+                     : nullptr;
 }
 
 template <class Table>
@@ -162,8 +167,15 @@ int32_t Method::indexOfSize(const Size& size) {
 }
 
 IntSlot Method::evaluate(const Size& size) {
-  if (const std::optional<Size::Operation> step = size.lastOperation())
-    return compute(primitiveFor(step->kind), step->lhs, step->rhs);
+  if (const std::optional<Size::Operation> step = size.lastOperation()) {
+    if (step->kind == Size::Operation::Kind::Round) return convert("round", evaluate(*step->real));
+    if (step->real) {
+      const IntSlot ceiling = convert("ceil", evaluate(Real(RealFn::Sub, 0, *step->real)));
+      return compute("sub", Size(0), ceiling);
+    }
+    const char* primitive = primitiveFor(step->kind);
+    return primitive ? compute(primitive, step->lhs, step->rhs) : refuse(size.str());
+  }
   for (const Slot& input : inputs_) {
     for (int64_t axis = 0; axis < input.rank(); ++axis) {
       const std::optional<Size::Linear> linear = input.shape[axis].asLinear();
@@ -175,6 +187,27 @@ IntSlot Method::evaluate(const Size& size) {
     }
   }
   llvm::report_fatal_error("no input decides a symbol");
+}
+
+Argument Method::evaluate(const Real& real) {
+  if (const double* constant = real.constant()) return *constant;
+  if (const Size* integer = real.integer()) return convert("sym_float", *integer);
+  const Real::Call& step = *real.call();
+  const char* primitive = primitiveFor(step.fn);
+  if (!primitive) return refuse(real.str());
+  const Argument lhs = evaluate(step.lhs);
+  return compute(primitive, lhs, evaluate(step.rhs));
+}
+
+IntSlot Method::refuse(const std::string& size) {
+  status_ = uncomputableSize("ExecuTorch", size);
+  return {add(int64_t{0})};
+}
+
+IntSlot Method::convert(std::string_view primitive, const Argument& x) {
+  const IntSlot result{add(int64_t{0})};
+  addKernelCall(fmt::format("executorch_prim::{}.Scalar", primitive), {indexOf(x), result.index});
+  return result;
 }
 
 IntSlot Method::compute(std::string_view primitive, const Argument& a, const Argument& b) {

@@ -56,7 +56,7 @@ class Method {
   /// The size that an axis has in this call, whatever its type says.
   IntSlot measure(const Slot& tensor, int64_t axis);
 
-  /// Fails if a tensor so far is too large for ExecuTorch.
+  /// Fails if a tensor so far is too large for ExecuTorch, or it cannot compute a size.
   [[nodiscard]] Status status() const { return status_; }
   flatbuffers::Offset<pte::Method> serialize(flatbuffers::FlatBufferBuilder& builder) const;
 
@@ -88,6 +88,10 @@ class Method {
   int32_t indexOf(const Argument& argument);
   int32_t indexOfSize(const Size& size);
   IntSlot evaluate(const Size& size);
+  /// A slot takes on the type of what a primitive puts there, so it may hold a double too.
+  Argument evaluate(const Real& real);
+  IntSlot convert(std::string_view primitive, const Argument& x);
+  IntSlot refuse(const std::string& size);
   void addKernelCall(const std::string& kernel, std::vector<int32_t> arguments);
 
   SizeBounds bounds_;

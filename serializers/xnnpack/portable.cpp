@@ -9,6 +9,11 @@ Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
   if (elementCount(node.shape()) == 0) {
     return node.type().isStatic() ? method_.allocate(node.type()) : full(node.type(), false);
   }
+  if (node.is<AssertOp>()) {
+    if (elementCount(operands[0].shape) != 0)
+      requireZeros(compare(CompareFn::Equal, operands[0], scalar(DType::Bool, 0)));
+    return scalar(DType::Bool, 1);
+  }
   for (const auto emit : {emitElementwise, emitMovement, emitReduction, emitLayer}) {
     const Emitted result = emit(*this, node, operands);
     if (!result) continue;

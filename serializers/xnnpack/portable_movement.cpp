@@ -1,5 +1,6 @@
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/op_traits.h"
 #include "serializers/xnnpack/portable.h"
 
 namespace q8c::xnnpack {
@@ -19,18 +20,9 @@ Slot emitPad(Portable& portable, const Node& node, llvm::ArrayRef<Slot> operands
   return portable.where(inside, portable.pad(operands[0], op, false), operands[1]);
 }
 
-/// Whether each reader would fail by itself for an index out of range.
-bool readersCheck(const Node& index) {
-  return llvm::all_of(index.uses(), [&](Use use) {
-    const auto* gather = use.user->as<GatherOp>();
-    if (use.index != 1 || (!gather && !use.user->is<Q8EmbeddingOp>())) return false;
-    return use.user->operand(0)->shape()[gather ? gather->axis : 0] == index.as<IndexOp>()->size;
-  });
-}
-
 Slot emitIndex(Portable& portable, const Node& node, Slot indices) {
   const IndexOp& op = *node.as<IndexOp>();
-  const bool checks = !readersCheck(node);
+  const bool checks = !readersCheckIndices(node);
   if (!op.wraps && !checks) return indices;
   const Slot zero = portable.scalar(DType::Int64, 0);
   const Slot size = portable.full({DType::Int64, {}}, op.size);

@@ -32,6 +32,7 @@ class Emitter {
       Q8C_TRY(method_.status().within(fmt::format("input '{}'", input->name())));
     }
     portable_.checkInputs(graph_, inputs);
+    Q8C_TRY(method_.status());
     for (const Partition& partition : partitioning.partitions)
       Q8C_TRY(partition.isDelegated ? emitDelegated(partition) : emitPortable(partition));
     for (const Node* output : graph_.outputs()) method_.addOutput(slotOf(*output->operand(0)));

@@ -1,7 +1,7 @@
+#include "importers/data/pickle.h"
 #include "importers/data/tensor_files.h"
 #include "importers/data/zip_archive.h"
 #include "importers/pt2/names.h"
-#include "importers/pt2/pickle.h"
 #include "importers/pt2/sympy.h"
 #include "tests/importers/importing.h"
 

@@ -13,11 +13,12 @@ Result<Values> lowerPredicate(const Args& args) {
   return taken;
 }
 
-/// Zeros keep the branch that is not taken from widening the ranges that calibration sees. A
-/// number stays a number, hence the schema's result.
+/// Zeros keep the branch that is not taken from widening the ranges that calibration sees. It
+/// counts as a view, since the branch may write to it.
 Value lowerOperand(const Args& args) {
   const Value& x = args.self();
-  return isFloat(x.dtype()) && x.node() && !x.node()->constant() ? where(args["taken"], x, 0) : x;
+  if (!isFloat(x.dtype()) || !x.node() || x.node()->constant()) return x;
+  return where(args["taken"], x, 0).withLayout(x.layout());
 }
 
 Value lowerResult(const Args& args) {
@@ -30,7 +31,7 @@ Value lowerResult(const Args& args) {
 
 constexpr OpEntry kOps[] = {
     {"higher_order::cond(Tensor pred, Tensor? outer) -> (Tensor, Tensor)", lowerPredicate},
-    {"higher_order::cond_operand(Tensor self, Tensor taken) -> Scalar", lowerOperand},
+    {"higher_order::cond_operand(Tensor(a) self, Tensor taken) -> Tensor(a)", lowerOperand},
     {"higher_order::cond_result(Tensor taken, Tensor if_true, Tensor if_false) -> Tensor",
      lowerResult},
 };

@@ -36,19 +36,20 @@ Value progression(Builder& builder, double start, double step, int64_t count) {
 }
 
 Result<Size> countSteps(const Value& start, const Value& end, const Value& step) {
-  const std::optional<Ratio> from = start.ratio();
-  const std::optional<Ratio> to = end.ratio();
-  const std::optional<Ratio> by = step.ratio();
-  if (from && to && by && provablyDiffer(by->numerator, 0)) {
-    const int64_t sign = provablyLess(0, by->numerator) ? 1 : -1;
-    const Size distance = to->numerator * from->denominator - from->numerator * to->denominator;
-    return max(ceilDiv(distance * by->denominator * sign,
-                       from->denominator * to->denominator * by->numerator * sign),
-               0);
+  const bool isKnown = start.ofSizes() && end.ofSizes() && step.ofSizes();
+  const Real::Range pace = isKnown ? asReal(*step.ofSizes()).range() : Real::Range{0, 0};
+  if (pace.min > 0 || pace.max < 0) {
+    const auto forwards = [&](const PythonNumber& x) {
+      return pace.min > 0 ? x : *compute(BinaryFn::Sub, Size(0), x);
+    };
+    const PythonNumber distance =
+        forwards(*compute(BinaryFn::Sub, *end.ofSizes(), *start.ofSizes()));
+    const PythonNumber stride = forwards(*step.ofSizes());
+    if (std::holds_alternative<Size>(distance) && std::holds_alternative<Size>(stride))
+      return max(ceilDiv(std::get<Size>(distance), std::get<Size>(stride)), 0);
+    const PythonNumber count = *compute(BinaryFn::Div, distance, stride);
+    if (std::isfinite(asReal(count).example())) return max(toInteger(UnaryFn::Ceil, count), 0);
   }
-  const double count = std::ceil((end.literal().value_or(NAN) - start.literal().value_or(NAN)) /
-                                 step.literal().value_or(NAN));
-  if (count >= 0 && count < kMaxElements) return Size(static_cast<int64_t>(count));
   return makeError("the number of steps must be finite and follow from the sizes of the inputs");
 }
 

@@ -79,6 +79,8 @@ Value lowerQuantize(const Args& args) {
     const Value levels = emit(op, {args.self()});
     return offset == 0 ? levels : binary(BinaryFn::Xor, cast(levels, dtype), offset);
   }
+  Q8C_TRY(args.builder().check(less(unary(UnaryFn::Abs, args.self()), kInfinity),
+                               "its levels cannot hold the NaN or infinity that reaches it"));
   const Value steps = unary(
       UnaryFn::Round, mul(args.self(), unary(UnaryFn::Reciprocal, parameterAt(args, 1, axis))));
   return cast(clamp(add(steps, parameterAt(args, 2, axis)), args["quant_min"], args["quant_max"]),

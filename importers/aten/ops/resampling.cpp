@@ -111,24 +111,10 @@ Value mix(const Value& x, int64_t axis, const Taps& taps) {
 
 /// floor(size * factor) as PyTorch computes it, in double.
 Result<Size> scaledSize(const Size& size, double factor) {
-  constexpr int64_t kLargestDenominator = 1 << 12;
   constexpr int64_t kLongestAxis = 1 << 20;
   if (!(factor > 0 && factor < kLongestAxis))
     return makeError("the scale factor cannot be {}", factor);
-  const auto scale = [&](int64_t n) {
-    return static_cast<int64_t>(static_cast<double>(n) * factor);
-  };
-  if (size.isConstant()) return Size(scale(size.value()));
-  // A fraction will do if the rounding of the factor never drops a whole product below itself.
-  const int64_t longest = std::min(size.range().max, kLongestAxis);
-  for (int64_t denominator = 1; denominator <= kLargestDenominator; ++denominator) {
-    const int64_t numerator = std::llround(factor * static_cast<double>(denominator));
-    bool agrees = static_cast<double>(numerator) / static_cast<double>(denominator) == factor;
-    for (int64_t i = 1; agrees && i * denominator <= longest; ++i)
-      agrees = scale(i * denominator) == i * numerator;
-    if (agrees) return floorDiv(size * numerator, denominator);
-  }
-  return makeError("a dynamic size cannot be scaled by {} exactly; pass size= instead", factor);
+  return toInteger(UnaryFn::Floor, Real(RealFn::Mul, factor, Real(size)));
 }
 
 Result<Resize> resizeOf(const Args& args, int64_t dims, int64_t index) {

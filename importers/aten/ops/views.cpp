@@ -209,35 +209,24 @@ Value lowerUnfold(const Args& args) {
 }
 
 /// The elements in the order in which PyTorch stores them.
-Value storageOf(const Value& x, bool needsStart) {
-  const Node* source = x.node();
-  while (source->is<ReshapeOp, PermuteOp>()) source = source->operand(0);
+Value storageOf(const Value& x) {
+  if (!x.node()) return makeError("the first argument must be a tensor");
   const Dims strides = *x.layout().strides;
   Ints order = allAxes(x.rank());
   llvm::stable_sort(order, [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
-  if (!isContiguous(x.node()->type().exampleDims(), strides, order) ||
-      (needsStart && source->is<SliceOp, GatherOp>())) {
+  if (!isContiguous(x.node()->type().exampleDims(), strides, order)) {
     return makeError("the tensor is a part of another; apply as_strided() to the whole");
   }
   return flatten(permute(x, order));
 }
 
+/// With an offset, the lowering has put the owner of the memory in the place of self.
 Value lowerAsStrided(const Args& args) {
   const Shape shape = args.sizes("size");
   const Shape strides = args.sizes("stride");
   if (shape.size() != strides.size()) return makeError("each size needs a stride");
   const Size offset = args.has("storage_offset") ? args.size("storage_offset") : 0;
-  const Value storage = storageOf(args.self(), args.has("storage_offset"));
-  bool isDense = offset == 0 && elementCount(shape) == storage.size(0);
-  Value positions = args.builder().convert(offset, DType::Int64);
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    isDense = isDense && (shape[axis] == 1 ||
-                          strides[axis] == elementCount(std::span(shape).subspan(axis + 1)));
-    positions =
-        add(positions, scaled(iotaBefore(args.builder(), shape[axis], std::ssize(shape) - 1 - axis),
-                              strides[axis]));
-  }
-  return (isDense ? reshape(storage, shape) : gather(storage, 0, positions)).withLayout({});
+  return strided(storageOf(args.self()), shape, strides, offset);
 }
 
 Result<Values> lowerBroadcastTensors(const Args& args) {

@@ -11,6 +11,9 @@ struct ImportOptions {
   std::vector<std::string> outputs{};
   /// Sizes to fix inputs to, by the inputs' names.
   std::vector<std::pair<std::string, Ints>> shapes{};
+  /// Axes, by their inputs' positions among the tensors, at which an archive does not hold for a
+  /// size of 1. PyTorch traces as if no dynamic size were 1, and cannot say.
+  std::vector<std::pair<size_t, size_t>> axesAboveOne{};
 };
 
 /// Reads a .pt2 archive or a JSON graph, told apart by content, into a verified graph. Nothing in

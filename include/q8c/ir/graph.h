@@ -5,6 +5,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/simple_ilist.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -77,6 +78,10 @@ class Node : public llvm::ilist_node<Node> {
   [[nodiscard]] llvm::ArrayRef<Node*> operands() const { return operands_; }
   [[nodiscard]] Node* operand(size_t index) const { return operands_[index]; }
   [[nodiscard]] llvm::ArrayRef<Use> uses() const { return uses_; }
+  /// An op or constant that has no use, and is no assertion.
+  [[nodiscard]] bool isDead() const {
+    return uses_.empty() && (op_ ? !is<AssertOp>() : kind_ == Kind::Constant);
+  }
   /// Null unless the value has exactly one use.
   [[nodiscard]] Node* soleUser() const { return uses_.size() == 1 ? uses_[0].user : nullptr; }
 
@@ -110,7 +115,7 @@ class Node : public llvm::ilist_node<Node> {
   Origins origins_;
 };
 
-/// A function of tensors: pure nodes in an order in which they can run.
+/// A function of tensors: nodes in an order in which they can run. All are pure but assertions.
 class Graph {
  public:
   Graph() = default;
@@ -126,6 +131,8 @@ class Graph {
 
   std::vector<Symbol> symbols;
   std::vector<SizeCondition> conditions;
+  /// By an output's name, that of the input in which the model leaves the output's value.
+  std::map<std::string, std::string> writtenInputs;
   std::vector<SourceOp> sourceOps;
   /// What the importer changed that the user should know of.
   std::vector<std::string> warnings;

@@ -30,13 +30,16 @@ struct LoadOptions {
   bool tunes = false;
   /// How many threads sessions will have, since the winners depend on it.
   int tunedThreads = 1;
+  /// A call fails if an input lies so far outside its calibrated range that int8 cuts off a large
+  /// part of it. With this, it goes on with the input cut off.
+  bool allowClipping = false;
 };
 
 /// A checked .q8p program with its weights packed for this CPU. It is immutable: copies share it,
 /// and any number of sessions on any threads may run it.
 class Program {
  public:
-  /// Maps the file. It may then be replaced or removed, but not written to.
+  /// Reads the file, which may then be changed or removed.
   static Result<Program> load(const std::string& path, const LoadOptions& options = {});
   /// Takes a copy of the bytes of a .q8p file.
   static Result<Program> fromMemory(std::span<const std::byte> bytes,
@@ -56,10 +59,12 @@ class Program {
 
  private:
   friend struct detail::ProgramAccess;
-  explicit Program(std::shared_ptr<const Executable> executable)
-      : executable_(std::move(executable)) {}
+  friend class Session;
+  explicit Program(std::shared_ptr<const Executable> executable, bool allowClipping = false)
+      : executable_(std::move(executable)), allowClipping_(allowClipping) {}
 
   std::shared_ptr<const Executable> executable_;
+  bool allowClipping_;
 };
 
 }  // namespace q8c

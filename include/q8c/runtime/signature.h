@@ -43,12 +43,20 @@ struct SizeCondition {
   std::string text;
 };
 
+/// An output that holds what the model writes to one of its inputs, such as a cache. Inputs are
+/// never changed, so the caller passes this output as that input of the next call.
+struct WrittenInput {
+  size_t input;
+  size_t output;
+};
+
 /// What a graph or program takes and gives.
 struct Signature {
   std::vector<Symbol> symbols;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<SizeCondition> conditions{};
+  std::vector<WrittenInput> writtenInputs{};
 
   /// Checks the ports, that the inputs' sizes decide every symbol, and that the symbols' examples
   /// meet the conditions.

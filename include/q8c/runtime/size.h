@@ -32,6 +32,8 @@ Status checkSymbols(std::span<const Symbol> symbols);
 
 }  // namespace detail
 
+class Real;
+
 using Bindings = std::map<std::string, int64_t, std::less<>>;
 
 /// An integer expression over symbols, kept as a canonical polynomial so that equal sizes
@@ -54,7 +56,7 @@ class Size {
   Size(int64_t value = 0) : constant_(value) {}
   explicit Size(const Symbol& symbol);
 
-  /// Reads what str() writes: integers, symbols, + - *, parentheses, floordiv, min and max.
+  /// Reads what str() writes: integers, symbols, + - *, parentheses and calls of functions.
   static Result<Size> parse(std::string_view text, std::span<const Symbol> symbols);
 
   [[nodiscard]] bool isConstant() const { return !terms_; }
@@ -94,15 +96,20 @@ class Size {
 };
 
 struct Size::Operation {
-  enum class Kind : uint8_t { Add, Mul, FloorDiv, Min, Max };
+  enum class Kind : uint8_t { Add, Mul, FloorDiv, Min, Max, BitAnd, Pow, Floor, Round };
   Kind kind;
   Size lhs;
   Size rhs;
+  /// The sole operand of Floor and Round.
+  std::shared_ptr<const Real> real{};
 };
 
 Size floorDiv(const Size& a, const Size& b);
 Size min(const Size& a, const Size& b);
 Size max(const Size& a, const Size& b);
+Size bitAnd(const Size& a, const Size& b);
+/// A negative exponent gives zero.
+Size raised(const Size& base, const Size& exponent);
 
 /// For a positive divisor.
 inline Size ceilDiv(const Size& a, const Size& b) { return floorDiv(a + b - 1, b); }

@@ -13,7 +13,7 @@ namespace q8c {
 
 /// Runs loops on the calling thread and `threads - 1` workers, for one caller at a time. Each
 /// thread starts with the same part of every loop, whose data its cache may hold, and then helps
-/// the others. Between loops the workers spin briefly, then sleep.
+/// the others. Between loops the workers spin briefly, then sleep. A forked child starts its own.
 class ThreadPool {
  public:
   /// Takes a task's index and the index of the thread that runs it, for per-thread scratch.
@@ -42,6 +42,8 @@ class ThreadPool {
     std::atomic<uint64_t> tasks = 0;
   };
 
+  void startWorkers(int threads);
+  void forgetWorkersOfParent();
   void work(int thread);
   void runTasks(int thread);
   template <class Condition>
@@ -57,6 +59,8 @@ class ThreadPool {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<std::thread> workers_;
+  /// Tells the process that the workers run in.
+  unsigned generation_ = 0;
 };
 
 }  // namespace q8c

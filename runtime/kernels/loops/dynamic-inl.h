@@ -40,6 +40,19 @@ HWY_INLINE Extent extent(const float* row, int64_t count) {
   return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
 }
 
+inline Extent quantizeAndMeasure(const float* x, int64_t count, const MapParams& params,
+                                 int8_t* levels) {
+  const FloatVec multiplier = splat(params.aMultiplier);
+  LaneExtents ends = LaneExtents::ofZero();
+  storeRow(ResultStore<int8_t>(params.range), levels, count,
+           [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+             const FloatVec values = loadSome(FloatTag(), x + i, lanes);
+             ends.include(values);
+             return values * multiplier;
+           });
+  return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
+}
+
 /// Rounds each lane to its level less its zero point.
 struct LaneRounding {
   FloatVec scales;

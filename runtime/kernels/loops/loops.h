@@ -217,6 +217,9 @@ struct Loops {
   MapLoop clamp;
 
   MapLoop quantize;
+  /// The same, and gives the extent of the floats.
+  Extent (*quantizeAndMeasure)(const float* x, int64_t count, const MapParams& params,
+                               int8_t* levels);
   /// Its second input holds the scales.
   MapLoop dequantize;
   void (*dequantizeRow)(const int8_t* levels, int64_t count, float scale, int32_t zeroPoint,

@@ -21,6 +21,7 @@ constexpr Loops makeLoops(const Products& products) {
           .cast = findCast,
           .clamp = scaleLoop<float>,
           .quantize = scaleLoop<int8_t>,
+          .quantizeAndMeasure = quantizeAndMeasure,
           .dequantize = dequantizeLoop,
           .dequantizeRow = dequantizeRow,
           .q8Add = findQ8Binary<BinaryFn::Add>,

@@ -34,7 +34,8 @@ struct FieldList {
   };
   struct Field {
     std::string name;
-    std::variant<bool*, int64_t*, float*, EnumRef, Ints*, Floats*, Size*, Shape*> member;
+    std::variant<bool*, int64_t*, float*, EnumRef, std::string*, Ints*, Floats*, Size*, Shape*>
+        member;
   };
 
   std::vector<Field> fields;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "q8c/runtime/ops/assertion.h"
 #include "q8c/runtime/ops/elementwise.h"
 #include "q8c/runtime/ops/indexing.h"
 #include "q8c/runtime/ops/matmul.h"
@@ -34,11 +35,11 @@ using AllOps =
            LayerNormOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, IotaOp,
            IndexOp, GatherOp, ScatterOp, QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp,
            Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
-           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>;
+           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AssertOp>;
 
 }  // namespace detail
 
-/// An attribute in the form that printers and files use. A string is the name of an enumerator.
+/// An attribute in the form that printers and files use. An enumerator goes by its name.
 struct Attribute {
   using Value = std::variant<bool, int64_t, float, std::string, Ints, Floats, Size, Shape>;
 

@@ -5,7 +5,7 @@
 namespace q8c {
 
 /// PT2E's clamp(round_half_even(x * (1 / scale)) + zeroPoint, min, max), from float32 to int8.
-/// NaN gives `min`.
+/// NaN or infinity fails the call, here and wherever else floats become int8.
 struct QuantizeOp {
   static constexpr std::string_view kName = "quantize";
   static constexpr Arity kArity{1};
@@ -16,8 +16,11 @@ struct QuantizeOp {
   Q8C_FIELDS(scale, zeroPoint, min, max)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 
-  /// The definition that every kernel equals bit for bit.
+  /// The definition that every kernel equals bit for bit. NaN gives `min`.
   [[nodiscard]] int8_t apply(float x) const;
+  [[nodiscard]] float realOf(int64_t level) const {
+    return static_cast<float>(level - zeroPoint) * scale;
+  }
 };
 
 /// (q - zeroPoint) * scale, from int8 to float32, with one scale or one per entry of `axis`.

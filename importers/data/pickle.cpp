@@ -1,4 +1,4 @@
-#include "importers/pt2/pickle.h"
+#include "importers/data/pickle.h"
 
 #include <bit>
 #include <cstring>

@@ -1,0 +1,105 @@
+#include "importers/lowering/storages.h"
+
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/STLExtras.h>
+
+namespace q8c::importer {
+namespace {
+
+using Constants = std::vector<const SourceConstant*>;
+
+/// In bytes, from its first element to the end of its last.
+std::pair<int64_t, int64_t> spanOf(const StoredTensor& stored) {
+  int64_t last = stored.offset;
+  for (const auto& [size, stride] : llvm::zip(stored.sizes, *stored.strides))
+    last += (size - 1) * stride;
+  return {stored.offset * storedWidth(stored.type), (last + 1) * storedWidth(stored.type)};
+}
+
+bool overlap(const StoredTensor& a, const StoredTensor& b) {
+  return spanOf(a).first < spanOf(b).second && spanOf(b).first < spanOf(a).second;
+}
+
+int64_t elementsIn(const StoredTensor& stored) {
+  return std::ssize(stored.storage.bytes) / storedWidth(stored.type);
+}
+
+bool isPart(const SourceConstant& constant) {
+  return constant.value->elements() != elementsIn(*constant.stored);
+}
+
+bool isWritten(const SourceConstant& constant, const Liveness& live) {
+  return !constant.update.empty() || live.written.contains(constant.name);
+}
+
+bool mustStayViews(const Constants& sharers, const Liveness& live) {
+  return llvm::any_of(sharers, [&](const SourceConstant* one) {
+    const auto seesWrites = [&](const SourceConstant* other) {
+      return other != one && overlap(*one->stored, *other->stored);
+    };
+    return (isPart(*one) && live.restrided.contains(one->name)) ||
+           (isWritten(*one, live) && llvm::any_of(sharers, seesWrites));
+  });
+}
+
+/// An archive keeps persistent buffers apart from other tensors, so a storage that both kinds share
+/// is saved twice, and nothing says that the two were one.
+Status checkNotSavedTwice(const SourceConstant& written, const Constants& all) {
+  const std::string_view bytes = written.stored->storage.bytes;
+  for (const SourceConstant* other : all) {
+    const std::string_view others = other->stored->storage.bytes;
+    if (other->isPersistent == written.isPersistent || !(isPart(written) || isPart(*other)) ||
+        others != bytes || !overlap(*written.stored, *other->stored)) {
+      continue;
+    }
+    return makeError(
+        "the model writes to {}, which seems to share its memory with {}, but the archive has a "
+        "copy for each; register both as persistent buffers, or clone() one",
+        written.description, other->description);
+  }
+  return {};
+}
+
+Result<SharedStorage> storageOf(const Constants& sharers, const Liveness& live) {
+  const SourceConstant& first = *sharers[0];
+  StoredTensor vector = *first.stored;
+  vector.sizes = {elementsIn(vector)};
+  vector.strides.reset();
+  vector.offset = 0;
+  SharedStorage storage{{first.name + ".storage", loadTensor(vector), first.description}};
+  for (const SourceConstant* view : sharers) {
+    if (view->stored->type != vector.type) {
+      return makeError("{} and {} are one memory under two dtypes; clone() one", first.description,
+                       view->description);
+    }
+    storage.isWritten = storage.isWritten || isWritten(*view, live);
+  }
+  storage.views = sharers;
+  return storage;
+}
+
+}  // namespace
+
+Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
+                                                      const Liveness& live) {
+  Constants all;
+  llvm::MapVector<const char*, Constants> byStorage;
+  for (const SourceConstant& constant : graph.constants) {
+    if (!constant.stored || !constant.value.ok() || constant.value->elements() == 0 ||
+        !live.values.contains(constant.name)) {
+      continue;
+    }
+    all.push_back(&constant);
+    byStorage[constant.stored->storage.bytes.data()].push_back(&constant);
+  }
+  for (const SourceConstant* constant : all) {
+    if (isWritten(*constant, live)) Q8C_TRY(checkNotSavedTwice(*constant, all));
+  }
+  std::vector<SharedStorage> storages;
+  for (const auto& [start, sharers] : byStorage) {
+    if (mustStayViews(sharers, live)) storages.push_back(Q8C_TRY(storageOf(sharers, live)));
+  }
+  return storages;
+}
+
+}  // namespace q8c::importer

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "importers/lowering/liveness.h"
+
+// Constants that are views of one storage, or of a part of one, are tensors of their own to q8c.
+// That will not do where one sees a write to another, or where as_strided() looks beyond one.
+namespace q8c::importer {
+
+/// A storage as a vector, and the constants that must be views of it.
+struct SharedStorage {
+  SourceConstant whole;
+  bool isWritten = false;
+  std::vector<const SourceConstant*> views{};
+};
+
+Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
+                                                      const Liveness& live);
+
+}  // namespace q8c::importer
