@@ -16,7 +16,9 @@ add_library(q8c_compiler SHARED
   latency.cpp
   layer_errors.cpp
   mixed_precision.cpp
+  model_digest.cpp
   output_error.cpp
+  output_names.cpp
   pipeline.cpp
   plugins.cpp
   recipe_json.cpp

@@ -68,7 +68,7 @@ Result<Assessment> assess(const std::shared_ptr<const Executable>& program, cons
   Q8C_TRY(checkComparable(program->signature(), reference.signature()));
   const std::unique_ptr<Evaluation> floatModel =
       Q8C_TRY(CpuEvaluator(options.threads, options.isa).prepare(reference));
-  Executor session(program, options.threads);
+  Executor session(program, options.threads, options.clipping);
   LayerProbe probe(*program, reference, options.isa, options.threads);
 
   Assessment assessment;

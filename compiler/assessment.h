@@ -4,6 +4,7 @@
 #include "compiler/layer_errors.h"
 #include "compiler/similarity.h"
 #include "importers/data/labelled_data.h"
+#include "runtime/executor.h"
 
 namespace q8c {
 
@@ -31,6 +32,7 @@ struct AssessmentOptions {
   size_t layerCalls = 32;
   int threads = 1;
   Isa isa = bestIsa();
+  Clipping clipping = Clipping::Fails;
 };
 
 /// Fails unless the program could have been compiled from the graph.

@@ -2,11 +2,13 @@
 
 #include "compiler/extension_checks.h"
 #include "compiler/graph_file.h"
+#include "compiler/model_digest.h"
 #include "compiler/pipeline.h"
 #include "compiler/recipe_json.h"
 #include "importers/data/data_set.h"
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
+#include "runtime/default_arithmetic.h"
 #include "runtime/program_access.h"
 
 namespace q8c {
@@ -35,16 +37,21 @@ Result<Statistics> calibrateOn(const Graph& graph, std::span<const Call> calls,
 
 Result<Compilation> Compilation::create(const Graph& model, const std::vector<Call>& calibration,
                                         const CompileOptions& options) {
+  const DefaultArithmetic arithmetic;
   const PipelineOptions pipeline = Q8C_TRY(toPipelineOptions(options));
   Q8C_TRY(verify(model));
   Graph graph = model.clone();
   adoptOrphans(graph);
   Q8C_TRY(runFloatPipeline(graph));
+  Floats digest = isOwnFormat(*Q8C_TRY(makeBackend(pipeline.backend)))
+                      ? digestOf(graph, pipeline.evaluator())
+                      : Floats();
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Float, pipeline));
   Q8C_TRY(checkCompilable(graph, pipeline));
   const Statistics statistics = Q8C_TRY(calibrateOn(graph, calibration, pipeline));
-  return Compilation(
-      std::make_shared<Compiled>(Q8C_TRY(runPipeline(std::move(graph), pipeline, statistics))));
+  Compiled compiled = Q8C_TRY(runPipeline(std::move(graph), pipeline, statistics));
+  compiled.listing.modelDigest = std::move(digest);
+  return Compilation(std::make_shared<Compiled>(std::move(compiled)));
 }
 
 const Graph& Compilation::graph() const { return compiled_->graph; }
@@ -65,6 +72,7 @@ Result<std::vector<Call>> readCalls(const std::string& path, const Signature& si
 }
 
 Status applyPasses(Graph& graph, llvm::ArrayRef<std::string> names, const CompileOptions& options) {
+  const DefaultArithmetic arithmetic;
   const PipelineOptions pipeline = Q8C_TRY(toPipelineOptions(options));
   Q8C_TRY(verify(graph));
   return runPasses(graph, names, {*Q8C_TRY(makeBackend(pipeline.backend)), pipeline.evaluator()},

@@ -39,6 +39,9 @@ Status convertInput(Listing& listing, ValueId input, std::set<ValueId>& conversi
   Port& port = listing.inputs[input];
   if (port.type.quantization) return {};
   if (!isFloat(port.type.dtype)) return makeError("it is {}, not a float", port.type.str());
+  if (llvm::any_of(listing.outputs,
+                   [&](const auto& output) { return output.writtenInput == input; }))
+    return makeError("the model writes to it");
   std::set<ValueId> readers;
   for (size_t i = 0; i < listing.steps.size(); ++i) {
     const Listing::Step& step = listing.steps[i];
@@ -62,6 +65,7 @@ Status convertInput(Listing& listing, ValueId input, std::set<ValueId>& conversi
 
 Status convertOutput(Listing& listing, Listing::Output& output, std::set<ValueId>& conversions) {
   if (output.quantization) return {};
+  if (output.writtenInput) return makeError("it is the next value of an input");
   if (output.value < listing.firstResult()) return makeError("it is an input or a constant");
   const Listing::Step& step = listing.steps[output.value - listing.firstResult()];
   const auto* dequantize = step.op.as<DequantizeOp>();
@@ -101,6 +105,11 @@ Status useInt8Ports(Listing& listing, const std::vector<std::string>& inputs,
   eraseUnused(changed, conversions);
   listing = std::move(changed);
   return {};
+}
+
+bool hasInt8Ports(const Signature& signature) {
+  const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
+  return llvm::any_of(signature.inputs, isInt8) || llvm::any_of(signature.outputs, isInt8);
 }
 
 Listing withFloatPorts(Listing listing) {

@@ -14,4 +14,6 @@ Status useInt8Ports(Listing& listing, const std::vector<std::string>& inputs,
 /// Puts the conversions back, so that the program compares with the model.
 Listing withFloatPorts(Listing listing);
 
+bool hasInt8Ports(const Signature& signature);
+
 }  // namespace q8c

@@ -92,7 +92,8 @@ Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs
   return latency;
 }
 
-std::vector<Tensor> exampleInputs(const Signature& signature) {
+std::vector<Tensor> exampleInputs(const Signature& signature,
+                                  const std::map<std::string, FloatRange>& ranges) {
   std::mt19937 bits(0);
   std::normal_distribution<float> normal;
   std::vector<Tensor> inputs;
@@ -103,6 +104,10 @@ std::vector<Tensor> exampleInputs(const Signature& signature) {
         element = std::is_integral_v<T> ? static_cast<T>(bits() & 1) : static_cast<T>(normal(bits));
       }
     });
+    const auto range = ranges.find(port.name);
+    if (range == ranges.end() || !isFloat(input.dtype)) continue;
+    for (float& x : input.mutableValues<float>())
+      x = std::min(std::max(x, range->second.min), range->second.max);
   }
   return inputs;
 }

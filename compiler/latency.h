@@ -48,7 +48,8 @@ Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs
                                const LatencyOptions& options);
 
 /// Seeded inputs at the example sizes: normal floats, and integers of 0 and 1, which nearly any
-/// index or mask accepts.
-std::vector<Tensor> exampleInputs(const Signature& signature);
+/// index or mask accepts. A float input that is named in `ranges` stays within its range.
+std::vector<Tensor> exampleInputs(const Signature& signature,
+                                  const std::map<std::string, FloatRange>& ranges = {});
 
 }  // namespace q8c

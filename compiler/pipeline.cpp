@@ -4,13 +4,28 @@
 
 #include "compiler/cpu_evaluator.h"
 #include "compiler/int8_ports.h"
+#include "compiler/output_names.h"
 #include "compiler/report_json.h"
 #include "ir/partitioner.h"
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
+#include "runtime/default_arithmetic.h"
 #include "serializers/cpu/graph_listing.h"
 
 namespace q8c {
+namespace {
+
+std::map<std::string, FloatRange> rangesOfInputs(const Graph& graph, const Statistics& statistics) {
+  std::map<std::string, FloatRange> ranges;
+  for (const Node* input : graph.inputs()) {
+    const ValueStatistics* seen = statistics.of(*input);
+    if (seen != nullptr && seen->extremes().isBounded())
+      ranges[input->name()] = {seen->extremes().min, seen->extremes().max};
+  }
+  return ranges;
+}
+
+}  // namespace
 
 Status runFloatPipeline(Graph& graph, const Poll& poll) {
   return runPasses(graph, floatPipeline(), {CpuTarget(), CpuEvaluator(1, bestIsa(), poll)});
@@ -53,10 +68,16 @@ Result<std::shared_ptr<const Executable>> Compiled::toExecutable() const {
   return Executable::create(own ? own->arrange(listing, partitioning) : listing);
 }
 
+Result<size_t> Compiled::write(const std::string& path) const {
+  Q8C_TRY(checkNamedAs(path, backend->suffix()));
+  const DefaultArithmetic arithmetic;
+  return backend->write(path, {graph, partitioning, listing});
+}
+
 Status checkCompilable(const Graph& graph, const PipelineOptions& options) {
   const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
   const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options.quantization));
-  if (settings.hasInt8Ports() && backend->suffix() != ".q8p") {
+  if (settings.hasInt8Ports() && !isOwnFormat(*backend)) {
     return makeError(
         "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
         backend->name());
@@ -94,6 +115,7 @@ Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
   compiled.activations = std::move(activations);
   compiled.partitioning = partition(compiled.graph, target);
   compiled.listing = toListing(compiled.graph);
+  compiled.listing.calibratedRanges = rangesOfInputs(compiled.graph, statistics);
   compiled.report = buildReport(compiled.graph, target, compiled.partitioning);
   compiled.signature = compiled.graph.signature();
   Q8C_TRY(useInt8Ports(compiled.listing, settings.int8Inputs, settings.int8Outputs));
@@ -109,10 +131,7 @@ Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
 
 Result<std::shared_ptr<const Executable>> withFloatPorts(std::shared_ptr<const Executable> program,
                                                          const KernelOptions& options) {
-  const auto isInt8 = [](const Port& port) { return port.type.quantization.has_value(); };
-  if (llvm::none_of(program->signature().inputs, isInt8) &&
-      llvm::none_of(program->signature().outputs, isInt8))
-    return program;
+  if (!hasInt8Ports(program->signature())) return program;
   return Executable::create(withFloatPorts(program->listing()), options);
 }
 

@@ -33,6 +33,9 @@ struct PipelineOptions {
 /// Runs the user's passes of one stage.
 Status runAddedPasses(Graph& graph, Pass::Stage stage, const PipelineOptions& options);
 
+/// Whether q8c's own runtime runs its files.
+inline bool isOwnFormat(const Backend& backend) { return backend.suffix() == ".q8p"; }
+
 struct Compiled {
   std::shared_ptr<const Backend> backend;
   Graph graph;
@@ -45,14 +48,11 @@ struct Compiled {
   /// Only if asked for.
   std::vector<Activation> activations{};
 
-  /// Whether q8c's own runtime runs the file.
-  [[nodiscard]] bool isOwnProgram() const { return backend->suffix() == ".q8p"; }
+  [[nodiscard]] bool isOwnProgram() const { return isOwnFormat(*backend); }
   [[nodiscard]] Result<std::shared_ptr<const Executable>> toExecutable() const;
 
   /// Gives the size in bytes.
-  [[nodiscard]] Result<size_t> write(const std::string& path) const {
-    return backend->write(path, {graph, partitioning, listing});
-  }
+  [[nodiscard]] Result<size_t> write(const std::string& path) const;
 };
 
 /// Fails if the back end cannot take the graph or follow the recipe, whatever the statistics.
@@ -62,7 +62,8 @@ Status checkCompilable(const Graph& graph, const PipelineOptions& options);
 Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
                              const Statistics& statistics);
 
-/// A program from a file, with float in place of any int8 inputs and outputs.
+/// The program with float in place of any int8 inputs and outputs. One from a file must have kept
+/// its weights.
 Result<std::shared_ptr<const Executable>> withFloatPorts(std::shared_ptr<const Executable> program,
                                                          const KernelOptions& options = {});
 

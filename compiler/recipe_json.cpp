@@ -5,6 +5,7 @@
 #include "importers/json.h"
 #include "ir/json_text.h"
 #include "ir/suggestions.h"
+#include "runtime/checksum.h"
 #include "runtime/text.h"
 
 namespace q8c {
@@ -12,7 +13,7 @@ namespace {
 
 using importer::Json;
 
-constexpr int64_t kNewestVersion = 1;
+constexpr int64_t kNewestVersion = 2;
 
 template <class T>
 T readValue(const Json& json) {
@@ -89,13 +90,27 @@ std::string encodePorts(std::vector<std::string> patterns) {
   return json::array(patterns);
 }
 
+std::vector<json::Member> membersOf(const Recipe& recipe) {
+  std::vector<std::string> rules;
+  rules.reserve(recipe.rules.size());
+  for (const Rule& rule : recipe.rules) rules.push_back(encodeRule(rule));
+  return {{"format", json::quoted("q8c-recipe")},
+          {"version", std::to_string(kNewestVersion)},
+          {"preset", encodeValue(recipe.preset)},
+          {"global", encodeRule({{}, recipe.global})},
+          {"rules", json::arrayOfLines(rules)},
+          {"int8_inputs", encodePorts(recipe.int8Inputs)},
+          {"int8_outputs", encodePorts(recipe.int8Outputs)}};
+}
+
 }  // namespace
 
 Result<Recipe> parseRecipe(std::string_view text) {
   const Json root = Q8C_TRY(Json::parse(text));
   if (root.kind() != Json::Kind::Object) return makeError("a recipe is a JSON object");
   Q8C_TRY(root.checkFormat("recipe", kNewestVersion));
-  root.allowKeys({"format", "version", "preset", "global", "rules", "int8_inputs", "int8_outputs"});
+  root.allowKeys({"format", "version", "preset", "global", "rules", "int8_inputs", "int8_outputs",
+                  "checksum"});
 
   Recipe recipe;
   if (root["preset"]) recipe.preset = readValue<Preset>(root["preset"]);
@@ -107,17 +122,19 @@ Result<Recipe> parseRecipe(std::string_view text) {
   return recipe;
 }
 
-std::string recipeToJson(const Recipe& recipe) {
-  std::vector<std::string> rules;
-  rules.reserve(recipe.rules.size());
-  for (const Rule& rule : recipe.rules) rules.push_back(encodeRule(rule));
-  return json::document({{"format", json::quoted("q8c-recipe")},
-                         {"version", std::to_string(kNewestVersion)},
-                         {"preset", encodeValue(recipe.preset)},
-                         {"global", encodeRule({{}, recipe.global})},
-                         {"rules", json::arrayOfLines(rules)},
-                         {"int8_inputs", encodePorts(recipe.int8Inputs)},
-                         {"int8_outputs", encodePorts(recipe.int8Outputs)}});
+std::string recipeToJson(const Recipe& recipe) { return json::document(membersOf(recipe)); }
+
+std::string foundRecipeToJson(const Recipe& recipe) {
+  const std::string plain = recipeToJson(recipe);
+  std::vector<json::Member> members = membersOf(recipe);
+  members.push_back(
+      {"checksum", fmt::format("\"{:016x}\"", checksumOf(std::array{std::string_view(plain)}))});
+  return json::document(members);
+}
+
+bool isFoundRecipe(std::string_view text) {
+  const Result<Recipe> recipe = parseRecipe(text);
+  return recipe.ok() && foundRecipeToJson(*recipe) == text;
 }
 
 }  // namespace q8c

@@ -152,6 +152,9 @@ Status Executable::prepare(const KernelOptions& options, std::string_view file) 
 
 Result<std::shared_ptr<const Executable>> Executable::create(Listing listing,
                                                              const KernelOptions& options) {
+  const auto isGone = [](const Tensor& x) { return x.data == nullptr && x.elements() > 0; };
+  if (std::ranges::any_of(listing.constants, isGone))
+    return makeError("the listing has given up its weights; load it with `keepsWeights`");
   const DefaultArithmetic arithmetic;
   std::shared_ptr<Executable> program(new Executable(std::move(listing)));
   Q8C_TRY(withinLimits([&] { return program->prepare(options, {}); }));

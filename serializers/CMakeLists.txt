@@ -3,6 +3,7 @@ add_library(q8c_serializers OBJECT
   cpu/graph_listing.cpp
   cpu/q8p_writer.cpp
   diagnostics.cpp
+  finite_inputs.cpp
   masks.cpp
   vulkan/vulkan_backend.cpp)
 target_link_libraries(q8c_serializers PUBLIC q8c_ir PRIVATE q8c_schema)

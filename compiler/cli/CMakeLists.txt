@@ -10,7 +10,6 @@ add_library(q8c_commands STATIC
   data_options.cpp
   eval_command.cpp
   explain_command.cpp
-  input_check.cpp
   inputs.cpp
   models.cpp
   numerics_check.cpp
@@ -18,6 +17,7 @@ add_library(q8c_commands STATIC
   paths.cpp
   programs.cpp
   quantization_options.cpp
+  result_files.cpp
   run_command.cpp
   summary.cpp
   tune_command.cpp)

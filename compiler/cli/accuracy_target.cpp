@@ -34,6 +34,17 @@ Result<std::shared_ptr<const CallSource>> openValidation(const CompileArguments&
   return std::make_shared<LabelledData>(std::move(labelled));
 }
 
+Status checkReplaceable(const std::string& recipePath) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(recipePath, ignored) ||
+      isFoundRecipe(Q8C_TRY(copyOfFile(recipePath)).bytes))
+    return {};
+  return makeError(
+      "{}: the search would write its recipe here, but this file was written or changed by someone "
+      "else; rename it, and pass it with --recipe if it should apply",
+      recipePath);
+}
+
 }  // namespace
 
 std::string foundRecipePath(const CompileArguments& arguments) {
@@ -53,6 +64,7 @@ Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments
     return makeError("an accuracy target must be a number");
   if (isQuantized(graph))
     return makeError("the model is quantized already; give the float model an accuracy target");
+  Q8C_TRY(checkReplaceable(foundRecipePath(arguments)));
   // Its warnings come when the data is opened for use.
   const WarningCapture unheard;
   Q8C_TRY(openValidation(arguments));
@@ -74,7 +86,9 @@ Result<std::string> meetAccuracyTarget(const Graph& reference, const Graph& grap
   const size_t added = found->rules.size() - options.quantization.recipe.rules.size();
   options.quantization.recipe = *found;
   const std::string path = foundRecipePath(arguments);
-  if (!path.empty()) Q8C_TRY(writeFile(path, recipeToJson(*found)));
+  // Again, since a search takes long enough for an edit.
+  Q8C_TRY(checkReplaceable(path));
+  if (!path.empty()) Q8C_TRY(writeFile(path, foundRecipeToJson(*found)));
   const std::string figures =
       Q8C_TRY(judge.describe(Q8C_TRY(runPipeline(graph.clone(), options, statistics)).listing));
   return fmt::format("{}, with {} kept in float{}", figures, counted(added, "layer"),

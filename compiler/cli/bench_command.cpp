@@ -61,7 +61,9 @@ std::string asText(const Latency& latency, const Executor& session, const Execut
 Status benchCommand(const BenchArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
   const Stopwatch loading;
-  Executor session(Q8C_TRY(openProgram(execution)), execution.threads);
+  // Seeded input is nobody's data, and its results go nowhere.
+  Executor session(Q8C_TRY(openProgram(execution)), execution.threads,
+                   execution.input.path.empty() ? Clipping::Allowed : execution.clipping);
   const double loadMs = loading.milliseconds();
   const Call inputs = Q8C_TRY(timedInputs(session.program(), execution.input));
   Latency latency = Q8C_TRY(measureLatency(session, inputs, {arguments.seconds, arguments.profile})

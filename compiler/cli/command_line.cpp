@@ -71,6 +71,9 @@ void addKernels(CLI::App& command, ExecutionArguments& execution) {
 CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
   CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
   addKernels(command, execution);
+  command.add_flag_callback(
+      "--allow-clipping", [&execution] { execution.clipping = Clipping::Allowed; },
+      "Go on when an input lies far outside its calibrated range");
   return input;
 }
 

@@ -6,7 +6,7 @@
 
 #include "compiler/cli/calibration_arguments.h"
 #include "q8c/runtime/thread_pool.h"
-#include "runtime/kernel_options.h"
+#include "runtime/executor.h"
 
 // Each command prints its results to stdout and leaves errors to its caller.
 namespace q8c::cli {
@@ -24,7 +24,7 @@ struct ExecutionArguments {
   DataArguments input;
   int threads = ThreadPool::availableCpus();
   KernelOptions kernels;
-  bool allowsClipping = false;
+  Clipping clipping = Clipping::Fails;
   /// Empty for none. Unless it is given, it is the user's own.
   std::optional<std::string> tuningCache;
 };

@@ -1,6 +1,7 @@
 #include "compiler/cli/console.h"
 #include "compiler/cli/programs.h"
 #include "compiler/cli/summary.h"
+#include "compiler/int8_ports.h"
 
 namespace q8c::cli {
 
@@ -8,12 +9,14 @@ Status compileCommand(const CompileArguments& arguments) {
   Outcome outcome = Q8C_TRY(compileModel(arguments));
   Compiled& compiled = outcome.compiled;
   const size_t fileBytes = Q8C_TRY(compiled.write(arguments.output));
+  // Float ports are put around a program that has int8 ones, which takes its weights.
+  const KernelOptions loading{.keepsWeights = hasInt8Ports(compiled.signature)};
   std::shared_ptr<const Executable> program;
   if (!compiled.isOwnProgram()) program = Q8C_TRY(compiled.toExecutable());
   // Memory would peak from here on, and the summary of a file needs only the report.
   compiled = {.backend = compiled.backend, .graph = {}, .report = std::move(compiled.report)};
   // It is the file that runs, where q8c can run it.
-  if (!program) program = Q8C_TRY(loadWithNotice(arguments.output));
+  if (!program) program = Q8C_TRY(loadWithNotice(arguments.output, loading));
   const std::vector<OutputError> errors =
       Q8C_TRY(compareWithFloat(outcome, std::move(program), arguments.calibration));
   const std::string explainer = compiled.isOwnProgram()

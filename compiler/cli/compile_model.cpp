@@ -1,5 +1,6 @@
 #include "compiler/cli/compile_model.h"
 
+#include <cmath>
 #include <filesystem>
 
 #include "compiler/cli/accuracy_target.h"
@@ -10,7 +11,9 @@
 #include "compiler/formatting.h"
 #include "compiler/html/html_report.h"
 #include "compiler/latency.h"
+#include "compiler/model_digest.h"
 #include "compiler/report_json.h"
+#include "runtime/default_arithmetic.h"
 #include "runtime/files.h"
 
 namespace q8c::cli {
@@ -28,9 +31,21 @@ Status checkPaths(const CompileArguments& arguments, const Graph& graph, const B
   taken.push_back(arguments.calibration.savedStatistics);
   Q8C_TRY(checkOutputFile(arguments.output, backend.suffix(), taken));
   taken.push_back(arguments.output);
-  Q8C_TRY(checkOutputFile(arguments.report, isHtml(arguments.report) ? ".html" : ".json", taken));
+  Q8C_TRY(checkOutputFile(arguments.report,
+                          isHtml(arguments.report) ? suffixOf(arguments.report) : ".json", taken));
   taken.push_back(arguments.report);
   return checkOutputFile(foundRecipePath(arguments), ".json", taken);
+}
+
+/// Int8 holds no NaN, so a call that meets one on its way has no error to measure.
+Result<bool> hasAnswer(const Graph& graph, const Call& call, const PipelineOptions& options) {
+  bool metNan = false;
+  const auto watch = [&](const Node& /*node*/, const TensorView& value) {
+    metNan = metNan ||
+             (isFloat(value.dtype) &&
+              std::ranges::any_of(value.values<float>(), [](float x) { return std::isnan(x); }));
+  };
+  return Q8C_TRY(options.evaluator().prepare(graph))->run(call, watch).ok() && !metNan;
 }
 
 Status chooseCalls(Outcome& outcome, const CalibrationArguments& arguments,
@@ -47,8 +62,8 @@ Status chooseCalls(Outcome& outcome, const CalibrationArguments& arguments,
                   arguments.hasData() ? counted(outcome.calls.size(), "calibration call")
                                       : "seeded random input");
   if (arguments.hasData()) return {};
-  Call seeded = exampleInputs(signature);
-  if (Q8C_TRY(options.evaluator().prepare(outcome.reference))->run(seeded, {}).ok()) {
+  Call seeded = exampleInputs(signature, outcome.compiled.listing.calibratedRanges);
+  if (Q8C_TRY(hasAnswer(outcome.reference, seeded, options))) {
     outcome.calls.push_back(std::move(seeded));
   } else {
     outcome.method = "not measured, as the model rejects random input; pass --calib";
@@ -72,10 +87,12 @@ Result<std::string> htmlOf(const Outcome& outcome, const CompileArguments& argum
 }  // namespace
 
 Result<Outcome> compileModel(const CompileArguments& arguments) {
+  const DefaultArithmetic arithmetic;
   const CalibrationArguments& calibration = arguments.calibration;
   Graph reference = Q8C_TRY(openFloatGraph(arguments.model, calibration.poll));
   PipelineOptions options = Q8C_TRY(optionsOf(calibration));
-  Q8C_TRY(checkPaths(arguments, reference, *Q8C_TRY(makeBackend(options.backend))));
+  const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
+  Q8C_TRY(checkPaths(arguments, reference, *backend));
   for (const Node* input : reference.inputs()) {
     if (input->uses().empty())
       printWarning(fmt::format("no output depends on the values of input '{}'", input->name()));
@@ -84,6 +101,7 @@ Result<Outcome> compileModel(const CompileArguments& arguments) {
   Graph graph = reference.clone();
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Float, options));
   Q8C_TRY(checkOptions(graph, calibration, options));
+  Floats digest = isOwnFormat(*backend) ? digestOf(reference, options.evaluator()) : Floats();
   const Statistics statistics =
       Q8C_TRY(statisticsFor(graph, arguments.model, calibration, options));
   std::string target =
@@ -94,6 +112,7 @@ Result<Outcome> compileModel(const CompileArguments& arguments) {
   Compiled compiled = Q8C_TRY(runPipeline(std::move(graph), options, statistics));
   for (size_t i = reference.warnings.size(); i < compiled.graph.warnings.size(); ++i)
     printWarning(compiled.graph.warnings[i]);
+  compiled.listing.modelDigest = std::move(digest);
   compiled.listing.report =
       withImageOptions(compiled.listing.report, calibration.data.limits.images);
 

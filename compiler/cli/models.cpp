@@ -6,7 +6,9 @@
 namespace q8c::cli {
 namespace {
 
-ImportOptions optionsOf(const ModelArguments& model) { return {model.outputs, model.shapes, model.axesAboveOne}; }
+ImportOptions optionsOf(const ModelArguments& model) {
+  return {model.outputs, model.shapes, model.axesAboveOne};
+}
 
 Result<Graph> withWarningsPrinted(Result<Graph> graph) {
   if (graph.ok()) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <set>
 
+#include "compiler/output_names.h"
 #include "importers/data/data_folder.h"
 #include "runtime/files.h"
 
@@ -69,12 +69,8 @@ Status checkOutputPath(const std::string& output, const std::vector<std::string>
 
 Status checkOutputFile(const std::string& output, std::string_view suffix,
                        const std::vector<std::string>& others) {
-  static const std::set<std::string> kFormats{".dot",  ".html", ".json", ".npy", ".npz",
-                                              ".onnx", ".pt2",  ".pte",  ".q8p", ".safetensors"};
   Q8C_TRY(checkOutputPath(output, others));
-  if (suffixOf(output) != suffix && kFormats.contains(suffixOf(output))) {
-    return makeError("{}: this is written only as {}; name it so", output, suffix);
-  }
+  Q8C_TRY(checkNamedAs(output, suffix));
   std::error_code ignored;
   if (fs::is_directory(output, ignored)) return makeError("{}: is a folder; name a file", output);
   return {};

@@ -1,6 +1,7 @@
 #include "serializers/onnx/onnx_backend.h"
 
 #include "ir/op_traits.h"
+#include "serializers/finite_inputs.h"
 #include "serializers/masks.h"
 #include "serializers/onnx/qdq_backend.h"
 
@@ -35,6 +36,7 @@ class RuntimeBackend final : public QdqBackend {
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
+    Q8C_TRY(assertFiniteInputs(graph));
     return hoistMasks(graph, evaluator);
   }
 

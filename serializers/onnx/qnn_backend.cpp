@@ -92,7 +92,8 @@ std::unique_ptr<Backend> makeQnnBackend(bool fp16) {
       onnx::Dialect{.wrapsMovement = true,
                     .signedWeights = onnx::Dialect::SignedWeights::All,
                     .usesHalf = fp16,
-                    .hasDouble = false});
+                    .hasDouble = false,
+                    .restoresNan = false});
 }
 
 }  // namespace q8c

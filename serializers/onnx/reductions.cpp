@@ -52,7 +52,10 @@ Held translateReduce(Translation& out, const ReduceOp& reduce, const Node& node)
   } else if (!axes.empty()) {
     constexpr const char* kOps[] = {"ReduceSum", "ReduceMean", "ReduceProd", "ReduceMin",
                                     "ReduceMax"};
-    x = out.op(kOps[static_cast<int>(reduce.fn)], {x, out.sizes(axes)});
+    const Value reduced = out.op(kOps[static_cast<int>(reduce.fn)], {x, out.sizes(axes)});
+    const auto largest = [&](const Value& y) { return out.op("ReduceMax", {y, out.sizes(axes)}); };
+    const bool isExtreme = reduce.fn == ReduceFn::Min || reduce.fn == ReduceFn::Max;
+    x = isExtreme ? out.withNanOf(reduced, x, largest) : reduced;
   }
   return {out.cast(x, out.typeOf(node.dtype())), frame};
 }

@@ -160,6 +160,13 @@ Value Translation::converted(const Node& node, const Frame& frame, bool isShifte
   return cast(sum, isShifted ? Type::Uint8 : Type::Int8);
 }
 
+Value Translation::withNanOf(const Value& extremes, const Value& x,
+                             llvm::function_ref<Value(const Value&)> largest) {
+  if (!dialect.restoresNan || x.type != real()) return extremes;
+  const Value hasNan = cast(largest(cast(opAs(Type::Bool, "IsNaN", x), x.type)), Type::Bool);
+  return opAs(x.type, "Where", {hasNan, scalarLike(std::nan(""), x), extremes});
+}
+
 Result<Model> translate(const Graph& graph, const Dialect& dialect) {
   Translation out(dialect);
   llvm::DenseMap<const Node*, std::string> ports;

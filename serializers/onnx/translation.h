@@ -20,6 +20,8 @@ struct Dialect {
   SignedWeights signedWeights = SignedWeights::None;
   bool usesHalf = false;
   bool hasDouble = true;
+  /// Whether further ops may bring back the NaN that a maximum or minimum drops.
+  bool restoresNan = true;
 };
 
 Result<Model> translate(const Graph& graph, const Dialect& dialect);
@@ -74,6 +76,9 @@ class Translation : public Builder {
   /// Quantizes with limits on the real values.
   Held quantizeWithin(const Value& x, Frame frame, const Scaling& scaling, float min, float max);
   Value clamp(const Value& x, float min, float max);
+  /// Makes the extremes of parts of `x` NaN where `largest`, of the same parts, finds one.
+  Value withNanOf(const Value& extremes, const Value& x,
+                  llvm::function_ref<Value(const Value&)> largest);
   /// The clamp and the quantize with which a q8 op ends.
   Held finishQ8(const Value& x, Frame frame, const Q8Params& params);
 

@@ -159,8 +159,9 @@ std::optional<Held> translateWindow(Translation& out, const Node& node) {
   if (!node.is<MaxPoolOp>()) return Held{average(out, node, out.get(image, frame)), frame};
   const std::optional<Scaling> scaling = out.scalingOf(image);
   const Value x = scaling ? out.getShifted(image, frame) : out.get(image, frame);
-  return Held{out.move(x, scaling, [&](auto moved) { return maxPool(out, node, moved[0]); }), frame,
-              scaling};
+  const auto largest = [&](const Value& y) { return maxPool(out, node, y); };
+  const Value pooled = out.move(x, scaling, [&](auto moved) { return largest(moved[0]); });
+  return Held{out.withNanOf(pooled, x, largest), frame, scaling};
 }
 
 }  // namespace q8c::onnx

@@ -2,6 +2,7 @@
 
 #include "ir/op_traits.h"
 #include "serializers/diagnostics.h"
+#include "serializers/finite_inputs.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
@@ -97,6 +98,7 @@ class XnnpackBackend final : public Backend {
                       "torch.export.Dim(max=...), or pass --shape",
                       describeSymbol(graph, symbol), xnnpack::SizeBounds::defaultBound(symbol)));
     }
+    Q8C_TRY(assertFiniteInputs(graph));
     return xnnpack::legalize(graph, evaluator);
   }
 

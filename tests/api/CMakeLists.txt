@@ -5,7 +5,7 @@ add_library(stale_plugin MODULE stale_plugin.cpp)
 
 q8c_add_test(api
   SOURCES c_api_test.cpp models.cpp passes_test.cpp plugins_test.cpp quantizers_test.cpp
-          sessions_test.cpp
+          sessions_test.cpp surroundings_test.cpp
   LIBRARIES q8c::compiler q8c_command_folder)
 add_dependencies(api_test faulty_plugin fuse_silu npu_quantizer stale_plugin)
 set_source_files_properties(plugins_test.cpp PROPERTIES

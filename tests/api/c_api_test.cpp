@@ -80,3 +80,27 @@ TEST_CASE("the C API resets a session's state") {
   q8c_session_free(session);
   q8c_program_free(program);
 }
+
+TEST_CASE("C and C++ refuse an input far outside its range, unless loaded to allow clipping") {
+  const TempFolder folder;
+  const std::string path = folder.path("m.q8p");
+  must(must(Compilation::create(smallNetwork(), {rowsOf(64, 1)},
+                                {.recipe = R"({"global": {"mode": "static"}})"}))
+           .save(path));
+  Tensor x = rowsOf(5, 2)[0];
+  for (float& value : x.mutableValues<float>()) value *= 255;
+  checkFails(Session(must(Program::load(path))).run({x}), "input 'x' has values from");
+  CHECK(Session(must(Program::load(path, {.allowClipping = true}))).run({x}).ok());
+
+  for (const unsigned flags : {0U, unsigned{Q8C_ALLOW_CLIPPING}}) {
+    q8c_program* program = q8c_program_load_with(path.c_str(), flags);
+    q8c_session* session = q8c_session_create(program, 1);
+    const q8c_tensor input{Q8C_FLOAT32, 2, {5, 8}, x.mutableData()};
+    q8c_tensor output{};
+    CHECK(q8c_session_run(session, &input, 1, &output, 1) == (flags == 0 ? -1 : 0));
+    CHECK(q8c_program_written_input(program, 0) == -1);
+    q8c_session_free(session);
+    q8c_program_free(program);
+  }
+  CHECK(q8c_program_load_with(path.c_str(), 8) == nullptr);
+}

@@ -108,3 +108,9 @@ TEST_CASE("a session's outputs may be its next inputs, also at other sizes") {
     views = must(session.run(views));
   }
 }
+
+TEST_CASE("a program is not saved under the name of another format") {
+  const TempFolder folder;
+  checkFails(compileSmallNetwork().save(folder.path("m.tflite")), "is written only as .q8p");
+  must(compileSmallNetwork().save(folder.path("m.bin")));
+}

@@ -180,7 +180,7 @@ TEST_CASE_METHOD(Workspace, "bad input exits with 1 and bad usage with 2") {
   checkError("compile model.json --calib nan.npz -o m.q8p", 1, "NaN");
   CHECK_FALSE(std::filesystem::exists(folder.path("m.q8p")));
   REQUIRE(q8c("compile model.json --calib data.npz -o m.q8p") == 0);
-  checkError("run m.q8p --input nan.npz -o out.npz", 0, "holds a NaN");
+  checkError("run m.q8p --input nan.npz -o out.npz", 1, "holds a NaN");
   checkError("compile m.q8p -o again.q8p", 1, "is a compiled program");
   folder.write("junk.q8p", "junk");
   checkError("run junk.q8p --input data.npz -o out.npz", 1, "junk.q8p: is not a .q8p program");

@@ -114,7 +114,7 @@ TEST_CASE_METHOD(EvalWorkspace, "a program remembers how its images were preproc
   REQUIRE(q8c(run + "given.npz" + flags) == 0);
   REQUIRE(q8c(run + "remembered.npz") == 0);
   checkClose(array("remembered.npz"), array("given.npz"), 0);
-  REQUIRE(q8c(run + "overridden.npz --mean 0.3") == 0);
+  REQUIRE(q8c(run + "overridden.npz --mean 0.3 --allow-clipping") == 0);
   CHECK(valuesOf(array("overridden.npz")) != valuesOf(array("given.npz")));
   CHECK(q8c("eval m.q8p --reference model.json --input images") == 0);
 }

@@ -107,8 +107,8 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   must(writeQ8p(folder.path("3.q8p"),
                 compileOn(graph.clone(), calibration, {.threads = 3}).listing));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
-  checkClose(runListing(must(Executable::load(folder.path("1.q8p")))->listing(), images)[0], logits,
-             0);
+  const auto loaded = must(Executable::load(folder.path("1.q8p"), {.keepsWeights = true}));
+  checkClose(runListing(loaded->listing(), images)[0], logits, 0);
 }
 
 TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
@@ -149,7 +149,7 @@ TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
     refused += runs(damaged) ? 0 : 1;
   }
   CHECK(refused > bytes.size() / 2);
-  CHECK(messages.find("version 64, but this q8c reads version 1; update q8c") != std::string::npos);
+  CHECK(messages.find("but this q8c reads up to version 2; update q8c") != std::string::npos);
 }
 
 TEST_CASE("the report accounts for every source op") {

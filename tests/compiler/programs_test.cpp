@@ -42,6 +42,12 @@ std::vector<Recorded> callsOf(const std::string& name) {
         .push_back(array.tensor);
   }
   REQUIRE_FALSE(calls.empty());
+  if (!name.starts_with("stateful")) return calls;
+  // This model doubles its input in place, which is a further output.
+  for (Recorded& call : calls) {
+    call.outputs.push_back(Tensor::copyOf(call.inputs[0]));
+    for (float& x : call.outputs.back().mutableValues<float>()) x *= 2;
+  }
   return calls;
 }
 
@@ -230,7 +236,7 @@ TEST_CASE("--outputs suggests names, a dataclass's fields among them") {
 
 TEST_CASE("--outputs cuts models with state and with branches") {
   std::vector<Recorded> calls = callsOf("stateful");
-  for (Recorded& call : calls) call.outputs = {call.outputs[2]};
+  for (Recorded& call : calls) call.outputs = {call.outputs[2], call.outputs.back()};
   checkCalls(must(toExecutable(must(load("stateful", {.outputs = {"sub"}})))), calls,
              kFloatTolerance);
 

@@ -121,7 +121,7 @@ TEST_CASE("a wrong recipe is an error that suggests the right one") {
       {R"({"global": {"weights": "affine"}})", "per_tensor"},
       {R"({"global": {"percentile": 0.999}})", "above 50"},
       {R"({"int8_inputs": ["z"]})", "no float input 'z'"},
-      {R"({"version": 2})", "update q8c"},
+      {R"({"version": 3})", "update q8c"},
       {"[]", "JSON object"}};
   const Graph graph = perceptron();
   for (const auto& [text, message] : cases) {

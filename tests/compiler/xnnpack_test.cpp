@@ -78,7 +78,9 @@ class PteFile {
 
 TEST_CASE("a perceptron is one delegate call with named weights, and the same bytes each time") {
   const PteFile file(compileForXnnpack(perceptron()));
-  CHECK(file.kernels().empty());
+  // These assert that the input is finite.
+  CHECK(file.kernels() ==
+        std::vector<std::string>{"aten::lt", "aten::eq", "aten::_to_copy", "aten::index_select"});
   const auto types = file.typesOfFirstOperands(xnn::Operation::FullyConnected);
   REQUIRE(types.size() == 2);
   // Only the dynamic kernel spares the output a rounding.

@@ -1,5 +1,7 @@
 #include "importers/pt2/guards.h"
 
+#include <cmath>
+
 #include "tests/importers/importing.h"
 
 namespace q8c::importer {
@@ -8,14 +10,15 @@ namespace {
 using namespace testing;
 
 /// x is [2, n], y is [m], and some tensor is [n // 2].
-SourceGraph withGuard(const std::string& guard) {
+Result<SourceGraph> withGuard(const std::string& guard) {
   SourceGraph graph;
   graph.symbols = {{"n", 1, kUnbounded, 8}, {"m", 1, kUnbounded, 3}};
   const Size n(graph.symbols[0]);
   graph.inputs = {{"x", {DType::Float32, {2, n}}},
                   {"y", {DType::Float32, {Size(graph.symbols[1])}}}};
   graph.recorded["half"] = {{DType::Float32, {floorDiv(n, 2)}}, {1}};
-  addGuards(graph, guard, {CallLeaf{"x", "x"}, CallLeaf{"flag", ""}, CallLeaf{"extra.ids.0", "y"}});
+  Q8C_TRY(addGuards(graph, guard,
+                    {CallLeaf{"x", "x"}, CallLeaf{"flag", ""}, CallLeaf{"extra.ids.0", "y"}}));
   return graph;
 }
 
@@ -34,18 +37,21 @@ std::string spelledOut(std::string_view guard) {
   return text;
 }
 
-void checkMeans(std::string_view guard, std::string_view text, bool (*holds)(int n, int m)) {
+void checkHolds(std::string_view guard, bool (*holds)(int n, int m)) {
   INFO(guard);
-  const SourceGraph graph = withGuard(spelledOut(guard));
-  CAPTURE(graph.warnings);
-  REQUIRE(graph.warnings.empty());
-  CHECK(graph.conditions.at(0).text == text);
+  const SourceGraph graph = must(withGuard(spelledOut(guard)));
+  REQUIRE(graph.conditions.size() == 1);
   for (int n = 1; n < 20; ++n) {
     for (int m = 1; m < 20; ++m) {
       CAPTURE(n, m);
       REQUIRE((graph.conditions[0].margin.bind({{"n", n}, {"m", m}}).value() >= 0) == holds(n, m));
     }
   }
+}
+
+void checkMeans(std::string_view guard, std::string_view text, bool (*holds)(int n, int m)) {
+  checkHolds(guard, holds);
+  CHECK(must(withGuard(spelledOut(guard))).conditions.at(0).text == text);
 }
 
 TEST_CASE("A guard means what it does in Python") {
@@ -78,14 +84,27 @@ TEST_CASE("A tensor's size may be 1 whatever the guards say, but other numbers m
   checkMeans("(# % 3) != 1", "x.shape[1] % 3 != 1", [](int n, int) { return n % 3 != 1; });
 }
 
-TEST_CASE("A guard that cannot be understood gives a warning") {
-  const std::string guard = GENERATE(as<std::string>(), "math.sqrt(#) > 1", "L['z'].size()[0] > 1",
-                                     "L['x'].size()[2] > 1", "# >", "# + 1", "1 < # < 9", "# == 7",
-                                     "L['x", "# & 1 == 0", std::string(999, '('));
+TEST_CASE("Guards on bits, powers and floats are evaluated as Python does") {
+  checkHolds("(# & (# - 1)) == 0", [](int n, int) { return (n & (n - 1)) == 0; });
+  checkHolds("(# | 3) ^ @ > 5", [](int n, int m) { return ((n | 3) ^ m) > 5; });
+  checkHolds("(# >> 2) << 2 == #", [](int n, int) { return n % 4 == 0; });
+  checkHolds("2**@ >= #", [](int n, int m) { return (1 << m) >= n; });
+  checkHolds("#**2 > 7*@", [](int n, int m) { return n * n > 7 * m; });
+  checkHolds("1 < # < 9", [](int n, int) { return n > 1 && n < 9; });
+  checkHolds("round(# / 2) % 2 == 0",
+             [](int n, int) { return static_cast<int>(std::nearbyint(n / 2.0)) % 2 == 0; });
+  checkHolds("math.sqrt(#) > 2.5", [](int n, int) { return n > 6; });
+  // 0.7 * 90 is just below 63 in doubles.
+  checkHolds("math.trunc(0.7*float(10*#)) == 7*#",
+             [](int n, int) { return static_cast<int>(0.7 * (10 * n)) == 7 * n; });
+}
+
+TEST_CASE("A guard that cannot be evaluated refuses the model") {
+  const std::string guard =
+      GENERATE(as<std::string>(), "math.erf(#) > 0.5", "L['z'].size()[0] > 1",
+               "L['x'].size()[2] > 1", "# >", "# == 7", "L['x", std::string(999, '('));
   INFO(guard);
-  const SourceGraph graph = withGuard(spelledOut(guard));
-  CHECK(graph.conditions.empty());
-  checkContains(graph.warnings.at(0), "cannot check");
+  CHECK_FALSE(withGuard(spelledOut(guard)).ok());
 }
 
 }  // namespace

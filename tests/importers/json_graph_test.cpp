@@ -93,7 +93,7 @@ TEST_CASE("What is written reads back as the same text") {
 
 TEST_CASE("A mistake in a graph is an error that says where it is") {
   const std::pair<const char*, const char*> cases[] = {
-      {R"("version": 2, "novelty": 1)", "update q8c"},
+      {R"("version": 3, "novelty": 1)", "update q8c"},
       {R"("format": "onnx")", "format: expected \"q8c-graph\""},
       {R"("input": [])", "unknown key \"input\""},
       {R"("nodes": [], "nodes": [])", "nodes: the key is repeated"},

@@ -155,7 +155,8 @@ TEST_CASE("Lowerings give the types that PyTorch gives") {
     const Bindings bindings = must(signature.bind(views));
     const std::vector<NamedTensor> expected =
         must(readTensors(archivePath(name + ".expected.npz")));
-    REQUIRE(signature.outputs.size() == expected.size());
+    CHECK(signature.writtenInputs.size() == (name == "aliasing" ? 1 : 0));
+    REQUIRE(signature.outputs.size() == expected.size() + signature.writtenInputs.size());
     for (size_t i = 0; i < expected.size(); ++i) {
       CHECK(signature.outputs[i].name == expected[i].name);
       CHECK(signature.outputs[i].type.bind(bindings).str() == expected[i].tensor.type().str());

@@ -5,6 +5,7 @@ import pytest
 import torch
 from comparing import EACH_FLOAT_ARCHIVE, Loaded, stored_calls
 from executorch.runtime import Runtime, Verification
+from exporting import Module, export
 
 
 class Method(Loaded):
@@ -204,3 +205,38 @@ def test_sorting_is_stable(q8c, normal):
     model = q8c.graph({"x": [2, 70]}, nodes, outputs=["y", "order", "ranks"])
     program, _ = q8c.compile(model, "m.pte")
     Method(program).check(q8c, model, [{"x": normal(2, 70).round()}], np.inf)
+
+
+def test_assertions_and_written_inputs(q8c):
+    def add_up(self, x, total):
+        torch._assert_async((x > 0).all(), "x must be positive")
+        return total.add_(x) * 2
+
+    model = export(q8c, Module(add_up), torch.ones(2), torch.ones(2))
+    method = Method(q8c.compile(model, "m.pte")[0])
+    ones = np.ones(2, np.float32)
+    assert [output.tolist() for output in method({"x": ones, "y": ones})] == [[4, 4], [2, 2]]
+    with pytest.raises(RuntimeError):
+        method({"x": -ones, "y": ones})
+
+
+def test_sizes_from_floats_are_pythons(q8c):
+    def head(self, x):
+        torch._check(x.shape[0] <= 100)
+        return x[: torch.sym_int(x.shape[0] * 0.7)] * 2
+
+    model = export(q8c, Module(head), torch.ones(20), dynamic=[[0]])
+    method = Method(q8c.compile(model, "m.pte")[0])
+    assert [len(method({"x": np.ones(n, np.float32)})[0]) for n in (10, 90)] == [7, 62]
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_nan_or_infinity_in_a_quantized_input_fails_the_call(q8c, normal, mode, bad):
+    model = q8c.graph({"x": [4, 32]}, [("y", "linear", "x", "w")], {"w": normal(8, 32)})
+    x = normal(4, 32)
+    method = Method(q8c.compile(model, "m.pte", "--mode", mode, calibration=[{"x": x}])[0])
+    method.check(q8c, model, [{"x": x}], 30)
+    x[2, 7] = bad
+    with pytest.raises(RuntimeError):
+        method({"x": x})

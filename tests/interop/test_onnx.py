@@ -10,7 +10,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from comparing import EACH_FLOAT_ARCHIVE, Loaded, stored_calls
+from exporting import Module, export
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
 
@@ -198,3 +201,74 @@ def test_nothing_saturates_on_avx2_without_vnni(q8c, normal):
     results = np.load(q8c.folder / "ones.npz").values()
     for node, want, got in zip(nodes, q8c.run(model, calls)[0], results, strict=True):
         assert np.abs(want - got).max() < 0.02 * want.max(), node[0]
+
+
+@pytest.mark.parametrize("holds", [lambda n: n % 4 == 0, lambda n: n & (n - 1) == 0, lambda n: n < 9])
+def test_conditions_on_sizes_are_enforced(q8c, holds):
+    module = Module(lambda self, x: x * 2 if holds(x.shape[0]) else x * 3)
+    model = export(q8c, module, torch.ones(8), dynamic=[[0]])
+    session = Session(q8c.compile(model, "m.onnx")[0])
+    assert session({"x": np.ones(4, np.float32)})[0].tolist() == [2] * 4
+    with pytest.raises(InvalidArgument, match=r"x\.shape\[0\]"):
+        session({"x": np.ones(10, np.float32)})
+
+
+def test_inputs_that_share_a_size_must_agree(q8c, normal):
+    model = q8c.graph({"a": ["n"], "b": ["n"]}, [("y", "add", "a", "b")], symbols={"n": {"max": 9}})
+    session = Session(q8c.compile(model, "m.onnx")[0])
+    with pytest.raises(InvalidArgument, match=r"b\.shape\[0\] must be n"):
+        session({"a": normal(3), "b": normal(1)})
+
+
+@pytest.mark.parametrize("mode", ["float", "auto"])
+def test_a_negative_embedding_index_is_rejected(q8c, mode):
+    module = Module(
+        lambda self, x: torch.nn.functional.embedding(x, self.table), table=torch.rand(50, 32)
+    )
+    model = export(q8c, module, torch.tensor([[1, 2]]))
+    session = Session(q8c.compile(model, "m.onnx", "--mode", mode)[0])
+    session.check(q8c, model, [{"x": np.array([[0, 49]])}], 30)
+    with pytest.raises(InvalidArgument):
+        session({"x": np.array([[0, -1]])})
+
+
+def test_assertions_and_written_inputs(q8c):
+    def add_up(self, x, total):
+        torch._assert_async((x > 0).all(), "x must be positive")
+        return total.add_(x) * 2
+
+    model = export(q8c, Module(add_up), torch.ones(2), torch.ones(2))
+    session = Session(q8c.compile(model, "m.onnx")[0])
+    ones = np.ones(2, np.float32)
+    assert [output.tolist() for output in session({"x": ones, "y": ones})] == [[4, 4], [2, 2]]
+    with pytest.raises(InvalidArgument, match="x must be positive"):
+        session({"x": -ones, "y": ones})
+
+
+def test_sizes_from_floats_are_pythons(q8c):
+    module = Module(lambda self, x: x[: torch.sym_int(x.shape[0] * 0.7)] * 2)
+    model = export(q8c, module, torch.ones(20), dynamic=[[0]])
+    session = Session(q8c.compile(model, "m.onnx")[0])
+    assert [len(session({"x": np.ones(n, np.float32)})[0]) for n in (10, 90)] == [7, 62]
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_nan_or_infinity_in_a_quantized_input_fails_the_call(q8c, normal, mode, bad):
+    nodes = [("s", "mul", "x", 0.5), ("y", "linear", "s", "w")]
+    model = q8c.graph({"x": [4, 32]}, nodes, {"w": normal(8, 32)})
+    x = normal(4, 32)
+    session = Session(q8c.compile(model, "m.onnx", "--mode", mode, calibration=[{"x": x}])[0])
+    session.check(q8c, model, [{"x": x}], 30)
+    x[2, 7] = bad
+    with pytest.raises(InvalidArgument, match="holds a NaN or an infinity"):
+        session({"x": x})
+
+
+@pytest.mark.parametrize("call", [("amax", "x", [3]), ("amin", "x", [2]), ("max_pool2d", "x", [2, 2])])
+def test_extremes_keep_nan(q8c, normal, call):
+    model = q8c.graph({"x": [1, 2, 16, 16]}, [("y", *call)])
+    x = normal(1, 2, 16, 16)
+    x[normal(*x.shape) > 2] = np.nan
+    [[want]] = q8c.run(model, [{"x": x}])
+    np.testing.assert_array_equal(Session(q8c.compile(model, "m.onnx")[0])({"x": x})[0], want)

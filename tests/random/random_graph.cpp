@@ -140,13 +140,21 @@ class Generator : Dice {
     }
   }
 
+  /// Asserts what always holds of these bools.
+  Node* asserted(Node* flags) {
+    if (flags == nullptr) return nullptr;
+    Node* same = must(graph_.addOp("same", CompareOp{CompareFn::Equal}, {flags, flags}));
+    must(graph_.addOp("check", AssertOp{"a bool differs from itself"}, same));
+    return flags;
+  }
+
   Node* elementwise(Node* x) {
     using enum BinaryFn;
     switch (below(9)) {
       case 0:
         return add(CastOp{anyOf<DType>()}, {x});
       case 1:
-        return add(CompareOp{anyOf<CompareFn>()}, {x, partner(x, x->dtype())});
+        return asserted(add(CompareOp{anyOf<CompareFn>()}, {x, partner(x, x->dtype())}));
       case 2:
         return add(WhereOp{}, {partner(x, DType::Bool), x, partner(x, x->dtype())});
       case 3:

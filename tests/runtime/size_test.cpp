@@ -74,10 +74,29 @@ TEST_CASE("simplifying, bounding and printing keep a size's value") {
   }
 }
 
+TEST_CASE("bits, powers and doubles of sizes are Python's, within their ranges and as text") {
+  const std::pair<const char*, int64_t (*)(int64_t n)> cases[] = {
+      {"bitand(n, n - 1)", [](int64_t n) { return n & (n - 1); }},
+      {"bitand(-n, 12)", [](int64_t n) { return -n & 12; }},
+      {"pow(2, n)", [](int64_t n) { return int64_t{1} << n; }},
+      {"floor(mul(0.7, float(10*n)))", [](int64_t n) { return int64_t(0.7 * double(10 * n)); }},
+      {"round(div(float(n), 2))", [](int64_t n) { return n / 2 + (n % 4 == 3 ? 1 : 0); }},
+      {"floor(mod(float(-n), 2.5))", [](int64_t n) { return (5 - 2 * n % 5) % 5 / 2; }}};
+  for (const auto& [text, expected] : cases) {
+    const Size size = parse(text);
+    CHECK(parse(size.str()) == size);
+    for (int64_t n = 2; n <= 48; ++n) {
+      CAPTURE(text, n);
+      REQUIRE(size.bind({{"n", n}}).value() == expected(n));
+      REQUIRE((size.range().min <= expected(n) && expected(n) <= size.range().max));
+    }
+  }
+}
+
 TEST_CASE("bad sizes are explained") {
   checkFails(Size::parse("2*k", kSymbols), "'k' is not a declared size");
   checkFails(Size::parse("(n", kSymbols), "expected ')'");
-  checkFails(Size::parse("pow(n, 2)", kSymbols), "unknown function");
+  checkFails(Size::parse("gcd(n, 2)", kSymbols), "unknown function");
   checkFails(Size::parse(std::string(500, '('), kSymbols), "nested");
   checkFails(detail::checkSymbols(std::vector<Symbol>{{"a b"}}), "cannot name a size");
 }

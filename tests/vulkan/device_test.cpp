@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "tests/support/forking.h"
 #include "tests/vulkan/comparison.h"
 
 namespace q8c::testing {
@@ -55,6 +56,19 @@ TEST_CASE("where Vulkan is required, the validation layer is watching") {
   CHECK_FALSE(device->name.empty());
   if (std::getenv("Q8C_REQUIRE_VULKAN") != nullptr)
     CHECK(dlopen("libVkLayer_khronos_validation.so", RTLD_NOW | RTLD_NOLOAD) != nullptr);
+}
+
+TEST_CASE("a forked child goes on with the CPU, and gives the same bytes") {
+  Comparison comparison(twoPartitions(), openDevice());
+  const std::vector<Tensor> inputs = seededInputs(comparison.cpu.program().listing());
+  const std::vector<TensorView> views(inputs.begin(), inputs.end());
+  const std::vector<double> expected = valuesOf(must(comparison.gpu.run(views))[0]);
+  CHECK(holdsInForkedChild([&] {
+    const auto outputs = comparison.gpu.run(views);
+    return outputs.ok() && valuesOf((*outputs)[0]) == expected &&
+           comparison.gpu.program().deviceName().empty();
+  }));
+  comparison.check();
 }
 
 TEST_CASE("a call is one submission for each partition, and only a resize records") {
