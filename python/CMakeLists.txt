@@ -7,7 +7,8 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/interpreter.cpp
   native/matmul.cpp
   native/module.cpp
-  native/program.cpp)
+  native/program.cpp
+  native/shared_program.cpp)
 target_link_libraries(_native PRIVATE q8c_commands)
 
 # The module, the command and the plugins of either share one copy of each library.

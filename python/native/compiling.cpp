@@ -10,7 +10,8 @@
 #include "compiler/cli/summary.h"
 #include "compiler/recipe_json.h"
 #include "python/native/arrays.h"
-#include "python/native/program.h"
+#include "python/native/interpreter.h"
+#include "python/native/shared_program.h"
 
 // Python's objects are held by handles, which need no GIL: the caller keeps them alive.
 namespace q8c::python {
@@ -51,9 +52,9 @@ void addBatches(cli::CompileArguments& arguments, nb::handle calibration, nb::ha
       batchesOf(validation, {"validate", limits, judged}, target.needsLabels());
 }
 
-nb::object toPython(std::shared_ptr<const Executable> executable, int threads,
-                    std::shared_ptr<const Compiled> compiled = nullptr) {
-  return nb::cast(new SharedProgram(std::move(executable), threads, std::move(compiled)),
+nb::object toPython(std::shared_ptr<const Executable> executable, int threads, Clipping clipping,
+                    SharedProgram::Origin origin = {}) {
+  return nb::cast(new SharedProgram(std::move(executable), threads, clipping, std::move(origin)),
                   nb::rv_policy::take_ownership);
 }
 
@@ -74,18 +75,21 @@ Result<Finished> compileAndCompare(const cli::CompileArguments& arguments) {
 
 nb::tuple compile(const std::vector<nb::bytes>& given, nb::handle calibration,
                   nb::handle validation, nb::handle metric, std::optional<double> maxDrop,
+                  std::vector<std::pair<size_t, size_t>> axesAboveOne, bool allowsClipping,
                   nb::list warnings) {
   std::vector<std::string> words;
   words.reserve(given.size());
   for (const nb::bytes& word : given) words.push_back(toWord(word));
   cli::CompileArguments arguments = withoutGil([&] { return cli::parseCompileArguments(words); });
   const int threads = arguments.calibration.threads;
+  arguments.model.axesAboveOne = std::move(axesAboveOne);
   arguments.calibration.poll = signalPoll();
   if (!metric.is_none()) {
     arguments.accuracy.target.maxDrop = maxDrop;
     arguments.accuracy.target.metric = [=](std::shared_ptr<const Executable> program) {
       const HeldGil held;
-      return nb::cast<double>(metric(toPython(std::move(program), threads)));
+      // What clipping costs belongs in the score.
+      return nb::cast<double>(metric(toPython(std::move(program), threads, Clipping::Allowed)));
     };
   }
   addBatches(arguments, calibration, validation);
@@ -97,7 +101,8 @@ nb::tuple compile(const std::vector<nb::bytes>& given, nb::handle calibration,
     sqnrDb[toText(outcome.reference.outputs()[i]->name())] = errors[i].sqnrDb();
   const nb::str summary = toText(cli::summaryOf(outcome, errors, "print(program.report)", {}));
   return nb::make_tuple(
-      toPython(executable, threads, std::make_shared<Compiled>(std::move(outcome.compiled))),
+      toPython(executable, threads, allowsClipping ? Clipping::Allowed : Clipping::Fails,
+               std::make_shared<const Compiled>(std::move(outcome.compiled))),
       summary, sqnrDb, toText(recipeToJson(outcome.recipe)));
 }
 
@@ -106,7 +111,7 @@ nb::tuple compile(const std::vector<nb::bytes>& given, nb::handle calibration,
 void bindCompiling(nb::module_& module) {
   module.def("compile", compile, nb::arg("words"), nb::arg("calibration").none(),
              nb::arg("validation").none(), nb::arg("metric").none(), nb::arg("max_drop").none(),
-             nb::arg("warnings"));
+             nb::arg("axes_above_one"), nb::arg("allow_clipping"), nb::arg("warnings"));
 }
 
 }  // namespace q8c::python

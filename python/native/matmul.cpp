@@ -1,7 +1,6 @@
 #include "python/native/matmul.h"
 
 #include <nanobind/stl/optional.h>
-#include <unistd.h>
 
 #include "python/native/arrays.h"
 #include "python/native/interpreter.h"
@@ -25,30 +24,11 @@ std::span<const float> spanOf(const std::optional<Vector>& vector) {
   return vector ? std::span(vector->data(), vector->size()) : std::span<const float>();
 }
 
-/// Starting threads takes longer than a small product, so each caller keeps some.
-class KeptPool {
- public:
-  ~KeptPool() { leavePoolOfParent(); }
-
-  ThreadPool* with(int threads) {
-    leavePoolOfParent();
-    if (!pool_ || pool_->threads() != threads) pool_ = std::make_unique<ThreadPool>(threads);
-    return pool_.get();
-  }
-
- private:
-  /// After a fork its threads are gone, so it can be neither used nor destroyed.
-  void leavePoolOfParent() {
-    if (std::exchange(process_, getpid()) != getpid()) std::ignore = pool_.release();
-  }
-
-  std::unique_ptr<ThreadPool> pool_;
-  int process_ = 0;
-};
-
 MatmulOptions optionsFor(int threads) {
-  thread_local KeptPool kept;
-  return {.pool = kept.with(threads)};
+  // Starting threads takes longer than a small product, so each caller keeps some.
+  thread_local std::unique_ptr<ThreadPool> kept;
+  if (!kept || kept->threads() != threads) kept = std::make_unique<ThreadPool>(threads);
+  return {.pool = kept.get()};
 }
 
 void multiply(const Stack<const int8_t>& a, const Stack<const int8_t>& b,

@@ -1,6 +1,8 @@
 #include "python/native/compiling.h"
 #include "python/native/matmul.h"
 #include "python/native/program.h"
+#include "q8c/runtime/thread_pool.h"
+#include "q8c/version.h"
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param,readability-identifier-naming)
 NB_MODULE(_native, module) {

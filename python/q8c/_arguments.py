@@ -1,66 +1,191 @@
 """Finds the arguments of a module's `forward` in a batch."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any
 
-from ._arrays import Nested, is_tensor
-from ._conventions import LABEL_KEYS, ExportedCall, items_of, pattern_of, sole_tensor_in
-from ._errors import Q8cWarning
+import torch
 
-Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+from ._arrays import Nested, is_tensor, map_tensors, tensors_in
+from ._conventions import ExportedCall, pattern_of
+from ._influence import Influence, influence_of
+from ._keys import LABEL_KEYS, is_text, items_of, keywords_in, refuse_misspelling, unknown_key
+from ._subject import Arguments, Subject
+
 Parameter = inspect.Parameter
 
 
 class Forward:
+    """The parameters of a module, and the ways in which a batch may fill them."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         every = inspect.signature(function).parameters.values()
-        self._kinds = {p.kind for p in every}
-        self._named = {p.name: p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-        self._positional = [name for name, p in self._named.items() if p.kind != p.KEYWORD_ONLY]
-        self._required = [n for n in self._positional if self._named[n].default is Parameter.empty]
+        kinds = {p.kind for p in every}
+        self.takes_any_item = Parameter.VAR_POSITIONAL in kinds
+        self.takes_any_key = Parameter.VAR_KEYWORD in kinds
+        self.named = {p.name: p for p in every if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        self.positional = [name for name, p in self.named.items() if p.kind != p.KEYWORD_ONLY]
+        self.defaults = {n: p.default for n, p in self.named.items() if p.default is not p.empty}
+        self.required = [name for name in self.positional if name not in self.defaults]
         # A language model of transformers' would return its cache, which cannot be exported.
-        self._fixed = {"use_cache": False} if "use_cache" in self._named else {}
+        self.fixed = {"use_cache": False} if "use_cache" in self.named else {}
 
-    def _keywords_in(self, batch: Mapping[str, Nested]) -> dict[str, Nested]:
+    def names_of(self, args: tuple[Any, ...]) -> list[str]:
+        extra = [f"args[{index}]" for index in range(len(args) - len(self.positional))]
+        return self.positional + extra
+
+    def by_name(self, call: Arguments) -> dict[str, Nested]:
+        args, kwargs = call
+        return dict(zip(self.names_of(args), args, strict=False)) | kwargs
+
+    def _keywords(self, batch: Mapping[str, Nested]) -> dict[str, Nested]:
         """In the order of the parameters, which the program's inputs then have."""
-        wanted = [n for n in self._named if n not in LABEL_KEYS or n in self._required]
-        if not self._named and Parameter.VAR_KEYWORD in self._kinds:
-            wanted = [key for key in batch if key not in LABEL_KEYS and is_tensor(batch[key])]
-        return {name: batch[name] for name in wanted if name in batch}
+        keywords = {name: batch[name] for name in self.named if name in batch}
+        for key, value in batch.items():
+            if key in self.named:
+                continue
+            if self.takes_any_key:
+                keywords[key] = value
+            elif key not in LABEL_KEYS and not is_text(value):
+                raise unknown_key(key, list(self.named))
+            else:
+                refuse_misspelling(key, [name for name in self.named if name not in batch])
+        return keywords
+
+    def _readings_of_dict(self, batch: Mapping[str, Nested]) -> Iterator[Arguments]:
+        if self.required and all(name in batch for name in self.required):
+            yield (), self._keywords(batch)
+            return
+        first = self.positional[:1]
+        others = [key for key in batch if key not in self.named and key not in LABEL_KEYS]
+        tensors = [key for key in others if is_tensor(batch[key])]
+        has_named_input = any(is_tensor(batch.get(n)) for n in self.named if n not in LABEL_KEYS)
+        if not self.required and (has_named_input or (self.takes_any_key and not first)):
+            yield (), self._keywords(batch)
+        if len(tensors) == 1 and len(self.required) <= 1 and not has_named_input:
+            rest = {key: value for key, value in batch.items() if key != tensors[0]}
+            if self.takes_any_key or all(k in tensors or is_text(batch[k]) for k in others):
+                yield (batch[tensors[0]],), self._keywords(rest)
+
+    def _readings_of_items(self, items: list[Nested]) -> Iterator[Arguments]:
+        most = len(items) if self.takes_any_item else min(len(items), len(self.positional))
+        for index, name in enumerate(self.positional[:most]):
+            # A tensor is no flag.
+            if is_tensor(items[index]) and isinstance(self.defaults.get(name), bool | str):
+                most = index
+                break
+        least = min(max(len(self.required), 1), len(items))
+        for count in range(max(most, least), least - 1, -1):
+            yield tuple(items[:count]), {}
 
     def readings_of(self, batch: Nested) -> Iterator[Arguments]:
-        """The likeliest first."""
-        items = items_of(batch)
-        first = items[0] if items else None
-        if isinstance(first, Mapping):
-            keywords = self._keywords_in(first)
-            if keywords and all(name in keywords for name in self._required):
-                yield (), keywords | {k: v for k, v in self._fixed.items() if k not in keywords}
+        """Those that pass on the most come first."""
+        for args, kwargs in self._readings_of(keywords_in(batch, list(self.named))):
+            given = self.by_name((args, kwargs))
+            yield args, kwargs | {n: value for n, value in self.fixed.items() if n not in given}
+
+    def _readings_of(self, batch: Nested) -> Iterator[Arguments]:
+        items = list(items_of(batch))
+        may_be_one_argument = isinstance(batch, tuple | list) and len(self.required) <= 1
+        if may_be_one_argument and hasattr(batch, "_fields"):
+            yield (batch,), {}
+        if isinstance(items[0], Mapping):
+            yield from self._readings_of_dict(items[0])
+            if self.required and all(name in items[0] for name in self.required):
                 return
-            if len(self._required) <= 1 and (sole := sole_tensor_in(first)) is not None:
-                yield (sole,), self._fixed
-            items = [{k: v for k, v in first.items() if k not in LABEL_KEYS}, *items[1:]]
-        takes_any = Parameter.VAR_POSITIONAL in self._kinds
-        yield tuple(items if takes_any else items[: max(len(self._required), 1)]), self._fixed
+        yield from self._readings_of_items(items)
+        if may_be_one_argument and not hasattr(batch, "_fields"):
+            yield (batch,), {}
 
-    def warn_of_unused_item(self, batch: Nested, arguments: Arguments) -> None:
-        used = len(arguments[0])
-        if 0 < used < min(len(items_of(batch)), len(self._positional)):
-            warnings.warn(
-                f"item {used} of a batch is taken for labels, not for `{self._positional[used]}`, "
-                "which has a default; to say which is which, give batches as dicts",
-                Q8cWarning,
-                stacklevel=4,
-            )
 
-    def convention_for(self, batch: Nested, arguments: Arguments) -> ExportedCall:
-        args, kwargs = arguments
-        extra = [f"args[{index}]" for index in range(len(args) - len(self._positional))]
-        positional = self._positional + extra
-        patterns = pattern_of(dict(zip(positional, args, strict=False)) | kwargs)
-        defaults = {n: p.default for n, p in self._named.items() if p.default is not p.empty}
-        first = items_of(batch)[0]
-        others = set(first) - set(self._named) if isinstance(first, Mapping) else set()
-        return ExportedCall(patterns, positional, defaults | self._fixed, frozenset(others))
+def _conversions(model: torch.nn.Module, batch: Nested) -> list[Callable[[Nested], Nested]]:
+    """Floats take the weights' width only if the module needs that, since it may lose digits."""
+    weight = next((p for p in model.parameters() if p.is_floating_point()), torch.empty(0))
+
+    def cast(x: torch.Tensor) -> torch.Tensor:
+        return x.to(weight.device, weight.dtype if x.is_floating_point() else None)
+
+    moved = partial(map_tensors, lambda x: x.to(weight.device))
+    if all(x.dtype == weight.dtype for x in tensors_in(batch) if x.is_floating_point()):
+        return [moved]
+    return [moved, partial(map_tensors, cast)]
+
+
+def _first_that_runs(subject: Subject, forward: Forward, batch: Nested) -> Arguments:
+    conversions = _conversions(subject.model, batch)
+    errors: list[Exception] = []
+    for reading in forward.readings_of(batch):
+        for convert in conversions:
+            try:
+                subject.outcomes([call := convert(reading)])
+                return call
+            except Exception as error:
+                error.add_note(f"q8c gave the module a batch as {list(forward.by_name(reading))}")
+                errors.append(error)
+        # The keys said what they are for, so no other reading is meant.
+        if not reading[0] and forward.named:
+            break
+    if isinstance(first := items_of(batch)[0], Mapping):
+        unknown = [key for key in first if key not in forward.named]
+        lacking = [name for name in forward.named if name not in first]
+        if len(unknown) < len(first) or len(forward.required) > 1:
+            for key in unknown:
+                refuse_misspelling(key, lacking)
+    raise errors[len(conversions) - 1]
+
+
+def _doubtful_parts(
+    forward: Forward, call: Arguments
+) -> Iterator[tuple[str, Arguments, Callable[[Arguments], Nested]]]:
+    """What may be labels or another column: its name, the call without it, and how to find it."""
+    args, kwargs = call
+
+    def without(entries: Mapping[str, Nested], key: str) -> dict[str, Nested]:
+        return {name: value for name, value in entries.items() if name != key}
+
+    def keyword(key: str, given: Arguments) -> Nested:
+        return given[1][key]
+
+    def entry(key: str, given: Arguments) -> Nested:
+        return given[0][0][key]
+
+    if len(args) > max(len(forward.required), 1) and is_tensor(args[-1]):
+        yield forward.names_of(args)[len(args) - 1], (args[:-1], kwargs), lambda c: c[0][-1]
+    for key in kwargs:
+        if key not in forward.named or (key in LABEL_KEYS and key in forward.defaults):
+            yield key, (args, without(kwargs, key)), partial(keyword, key)
+    if args and isinstance(args[0], Mapping):
+        for key, value in args[0].items():
+            if key in LABEL_KEYS or is_text(value):
+                yield key, ((without(args[0], key), *args[1:]), kwargs), partial(entry, key)
+
+
+def read_batch(subject: Subject, forward: Forward, batch: Nested) -> tuple[Arguments, ExportedCall]:
+    """The call that a batch stands for, without what changes no result or only adds a loss."""
+    call = _first_that_runs(subject, forward, batch)
+    given = forward.by_name(call)
+    defaults = forward.defaults | forward.fixed
+    passed_over: set[str] = set()
+    judged: set[str] = set()
+    while part := next((p for p in _doubtful_parts(forward, call) if p[0] not in judged), None):
+        key, without, find = part
+        judged.add(key)
+        influence = influence_of(subject, call, without, find)
+        may_be_labels = key in LABEL_KEYS or len(without[0]) < len(call[0])
+        if influence is Influence.NONE:
+            if key in call[1] and key not in forward.named:
+                refuse_misspelling(key, [name for name in forward.named if name not in given])
+            value = find(call)
+            if any(True for _ in tensors_in(value)) or isinstance(value, tuple | list):
+                passed_over.add(key)
+            else:
+                # Another value might not be as idle.
+                defaults[key] = value
+        elif influence is Influence.RESULTS or not may_be_labels:
+            continue
+        elif influence is Influence.NAMED_LOSS:
+            passed_over.add(key)
+        call = without
+    patterns = pattern_of(forward.by_name(call))
+    return call, ExportedCall(patterns, forward.names_of(call[0]), defaults, frozenset(passed_over))

@@ -1,7 +1,7 @@
 """NumPy's views of whatever holds a tensor. Torch is used only if the caller has imported it."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,6 +33,19 @@ def tensors_in(value: object) -> Iterator[Any]:
     elif isinstance(value, Mapping | tuple | list):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(item)
+
+
+def map_tensors(function: Callable[[Any], Any], value: Nested) -> Nested:
+    if is_tensor(value):
+        return function(value)
+    if isinstance(value, Mapping):
+        return {key: map_tensors(function, item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        items = [map_tensors(function, item) for item in value]
+        if hasattr(value, "_fields"):
+            return type(value)(*items)
+        return items if isinstance(value, list) else tuple(items)
+    return value
 
 
 def view_of(value: TensorLike) -> Array:

@@ -1,24 +1,16 @@
 """How the arguments of a call, or a batch, become a program's flat list of inputs."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
-from ._arrays import Nested, TensorLike, is_tensor, tensors_in
+from ._arrays import Nested, TensorLike, is_tensor
 from ._errors import Error
+from ._keys import LABEL_KEYS, is_text, items_of, keywords_in, sole_key_in, unknown_key
 
-LABEL_KEYS = ("labels", "label", "label_ids", "start_positions", "end_positions")
-
-
-def items_of(batch: Nested) -> Sequence[Nested]:
-    return batch if isinstance(batch, tuple | list) else [batch]
-
-
-def sole_tensor_in(batch: Mapping[str, Nested]) -> TensorLike | None:
-    """The one that is no label, if there is only one."""
-    tensors = [v for key, v in batch.items() if key not in LABEL_KEYS and is_tensor(v)]
-    return tensors[0] if len(tensors) == 1 else None
+# Whether a key that is no input may have this value.
+_IsIdle: TypeAlias = Callable[[str, Nested], bool]
 
 
 class Convention(Protocol):
@@ -41,24 +33,35 @@ def pattern_of(value: Nested) -> Nested:
 
 
 def _is_same(fixed: object, given: object) -> bool:
-    return not is_tensor(given) and (fixed is given or fixed == given)
+    return fixed is given or pattern_of(fixed) == pattern_of(given)
 
 
-def _match(pattern: Nested, value: Nested, place: str) -> Iterator[TensorLike]:
+def _fits(pattern: Nested, value: Nested) -> bool:
+    """Whether the value is nested as the pattern's tuples are."""
+    if not isinstance(pattern, list):
+        return not isinstance(value, tuple | list)
+    is_as_long = isinstance(value, tuple | list) and len(value) == len(pattern)
+    return is_as_long and all(map(_fits, pattern, value))
+
+
+def _match(pattern: Nested, value: Nested, place: str, is_idle: _IsIdle) -> Iterator[TensorLike]:
     if isinstance(pattern, _Slot):
         if not is_tensor(value):
             raise TypeError(f"`{place}` must be a tensor or an array, not {type(value).__name__}")
         yield value
     elif isinstance(pattern, dict):
+        if not isinstance(value, Mapping) or not pattern.keys() <= value.keys():
+            raise TypeError(f"`{place}` must be a dict with the keys {list(pattern)}")
+        for key, item in value.items():
+            if key not in pattern and not is_idle(key, item):
+                raise unknown_key(f"{place}[{key!r}]", [f"{place}[{k!r}]" for k in pattern])
         for key, item in pattern.items():
-            if not isinstance(value, Mapping) or key not in value:
-                raise TypeError(f"`{place}` must be a dict with the key {key!r}")
-            yield from _match(item, value[key], f"{place}[{key!r}]")
+            yield from _match(item, value[key], f"{place}[{key!r}]", is_idle)
     elif isinstance(pattern, list):
         if not isinstance(value, tuple | list) or len(value) != len(pattern):
             raise TypeError(f"`{place}` must be a tuple or list of {len(pattern)}")
         for index, (item, given) in enumerate(zip(pattern, value, strict=True)):
-            yield from _match(item, given, f"{place}[{index}]")
+            yield from _match(item, given, f"{place}[{index}]", is_idle)
     elif not _is_same(pattern, value):
         raise Error(f"the export fixed `{place}` to {pattern!r}; to vary it, make it a tensor")
 
@@ -73,104 +76,55 @@ class ExportedCall:
     positional: list[str]
     # The values of the parameters that a call may leave out.
     defaults: dict[str, object] = field(default_factory=dict)
-    # The other keys of the batches.
+    # What the module takes, but was shown to give the same results without.
     passed_over: frozenset[str] = frozenset()
 
-    def _flatten(self, named: Mapping[str, Nested]) -> list[TensorLike]:
+    def _is_idle_in_call(self, key: str, value: Nested) -> bool:
+        has_default = key in self.defaults and _is_same(self.defaults[key], value)
+        return has_default or key in self.passed_over
+
+    def _is_idle_in_batch(self, key: str, value: Nested) -> bool:
+        return key in LABEL_KEYS or is_text(value) or self._is_idle_in_call(key, value)
+
+    def _flatten(self, named: Mapping[str, Nested], is_idle: _IsIdle) -> list[TensorLike]:
+        for name, value in named.items():
+            if name in self.patterns or is_idle(name, value):
+                continue
+            if name not in self.defaults:
+                raise unknown_key(name, list(self.patterns))
+            raise TypeError(
+                f"the model was exported without `{name}`; leave it out, or have it in every batch "
+                "when you compile"
+            )
         tensors: list[TensorLike] = []
         for name, pattern in self.patterns.items():
             value = named.get(name, self.defaults.get(name, inspect.Parameter.empty))
             if value is inspect.Parameter.empty:
                 raise TypeError(f"the program needs `{name}`; it takes {', '.join(self.patterns)}")
-            tensors += _match(pattern, value, name)
+            tensors += _match(pattern, value, name, is_idle)
         return tensors
 
     def of_call(self, args: Sequence[Nested], kwargs: Mapping[str, Nested]) -> list[TensorLike]:
         named = dict(zip(self.positional, args, strict=False))
         if len(args) > len(named) or any(name in kwargs for name in named):
             raise TypeError(f"the program takes ({', '.join(self.positional)}) by position, once")
-        named |= kwargs
-        for name, value in named.items():
-            if name in self.patterns or name in LABEL_KEYS or name in self.passed_over:
-                continue
-            if name not in self.defaults or not _is_same(self.defaults[name], value):
-                raise TypeError(
-                    f"the model was exported without `{name}`; it takes {', '.join(self.patterns)}"
-                )
-        return self._flatten(named)
+        return self._flatten({**named, **kwargs}, self._is_idle_in_call)
 
-    def of_batch(self, batch: Nested) -> tuple[list[TensorLike], Sequence[Nested]]:
-        items = items_of(batch)
-        needed = [name for name in self.patterns if name not in self.defaults]
-        if items and isinstance(items[0], Mapping):
-            first = items[0]
-            if any(name in first for name in self.patterns) and all(n in first for n in needed):
-                return self._flatten(first), items[1:]
-            name, pattern = next(iter(self.patterns.items()))
-            if isinstance(pattern, _Slot) and (sole := sole_tensor_in(first)) is not None:
-                return self._flatten({name: sole}), items[1:]
+    def _named_in(self, batch: Nested) -> tuple[Mapping[str, Nested], Sequence[Nested]]:
+        name, pattern = next(iter(self.patterns.items()))
+        if isinstance(pattern, list) and _fits(pattern, batch) and not _fits(pattern, batch[0]):
+            return {name: batch}, ()
+        items = items_of(keywords_in(batch, list(self.patterns)))
+        if items and isinstance(first := items[0], Mapping):
+            if name in first and not (isinstance(pattern, dict) and name in pattern):
+                return first, items[1:]
+            if isinstance(pattern, _Slot) and (sole := sole_key_in(first)) not in self.patterns:
+                return {name if key == sole else key: v for key, v in first.items()}, items[1:]
+            if not isinstance(pattern, dict):
+                return first, items[1:]
         count = sum(name in self.patterns for name in self.positional) or len(self.patterns)
-        return self._flatten(dict(zip(self.patterns, items[:count], strict=False))), items[count:]
-
-
-def _leaves(value: Nested, path: str = "") -> Iterator[tuple[str, bool, Nested]]:
-    """Each with the end of the name that torch.export gives it, and whether a dict holds it."""
-    if isinstance(value, Mapping | tuple | list):
-        is_dict = isinstance(value, Mapping)
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            for end, has_key, leaf in _leaves(item, f"{path}_{key}".lower()):
-                yield end, has_key or is_dict, leaf
-    else:
-        yield path, False, value
-
-
-@dataclass
-class NamedInputs:
-    """For a model or a program from a file, of which only the inputs' names are known."""
-
-    names: list[str]
-
-    def _find(self, end: str, taken: Mapping[str, TensorLike]) -> str | None:
-        free = [name for name in self.names if name not in taken]
-        exact = [name for name in free if f"_{name.lower()}" == end]
-        return next(iter(exact + [name for name in free if name.lower().endswith(end)]), None)
-
-    def _complete(self, named: Mapping[str, TensorLike]) -> list[TensorLike]:
-        if missing := [name for name in self.names if name not in named]:
-            raise TypeError(f"the program needs `{missing[0]}`; it takes {', '.join(self.names)}")
-        return [named[name] for name in self.names]
-
-    def of_call(self, args: Sequence[Nested], kwargs: Mapping[str, Nested]) -> list[TensorLike]:
-        named: dict[str, TensorLike] = {}
-        leaves = [leaf for argument in args for leaf in _leaves(argument)]
-        leaves += _leaves({k: v for k, v in kwargs.items() if v is not None})
-        for end, has_key, leaf in leaves:
-            free = (name for name in self.names if name not in named)
-            name = self._find(end, named) if has_key else next(free, None)
-            if name and is_tensor(leaf):
-                named[name] = leaf
-            elif name or not (leaf is None or end[1:] in LABEL_KEYS):
-                what = f"`{end[1:]}`" if has_key else f"another {type(leaf).__name__}"
-                raise TypeError(
-                    f"the program takes the tensors {', '.join(self.names)}, not {what}"
-                )
-        return self._complete(named)
+        return dict(zip(self.patterns, items[:count], strict=False)), items[count:]
 
     def of_batch(self, batch: Nested) -> tuple[list[TensorLike], Sequence[Nested]]:
-        named: dict[str, TensorLike] = {}
-        items = list(items_of(batch))
-        if not list(tensors_in(items)):
-            kind = type(batch).__name__
-            raise TypeError(
-                f"a batch is a tensor, an array, or a tuple or dict of them, not {kind}"
-            )
-        while items and len(named) < len(self.names):
-            item = items.pop(0)
-            for end, has_key, leaf in _leaves(item):
-                free = (name for name in self.names if name not in named)
-                name = self._find(end, named) if has_key else next(free, None)
-                if name and is_tensor(leaf):
-                    named[name] = leaf
-            if len(self.names) == 1 and not named and isinstance(item, Mapping):
-                named = {n: t for n in self.names if (t := sole_tensor_in(item)) is not None}
-        return self._complete(named), items
+        named, following = self._named_in(batch)
+        return self._flatten(named, self._is_idle_in_batch), following

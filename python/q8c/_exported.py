@@ -1,6 +1,9 @@
 """What an ExportedProgram says of its calls, beyond what a .q8p file keeps."""
 
+import copy
+import dataclasses
 import warnings
+from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +14,28 @@ from ._arrays import Nested, tensors_in
 from ._conventions import ExportedCall, pattern_of
 
 
+def _without_named_tuples(spec: pytree.TreeSpec) -> pytree.TreeSpec:
+    """PyTorch saves only those that were registered. As dicts, they keep their fields' names."""
+    if spec.is_leaf():
+        return spec
+    children = spec.children() if hasattr(spec, "children") else spec.children_specs
+    plain = [_without_named_tuples(child) for child in children]
+    if spec.type is namedtuple or hasattr(spec.type, "_fields"):
+        return pytree.TreeSpec(dict, list(spec.context._fields), plain)
+    return pytree.TreeSpec(spec.type, spec.context, plain)
+
+
 def save(program: torch.export.ExportedProgram, path: str) -> None:
+    root = program.module_call_graph[0]
+    signature = dataclasses.replace(
+        root.signature,
+        in_spec=_without_named_tuples(root.signature.in_spec),
+        out_spec=_without_named_tuples(root.signature.out_spec),
+    )
+    program = copy.copy(program)
+    program._module_call_graph = [dataclasses.replace(root, signature=signature)]
+    # They would be pickled, which a class that a function defines cannot be. q8c reads none.
+    program._example_inputs = None
     with warnings.catch_warnings():
         # It says so of weights in channels_last, and saves them well all the same.
         warnings.filterwarnings("ignore", "No complete tensor found")

@@ -1,178 +1,208 @@
 """Exports an nn.Module for the batches that it will be calibrated on."""
 
+import functools
+import inspect
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import torch
 
-from ._arguments import Arguments, Forward
-from ._arrays import Nested, is_tensor, tensors_in, view_of
+from ._arguments import Forward, read_batch
+from ._arrays import Nested, map_tensors, tensors_in
+from ._attribute_state import refuse_attribute_state
 from ._conventions import ExportedCall
+from ._dynamic_shapes import Axes, chosen_axes, varying_axes
 from ._errors import Error
+from ._proof import axes_above_one, first_disagreement
+from ._size_limits import FixedSize, SizeLimits
+from ._subject import Arguments, Subject, copy_of
+from ._traced import Traced
 
-# An axis is dynamic if it differs among this many batches.
+# An export is proved on this many batches, and an axis is dynamic if it differs among them.
 PEEKED_BATCHES = 8
 
 
-def _map_tensors(function: Callable[[Any], Any], value: Nested) -> Nested:
-    if is_tensor(value):
-        return function(value)
-    if isinstance(value, Mapping):
-        return {key: _map_tensors(function, item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        items = [_map_tensors(function, item) for item in value]
-        if hasattr(value, "_fields"):
-            return type(value)(*items)
-        return items if isinstance(value, list) else tuple(items)
-    return value
+class Export(NamedTuple):
+    program: torch.export.ExportedProgram
+    convention: ExportedCall
+    limits: SizeLimits
+    # All of them again, since looking at some uses up an iterator.
+    batches: Iterable[Any]
 
 
-def _copy_of(value: Nested) -> Nested:
-    """A loader may reuse its memory for the next batch."""
-    if isinstance(value, torch.Tensor):
-        return value.detach().clone()
-    return torch.tensor(view_of(value).copy())
+def _declare_keywords(model: torch.nn.Module, keys: Iterable[str]) -> None:
+    """PyTorch cannot make an axis dynamic in what goes through **kwargs. A trial undoes this."""
+    forward = model.forward
+    signature = inspect.signature(forward)
+    named = {n: p for n, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
+    added = [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY) for k in keys if k not in named]
+    if not added:
+        return
+
+    @functools.wraps(forward)
+    def declared(*args: Nested, **kwargs: Nested) -> Nested:
+        return forward(*args, **kwargs)
+
+    vars(declared)["__signature__"] = signature.replace(parameters=[*named.values(), *added])
+    model.forward = declared
+
+
+def _export(subject: Subject, call: Arguments, axes: Axes) -> Traced:
+    dynamic = iter(axes)
+
+    def widen(tensor: torch.Tensor) -> torch.Tensor:
+        """PyTorch would fix a size of 1."""
+        for axis in next(dynamic):
+            if tensor.shape[axis] == 1:
+                tensor = torch.cat([tensor, tensor], axis)
+        return tensor
+
+    example = map_tensors(widen, copy_of(call))
+    shapes = torch.export.ShapesCollection()
+    for tensor, dims in zip(tensors_in(example), axes, strict=True):
+        shapes[tensor] = dims
+    model = subject.model
+    with subject.trial(), torch.random.fork_rng(devices=[]):
+        _declare_keywords(model, example[1])
+        dynamic_shapes = shapes.dynamic_shapes(model, *example) if any(axes) else None
+        program = torch.export.export(model, *example, dynamic_shapes=dynamic_shapes, strict=False)
+    return Traced(program)
 
 
 @contextmanager
-def _evaluating(model: torch.nn.Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    try:
-        # The module of an ExportedProgram has no modes.
-        with suppress(NotImplementedError):
-            model.eval()
-        yield
-    finally:
-        for module, mode in modes:
-            module.training = mode
-
-
-def _result_of(function: Callable[..., Any], model: torch.nn.Module, call: Arguments) -> list[Any]:
-    """Leaves the model's buffers and the arguments as they were."""
-    saved = [
-        (m, name, b, b.clone()) for m in model.modules() for name, b in m.named_buffers("", False)
-    ]
-    args, kwargs = _map_tensors(_copy_of, call)
-    try:
-        with torch.no_grad():
-            return [x.clone() for x in tensors_in(function(*args, **kwargs))]
-    finally:
-        for module, name, buffer, value in saved:
-            setattr(module, name, buffer)
-            if not torch.equal(buffer, value):
-                buffer.detach().copy_(value)
-
-
-def _first_that_runs(model: torch.nn.Module, readings: list[Arguments]) -> Arguments:
-    for arguments in readings[:-1]:
-        with suppress(Exception):
-            _result_of(model, model, arguments)
-            return arguments
-    return readings[-1]
-
-
-def _export(
-    model: torch.nn.Module, arguments: Arguments, axes: list[set[int]]
-) -> torch.export.ExportedProgram:
-    shapes = torch.export.ShapesCollection()
-    for tensor, dynamic in zip(tensors_in(arguments), axes, strict=True):
-        shapes[tensor] = dict.fromkeys(dynamic, torch.export.Dim.AUTO)
-    dynamic_shapes = shapes.dynamic_shapes(model, *arguments) if any(axes) else None
-    return torch.export.export(model, *arguments, dynamic_shapes=dynamic_shapes, strict=False)
-
-
-def _has_dynamic_batch(program: torch.export.ExportedProgram) -> bool:
-    names = program.graph_signature.user_inputs
-    values = [node.meta.get("val") for node in program.graph.nodes if node.name in names]
-    size = next(value for value in values if isinstance(value, torch.Tensor)).shape[0]
-    return not isinstance(size, int) and bool(size.node.expr.free_symbols)
-
-
-def _agrees(program: torch.export.ExportedProgram, model: torch.nn.Module, call: Arguments) -> bool:
-    expected = _result_of(model, model, call)
-    # The exported module runs a squeeze() anew, but a compiled program keeps the traced ranks.
-    nodes = {node.name: node for node in program.graph.nodes}
-    traced = [nodes[n].meta.get("val") for n in program.graph_signature.user_outputs if n in nodes]
-    if [x.ndim for x in traced if isinstance(x, torch.Tensor)] != [x.ndim for x in expected]:
-        return False
-    return all(
-        a.shape == b.shape and torch.allclose(a, b, rtol=1e-2, atol=1e-4, equal_nan=True)
-        for a, b in zip(_result_of(program.module(), model, call), expected, strict=True)
-    )
-
-
-def _export_for_any_batch(
-    model: torch.nn.Module, arguments: Arguments, axes: list[set[int]], checks: list[Arguments]
-) -> torch.export.ExportedProgram | None:
-    """None unless the first axis is a batch, whose size changes nothing in the checks."""
-    tensors = list(tensors_in(arguments))
-    if tensors[0].ndim == 0:
-        return None
-
-    def is_batched(tensor: torch.Tensor) -> bool:
-        return tensor.ndim > 0 and len(tensor) == len(tensors[0]) > 0
-
-    # PyTorch would fix a size of 1.
-    pair = _map_tensors(lambda x: torch.stack([x[0], x[-1]]) if is_batched(x) else x, arguments)
-    wider = [own | {0} if is_batched(x) else own for x, own in zip(tensors, axes, strict=True)]
+def _without_logs() -> Iterator[None]:
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        # The export at the batch's own size raises what the user should see.
-        with suppress(Exception):
-            program = _export(model, pair, wider)
-            if _has_dynamic_batch(program) and all(_agrees(program, model, c) for c in checks):
-                return program
+        yield
     finally:
         logging.disable(disabled)
-    return None
 
 
-def _varying_axes(calls: list[Arguments]) -> list[set[int]]:
-    shapes = [[tensor.shape for tensor in tensors_in(call)] for call in calls]
-    if any(list(map(len, each)) != list(map(len, shapes[0])) for each in shapes):
-        raise Error("the batches differ in the number of their tensors, or of those tensors' axes")
-    return [
-        {axis for axis, sizes in enumerate(zip(*of_input, strict=True)) if len(set(sizes)) > 1}
-        for of_input in zip(*shapes, strict=True)
-    ]
+def _export_for_any_batch(
+    subject: Subject, calls: list[Arguments], example: Arguments, axes: Axes
+) -> Traced | str:
+    """Gives the reason if the first axis is no batch whose size changes nothing."""
+    tensors = list(tensors_in(example))
+
+    def is_batched(tensor: torch.Tensor) -> bool:
+        return tensor.ndim > 0 and tensors[0].ndim > 0 and len(tensor) == len(tensors[0]) > 0
+
+    if not is_batched(tensors[0]):
+        return "the first input has no batch axis"
+    pair = map_tensors(lambda x: torch.stack([x[0], x[-1]]) if is_batched(x) else x, example)
+    batch = {0: torch.export.Dim.AUTO}
+    wider = [own | batch if is_batched(x) else own for x, own in zip(tensors, axes, strict=True)]
+    try:
+        with _without_logs():
+            traced = _export(subject, pair, wider)
+    # The export at the batch's own size raises what the user should see.
+    except Exception as error:
+        first_line = str(error).strip().partition("\n")[0][:200]
+        return f"the module cannot be exported for a batch of 2 ({first_line})"
+    if not traced.symbols_at(0, 0):
+        return "the module's code fixes the size of a batch"
+    if not all(map(traced.admits, calls)) or first_disagreement(subject, traced, calls) is not None:
+        return "the module takes another path for some sizes of a batch"
+    return traced
 
 
-def export_module(
-    model: torch.nn.Module, batches: Iterable[Any]
-) -> tuple[torch.export.ExportedProgram, ExportedCall, Iterable[Any]]:
-    """Also gives the batches again, since looking at them uses up an iterator."""
-    model = getattr(model, "_orig_mod", model)
-    if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-        model = model.module
+def _prove(subject: Subject, traced: Traced, calls: list[Arguments]) -> None:
+    shapes = [[tuple(x.shape) for x in tensors_in(call)] for call in calls]
+    for index, call in enumerate(calls):
+        if traced.shapes_at(traced.bindings_of(call)) != shapes[index]:
+            raise Error(
+                f"batch {index} has the shapes {shapes[index]}, but the export takes "
+                f"{list(map(tuple, traced.shapes))}; give batches of one shape, or, if the "
+                "module's code allows for others, name the axes that differ in `dynamic_shapes`"
+            )
+    wrong = first_disagreement(subject, traced, calls)
+    if wrong is None:
+        return
+    causes = (
+        "state outside of buffers (see `register_buffer`), Python's random numbers, or a test of "
+        "`torch.compiler.is_exporting()`"
+    )
+    if 1 in traced.bindings_of(calls[wrong]).values() or shapes.count(shapes[0]) < len(shapes):
+        causes = (
+            "a test of a size or a `squeeze()` (use `torch.cond`, name the axis, or give batches "
+            f"of one shape, as with `drop_last=True`), {causes}"
+        )
+    raise Error(
+        f"the module and its export disagree on batch {wrong}, of the shapes {shapes[wrong]}; look "
+        f"for what an export cannot follow: {causes}"
+    )
+
+
+def _limits_of(
+    subject: Subject,
+    traced: Traced,
+    calls: list[Arguments],
+    axes: Axes,
+    batch_reason: str | None,
+    other_reason: str,
+) -> SizeLimits:
+    limits = SizeLimits()
+    tensors = list(tensors_in(calls[0]))
+    for index, tensor in enumerate(tensors):
+        for axis, size in enumerate(tensor.shape):
+            if traced.symbols_at(index, axis):
+                continue
+            reason = other_reason
+            if axis in axes[index]:
+                reason = "the module's code fixes it; compile a program for each size"
+            elif batch_reason and axis == 0 and tensor.shape[:1] == tensors[0].shape[:1]:
+                reason = f"{batch_reason}; compile a program for each size"
+            limits.fixed[index, axis] = FixedSize(size, reason)
+    for place, reason in axes_above_one(subject, traced, calls).items():
+        limits.above_one[place] = (
+            f"the module {reason} at size 1, which an export for other sizes does not; leave such "
+            "batches out, or compile a second program on batches of that size"
+        )
+    return limits
+
+
+def _calls_in(batches: list[Nested], first: Arguments, convention: ExportedCall) -> list[Arguments]:
+    def call_of(batch: Nested) -> Arguments:
+        given = iter(convention.of_batch(batch)[0])
+
+        def next_like(example: torch.Tensor) -> torch.Tensor:
+            tensor = next(given)
+            is_float = tensor.is_floating_point() and example.is_floating_point()
+            return tensor.to(example.device, example.dtype if is_float else None)
+
+        return map_tensors(next_like, first)
+
+    return [first, *map(call_of, batches[1:])]
+
+
+def export_module(subject: Subject, batches: Iterable[Any], dynamic_shapes: Nested) -> Export:
     rest = iter(batches)
-    peeked = [_map_tensors(_copy_of, batch) for batch in itertools.islice(rest, PEEKED_BATCHES)]
+    # A loader may reuse its memory for the next batch.
+    peeked = [copy_of(batch) for batch in itertools.islice(rest, PEEKED_BATCHES)]
     if not peeked or not list(tensors_in(peeked[0])):
         raise Error("exporting a module takes a batch of tensors in `calibration`")
-    weight = next((p for p in model.parameters() if p.is_floating_point()), torch.empty(0))
+    forward = Forward(subject.model.forward)
+    first, convention = read_batch(subject, forward, peeked[0])
+    calls = _calls_in(peeked, first, convention)
+    example = max(reversed(calls), key=lambda call: sum(x.numel() for x in tensors_in(call)))
+    axes = varying_axes(calls)
+    refuse_attribute_state(subject, calls)
 
-    def for_model(value: Nested) -> Nested:
-        return _map_tensors(
-            lambda x: x.to(weight.device, weight.dtype if x.is_floating_point() else None), value
-        )
-
-    forward = Forward(model.forward)
-    with _evaluating(model):
-        first = _first_that_runs(model, for_model(list(forward.readings_of(peeked[0]))))
-        forward.warn_of_unused_item(peeked[0], first)
-        convention = forward.convention_for(peeked[0], first)
-
-        def arguments_of(batch: Nested) -> Arguments:
-            tensors = iter(for_model(convention.of_batch(batch)[0]))
-            return _map_tensors(lambda _: next(tensors), first)
-
-        calls = sorted(
-            map(arguments_of, peeked), key=lambda c: sum(x.numel() for x in tensors_in(c))
-        )
-        axes = _varying_axes(calls)
-        checks = [calls[0], calls[-1]] if any(axes) else calls[:1]
-        program = _export_for_any_batch(model, calls[-1], axes, checks)
-        return program or _export(model, calls[-1], axes), convention, itertools.chain(peeked, rest)
+    attempt: Traced | str | None = None
+    if dynamic_shapes is None:
+        reason = "the first batches all had that size; to vary it, name it in `dynamic_shapes`"
+        attempt = _export_for_any_batch(subject, calls, example, axes)
+    else:
+        reason = "`dynamic_shapes` does not name that axis"
+        axes = chosen_axes(forward.by_name(example), dynamic_shapes)
+    if isinstance(attempt, Traced):
+        traced, batch_reason = attempt, None
+    else:
+        traced, batch_reason = _export(subject, example, axes), attempt
+        _prove(subject, traced, calls)
+    limits = _limits_of(subject, traced, calls, axes, batch_reason, reason)
+    return Export(traced.program, convention, limits, itertools.chain(peeked, rest))

@@ -60,7 +60,8 @@ def is_path(value: object) -> TypeGuard[StrPath]:
 def check_names(options: Iterable[str]) -> None:
     for name in options:
         if name not in Options.__annotations__:
-            near = difflib.get_close_matches(name, [*Options.__annotations__, "calibration"], 1)
+            others = ["calibration", "dynamic_shapes", "metric", "allow_clipping"]
+            near = difflib.get_close_matches(name, [*Options.__annotations__, *others], 1)
             hint = f"; did you mean '{near[0]}'?" if near else ""
             raise TypeError(f"compile() has no option '{name}'{hint}")
 

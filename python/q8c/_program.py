@@ -19,9 +19,12 @@ from ._arrays import (
     thread_count,
     view_of,
 )
-from ._conventions import Convention, NamedInputs
-from ._errors import translated
+from ._conventions import Convention
+from ._errors import Error, translated
+from ._named_inputs import NamedInputs
 from ._options import StrPath
+from ._size_limits import SizeLimits
+from ._written import check_writable, write_back
 
 
 class Port(NamedTuple):
@@ -87,6 +90,7 @@ class Interface(NamedTuple):
 
     convention: Convention | None = None
     structure: Callable[[list[Any]], Nested] | None = None
+    limits: SizeLimits | None = None
 
 
 class Program:
@@ -95,17 +99,43 @@ class Program:
     def __init__(self, native: _native.Program, interface: Interface | None = None) -> None:
         self._native = native
         self.inputs = tuple(Port(*port) for port in native.inputs())
-        self.outputs = tuple(Port(*port) for port in native.outputs())
+        self._names = [port.name for port in self.inputs]
+        self._input_of_output = native.written_inputs()
+        self.outputs = tuple(
+            Port(*port)
+            for index, port in enumerate(native.outputs())
+            if index not in self._input_of_output
+        )
+        self.written_inputs = tuple(self._names[i] for i in self._input_of_output.values())
+        """The names of the inputs that a call changes in place."""
         interface = interface or Interface()
-        self._convention = interface.convention or NamedInputs([p.name for p in self.inputs])
+        self._convention = interface.convention or NamedInputs(self._names)
         self._structure = interface.structure
+        self._limits = interface.limits
+
+    def _run(self, arrays: list[Array]) -> list[Array]:
+        try:
+            return self._native.run(arrays)
+        except Error as error:
+            if self._limits:
+                self._limits.explain(error, self._names, [array.shape for array in arrays])
+            remedy = "pass `allow_clipping=True` to `q8c.compile` or `q8c.load`"
+            error.args = (str(error).replace("allow clipping when you load the program", remedy),)
+            raise
 
     def __call__(self, *args: Nested, **kwargs: Nested) -> Nested:
         """Gives torch's tensors if it is given any, or else NumPy's arrays."""
         values = self._convention.of_call(args, kwargs)
         arrays = [_input_for(port, value) for port, value in zip(self.inputs, values, strict=True)]
+        for written in self._input_of_output.values():
+            check_writable(written, values, self._names)
         is_for_torch = any(map(is_torch, values))
-        results = [like(array, is_for_torch) for array in self._native.run(arrays)]
+        results = []
+        for index, array in enumerate(self._run(arrays)):
+            if index in self._input_of_output:
+                write_back(values[self._input_of_output[index]], array)
+            else:
+                results.append(like(array, is_for_torch))
         if self._structure:
             return self._structure(results)
         if len(results) == 1 and self.outputs[0].name == "output_0":
@@ -164,12 +194,12 @@ def load(
     device: str = "",
     winograd: bool = True,
     tuning_cache: StrPath | None = None,
+    allow_clipping: bool = False,
 ) -> Program:
     """Opens a .q8p file. The options are those of `q8c run`."""
     Path(path).stat()
     cache = None if tuning_cache is None else os.fsencode(tuning_cache)
     with translated() as warnings:
         count = thread_count(threads)
-        return Program(
-            _native.load(os.fsencode(path), count, isa, device, winograd, cache, warnings)
-        )
+        name, clips = os.fsencode(path), bool(allow_clipping)
+        return Program(_native.load(name, count, isa, device, winograd, cache, clips, warnings))

@@ -96,13 +96,20 @@ def test_dict_batches_name_the_inputs_and_their_lengths_may_differ(q8c, tmp_path
     assert torch.equal(loaded.logits, outputs["logits"]) and loaded["hidden"] is loaded[1]
     assert "logits" in loaded
 
-    with pytest.warns(q8c.Q8cWarning, match="not for `mask`"):
-        q8c.compile(model, [(batch["ids"], batch["mask"]) for batch in batches])
+    from_tuples = q8c.compile(model, [(b["ids"], b["mask"], b["labels"]) for b in batches])
+    assert torch.equal(from_tuples(**inputs)["logits"], outputs["logits"])
 
 
 def test_a_module_with_a_fixed_batch_size_keeps_it(q8c, x):
     program = q8c.compile(nn.Sequential(nn.Flatten(0), nn.Linear(64, 2)), x.split(4))
     assert program.inputs[0].shape == (4, 16)
+
+
+def test_max_samples_spreads_over_a_loader(q8c):
+    x = torch.linspace(0, 100, 200)[:, None].repeat(1, 16)
+    loader = DataLoader(TensorDataset(x), batch_size=4)
+    program = q8c.compile(nn.Linear(16, 4), loader, max_samples=20, int8_inputs=True)
+    assert program.inputs[0].scale * 255 > 70
 
 
 def test_the_options_are_the_commands(q8c, model, x, tmp_path, prefix, run):

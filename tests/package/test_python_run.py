@@ -55,7 +55,7 @@ def test_wrong_calls_raise(q8c, program, tmp_path):
         program(torch.zeros(1, 3))
     with pytest.raises(q8c.Error, match="is uint8"):
         program(torch.zeros(1, 512, dtype=torch.uint8))
-    with pytest.raises(TypeError, match="without `x`"):
+    with pytest.raises(TypeError, match="no `x`"):
         program(x=torch.zeros(1, 512))
     (tmp_path / "junk.q8p").write_bytes(b"\xff" * 100)
     with pytest.raises(q8c.Error, match=r"junk\.q8p"):
@@ -70,6 +70,30 @@ def test_a_loaded_program_is_the_same(q8c, program, tmp_path):
     assert loaded.report == program.report
     loaded.save(tmp_path / "b.q8p")
     assert (tmp_path / "a.q8p").read_bytes() == (tmp_path / "b.q8p").read_bytes()
+
+
+def test_a_loaded_program_saves_itself_or_nothing(q8c, program, tmp_path):
+    live, copy = tmp_path / "live.q8p", tmp_path / "copy.q8p"
+    other = q8c.compile(nn.Linear(512, 512), [torch.randn(8, 512)])
+    program.save(live)
+    original, loaded = live.read_bytes(), q8c.load(live)
+    other.save(live)
+    loaded.save(copy)
+    assert copy.read_bytes() == original
+
+    x = torch.randn(3, 512)
+    damaged = original[:5000] + bytes(64) + original[5064:]
+    for contents in (live.read_bytes(), damaged, b""):
+        copy.write_bytes(original)
+        loaded = q8c.load(copy)
+        copy.write_bytes(contents)
+        assert torch.equal(loaded(x), program(x))
+        with pytest.raises(q8c.Error, match="was overwritten"):
+            loaded.save(tmp_path / "never.q8p")
+    for each, name in ((program, "never.tflite"), (q8c.load(live), "never.pt")):
+        with pytest.raises(q8c.Error, match=r"only as \.q8p"):
+            each.save(tmp_path / name)
+    assert not list(tmp_path.glob("never*"))
 
 
 def test_other_threads_run_during_a_call(program):
@@ -98,6 +122,13 @@ def test_threads_may_share_a_program(program):
     assert all(torch.equal(result, program(x)) for result, x in zip(results, inputs, strict=True))
 
 
+def check_in_child(check):
+    child = multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_may_use_it(q8c, program):
     x, a = np.ones((256, 512), np.float32), np.ones((256, 256), np.int8)
@@ -108,10 +139,7 @@ def test_a_forked_child_may_use_it(q8c, program):
         assert np.array_equal(program(x), expected)
         assert (q8c.int_matmul(a, a, threads=2) == 256).all()
 
-    child = multiprocessing.get_context("fork").Process(target=check)
-    child.start()
-    child.join()
-    assert child.exitcode == 0
+    check_in_child(check)
 
 
 class Counter(nn.Module):
@@ -133,6 +161,19 @@ def test_state_carries_over_and_integers_never_wrap(q8c):
         program(np.array([1, 2**40]))
     program.reset()
     assert program(step).tolist() == [1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_goes_on_from_the_parents_state(q8c):
+    step = np.ones(2, np.int32)
+    program = q8c.compile(torch.export.export(Counter(), (torch.from_numpy(step),)))
+    program(step)
+
+    def check():
+        assert program(step).tolist() == [2, 2]
+
+    check_in_child(check)
+    check()
 
 
 @pytest.mark.parametrize(
