@@ -55,6 +55,14 @@ q8c_headers_as(q8c_protozero protozero/pbf_writer.hpp)
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+# From 4.5 on, libtiff reports errors for each file, and not through a global handler.
+pkg_check_modules(images REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libwebp libwebpdemux stb)
+
+find_path(Q8C_CSV_INCLUDE_DIR csv.h REQUIRED)
+find_library(Q8C_CSV_LIBRARY csv REQUIRED)
+add_library(q8c_csv UNKNOWN IMPORTED)
+set_target_properties(q8c_csv PROPERTIES
+  IMPORTED_LOCATION ${Q8C_CSV_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${Q8C_CSV_INCLUDE_DIR})
 
 add_library(q8c_llvm INTERFACE)
 target_include_directories(q8c_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})

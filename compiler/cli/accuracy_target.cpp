@@ -3,35 +3,43 @@
 #include <cmath>
 #include <filesystem>
 
+#include "compiler/cli/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/inputs.h"
 #include "compiler/formatting.h"
 #include "compiler/recipe_json.h"
-#include "importers/data/labelled_data.h"
+#include "importers/data/spread_calls.h"
 #include "runtime/files.h"
 
 namespace q8c::cli {
 namespace {
 
-Result<std::shared_ptr<const CallSource>> openValidation(const CompileArguments& arguments) {
+Result<std::shared_ptr<const CallSource>> openValidation(const Graph& graph,
+                                                         const CompileArguments& arguments) {
   const AccuracyArguments& accuracy = arguments.accuracy;
-  if (accuracy.batches) return accuracy.batches;
-  if (accuracy.validation.empty() && arguments.calibration.batches)
-    return arguments.calibration.batches;
-  DataArguments data = arguments.calibration.data;
-  if (!accuracy.validation.empty()) {
+  DataArguments data = calibrationData(arguments.calibration, graph);
+  const bool isApart = accuracy.batches || !accuracy.validation.empty();
+  if (const auto batches = isApart ? accuracy.batches : arguments.calibration.batches) {
+    if (isApart) batches->setSampling(data.limits.sampling, printWarning);
+    return batches;
+  }
+  if (isApart) {
     data.path = accuracy.validation;
     data.limits.maxSamples = 0;
   }
   if (data.path.empty())
     return makeError("an accuracy target needs data to measure on; pass --calib or --validate");
-  DataSet samples =
-      Q8C_TRY(accuracy.validation.empty() ? DataSet::open(data.path, data.limits) : openData(data));
-  if (!accuracy.target.needsLabels()) return std::make_shared<LabelledData>(std::move(samples));
+  // Calibration has warned of its own data.
+  DataSet samples = Q8C_TRY(isApart ? openData(data) : DataSet::open(data.path, data.limits));
+  if (!accuracy.target.needsLabels())
+    return std::make_shared<SpreadCalls>(LabelledData(std::move(samples)));
+  if (accuracy.labels.empty())
+    Q8C_TRY(
+        checkSubfoldersAreClasses(samples, graph.signature()).within("--max-drop needs labels"));
   LabelledData labelled = Q8C_TRY(openLabels(std::move(samples), accuracy.labels));
   if (!labelled.hasLabels())
     return makeError("--max-drop needs labels; pass --labels, or images in class subfolders");
-  return std::make_shared<LabelledData>(std::move(labelled));
+  return std::make_shared<SpreadCalls>(std::move(labelled));
 }
 
 Status checkReplaceable(const std::string& recipePath) {
@@ -67,15 +75,16 @@ Status checkAccuracyTarget(const Graph& graph, const CompileArguments& arguments
   Q8C_TRY(checkReplaceable(foundRecipePath(arguments)));
   // Its warnings come when the data is opened for use.
   const WarningCapture unheard;
-  Q8C_TRY(openValidation(arguments));
+  Q8C_TRY(openValidation(graph, arguments));
   return {};
 }
 
 Result<std::string> meetAccuracyTarget(const Graph& reference, const Graph& graph,
                                        const CompileArguments& arguments,
                                        const Statistics& statistics, PipelineOptions& options) {
-  TargetJudge judge = Q8C_TRY(TargetJudge::create(reference, Q8C_TRY(openValidation(arguments)),
-                                                  arguments.accuracy.target, options));
+  TargetJudge judge =
+      Q8C_TRY(TargetJudge::create(reference, Q8C_TRY(openValidation(reference, arguments)),
+                                  arguments.accuracy.target, options));
   ProgressBar bar("Choosing layers");
   const std::optional<Recipe> found = Q8C_TRY(
       findMixedPrecision(graph, options, statistics, judge, [&](double done) { bar.show(done); }));

@@ -10,7 +10,8 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/recipe_json.h"
 #include "compiler/statistics_file.h"
-#include "importers/data/labelled_data.h"
+#include "importers/data/sampling.h"
+#include "importers/data/spread_calls.h"
 #include "importers/data/text_file.h"
 #include "ir/op_traits.h"
 
@@ -48,8 +49,18 @@ Result<Statistics> calibrateOn(const CallSource& source, const Graph& graph,
 
 Result<Statistics> calibrateOn(const CalibrationArguments& arguments, const Graph& graph,
                                const PipelineOptions& options) {
-  if (arguments.batches) return calibrateOn(*arguments.batches, graph, options);
-  return calibrateOn(LabelledData(Q8C_TRY(openData(arguments.data))), graph, options);
+  const DataArguments data = calibrationData(arguments, graph);
+  if (!data.limits.sampling.spreads && data.limits.maxSamples > 0) {
+    printWarning(
+        fmt::format("the model has state, which needs consecutive calls, so it is calibrated on "
+                    "the first {} samples",
+                    data.limits.maxSamples));
+  }
+  if (!arguments.batches)
+    return calibrateOn(SpreadCalls(LabelledData(Q8C_TRY(openData(data))), printWarning), graph,
+                       options);
+  arguments.batches->setSampling(data.limits.sampling, printWarning);
+  return calibrateOn(*arguments.batches, graph, options);
 }
 
 /// Some models do take these, so it is no error.
@@ -114,6 +125,30 @@ Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
     Q8C_TRY(
         resolveSettings(graph, options.quantization).within(arguments.recipe + ", with the flags"));
   return checkCompilable(graph, options);
+}
+
+DataArguments calibrationData(const CalibrationArguments& arguments, const Graph& graph) {
+  DataArguments data = arguments.data;
+  data.limits.sampling = samplingFor(graph);
+  return data;
+}
+
+Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,
+                                                const Graph& graph) {
+  if (!arguments.hasData()) return std::vector<Call>();
+  DataArguments data = calibrationData(arguments, graph);
+  if (arguments.batches) {
+    arguments.batches->setSampling(data.limits.sampling, printWarning);
+    return arguments.batches->firstCalls(graph.signature(), kComparedCalls);
+  }
+  data.limits.maxFiles = kComparedCalls;
+  const SpreadCalls source(LabelledData(Q8C_TRY(DataSet::open(data.path, data.limits))));
+  std::vector<Call> calls;
+  Q8C_TRY(source.forEachCall(graph.signature(), [&](const CallSource::Item& item) {
+    if (calls.size() < kComparedCalls) calls.push_back(item.inputs);
+    return Status();
+  }));
+  return calls;
 }
 
 Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,

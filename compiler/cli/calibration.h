@@ -18,7 +18,13 @@ bool asksForQuantizing(const CalibrationArguments& arguments, const PipelineOpti
 Status checkOptions(const Graph& graph, const CalibrationArguments& arguments,
                     const PipelineOptions& options);
 
-/// The first kComparedCalls of the data; none without data.
+/// `--calib`, to be cut and sampled as the model allows.
+DataArguments calibrationData(const CalibrationArguments& arguments, const Graph& graph);
+
+/// The first kComparedCalls of that data; none without data.
+Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,
+                                                const Graph& graph);
+/// The same of the data as it lies in its files, neither cut nor spread.
 Result<std::vector<Call>> firstCalibrationCalls(const CalibrationArguments& arguments,
                                                 const Signature& signature);
 

@@ -7,7 +7,7 @@ namespace q8c::cli {
 namespace {
 
 constexpr const char* kDataHelp =
-    "an .npz, .safetensors or .npy file, or a folder of them or of images";
+    "an .npz, .npy, .safetensors or .pt file, or a folder of them or of images";
 
 void checkUsage(const ImageOptions& options) {
   const Status status = options.check();
@@ -79,7 +79,10 @@ CLI::Option* addData(CLI::App& command, const std::string& flag, const std::stri
       .add_option("--batch", data.limits.batch,
                   "Most samples per call, if the model's batch size is dynamic")
       ->check(positive);
-  command.add_option("--max-samples", data.limits.maxSamples, "Use only this many samples")
+  command
+      .add_option("--max-samples", data.limits.maxSamples,
+                  flag == "--calib" ? "Use only this many samples, from all over the data"
+                                    : "Use only the first N samples")
       ->check(positive);
   addImageOptions(command, data.limits.images);
   return option;

@@ -10,31 +10,12 @@ namespace q8c::cli {
 namespace {
 
 /// Subfolders were not asked for as labels, so those that cannot be labels are no error.
-bool canBeClasses(size_t subfolders, const Signature& signature) {
-  if (signature.outputs.empty()) return false;
-  const TensorType& type = signature.outputs[0].type;
-  const Dims dims = type.exampleDims();
-  if (!isFloat(type.dtype)) return dims.product(1, dims.rank()) == 1;
-  if (dims.rank() == 0 || dims.product(1, dims.rank() - 1) > 1) return false;
-  const auto classes = static_cast<size_t>(dims.back());
-  if (subfolders < classes) {
-    printWarning(fmt::format(
-        "the model has {} classes, and the subfolders are taken for 0 to {}; if they are others, "
-        "give --labels",
-        classes, subfolders - 1));
-  }
-  return subfolders <= classes;
-}
-
 Result<LabelledData> withLabels(DataSet data, const std::string& labels,
                                 const Signature& signature) {
-  const size_t subfolders = data.folder().classes.size();
-  if (labels.empty() && subfolders > 0 && !canBeClasses(subfolders, signature)) {
-    printWarning(
-        "the first output has no score for each subfolder, so they are not used as labels");
-    return LabelledData(std::move(data));
-  }
-  return openLabels(std::move(data), labels);
+  const Status usable = labels.empty() ? checkSubfoldersAreClasses(data, signature) : Status();
+  if (usable.ok()) return openLabels(std::move(data), labels);
+  printWarning("there is no accuracy: " + usable.error().message);
+  return LabelledData(std::move(data));
 }
 
 Status checkReference(const Executable& program, const Graph& reference,

@@ -7,8 +7,11 @@
 // Opening the data that the command line names.
 namespace q8c::cli {
 
-/// Warns of data files that are passed over.
+/// Warns of files and arrays that are passed over.
 Result<DataSet> openData(const DataArguments& arguments);
+
+/// Fails, with the reason, if the data has subfolders that cannot stand for the classes.
+Status checkSubfoldersAreClasses(const DataSet& data, const Signature& signature);
 
 /// Without a file, the subfolders are the classes, and it warns of one without images.
 Result<LabelledData> openLabels(DataSet data, const std::string& labels);

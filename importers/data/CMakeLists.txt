@@ -1,8 +1,10 @@
 add_library(q8c_data OBJECT
   batches.cpp
-  call_source.cpp
+  bmp.cpp
   call_hints.cpp
+  call_source.cpp
   calls.cpp
+  csv_rows.cpp
   data_folder.cpp
   data_set.cpp
   image_calls.cpp
@@ -11,15 +13,28 @@ add_library(q8c_data OBJECT
   image_resizing.cpp
   jpeg.cpp
   label_files.cpp
+  label_table.cpp
   labelled_data.cpp
+  name_column.cpp
   npy.cpp
   pickle.cpp
   png.cpp
+  pnm.cpp
+  record_calls.cpp
   safetensors.cpp
+  sample_pool.cpp
+  sampling.cpp
+  saved_records.cpp
+  spread.cpp
+  spread_calls.cpp
   stored_tensor.cpp
   tensor_files.cpp
   text_file.cpp
+  tiff.cpp
+  tiff_file.cpp
   torch_save.cpp
+  webp.cpp
   zip_archive.cpp)
 target_link_libraries(q8c_data PUBLIC q8c_runtime
-  PRIVATE q8c_llvm JPEG::JPEG PNG::PNG PkgConfig::libzip nlohmann_json::nlohmann_json)
+  PRIVATE q8c_ir q8c_llvm q8c_csv JPEG::JPEG PNG::PNG PkgConfig::images PkgConfig::libzip
+          nlohmann_json::nlohmann_json)

@@ -1,16 +1,51 @@
 #include "importers/data/batches.h"
 
 #include "importers/data/label_files.h"
+#include "importers/data/sample_pool.h"
 
 namespace q8c {
+
+void Batches::setSampling(Sampling sampling, Warn warn) const {
+  if (read_ > 0) return;
+  // A stream of unknown length may have no end.
+  const bool isEndless = options_.count == 0 && options_.limits.maxSamples > 0;
+  if (sampling.spreads && isEndless && warn) {
+    warn(
+        fmt::format("{}: has no length, so `max_samples` takes its first samples; unless it is "
+                    "shuffled, give a "
+                    "list or a DataLoader with a length",
+                    options_.name));
+  }
+  sampling.spreads = sampling.spreads && !isEndless;
+  options_.limits.sampling = std::move(sampling);
+  warn_ = std::move(warn);
+}
+
+bool Batches::spreads() const {
+  return options_.limits.sampling.spreads && options_.limits.maxSamples > 0;
+}
+
+Status Batches::keepSpreadSamples(const Signature& signature) const {
+  if (!spreads() || hasEnded_) return {};
+  SamplePool pool(signature, options_.limits);
+  while (!hasEnded_) {
+    Q8C_TRY(readNext(signature, [&](const Item& item) {
+      pool.offer(item);
+      return Status();
+    }));
+  }
+  for (LabelledCall& call : pool.takeCalls(warn_)) kept_.push_back(std::move(call));
+  return {};
+}
 
 Status Batches::visitBatch(const Batch& batch, const Signature& signature,
                            FunctionRef<Status(const Item&)> visit) const {
   DataLimits limits = options_.limits;
-  if (limits.maxSamples > 0) limits.maxSamples -= samples_;
+  const bool endsEarly = limits.maxSamples > 0 && !spreads();
+  if (endsEarly) limits.maxSamples -= samples_;
   const CallGroup group = Q8C_TRY(splitIntoCalls(batch.arrays, signature, limits));
   samples_ += group.samples;
-  hasEnded_ = limits.maxSamples > 0 && group.samples >= limits.maxSamples;
+  hasEnded_ = endsEarly && group.samples >= limits.maxSamples;
 
   const Tensor allLabels = batch.labels ? Q8C_TRY(toLabels(*batch.labels).within("its labels"))
                                         : Tensor(DType::Int64, {0});
@@ -32,14 +67,14 @@ Status Batches::visitBatch(const Batch& batch, const Signature& signature,
       left = left.subspan(labels.size());
       Q8C_TRY(checkClasses(labels, predictions.classes));
     }
-    if (kept_.size() >= options_.keptCalls) {
-      Q8C_TRY(visit({call, labels, done, group}));
+    if (spreads() || kept_.size() >= options_.keptCalls) {
+      Q8C_TRY(visit({call, labels, done, group, options_.name}));
       continue;
     }
-    Kept& kept = kept_.emplace_back(Kept{{}, {labels.begin(), labels.end()}});
+    LabelledCall& kept = kept_.emplace_back(LabelledCall{{}, {labels.begin(), labels.end()}});
     for (const Tensor& input : call) kept.inputs.push_back(Tensor::copyOf(input));
     // The visitor may hold on to the copy.
-    Q8C_TRY(visit({kept.inputs, labels, done, group}));
+    Q8C_TRY(visit({kept.inputs, labels, done, group, options_.name}));
   }
   return left.empty() || hasEnded_ ? Status() : mismatch();
 }
@@ -56,16 +91,19 @@ Status Batches::readNext(const Signature& signature, FunctionRef<Status(const It
 
 Status Batches::forEachCall(const Signature& signature,
                             FunctionRef<Status(const Item&)> visit) const {
+  Q8C_TRY(keepSpreadSamples(signature));
   const CallGroup whole;
   for (size_t i = 0; i < kept_.size(); ++i) {
     const double done = static_cast<double>(i + 1) / static_cast<double>(kept_.size());
-    Q8C_TRY(visit({kept_[i].inputs, kept_[i].labels, hasEnded_ ? done : 0, whole}));
+    Q8C_TRY(visit({kept_[i].inputs, kept_[i].labels, hasEnded_ ? done : 0, whole, options_.name})
+                .within(options_.name));
   }
   while (!hasEnded_) Q8C_TRY(readNext(signature, visit));
   return {};
 }
 
 Result<std::vector<Call>> Batches::firstCalls(const Signature& signature, size_t count) const {
+  Q8C_TRY(keepSpreadSamples(signature));
   count = std::min(count, options_.keptCalls);
   while (!hasEnded_ && kept_.size() < count)
     Q8C_TRY(readNext(signature, [](const Item& /*item*/) { return Status(); }));

@@ -22,11 +22,15 @@ class Batches final : public CallSource {
     std::string name;
     DataLimits limits{};
     size_t keptCalls = 0;
-    /// For progress; 0 if it is unknown.
+    /// Of the batches; 0 if it is unknown.
     size_t count = 0;
   };
 
   Batches(Next next, Options options) : next_(std::move(next)), options_(std::move(options)) {}
+
+  /// Says how the model may be sampled, before the first batch is read. To spread a limit, it reads
+  /// all batches at once and keeps the chosen samples.
+  void setSampling(Sampling sampling, Warn warn) const;
 
   [[nodiscard]] Status forEachCall(const Signature& signature,
                                    FunctionRef<Status(const Item&)> visit) const override;
@@ -35,18 +39,16 @@ class Batches final : public CallSource {
                                                      size_t count) const;
 
  private:
-  struct Kept {
-    Call inputs;
-    std::vector<int64_t> labels;
-  };
-
+  [[nodiscard]] bool spreads() const;
+  Status keepSpreadSamples(const Signature& signature) const;
   Status readNext(const Signature& signature, FunctionRef<Status(const Item&)> visit) const;
   Status visitBatch(const Batch& batch, const Signature& signature,
                     FunctionRef<Status(const Item&)> visit) const;
 
   Next next_;
-  Options options_;
-  mutable std::vector<Kept> kept_;
+  mutable Options options_;
+  mutable Warn warn_;
+  mutable std::vector<LabelledCall> kept_;
   mutable size_t read_ = 0;
   mutable int64_t samples_ = 0;
   mutable bool hasEnded_ = false;

@@ -9,6 +9,11 @@ namespace q8c {
 /// of its elements if it holds integers. A negative label marks a prediction that does not count.
 using Labels = std::span<const int64_t>;
 
+struct LabelledCall {
+  Call inputs;
+  std::vector<int64_t> labels{};
+};
+
 /// Calls to calibrate or measure on, perhaps with labels.
 class CallSource {
  public:
@@ -19,6 +24,8 @@ class CallSource {
     /// The share of the data that has been visited once this call is.
     double done;
     const CallGroup& group;
+    /// The file or batch that the call is from.
+    std::string_view place{};
   };
 
   virtual ~CallSource() = default;

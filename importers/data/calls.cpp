@@ -8,9 +8,8 @@
 namespace q8c {
 namespace {
 
-/// Keeps a call's activations modest when the model would allow a far larger batch.
-constexpr int64_t kDefaultBatch = 32;
 constexpr int64_t kMostEmptySamples = 1 << 16;
+constexpr size_t kMostNames = 16;
 
 /// Integers of another width are fine as long as every value fits.
 Result<Tensor> convertIntegers(const Tensor& array, const Port& port) {
@@ -41,26 +40,19 @@ Tensor withBatchAxis(const Tensor& array, const TensorType& type) {
 }
 
 Result<Call> matchInputs(const std::vector<NamedTensor>& arrays, const Signature& signature) {
-  const auto find = [&](const std::string& name) -> const Tensor* {
-    for (const NamedTensor& array : arrays) {
-      if (array.name == name) return &array.tensor;
-    }
-    return nullptr;
-  };
   Call call;
   for (const Port& port : signature.inputs) {
-    const std::string positional = fmt::format("arr_{}", call.size());
-    const Tensor* array = find(port.name);
-    if (!array) array = find(positional);
-    if (!array && arrays.size() == 1 && signature.inputs.size() == 1) array = &arrays[0].tensor;
+    const NamedTensor* array = arrayFor(call.size(), arrays, signature);
     if (!array) {
       std::vector<std::string> names;
-      names.reserve(arrays.size());
-      for (const NamedTensor& other : arrays) names.push_back(other.name);
-      return makeError("has no array '{}' or '{}' for that input; its arrays are [{}]", port.name,
-                       positional, joinWithCommas(names));
+      for (const NamedTensor& other : arrays) {
+        if (names.size() < kMostNames) names.push_back(other.name);
+      }
+      return makeError("has no array '{}' or 'arr_{}' for that input; its arrays are [{}{}]",
+                       port.name, call.size(), joinWithCommas(names),
+                       arrays.size() > kMostNames ? ", ..." : "");
     }
-    call.push_back(Q8C_TRY(convertIntegers(withBatchAxis(*array, port.type), port)));
+    call.push_back(Q8C_TRY(convertIntegers(withBatchAxis(array->tensor, port.type), port)));
   }
   return call;
 }
@@ -76,7 +68,7 @@ int64_t bounded(int64_t count, int64_t limit) { return limit > 0 ? std::min(coun
 Result<CallGroup> unstack(const Call& arrays, const Signature& signature, int64_t count,
                           const DataLimits& limits) {
   CallGroup group{.joining = CallGroup::Joining::NewAxis,
-                  .samples = bounded(count, limits.maxSamples)};
+                  .samples = limits.sampling.spreads ? count : bounded(count, limits.maxSamples)};
   for (int64_t sample = 0; sample < group.samples; ++sample) {
     Call& call = group.calls.emplace_back(arrays);
     for (size_t i = 0; i < call.size(); ++i) {
@@ -117,7 +109,8 @@ Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature,
   const int64_t step = std::max<int64_t>(std::clamp(wanted, range.min, range.max), 1);
   CallGroup group{.joining = CallGroup::Joining::BatchAxis,
                   .samples = bounded(rows, limits.maxSamples),
-                  .outputAxes = batchAxesOf(signature.outputs, batchSize)};
+                  .outputAxes = batchAxesOf(signature.outputs, batchSize),
+                  .leader = leader};
   if (batchSize.isConstant() && group.samples < rows) {
     group.samples = std::max(group.samples - group.samples % step, step);
   }
@@ -163,12 +156,15 @@ Result<CallGroup> split(const Call& arrays, const Signature& signature, const Da
     if (type.rank() == 0 || type.rank() != arrays[i].dims.rank()) continue;
     const int64_t rows = arrays[i].dims[0];
     const bool dynamic = !type.shape[0].isConstant();
-    const bool limited = bounded(bounded(rows, limits.batch), limits.maxSamples) < rows;
-    if (rows > type.shape[0].range().max || (dynamic && limited)) {
-      DataLimits cut = limits;
-      if (limited && limits.batch == 0) cut.batch = limits.maxSamples;
+    DataLimits cut = limits;
+    if (cut.batch == 0 && type.shape[0] == limits.sampling.independentBatch)
+      cut.batch = kDefaultBatch;
+    if (cut.batch == 0 && bounded(rows, limits.maxSamples) < rows) cut.batch = limits.maxSamples;
+    // Spreading chooses among all the calls, so here its limit only bounds the size of one.
+    if (limits.sampling.spreads) cut.maxSamples = 0;
+    const bool limited = bounded(bounded(rows, cut.batch), cut.maxSamples) < rows;
+    if (rows > type.shape[0].range().max || (dynamic && limited))
       return cutIntoBatches(arrays, signature, i, cut);
-    }
     if (dynamic) whole.samples = std::max(whole.samples, rows);
   }
   return whole;
@@ -250,6 +246,31 @@ std::vector<std::optional<int>> batchAxesOf(const std::vector<Port>& outputs,
   axes.reserve(outputs.size());
   for (const Port& output : outputs) axes.push_back(batchAxisOf(output.type.shape, batchSize));
   return axes;
+}
+
+const NamedTensor* arrayFor(size_t input, const std::vector<NamedTensor>& arrays,
+                            const Signature& signature) {
+  for (const std::string& name : {signature.inputs[input].name, fmt::format("arr_{}", input)}) {
+    for (const NamedTensor& array : arrays) {
+      if (array.name == name) return &array;
+    }
+  }
+  return arrays.size() == 1 && signature.inputs.size() == 1 ? arrays.data() : nullptr;
+}
+
+Tensor concatenate(std::span<const Tensor> parts) {
+  Dims dims = parts[0].dims;
+  for (const Tensor& part : parts.subspan(1)) dims[0] += part.dims[0];
+  Tensor whole(parts[0].dtype, dims);
+  auto* out = static_cast<std::byte*>(whole.mutableData());
+  for (const Tensor& part : parts)
+    out = std::copy_n(static_cast<const std::byte*>(part.data), part.bytes(), out);
+  return whole;
+}
+
+int64_t CallGroup::samplesIn(const Call& call) const {
+  if (joining == Joining::None) return samples;
+  return joining == Joining::NewAxis ? 1 : call[leader].dims[0];
 }
 
 Result<Call> CallGroup::samplesOf(const Call& outputs, int64_t first, int64_t count) const {

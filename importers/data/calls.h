@@ -1,10 +1,25 @@
 #pragma once
 
+#include <functional>
+
 #include "importers/data/image_options.h"
 #include "importers/data/stored_tensor.h"
 #include "q8c/runtime/signature.h"
 
 namespace q8c {
+
+using Warn = std::function<void(const std::string& message)>;
+
+/// What may be done to a model's samples without changing their meaning.
+struct Sampling {
+  /// Whether a limit draws on all of the data. Otherwise it takes the first samples.
+  bool spreads = false;
+  /// The size of the inputs' first axis, if the model keeps the entries of that axis apart.
+  std::optional<Size> independentBatch{};
+};
+
+/// Keeps a call's activations modest when the model would allow a far larger batch.
+constexpr int64_t kDefaultBatch = 32;
 
 /// How data becomes calls. A bound of 0 means none.
 struct DataLimits {
@@ -14,6 +29,7 @@ struct DataLimits {
   /// For images, this counts batches.
   size_t maxFiles = 0;
   ImageOptions images{};
+  Sampling sampling{};
 };
 
 /// One tensor per input, or per output.
@@ -30,7 +46,11 @@ struct CallGroup {
   int64_t padding = 0;
   /// For BatchAxis: where each output has the batch.
   std::vector<std::optional<int>> outputAxes{};
+  /// For BatchAxis of arrays: an input that has the batch on its first axis.
+  size_t leader = 0;
 
+  /// For one of the calls on arrays.
+  [[nodiscard]] int64_t samplesIn(const Call& call) const;
   /// Joins the calls' outputs in the way that their inputs were joined.
   [[nodiscard]] Result<Call> join(const std::vector<Call>& outputs) const;
   /// For a batch of images: the part of its outputs that belongs to some of them.
@@ -41,7 +61,14 @@ struct CallGroup {
 std::vector<std::optional<int>> batchAxesOf(const std::vector<Port>& outputs,
                                             const Size& batchSize);
 
-/// Finds each input's array by name or position, and splits arrays that hold many samples.
+/// The array for an input, found by name or position; or null.
+const NamedTensor* arrayFor(size_t input, const std::vector<NamedTensor>& arrays,
+                            const Signature& signature);
+
+/// Joins tensors along their first axis, in which alone they differ.
+Tensor concatenate(std::span<const Tensor> parts);
+
+/// Finds each input's array, and splits arrays that hold many samples.
 /// Every call fits the signature.
 Result<CallGroup> splitIntoCalls(const std::vector<NamedTensor>& arrays, const Signature& signature,
                                  const DataLimits& limits);

@@ -8,7 +8,7 @@
 
 namespace q8c {
 
-/// Whether the name is that of an .npy, .npz or .safetensors file.
+/// Whether the name is that of an .npy, .npz, .safetensors, .pt or .pth file.
 bool isTensorFile(const std::string& path);
 /// Whether the name is that of an image, of any common format.
 bool isImageFile(const std::string& path);
@@ -24,13 +24,16 @@ struct DataFolder {
   std::vector<std::string> classes{};
   /// For each name, if there are classes.
   std::vector<int64_t> classOf{};
-  /// Says which data files are passed over, if any.
-  std::string notice{};
+  /// Say which files are passed over.
+  std::vector<std::string> notices{};
 
   static Result<DataFolder> list(const std::string& path);
 
-  /// Ascending indices of at most `count` names: from each class alike, or else the first.
-  [[nodiscard]] std::vector<size_t> choose(size_t count) const;
+  /// Ascending indices of at most `count` names, from each class alike. They are the first of their
+  /// class or of the folder, unless it `spreads`.
+  [[nodiscard]] std::vector<size_t> choose(size_t count, bool spreads) const;
+  /// Fails if the classes' names hold numbers that put them in another order.
+  [[nodiscard]] Status checkClassOrder() const;
 };
 
 }  // namespace q8c

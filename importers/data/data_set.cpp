@@ -3,27 +3,45 @@
 #include <filesystem>
 
 #include "importers/data/image_calls.h"
-#include "importers/data/tensor_files.h"
+#include "importers/data/record_calls.h"
+#include "runtime/text.h"
 
 namespace q8c {
 
 namespace fs = std::filesystem;
 
-Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits) {
+Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits, Warn warn) {
   Q8C_TRY(limits.images.check());
   DataSet data;
+  data.path_ = path;
   data.limits_ = limits;
+  data.warn_ = std::move(warn);
   std::error_code failure;
   data.isFolder_ = fs::is_directory(path, failure);
   if (failure) return makeError("{}: cannot read it: {}", path, failure.message());
   data.folder_ = {{fs::path(path).filename().string()}, isImageFile(path)};
   if (data.isFolder_) data.folder_ = Q8C_TRY(DataFolder::list(path));
-  data.positions_ = data.folder_.choose(data.mostFiles());
-  for (size_t file = 0; file < data.positions_.size(); ++file) {
-    data.files_.push_back(data.isFolder_ ? (fs::path(path) / data.relativePath(file)).string()
-                                         : path);
+  for (const std::string& notice : data.folder_.notices) {
+    if (data.warn_) data.warn_(fmt::format("{}: {}", path, notice));
   }
+  data.chooseFiles();
   return data;
+}
+
+DataSet DataSet::withoutLimits() const {
+  DataSet all = *this;
+  all.limits_.maxSamples = 0;
+  all.limits_.maxFiles = 0;
+  all.warn_ = {};
+  all.chooseFiles();
+  return all;
+}
+
+void DataSet::chooseFiles() {
+  positions_ = folder_.choose(mostFiles(), limits_.sampling.spreads);
+  files_.clear();
+  for (size_t file = 0; file < positions_.size(); ++file)
+    files_.push_back(isFolder_ ? (fs::path(path_) / relativePath(file)).string() : path_);
 }
 
 size_t DataSet::mostFiles() const {
@@ -32,21 +50,36 @@ size_t DataSet::mostFiles() const {
     const size_t perGroup = holdsImages() ? std::max<int64_t>(limits_.batch, 1) : 1;
     most = std::min(most, limits_.maxFiles * perGroup);
   }
-  if (holdsImages() && limits_.maxSamples > 0) most = std::min<size_t>(most, limits_.maxSamples);
+  // Every file holds a sample at least.
+  if ((holdsImages() || limits_.sampling.spreads) && limits_.maxSamples > 0)
+    most = std::min<size_t>(most, limits_.maxSamples);
   return most;
 }
 
 Result<CallGroup> DataSet::read(size_t file, const Signature& signature,
                                 const DataLimits& limits) const {
   if (holdsImages()) return readImageCall(std::span(files_).subspan(file), signature, limits);
-  const auto isInput = [&](const std::string& name) {
-    for (size_t i = 0; i < signature.inputs.size(); ++i) {
-      if (name == signature.inputs[i].name || name == fmt::format("arr_{}", i)) return true;
+  const std::string& path = files_[file];
+  const std::vector<Record> records = Q8C_TRY(readRecords(path, signature.inputs.size()));
+  CallGroup group = Q8C_TRY(splitIntoCalls(records, signature, limits).within(path));
+  std::vector<std::string> unused;
+  for (const Record& record : records) {
+    for (const std::string& name : unusedArraysOf(record, signature)) {
+      if (unusedArrays_.insert(name).second) unused.push_back(name);
     }
-    return false;
-  };
-  return splitIntoCalls(Q8C_TRY(readTensors(files_[file], isInput)), signature, limits)
-      .within(files_[file]);
+  }
+  if (warn_ && !unused.empty()) {
+    constexpr size_t kMostNamed = 8;
+    if (unused.size() > kMostNamed) {
+      unused[kMostNamed] = fmt::format("and {} more", unused.size() - kMostNamed);
+      unused.resize(kMostNamed + 1);
+    }
+    warn_(
+        fmt::format("{}: no input takes [{}], which is passed over; samples belong in one array, "
+                    "and labels in --labels",
+                    path, joinWithCommas(unused)));
+  }
+  return group;
 }
 
 Status DataSet::forEachFile(const Signature& signature,
@@ -56,7 +89,7 @@ Status DataSet::forEachFile(const Signature& signature,
     const CallGroup group = Q8C_TRY(read(file, signature, left));
     Q8C_TRY(visit(file, group).within(files_[file]));
     file += filesIn(group);
-    if (limits_.maxSamples == 0) continue;
+    if (limits_.maxSamples == 0 || limits_.sampling.spreads) continue;
     left.maxSamples -= group.samples;
     if (left.maxSamples <= 0) break;
   }

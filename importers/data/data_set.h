@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "importers/data/calls.h"
 #include "importers/data/data_folder.h"
 #include "q8c/runtime/function_ref.h"
@@ -10,8 +12,14 @@ namespace q8c {
 /// Only one file, or one batch of images, is in memory at a time.
 class DataSet {
  public:
-  static Result<DataSet> open(const std::string& path, const DataLimits& limits);
+  /// `warn` hears of files and arrays that are passed over. If the limits spread, they choose only
+  /// files, and leave the samples within those to SpreadCalls.
+  static Result<DataSet> open(const std::string& path, const DataLimits& limits, Warn warn = {});
 
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] const DataLimits& limits() const { return limits_; }
+  /// All the files and their samples, without warnings.
+  [[nodiscard]] DataSet withoutLimits() const;
   [[nodiscard]] bool isFolder() const { return isFolder_; }
   [[nodiscard]] bool holdsImages() const { return folder_.holdsImages; }
   /// The files in use.
@@ -24,8 +32,10 @@ class DataSet {
   [[nodiscard]] const std::string& relativePath(size_t file) const {
     return folder_.names[positions_[file]];
   }
-  /// Whether the limits may leave samples out.
-  [[nodiscard]] bool isLimited() const { return limits_.maxSamples > 0 || limits_.maxFiles > 0; }
+  /// Whether the limits may end the data early.
+  [[nodiscard]] bool isLimited() const {
+    return !limits_.sampling.spreads && (limits_.maxSamples > 0 || limits_.maxFiles > 0);
+  }
 
   /// A group of images is one call, with a file for each sample from `file` on. Errors, the
   /// visitor's too, name the file.
@@ -40,6 +50,7 @@ class DataSet {
   [[nodiscard]] double shareDone(size_t file, size_t calls, const CallGroup& group) const;
 
  private:
+  void chooseFiles();
   [[nodiscard]] size_t mostFiles() const;
   [[nodiscard]] size_t filesIn(const CallGroup& group) const {
     return holdsImages() ? group.samples : 1;
@@ -47,11 +58,15 @@ class DataSet {
   [[nodiscard]] Result<CallGroup> read(size_t file, const Signature& signature,
                                        const DataLimits& limits) const;
 
+  std::string path_;
   DataFolder folder_;
   std::vector<size_t> positions_;
   std::vector<std::string> files_;
   bool isFolder_ = false;
   DataLimits limits_;
+  Warn warn_;
+  /// Each is named once, however many files and passes meet it.
+  mutable std::set<std::string> unusedArrays_;
 };
 
 }  // namespace q8c

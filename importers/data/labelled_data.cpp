@@ -4,32 +4,12 @@
 #include <filesystem>
 
 #include "importers/data/label_files.h"
+#include "importers/data/label_table.h"
+#include "importers/data/text_file.h"
 
 namespace q8c {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// The labels by each ending of their paths, since those may start above the data's folder. An
-/// ending that has several labels has none.
-std::map<std::string, std::optional<int64_t>> byEndings(
-    const std::map<std::string, int64_t>& table) {
-  constexpr int kMostFolders = 16;
-  std::map<std::string, std::optional<int64_t>> endings;
-  for (const auto& [written, label] : table) {
-    std::string path = "/" + written;
-    std::replace(path.begin(), path.end(), '\\', '/');
-    size_t slash = path.size();
-    for (int folders = 0; folders <= kMostFolders && slash > 0; ++folders) {
-      slash = path.rfind('/', slash - 1);
-      std::optional<int64_t>& known = endings.emplace(path.substr(slash + 1), label).first->second;
-      if (known != label) known.reset();
-    }
-  }
-  return endings;
-}
-
-}  // namespace
 
 Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsPath) {
   LabelledData labelled(std::move(data));
@@ -38,6 +18,7 @@ Result<LabelledData> LabelledData::open(DataSet data, const std::string& labelsP
   if (!labelsPath.empty()) {
     Q8C_TRY(isTensorFile(labelsPath) ? labelled.readArray() : labelled.readTable());
   } else if (!set.folder().classes.empty()) {
+    Q8C_TRY(set.folder().checkClassOrder().within(set.path()));
     for (size_t file = 0; file < set.files().size(); ++file) {
       labelled.ofFile_.push_back(set.folder().classOf[set.positionOf(file)]);
     }
@@ -66,23 +47,25 @@ Status LabelledData::readArray() {
 }
 
 Status LabelledData::readTable() {
-  const std::map<std::string, int64_t> table = Q8C_TRY(readLabelTable(path_));
-  const std::map<std::string, std::optional<int64_t>> endings = byEndings(table);
-  for (size_t file = 0; file < data_.files().size(); ++file) {
-    const fs::path name = data_.relativePath(file);
-    auto entry = table.end();
-    for (const fs::path& key : {name, name.filename(), name.stem()}) {
-      if (entry == table.end()) entry = table.find(key.string());
-    }
-    const auto ending = endings.find(name.string());
-    if (entry == table.end() && (ending == endings.end() || !ending->second)) {
-      return makeError("{}: has no line for {}{}; a line is name,index, and one name is '{}'",
-                       path_, name.string(), ending == endings.end() ? "" : " alone",
-                       table.begin()->first);
-    }
-    ofFile_.push_back(entry != table.end() ? entry->second : *ending->second);
-  }
+  const SharedBytes table = Q8C_TRY(readText(path_));
+  std::vector<std::string> files(data_.files().size());
+  for (size_t file = 0; file < files.size(); ++file) files[file] = data_.relativePath(file);
+  ofFile_ = Q8C_TRY(labelsFromTable(table.bytes, files, data_.folder().names).within(path_));
   return {};
+}
+
+Result<std::vector<int64_t>> LabelledData::countPredictions(const Signature& signature) const {
+  std::vector<int64_t> before{0};
+  Q8C_TRY(data_.withoutLimits().forEachFile(
+      signature, [&](size_t /*file*/, const CallGroup& group) -> Status {
+        before.push_back(before.back());
+        for (const Call& call : group.calls)
+          before.back() += Q8C_TRY(Predictions::of(call, signature)).dims.elements();
+        return {};
+      }));
+  if (before.back() == array_->elements()) return before;
+  return makeError("{}: has labels of shape {}, but the predictions number {}", path_,
+                   array_->dims.str(), before.back());
 }
 
 Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file, const CallGroup& group,
@@ -106,7 +89,7 @@ Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file, const CallGroup
                      first.str());
   }
   const int64_t left = array_->elements() - used;
-  const bool isLast = file + 1 == data_.files().size() && !data_.isLimited();
+  const bool isLast = file + 1 == data_.folder().names.size() && !data_.isLimited();
   // The count alone would miss this when only some samples are used.
   const bool lacksTokens = perToken && !data_.isFolder() &&
                            (array_->dims.rank() == 0 || array_->dims.back() != first.back());
@@ -121,6 +104,9 @@ Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file, const CallGroup
 
 Status LabelledData::forEachCall(const Signature& signature,
                                  FunctionRef<Status(const Item&)> visit) const {
+  const bool skipsFiles = !data_.isLimited() && data_.files().size() < data_.folder().names.size();
+  if (array_ && skipsFiles && predictionsBefore_.empty())
+    predictionsBefore_ = Q8C_TRY(countPredictions(signature));
   int64_t used = 0;
   return data_.forEachFile(signature, [&](size_t file, const CallGroup& group) -> Status {
     std::vector<Dims> predictions;
@@ -132,6 +118,7 @@ Status LabelledData::forEachCall(const Signature& signature,
         predictions.push_back(ofCall.dims);
         classes = std::max(classes, ofCall.classes);
       }
+      if (!predictionsBefore_.empty()) used = predictionsBefore_[data_.positionOf(file)];
       labels = Q8C_TRY(labelsOf(file, group, predictions, used));
       Q8C_TRY(checkClasses(labels, classes));
       used += std::ssize(labels);
@@ -140,8 +127,8 @@ Status LabelledData::forEachCall(const Signature& signature,
     for (size_t call = 0; call < group.calls.size(); ++call) {
       const Labels ofCall = left.first(hasLabels() ? predictions[call].elements() : 0);
       left = left.subspan(ofCall.size());
-      Status status =
-          visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group), group});
+      Status status = visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group),
+                             group, data_.files()[file]});
       if (status.ok()) continue;
       if (group.calls.size() == 1) return status;
       return status.error().within(fmt::format("call {} of {}", call + 1, group.calls.size()));

@@ -160,7 +160,8 @@ class Machine {
     if (call[0]->kind != Kind::Global || call[1]->kind != Kind::Sequence) {
       fail("calls something that is not a function");
     }
-    if (call[0]->text == "collections.OrderedDict") return push({.kind = Kind::Dict});
+    if (call[0]->text == "collections.OrderedDict" || call[0]->text == "collections.defaultdict")
+      return push({.kind = Kind::Dict});
     push({.kind = Kind::Call, .text = call[0]->text, .items = argumentsIn(*call[1])});
   }
 
@@ -192,7 +193,7 @@ class Machine {
         return pushGlobal();
       case Opcode::EmptyTuple:
       case Opcode::EmptyList:
-        return pushSequence({});
+        return push({.kind = Kind::Sequence, .isList = opcode == Opcode::EmptyList});
       case Opcode::Tuple1:
       case Opcode::Tuple2:
       case Opcode::Tuple3:

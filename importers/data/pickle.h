@@ -31,6 +31,8 @@ struct PickleObject {
   Kind kind = Kind::None;
   int64_t integer = 0;
   double real = 0;
+  /// For a Sequence.
+  bool isList = false;
   std::string text{};
   /// These may form cycles.
   std::vector<const PickleObject*> items{};

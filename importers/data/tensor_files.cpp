@@ -2,7 +2,8 @@
 
 #include "importers/data/npy.h"
 #include "importers/data/safetensors.h"
-#include "importers/data/zip_archive.h"
+#include "importers/data/saved_records.h"
+#include "importers/data/torch_save.h"
 #include "runtime/limits.h"
 
 namespace q8c {
@@ -10,48 +11,71 @@ namespace {
 
 constexpr std::string_view kArraySuffix = ".npy";
 
-Result<std::vector<NamedTensor>> decodeNpz(const SharedBytes& file,
-                                           FunctionRef<bool(const std::string& name)> needed) {
-  const ZipArchive archive = Q8C_TRY(ZipArchive::open(file));
-  std::vector<NamedTensor> tensors;
-  std::optional<Error> passedOver;
+/// A pickle of protocol 2 that starts with PyTorch's magic number.
+constexpr std::string_view kOldTorchSave = "\x80\x02\x8A\x0A\x6C\xFC\x9C\x46";
+/// With more inputs than one, a list of tensors is one record.
+constexpr size_t kAnyNumber = SIZE_MAX;
+
+Result<Record> decodeNpz(const ZipArchive& archive) {
+  Record record;
   for (const std::string& entry : archive.names()) {
-    if (entry.ends_with("/data.pkl") || entry.ends_with("models/model.json"))
-      return makeError("is a file of PyTorch's; save the tensors with numpy.savez or safetensors");
     const SharedBytes bytes = Q8C_TRY(archive.read(entry));
     const bool hasSuffix = suffixOf(entry) == kArraySuffix;
     if (!hasSuffix && !isNpy(bytes.bytes)) continue;
     const std::string name = entry.substr(0, entry.size() - (hasSuffix ? kArraySuffix.size() : 0));
-    Result<Tensor> tensor = decodeNpy(bytes).within("array '" + name + "'");
-    if (tensor.ok()) {
-      tensors.push_back({name, tensor.take()});
-    } else if (!needed || needed(name)) {
-      return tensor.error();
-    } else {
-      passedOver = tensor.error();
-    }
+    record.add(name, decodeNpy(bytes));
   }
-  if (tensors.empty() && passedOver) return *passedOver;
-  return tensors;
+  return record;
+}
+
+bool isModel(const ZipArchive& archive) {
+  return std::any_of(archive.names().begin(), archive.names().end(), [](const std::string& entry) {
+    return entry.ends_with("models/model.json") ||
+           entry.ends_with("serialized_exported_program.json") || entry.ends_with("/constants.pkl");
+  });
+}
+
+Result<std::vector<Record>> decodeRecords(const SharedBytes& file, size_t inputs) {
+  if (isNpy(file.bytes)) return std::vector{Record{{{"arr_0", Q8C_TRY(decodeNpy(file))}}}};
+  if (isSafetensors(file.bytes)) return std::vector{Record{Q8C_TRY(decodeSafetensors(file))}};
+  if (file.bytes.starts_with(kOldTorchSave))
+    return makeError("has the format of PyTorch before 1.6; load it, and torch.save() it again");
+  if (!ZipArchive::hasSignature(file.bytes)) {
+    return makeError(
+        "is not an .npy, .npz or .safetensors file, nor one of torch.save(); save the arrays with "
+        "numpy.savez");
+  }
+  const ZipArchive archive = Q8C_TRY(ZipArchive::open(file));
+  if (isModel(archive)) return makeError("is a model, and not data; give a file of tensors");
+  if (importer::isTorchSave(archive)) return readSavedRecords(archive, inputs);
+  return std::vector{Q8C_TRY(decodeNpz(archive))};
 }
 
 }  // namespace
 
-Result<std::vector<NamedTensor>> decodeTensors(const SharedBytes& file,
-                                               FunctionRef<bool(const std::string& name)> needed) {
-  if (isNpy(file.bytes)) {
-    Tensor tensor = Q8C_TRY(decodeNpy(file));
-    return std::vector<NamedTensor>{{"arr_0", std::move(tensor)}};
+void Record::add(const std::string& name, const Result<Tensor>& array) {
+  if (array.ok()) {
+    arrays.push_back({name, *array});
+  } else {
+    unreadable.emplace_back(name, array.error().within("array '" + name + "'"));
   }
-  if (isSafetensors(file.bytes)) return decodeSafetensors(file);
-  if (ZipArchive::hasSignature(file.bytes)) return decodeNpz(file, needed);
-  return makeError("is not an .npy, .npz or .safetensors file; save the arrays with numpy.savez");
 }
 
-Result<std::vector<NamedTensor>> readTensors(const std::string& path,
-                                             FunctionRef<bool(const std::string& name)> needed) {
+Result<std::vector<Record>> readRecords(const std::string& path, size_t inputs) {
   const SharedBytes file = Q8C_TRY(mapFile(path));
-  return withinLimits([&] { return decodeTensors(file, needed); }).within(path);
+  return withinLimits([&] { return decodeRecords(file, inputs); }).within(path);
+}
+
+Result<std::vector<NamedTensor>> decodeTensors(const SharedBytes& file) {
+  std::vector<Record> records = Q8C_TRY(decodeRecords(file, kAnyNumber));
+  if (records.size() > 1) return makeError("holds a list of samples; save a dict of tensors");
+  if (!records[0].unreadable.empty()) return records[0].unreadable[0].second;
+  return std::move(records[0].arrays);
+}
+
+Result<std::vector<NamedTensor>> readTensors(const std::string& path) {
+  const SharedBytes file = Q8C_TRY(mapFile(path));
+  return withinLimits([&] { return decodeTensors(file); }).within(path);
 }
 
 Result<std::vector<NamedTensor>> copyTensors(const std::string& path) {

@@ -1,6 +1,5 @@
 #include "importers/data/torch_save.h"
 
-#include "importers/data/pickle.h"
 #include "runtime/text.h"
 
 namespace q8c::importer {
@@ -14,6 +13,10 @@ constexpr size_t kMostLeaves = 1 << 20;
 
 Error noData() {
   return makeError("it has no data, as on the meta device; load the weights before exporting");
+}
+
+Error tooMuch() {
+  return makeError("its containers nest too deeply, or hold too much; save a dict of tensors");
 }
 
 bool isCallOf(const PickleObject& object, std::string_view function, size_t leastArguments) {
@@ -54,6 +57,8 @@ SavedTensor loadPickled(const PickleObject& object, const std::string& folder,
   if (isCallOf(tensor, "_rebuild_meta_tensor_no_storage", 0)) return noData();
   if (isCallOf(tensor, "_rebuild_tensor_v3", 7)) return unknownTensorType(tensor.items[6]->text);
   if (!isCallOf(tensor, "_rebuild_tensor_v2", 4)) return notPlainTensor();
+  // A lazily negated view says so in its metadata.
+  if (tensor.items.size() > 6 && !tensor.items[6]->items.empty()) return notPlainTensor();
   // ("storage", class, key, device, elements)
   const PickleObject& storage = *tensor.items[0];
   if (storage.kind != Kind::External || storage.items.size() < 3) return notPlainTensor();
@@ -73,11 +78,10 @@ std::optional<std::string> folderOfPickle(const ZipArchive& archive) {
 using Leaves = std::vector<std::pair<std::string, const PickleObject*>>;
 
 Status findLeaves(const PickleObject& object, const std::string& name, int depth, Leaves& leaves) {
-  if (depth > kMaxDepth || leaves.size() > kMostLeaves)
-    return makeError("its containers nest too deeply, or hold too much; save a dict of tensors");
+  if (depth > kMaxDepth || leaves.size() > kMostLeaves) return tooMuch();
   const bool isDict = object.kind == Kind::Dict;
   if ((!isDict && object.kind != Kind::Sequence) || object.items.empty()) {
-    if (depth > 0 || object.kind == Kind::Call)
+    if (depth > 0 || object.kind == Kind::Call || object.kind == Kind::Integer)
       leaves.emplace_back(depth > 0 ? name : "arr_0", &object);
     return {};
   }
@@ -125,17 +129,39 @@ SavedTensor StorageLoader::load(const std::string& entry, StoredTensor stored) {
 
 bool isTorchSave(const ZipArchive& archive) { return folderOfPickle(archive).has_value(); }
 
-Result<SavedTensors> readTorchSave(const ZipArchive& archive) {
+Result<Pickle> pickleOf(const ZipArchive& archive) {
+  return Pickle::parse(
+      Q8C_TRY(archive.read(folderOfPickle(archive).value_or("") + "data.pkl")).bytes);
+}
+
+Result<std::vector<SavedTensors>> loadEach(const ZipArchive& archive,
+                                           std::span<const PickleObject* const> objects,
+                                           Integers integers) {
   const std::string folder = folderOfPickle(archive).value_or("");
-  const SharedBytes bytes = Q8C_TRY(archive.read(folder + "data.pkl"));
-  const Pickle pickle = Q8C_TRY(Pickle::parse(bytes.bytes));
-  Leaves leaves;
-  Q8C_TRY(findLeaves(pickle.root(), "", 0, leaves));
   StorageLoader loader(archive, folder + "byteorder");
-  SavedTensors tensors;
-  for (const auto& [name, leaf] : leaves)
-    tensors.emplace_back(name, loadPickled(*leaf, folder, loader));
-  return tensors;
+  std::vector<SavedTensors> loaded;
+  size_t count = 0;
+  for (const PickleObject* object : objects) {
+    Leaves leaves;
+    Q8C_TRY(findLeaves(*object, "", 0, leaves));
+    count += leaves.size();
+    if (count > kMostLeaves) return tooMuch();
+    SavedTensors& tensors = loaded.emplace_back();
+    for (const auto& [name, leaf] : leaves) {
+      if (integers == Integers::AsTensors && leaf->kind == Kind::Integer) {
+        tensors.emplace_back(name,
+                             SavedTensor(Tensor::fromValues<int64_t>({}, {leaf->integer}), {}));
+      } else {
+        tensors.emplace_back(name, loadPickled(*leaf, folder, loader));
+      }
+    }
+  }
+  return loaded;
+}
+
+Result<SavedTensors> readTorchSave(const ZipArchive& archive) {
+  const Pickle pickle = Q8C_TRY(pickleOf(archive));
+  return std::move(Q8C_TRY(loadEach(archive, std::array{&pickle.root()}, Integers::Unreadable))[0]);
 }
 
 }  // namespace q8c::importer

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "importers/data/pickle.h"
 #include "importers/data/stored_tensor.h"
 #include "importers/data/zip_archive.h"
 
@@ -40,6 +41,13 @@ bool isTorchSave(const ZipArchive& archive);
 /// as a description. A tensor's name is its keys and positions, joined by underscores as in an
 /// export's inputs; an outermost position is "arr_0" and so on, as in an .npz.
 Result<SavedTensors> readTorchSave(const ZipArchive& archive);
+
+// The two steps of that, for reading parts of the pickle by themselves.
+enum class Integers : uint8_t { Unreadable, AsTensors };
+Result<Pickle> pickleOf(const ZipArchive& archive);
+Result<std::vector<SavedTensors>> loadEach(const ZipArchive& archive,
+                                           std::span<const PickleObject* const> objects,
+                                           Integers integers);
 
 Error unknownTensorType(std::string_view spelling);
 Error notPlainTensor();

@@ -1,8 +1,12 @@
 #include <cmath>
+#include <numeric>
 
-#include "importers/data/data_set.h"
+#include "importers/data/batches.h"
 #include "importers/data/npy.h"
+#include "importers/data/spread.h"
+#include "importers/data/spread_calls.h"
 #include "importers/data/tensor_files.h"
+#include "q8c/runtime/ops/fields.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;
@@ -31,6 +35,86 @@ std::vector<int64_t> batchSizes(const CallGroup& group) {
   for (const Call& call : group.calls) sizes.push_back(call[0].dims[0]);
   return sizes;
 }
+
+/// Each row holds its own number, which is its label too.
+Tensor numberedRows(int64_t first, int64_t count) {
+  Ints numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return Tensor::fromValues({count}, numbers);
+}
+
+Signature onNumbers(const Size& batch, std::vector<Symbol> symbols = {}) {
+  return {std::move(symbols), {{"x", {DType::Int64, {batch}}}}, {{"y", {DType::Int64, {batch}}}}};
+}
+
+/// The rows of each call that count. Checks that they have their own labels.
+std::vector<Ints> callsOf(const CallSource& source, const Signature& signature) {
+  std::vector<Ints> calls;
+  must(source.forEachCall(signature, [&](const CallSource::Item& item) {
+    must(signature.bind(std::array<TensorView, 1>{item.inputs[0]}));
+    REQUIRE(std::ssize(item.labels) == item.inputs[0].elements());
+    Ints& rows = calls.emplace_back();
+    for (size_t row = 0; row < item.labels.size(); ++row) {
+      if (item.labels[row] < 0) continue;
+      rows.push_back(item.inputs[0].values<int64_t>()[row]);
+      CHECK(rows.back() == item.labels[row]);
+    }
+    return Status();
+  }));
+  return calls;
+}
+
+Ints rowsOf(const CallSource& source, const Signature& signature) {
+  Ints rows;
+  for (const Ints& call : callsOf(source, signature))
+    rows.insert(rows.end(), call.begin(), call.end());
+  return rows;
+}
+
+Ints spreadRows(size_t total, size_t count) {
+  const std::vector<size_t> chosen = spreadOver(total, count);
+  Ints rows(chosen.begin(), chosen.end());
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
+/// The same rows as files and as batches, in parts of the given sizes.
+struct NumberedData {
+  TempFolder folder;
+  Ints sizes;
+  std::vector<std::string> warnings;
+  Warn warn = [this](const std::string& message) { warnings.push_back(message); };
+
+  explicit NumberedData(Ints parts) : sizes(std::move(parts)) {
+    int64_t first = 0;
+    for (const int64_t size : sizes) {
+      folder.write(fmt::format("data/{:04}.npy", first), encodeNpy(numberedRows(first, size)));
+      first += size;
+    }
+    folder.write("labels.npy", encodeNpy(numberedRows(0, first)));
+  }
+
+  [[nodiscard]] SpreadCalls files(const DataLimits& limits) const {
+    return SpreadCalls(must(LabelledData::open(must(DataSet::open(folder.path("data"), limits)),
+                                               folder.path("labels.npy"))),
+                       warn);
+  }
+
+  [[nodiscard]] Batches batches(const DataLimits& limits, bool hasLength = true) const {
+    const auto next =
+        [this, part = size_t{0}, first = int64_t{0}](
+            const Signature& /*signature*/) mutable -> Result<std::optional<Batches::Batch>> {
+      if (part == sizes.size()) return std::optional<Batches::Batch>();
+      const Tensor rows = numberedRows(first, sizes[part]);
+      first += sizes[part++];
+      return Batches::Batch{{{"x", rows}}, rows};
+    };
+    Batches source(
+        next, {"calibration", {limits.batch, limits.maxSamples}, 2, hasLength ? sizes.size() : 0});
+    source.setSampling(limits.sampling, warn);
+    return source;
+  }
+};
 
 }  // namespace
 
@@ -165,6 +249,58 @@ TEST_CASE("a folder is read in name order, past stray files") {
     return Status();
   }));
   CHECK(seen == std::vector<double>{1, 2});
+}
+
+TEST_CASE("a spread covers every stretch of the data and every phase of a period") {
+  const Ints rows = spreadRows(1024, 128);
+  for (int64_t i = 0; i < 128; ++i) CHECK(rows[i] / 8 == i);
+  for (const int64_t period : {2, 3, 4, 5, 8, 10}) {
+    Ints counts(period);
+    for (const int64_t row : spreadRows(4000, 400)) ++counts[row % period];
+    CHECK(*std::min_element(counts.begin(), counts.end()) > 200 / period);
+  }
+  CHECK(spreadRows(3, 5) == Ints{0, 1, 2});
+}
+
+TEST_CASE("a limit spreads over rows with their labels, however files or batches divide them") {
+  const Symbol n{"n", 2, kUnbounded, 2};
+  for (const Ints& sizes : {Ints{200}, Ints{8, 176, 16}, Ints{64, 64, 64, 8}}) {
+    const NumberedData data(sizes);
+    for (const Signature& signature : {onNumbers(Size(n), {n}), onNumbers(1), onNumbers(4)}) {
+      for (const int64_t limit : {33, 200, 500}) {
+        const DataLimits limits{.maxSamples = limit,
+                                .sampling = {true, signature.inputs[0].type.shape[0]}};
+        CHECK(rowsOf(data.files(limits), signature) == spreadRows(200, limit));
+        CHECK(rowsOf(data.batches(limits), signature) == spreadRows(200, limit));
+      }
+    }
+    CHECK(data.warnings.empty());
+  }
+}
+
+TEST_CASE("a limit spreads over many files, and an array of labels follows") {
+  const NumberedData data(Ints(16, 3));
+  const Ints rows = rowsOf(data.files({.maxSamples = 4, .sampling = {true}}), onNumbers(1));
+  REQUIRE(rows.size() == 4);
+  CHECK(rows.front() < 24);
+  CHECK(rows.back() >= 24);
+}
+
+TEST_CASE("a sequence stays in one piece, and a stream without a length gives its start") {
+  const Symbol n{"n"};
+  const Signature signature = onNumbers(Size(n), {n});
+  NumberedData data({100});
+  const std::vector<Ints> calls =
+      callsOf(data.files({.maxSamples = 50, .sampling = {true}}), signature);
+  REQUIRE(calls.size() == 1);
+  CHECK(calls[0].back() - calls[0].front() == 49);
+  checkContains(data.warnings.at(0), "takes 50 consecutive");
+  CHECK(callsOf(data.files({.sampling = {true}}), signature).size() == 1);
+  CHECK(callsOf(data.files({.sampling = {true, Size(n)}}), signature).size() == 4);
+
+  CHECK(rowsOf(data.batches({.maxSamples = 3, .sampling = {true, Size(n)}}, false), signature) ==
+        Ints{0, 1, 2});
+  checkContains(data.warnings.at(1), "has no length");
 }
 
 TEST_CASE("a stride of 0 repeats elements, up to a limit") {

@@ -54,8 +54,9 @@ struct ImageFolder {
     }
   }
 
-  [[nodiscard]] Names used(int64_t maxSamples) const {
-    const DataSet data = must(DataSet::open(root, {.maxSamples = maxSamples}));
+  [[nodiscard]] Names used(int64_t maxSamples, bool spreads = false) const {
+    const DataSet data =
+        must(DataSet::open(root, {.maxSamples = maxSamples, .sampling = {spreads}}));
     Names names;
     while (names.size() < data.files().size()) names.push_back(data.relativePath(names.size()));
     return names;
@@ -78,10 +79,27 @@ struct ImageFolder {
 
 TEST_CASE("images decode to Pillow's pixels") {
   const std::vector<NamedTensor> expected = must(readTensors(fixture("decoded.npz")));
-  REQUIRE(expected.size() == 13);
+  REQUIRE(expected.size() == 19);
   for (const auto& [name, pixels] : expected) {
     INFO(name);
     checkClose(must(readImage(fixture(name))), pixels, 0);
+  }
+}
+
+TEST_CASE("each form of each format gives Pillow's pixels, or an error with the cause") {
+  const std::vector<NamedTensor> arrays = must(readTensors(fixture("forms.npz")));
+  REQUIRE(arrays.size() > 300);
+  for (size_t i = 0; i < arrays.size(); i += 2) {
+    const NamedTensor& file = arrays[i];
+    const NamedTensor& expected = arrays[i + 1];
+    INFO(file.name);
+    const Result<Tensor> image =
+        decodeImage({static_cast<const char*>(file.tensor.data), file.tensor.bytes()});
+    if (expected.tensor.elements() == 0) {
+      checkFails(image, expected.name.substr(expected.name.find(": ") + 2));
+    } else {
+      checkClose(must(image), expected.tensor, 0);
+    }
   }
 }
 
@@ -117,13 +135,34 @@ TEST_CASE("an image becomes the input that the model takes") {
 
 TEST_CASE("a damaged image is an error that names it") {
   TempFolder folder;
-  for (const std::string name : {"colour.jpg", "progressive.jpg", "wide.png"}) {
+  for (const std::string name : {"colour.jpg", "progressive.jpg", "wide.png", "colour.bmp",
+                                 "colour.ppm", "lossless.webp", "lossy.webp", "raw.tif"}) {
     const std::string bytes = readFile(fixture(name));
     for (const size_t size : {size_t{0}, size_t{20}, bytes.size() / 2, bytes.size() - 30}) {
       checkFails(readImage(folder.write(name, bytes.substr(0, size))), name + ": ");
     }
   }
-  checkFails(readImage(folder.write("a.gif", "GIF89a")), "a.gif: is not a JPEG or PNG");
+  checkFails(readImage(folder.write("a.gif", "GIF89a")), "a.gif: is not a JPEG, PNG, WebP");
+  std::string packed = readFile(fixture("lzw.tif"));
+  checkFails(decodeImage(packed.replace(100, 50, 50, '\xFF')), "cannot read this TIFF");
+}
+
+TEST_CASE("whatever byte of a header is damaged, an image is read whole or refused") {
+  for (const std::string name :
+       {"colour.bmp", "colour.ppm", "lossless.webp", "lossy.webp", "raw.tif"}) {
+    const std::string bytes = readFile(fixture(name));
+    int refusals = 0;
+    for (size_t at = 0; at < 140; ++at) {
+      for (const int flip : {1, 0x14}) {
+        std::string damaged = bytes;
+        damaged[at] = static_cast<char>(damaged[at] ^ flip);
+        const Result<Tensor> image = decodeImage(damaged);
+        refusals += image.ok() ? 0 : 1;
+        if (image.ok()) checkClose(*image, must(decodeImage(damaged)), 0);
+      }
+    }
+    CHECK(refusals > 8);
+  }
 }
 
 TEST_CASE_METHOD(ImageFolder, "a folder of images may hold other files") {
@@ -148,6 +187,22 @@ TEST_CASE_METHOD(ImageFolder, "subfolders are classes, and a limit draws on them
   CHECK(must(labels(array({9, 8, 7, 6, 5, 4, 3}), 2)) == Ints{9, 4});
   checkFails(labels(array({9, 8}), 2), "the images number 7");
   CHECK(must(labels(folder.write("labels.csv", "dog/1.png,5\ncat/1.png,6\n"), 2)) == Ints{6, 5});
+}
+
+TEST_CASE_METHOD(ImageFolder,
+                 "for calibration, a limit spreads over a folder and over each class") {
+  for (const std::string subfolder : {"cat/", "dog/"}) {
+    for (const char* name : {"a1.png", "a2.png", "b1.png", "b2.png"}) add({subfolder + name});
+  }
+  const auto stems = [&](int64_t maxSamples, bool spreads) {
+    Names names = used(maxSamples, spreads);
+    for (std::string& name : names) name.resize(name.size() - std::string_view("1.png").size());
+    return names;
+  };
+  CHECK(stems(4, true) == Names{"cat/a", "cat/b", "dog/a", "dog/b"});
+  CHECK(stems(4, false) == Names{"cat/a", "cat/a", "dog/a", "dog/a"});
+  root += "/cat";
+  CHECK(stems(2, true) == Names{"a", "b"});
 }
 
 TEST_CASE_METHOD(ImageFolder, "a batch holds images of one size") {

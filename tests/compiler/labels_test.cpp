@@ -1,6 +1,7 @@
 #include <filesystem>
 
 #include "compiler/accuracy.h"
+#include "importers/data/label_table.h"
 #include "importers/data/labelled_data.h"
 #include "importers/data/npy.h"
 #include "importers/data/tensor_files.h"
@@ -79,8 +80,44 @@ TEST_CASE_METHOD(LabelFolder, "a CSV file labels files by name or stem") {
   };
   CHECK(must(withTable("name,index\r\n\"b,c.npz\", 2\r\n\r\na,4")) == LabelsOfCalls{{4}, {2}, {2}});
   checkFails(withTable("a,1\n"), "has no line for b,c.npz");
-  checkFails(withTable("a,1\nb,cat\n"), "line 2 is not of the form name,index");
-  checkFails(withTable("a,1\na,2\n"), "a second label");
+  checkFails(withTable("a,1\n\"b,c\",cat\n"), "gives 'b,c' the label 'cat'");
+  checkFails(withTable("a,1\na,2\n\"b,c\",1"), "a second label");
+}
+
+TEST_CASE("a table's columns are found by the files' names and by title or type") {
+  const std::vector<std::string> files{"a.png", "b.png"};
+  for (const char* text :
+       {"7,a.png\n3,b.png", "b;3;dog\na;7;cat", "id\tpath\tbreed\n1\tx/a.png\t7\n2\tx/b.png\t3",
+        "My set\n\nwidth,file,Label\n640,a,7\n480,b,3\nTotal,2",
+        "file,label,class_id\na,cat,7\nb,dog,3", ",0,1\n0,a.png,7\n1,b.png,3", "a;7,00\nb;3,00\nc;",
+        "a,\"x;\n\"\"y\"\",\",7\nb,,3\na,,7"}) {
+    INFO(text);
+    CHECK(must(labelsFromTable(text, files, files)) == Ints{7, 3});
+  }
+  const auto refuses = [&](const char* text, const char* cause) {
+    checkFails(labelsFromTable(text, files, files), cause);
+  };
+  refuses("a,7,640\nb,3,480", "columns 2 and 3 could both hold the classes");
+  refuses("file,label,target\na,7,1\nb,3,0", "columns 'label' and 'target'");
+  refuses("file,label,width\na,cat,1\nb,dog,2", "the label 'cat'");
+  refuses("file,label,width\na,7,1\nb,,2", "gives 'b' the label ''");
+  refuses("id,file,breed\n0,a,cat\n1,b,dog", "no column of integers");
+  refuses("a,1.000\nb,2.000", "no column of integers");
+  refuses("", "has no line for a.png");
+}
+
+TEST_CASE("a table never gives a file the label of another") {
+  const std::vector<std::string> numbered{"0.png", "1.png", "2.png"};
+  const auto read = [&](const char* text) { return labelsFromTable(text, numbered, numbered); };
+  CHECK(must(read("0,1\n1,2\n2,0")) == Ints{1, 2, 0});
+  CHECK(must(read("label,id\n0,1\n1,2\n2,0")) == Ints{2, 0, 1});
+  CHECK(must(read(",id,label\n0,2,5\n1,0,6\n2,1,7")) == Ints{6, 7, 5});
+  checkFails(read("row,id,label\n0,2,5\n1,0,6\n2,1,7"),
+             "several columns that could name the files");
+
+  const std::vector<std::string> nested{"cat/1.png", "dog/1.png"};
+  checkFails(labelsFromTable("1.png,4", nested, nested), "has no line for cat/1.png");
+  CHECK(must(labelsFromTable("val\\dog\\1.png,4\ncat/1,5", nested, nested)) == Ints{5, 4});
 }
 
 TEST_CASE("accuracy counts the rows whose largest score is at their label") {

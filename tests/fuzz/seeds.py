@@ -61,6 +61,7 @@ def stored():
         for name, contents in parts.items():
             if name.endswith(".pt") and contents.startswith(b"PK"):
                 yield "pickle", framed(entries(contents))
+                yield "data", framed(entries(contents))
             for size in set(re.findall(rb'"expr_str": "([^"]*)"', contents)):
                 yield "text", size
     for path in GRAPHS:
@@ -74,15 +75,20 @@ def stored():
         else:
             yield ("graph" if b'"outputs"' in contents else "text"), contents
     for path in ROOT.glob("tests/data/*/*"):
-        if path.suffix in (".npy", ".npz", ".png", ".jpg"):
+        if path.suffix in (".npy", ".npz", ".png", ".jpg", ".bmp", ".ppm", ".tif", ".webp"):
             yield "data", path.read_bytes()
         if path.suffix == ".npz":
             yield "data", framed(entries(path.read_bytes()))
+    for name, array in entries((ROOT / "tests/data/images/forms.npz").read_bytes()).items():
+        if ": " not in name:
+            yield "data", array.split(b"\n", 1)[1]
 
 
 def written():
     header = json.dumps({"x": {"dtype": "F16", "shape": [2, 3], "data_offsets": [0, 12]}}).encode()
     yield "data", struct.pack("<Q", len(header)) + header + bytes(12)
+    yield from (("data", b"P%d # a\n2 1 7\n1 0 1 0 1 0" % kind) for kind in range(1, 6))
+    yield "text", b',"Class ID",note,file\n0,1,"a,""b""",x/cat.png\n1,0.0,,dog\n'
     yield "text", b"file,label\ncat.png,1\ndog.png,0\n"
     yield "text", "\ufeffcat.png;1\r\n".encode("utf-16-le")
     yield "text", b"2*floordiv(n + 1, 2) - max(s0, min(n*n, 3))"

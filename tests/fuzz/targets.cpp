@@ -16,6 +16,7 @@
 #include "importers/data/calls.h"
 #include "importers/data/image_files.h"
 #include "importers/data/label_files.h"
+#include "importers/data/label_table.h"
 #include "importers/data/tensor_files.h"
 #include "importers/data/zip_archive.h"
 #include "importers/pt2/sympy.h"
@@ -140,9 +141,8 @@ bool readPickle(std::string_view bytes) {
 bool readData(std::string_view bytes) {
   const std::string file = zipped(bytes);
   const SharedBytes copy = copyOf(file);
-  if (file.starts_with("\x89PNG")) return withinLimits([&] { return decodePng(copy.bytes); }).ok();
-  if (file.starts_with("\xFF\xD8"))
-    return withinLimits([&] { return decodeJpeg(copy.bytes); }).ok();
+  if (hasImageSignature(file)) return withinLimits([&] { return decodeImage(copy.bytes); }).ok();
+  if (ZipArchive::hasSignature(file)) static_cast<void>(readLabelArray(ScratchFile(file).path()));
   if (!withinLimits([&] { return decodeTensors(copy); }).ok()) return false;
   if (ZipArchive::hasSignature(file)) static_cast<void>(readStatistics(ScratchFile(file).path()));
   return true;
@@ -158,10 +158,11 @@ bool readText(std::string_view bytes) {
   const TuningCache cache(file.path(), [&](const std::string& /*warning*/) { isCache = false; });
   static_cast<void>(imageOptionsFromJson(text));
   importer::symbolsInSympy(text);
+  const std::vector<std::string> pictures{"cat.png", "dog.png"};
   const std::array accepted{isCache,
                             report.ok(),
                             parseRecipe(text).ok(),
-                            readLabelTable(file.path()).ok(),
+                            labelsFromTable(text, pictures, pictures).ok(),
                             Size::parse(text, symbols).ok(),
                             withinLimits([&] { return importer::parseSympy(text, symbols); }).ok()};
   return std::find(accepted.begin(), accepted.end(), true) != accepted.end();

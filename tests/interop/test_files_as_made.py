@@ -58,6 +58,7 @@ def test_a_compressed_npz_with_other_arrays_and_an_odd_name(q8c, model):
         np.savez_compressed(file, names=["cat"], x=IMAGE, notes=np.array({"a": 1}), label=[3])
     want = result(q8c, model, saved(q8c, IMAGE))
     assert np.array_equal(result(q8c, model, "mes données 1.NPZ"), want)
+    assert "no input takes [label, names, notes]" in q8c.stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
@@ -106,6 +107,8 @@ def test_an_archive_that_was_zipped_anew(q8c, version, rename):
         "a,1\nb,0\n".encode("utf-16"),
         b",file,label\n0,a.npy,1\n1,b.npy,0\n",
         b"./a.npy,1\nC:\\sets\\data\\b.npy,0\n",
+        b"a.npy 1\nb.npy 0\n",
+        b'"Class ID","note","file","width"\n"1","a ""cat"",\nasleep","a.npy",9\n0,,b.npy,8\n',
     ],
 )
 def test_labels_from_a_spreadsheet(q8c, text):
@@ -145,8 +148,8 @@ def test_raw_pixels_as_floats_get_a_warning(q8c, model):
     q8c("compile", model, "--calib", saved(q8c, IMAGE), "-o", "m.q8p")
     result(q8c, "m.q8p", "x.npy")
     assert not q8c.stderr
-    result(q8c, "m.q8p", saved(q8c, pixels))
-    assert "far outside its calibrated range" in q8c.stderr
+    run = ["run", "m.q8p", "--input", saved(q8c, pixels), "-o", "out.npz"]
+    assert "but was calibrated on" in q8c(*run, status=1)
 
 
 def test_an_infinity_in_calibration_data_gets_a_warning(q8c, model):
@@ -169,23 +172,85 @@ def test_data_that_is_left_out_of_a_folder_is_named(q8c, model):
     q8c(*run)
     assert "its images are passed over, such as plot1.png" in q8c.stderr
     shutil.copy(PICTURE, data / "plot2.png")
+    shutil.rmtree(q8c.folder / "out")
     q8c(*run, "--resize", "4x5")
     assert "its arrays are passed over, such as a.npy" in q8c.stderr
 
 
+def test_files_of_every_kind_that_are_passed_over_are_named(q8c, model):
+    data = q8c.folder / "data"
+    (data / "more").mkdir(parents=True)
+    shutil.copy(PICTURE, data / "a.png")
+    for name in ["README.txt", "labels.csv", "Thumbs.db", ".DS_Store", "._a.png"]:
+        (data / name).write_text("no data")
+    run = ["run", model, "--input", data, "-o", "out", "--resize", "4x5"]
+    q8c(*run)
+    assert not q8c.stderr
+    for name in ["more/b.npy", "scan.dcm", "c.png.gz", ".d.png"]:
+        (data / name).write_text("data")
+    q8c(*run)
+    assert "arrays in subfolders are passed over, such as more/b.npy" in q8c.stderr
+    assert "of other kinds are passed over, such as .d.png (3 in all)" in q8c.stderr
+
+
+def classifier(q8c, classes, folders):
+    """Image i is of class i. Gives a function that runs eval."""
+    weights = {"w": np.eye(classes, 48)}
+    nodes = [("f", "flatten", "x", 1), ("y", "linear", "f", "w")]
+    model = q8c.graph({"x": [1, 3, 4, 4]}, nodes, weights)
+    for index, name in enumerate(folders):
+        pixels = np.zeros((4, 4, 3), np.uint8)
+        pixels[index // 4, index % 4, 0] = 255
+        (q8c.folder / "data" / name).mkdir(parents=True, exist_ok=True)
+        (q8c.folder / "data" / name / "a.ppm").write_bytes(b"P6 4 4 255\n" + pixels.tobytes())
+    q8c("compile", model, "--calib", "data", "-o", "m.q8p")
+
+    def accuracy(*flags, status=0):
+        evaluate = ["eval", "m.q8p", "--reference", model, "--input", "data", "--json"]
+        text = q8c(*evaluate, *flags, status=status)
+        return text if status else (json.loads(text).get("accuracy") or {}).get("reference")
+
+    return accuracy
+
+
 def test_a_stray_folder_among_classes_is_named(q8c):
-    model = q8c.graph({"x": [1, 3, 4, 5]}, [("y", "mean", "x", [2, 3])])
-    q8c("compile", model, "-o", "m.q8p")
-    for name in ["cat", "dog"]:
-        (q8c.folder / "data" / name).mkdir(parents=True)
-        shutil.copy(PICTURE, q8c.folder / "data" / name)
-    evaluate = ["eval", "m.q8p", "--reference", model, "--input", "data", "--resize", "4x5"]
-    clean = q8c(*evaluate)
+    accuracy = classifier(q8c, 3, ["cat", "dog", "emu"])
     (q8c.folder / "data/__pycache__").mkdir()
-    assert q8c(*evaluate) == clean
-    (q8c.folder / "data/a_results").mkdir()
-    q8c(*evaluate)
-    assert "'a_results' has no images, but counts as class 0" in q8c.stderr
+    assert accuracy() == 1
+    assert not q8c.stderr
+    (q8c.folder / "data/cat/a.ppm").unlink()
+    assert accuracy() == 1
+    assert "'cat' has no images, but counts as class 0" in q8c.stderr
+
+
+@pytest.mark.parametrize("prefix", ["", "class_"])
+def test_numbered_class_folders_are_ambiguous_unless_a_table_maps_them(q8c, prefix):
+    accuracy = classifier(q8c, 12, [f"{prefix}{i}" for i in range(12)])
+    ambiguity = f"class 2 is '{prefix}10' by name, as for ImageFolder, but '{prefix}2' by number"
+    assert ambiguity in accuracy(status=1)
+    target = ["compile", "graph.json", "--calib", "data", "-o", "t.q8p", "--max-drop", 1]
+    assert ambiguity in q8c(*target, status=1)
+    (q8c.folder / "l.csv").write_text("".join(f"{prefix}{i},{i}\n" for i in range(12)))
+    assert accuracy("--labels", "l.csv") == 1
+    for i in range(10):
+        (q8c.folder / f"data/{prefix}{i}").rename(q8c.folder / f"data/{prefix}0{i}")
+    assert accuracy() == 1
+
+
+@pytest.mark.parametrize(
+    ("folders", "cause"),
+    [
+        (["a", "b"], "which of the model's 3 classes the 2 subfolders are"),
+        (["1", "2", "3", "10"], "no score for each subfolder"),
+        (["a", "b", "c", "."], "a.ppm lies in no subfolder"),
+        (["a"], "only one subfolder"),
+    ],
+)
+def test_subfolders_that_cannot_be_the_classes_give_no_accuracy_and_say_why(q8c, folders, cause):
+    assert classifier(q8c, 3, folders)() is None
+    assert cause in q8c.stderr
+    target = ["compile", "graph.json", "--calib", "data", "-o", "t.q8p", "--max-drop", 1]
+    assert cause in q8c(*target, status=1)
 
 
 def test_labels_that_cannot_be_matched_are_refused_with_the_cause(q8c):
@@ -194,6 +259,6 @@ def test_labels_that_cannot_be_matched_are_refused_with_the_cause(q8c):
     data = q8c.save([{"x": np.ones((1, 2))}])
     evaluate = ["eval", "m.q8p", "--reference", model, "--input", data, "--labels"]
     (q8c.folder / "l.csv").write_text("train/000.npz,0\ntest/000.npz,1\n")
-    assert "has no line for 000.npz alone" in q8c(*evaluate, "l.csv", status=1)
+    assert "gives 000.npz a second label" in q8c(*evaluate, "l.csv", status=1)
     np.save(data / "labels.npy", [0])
     assert "lies among the data" in q8c(*evaluate, data / "labels.npy", status=1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-X = torch.linspace(-1, 1, 18).reshape(6, 3).flip(0) ** 3
+X = torch.eye(3)[[0, 1, 1, 2, 0, 2]] + torch.linspace(0, 0.5, 18).reshape(6, 3)
 Y = torch.tensor([0, 0, 1, 2, 2, 2])
 PAIRS = [(x, int(y)) for x, y in zip(X, Y, strict=True)]
 
@@ -106,4 +106,4 @@ def test_labels_for_a_folder(q8c, labels):
     torch.save(labels, q8c.folder / "y.pt")
     flags = ["--reference", model, "--input", "data", "--labels", "y.pt", "--json"]
     accuracy = json.loads(q8c("eval", "m.q8p", *flags))["accuracy"]
-    assert (accuracy["labels"], accuracy["reference"]) == (6, pytest.approx(0.5))
+    assert (accuracy["labels"], accuracy["reference"]) == (6, pytest.approx(4 / 6, abs=1e-3))

@@ -12,6 +12,14 @@ from torchvision import transforms
 
 HERE = Path(__file__).parent
 FILTERS = ["bilinear", "bicubic", "nearest", "box", "hamming", "lanczos"]
+OTHER_FORMATS = {
+    "colour.bmp": {},
+    "colour.ppm": {},
+    "lossless.webp": {"lossless": True},
+    "lossy.webp": {},
+    "lzw.tif": {"compression": "tiff_lzw"},
+    "raw.tif": {},
+}
 RANDOM = np.random.default_rng(0)
 
 
@@ -40,6 +48,10 @@ def write_images():
     noise(9, 10, "CMYK").save(HERE / "cmyk.jpg")
     files = sorted(path.name for path in HERE.glob("*.*g") if path.name != "deep.png")
     decoded = {name: np.asarray(load(name)) for name in files}
+
+    for name, options in OTHER_FORMATS.items():
+        load("wide.png").save(HERE / name, **options)
+        decoded[name] = np.asarray(load(name))
 
     # Pillow clips 16-bit grey at 255. q8c takes the high byte, as Pillow does for 16-bit colour.
     deep = RANDOM.integers(0, 65536, (5, 7), dtype=np.uint16)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "importers/data/csv_rows.h"
+
+namespace q8c {
+
+/// The ways in which a table may name the files of a folder, from the most exact to the least.
+class FileNames {
+ public:
+  struct Key {
+    std::string text;
+    /// Whether it may also be the end of a longer path.
+    bool isEnding;
+  };
+
+  /// Paths below the folder.
+  explicit FileNames(const std::vector<std::string>& all);
+
+  /// A name or stem that occurs in several subfolders is no key.
+  [[nodiscard]] std::vector<Key> keysOf(const std::string& file) const;
+
+ private:
+  /// By name and by stem: the one subfolder that has it, or none if there are several.
+  std::map<std::string, std::optional<std::string>> folderOf_;
+};
+
+/// Finds the rows whose cell in one column names a file.
+class NameColumn {
+ public:
+  NameColumn(const std::vector<CsvRow>& rows, size_t column);
+
+  /// Those of the first key that has any.
+  [[nodiscard]] std::vector<size_t> rowsFor(const std::vector<FileNames::Key>& keys) const;
+
+ private:
+  std::map<std::string, std::vector<size_t>> byName_;
+  std::map<std::string, std::vector<size_t>> byEnding_;
+};
+
+}  // namespace q8c
