@@ -121,18 +121,22 @@ def _first_that_runs(subject: Subject, forward: Forward, batch: Nested) -> Argum
                 subject.outcomes([call := convert(reading)])
                 return call
             except Exception as error:
-                error.add_note(f"q8c gave the module a batch as {list(forward.by_name(reading))}")
+                shapes = map_tensors(lambda x: x.shape, forward.by_name(reading))
+                listed = ", ".join(f"{name}={value!r:.200}" for name, value in shapes.items())
+                error.add_note(f"q8c read the first batch as forward({listed})")
                 errors.append(error)
         # The keys said what they are for, so no other reading is meant.
         if not reading[0] and forward.named:
             break
-    if isinstance(first := items_of(batch)[0], Mapping):
-        unknown = [key for key in first if key not in forward.named]
-        lacking = [name for name in forward.named if name not in first]
-        if len(unknown) < len(first) or len(forward.required) > 1:
-            for key in unknown:
-                refuse_misspelling(key, lacking)
-    raise errors[len(conversions) - 1]
+    error_of_likeliest = errors[len(conversions) - 1]
+    first = items_of(batch)[0]
+    if isinstance(first, Mapping) and not forward.takes_any_key:
+        keys = [key for key in first if key not in LABEL_KEYS and not is_text(first[key])]
+        unknown = [key for key in keys if key not in forward.named]
+        # Otherwise the dict may well be the one argument, and the module's own error says more.
+        if unknown and (len(unknown) < len(keys) or len(forward.required) > 1):
+            raise unknown_key(unknown[0], list(forward.named)) from error_of_likeliest
+    raise error_of_likeliest
 
 
 def _doubtful_parts(

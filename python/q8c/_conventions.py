@@ -44,6 +44,10 @@ def _fits(pattern: Nested, value: Nested) -> bool:
     return is_as_long and all(map(_fits, pattern, value))
 
 
+def _fixed(place: str, value: object) -> Error:
+    return Error(f"the export fixed `{place}` to {value!r}; to vary it, make it a tensor")
+
+
 def _match(pattern: Nested, value: Nested, place: str, is_idle: _IsIdle) -> Iterator[TensorLike]:
     if isinstance(pattern, _Slot):
         if not is_tensor(value):
@@ -63,7 +67,7 @@ def _match(pattern: Nested, value: Nested, place: str, is_idle: _IsIdle) -> Iter
         for index, (item, given) in enumerate(zip(pattern, value, strict=True)):
             yield from _match(item, given, f"{place}[{index}]", is_idle)
     elif not _is_same(pattern, value):
-        raise Error(f"the export fixed `{place}` to {pattern!r}; to vary it, make it a tensor")
+        raise _fixed(place, pattern)
 
 
 @dataclass
@@ -92,6 +96,8 @@ class ExportedCall:
                 continue
             if name not in self.defaults:
                 raise unknown_key(name, list(self.patterns))
+            if self.defaults[name] is not None and not is_tensor(value):
+                raise _fixed(name, self.defaults[name])
             raise TypeError(
                 f"the model was exported without `{name}`; leave it out, or have it in every batch "
                 "when you compile"

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import itertools
+import keyword
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,9 +39,10 @@ def _declare_keywords(model: torch.nn.Module, keys: Iterable[str]) -> None:
     forward = model.forward
     signature = inspect.signature(forward)
     named = {n: p for n, p in signature.parameters.items() if p.kind != p.VAR_KEYWORD}
-    added = [inspect.Parameter(k, inspect.Parameter.KEYWORD_ONLY) for k in keys if k not in named]
-    if not added:
+    others = [key for key in keys if key not in named]
+    if not others or not all(key.isidentifier() and not keyword.iskeyword(key) for key in others):
         return
+    added = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY) for key in others]
 
     @functools.wraps(forward)
     def declared(*args: Nested, **kwargs: Nested) -> Nested:

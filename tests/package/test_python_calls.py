@@ -60,7 +60,7 @@ def test_a_setting_that_goes_through_kwargs_keeps_its_value(q8c, x):
     for gain in (1, 2):
         program = q8c.compile(model, [{"x": x, "gain": gain}])
         close(program(x, gain=gain), model(x, gain=gain))
-        with pytest.raises((TypeError, q8c.Error), match="`gain`"):
+        with pytest.raises(q8c.Error, match=f"fixed `gain` to {gain}"):
             program(x, gain=3)
 
 
@@ -79,6 +79,8 @@ def test_a_key_that_the_model_does_not_take_fails(q8c, x, tmp_path):
     for model in (model_with(masked), swallowing):
         with pytest.raises(TypeError, match="did you mean `attention_mask`"):
             q8c.compile(model, [misspelled])
+    with pytest.raises(TypeError, match="takes x, attention_mask, and no `z`"):
+        q8c.compile(model_with(masked), [{"z": x, "attention_mask": x}])
     with pytest.raises(TypeError, match="did you mean `mode`"):
         q8c.compile(model_with(lambda self, x, mode="a": self.a(x)), [{"x": x, "mod": "b"}])
 
@@ -96,11 +98,10 @@ def test_a_key_that_the_model_does_not_take_fails(q8c, x, tmp_path):
         q8c.compile(model_with(masked), [{"x": x}, right])
 
 
+@pytest.mark.filterwarnings("ignore:.*was zero throughout", "ignore:Using a non-tuple")
 @pytest.mark.parametrize("form", ["keyword", "item", "entry"])
 def test_a_label_that_the_results_depend_on_is_an_input(q8c, x, form):
     def forward(self, x, label=None):
-        if isinstance(x, dict):
-            x, label = x["x"], x.get("label")
         return self.a(x) if label is None else self.a(x) + label[:, None]
 
     def call_with(label):

@@ -207,6 +207,7 @@ def test_a_lazy_layer_needs_its_weights(q8c, x):
     close(program(x), model(x))
 
 
+@pytest.mark.filterwarnings("ignore:the model has float64")
 def test_doubles_reach_a_module_that_takes_them_unrounded(q8c):
     model = model_with(lambda self, time: self.a((time - 1.7e9).float()))
     time = 1.7e9 + rows().double()

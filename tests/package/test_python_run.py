@@ -176,6 +176,41 @@ def test_a_forked_child_goes_on_from_the_parents_state(q8c):
     check()
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_never_reads_state_that_a_call_was_changing(q8c):
+    model, step = Counter(), np.ones(1 << 22, np.int32)
+    model.total = torch.zeros(len(step), dtype=torch.int32)
+    program = q8c.compile(torch.export.export(model, (torch.from_numpy(step),)), threads=1)
+    has_ended, was_refused = threading.Event(), multiprocessing.get_context("fork").Event()
+
+    def repeat():
+        while not has_ended.is_set():
+            program(step)
+
+    def check():
+        try:
+            assert np.ptp(program(step)) == 0
+        except q8c.Error as error:
+            assert "forked while another thread" in str(error)
+            program.reset()
+            assert (program(step) == 1).all()
+            was_refused.set()
+
+    # One of the two is nearly always within a call.
+    callers = [threading.Thread(target=repeat) for _ in range(2)]
+    for caller in callers:
+        caller.start()
+    try:
+        for _ in range(50):
+            if not was_refused.is_set():
+                check_in_child(check)
+    finally:
+        has_ended.set()
+        for caller in callers:
+            caller.join()
+    assert was_refused.is_set()
+
+
 @pytest.mark.parametrize(
     "left, right",
     [((5, 70), (70, 9)), ((2, 3, 4, 7), (7, 5)), ((2, 1, 4, 7), (3, 7, 5)), ((0, 7), (7, 5)),
