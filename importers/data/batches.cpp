@@ -21,12 +21,8 @@ void Batches::setSampling(Sampling sampling, Warn warn) const {
   warn_ = std::move(warn);
 }
 
-bool Batches::spreads() const {
-  return options_.limits.sampling.spreads && options_.limits.maxSamples > 0;
-}
-
 Status Batches::keepSpreadSamples(const Signature& signature) const {
-  if (!spreads() || hasEnded_) return {};
+  if (!options_.limits.feedsPool() || hasEnded_) return {};
   SamplePool pool(signature, options_.limits);
   while (!hasEnded_) {
     Q8C_TRY(readNext(signature, [&](const Item& item) {
@@ -34,14 +30,15 @@ Status Batches::keepSpreadSamples(const Signature& signature) const {
       return Status();
     }));
   }
-  for (LabelledCall& call : pool.takeCalls(warn_)) kept_.push_back(std::move(call));
+  for (LabelledCall& call : Q8C_TRY(pool.takeCalls(warn_).within(options_.name)))
+    kept_.push_back(std::move(call));
   return {};
 }
 
 Status Batches::visitBatch(const Batch& batch, const Signature& signature,
                            FunctionRef<Status(const Item&)> visit) const {
   DataLimits limits = options_.limits;
-  const bool endsEarly = limits.maxSamples > 0 && !spreads();
+  const bool endsEarly = limits.maxSamples > 0 && !limits.feedsPool();
   if (endsEarly) limits.maxSamples -= samples_;
   const CallGroup group = Q8C_TRY(splitIntoCalls(batch.arrays, signature, limits));
   samples_ += group.samples;
@@ -58,23 +55,25 @@ Status Batches::visitBatch(const Batch& batch, const Signature& signature,
           ? 0
           : std::min(1.0, static_cast<double>(read_) / static_cast<double>(options_.count));
   Labels left = allLabels.values<int64_t>();
-  for (const Call& call : group.calls) {
+  for (size_t index = 0; index < group.calls.size(); ++index) {
+    const Call& call = group.calls[index];
     Labels labels;
     if (batch.labels) {
       const Predictions predictions = Q8C_TRY(Predictions::of(call, signature));
-      if (predictions.dims.elements() > std::ssize(left)) return mismatch();
-      labels = left.first(predictions.dims.elements());
+      const int64_t count = group.ofSamples(index, predictions.dims.elements());
+      if (count > std::ssize(left)) return mismatch();
+      labels = left.first(count);
       left = left.subspan(labels.size());
       Q8C_TRY(checkClasses(labels, predictions.classes));
     }
-    if (spreads() || kept_.size() >= options_.keptCalls) {
-      Q8C_TRY(visit({call, labels, done, group, options_.name}));
+    if (options_.limits.feedsPool() || kept_.size() >= options_.keptCalls) {
+      Q8C_TRY(visit({call, labels, done, group, options_.name, index}));
       continue;
     }
     LabelledCall& kept = kept_.emplace_back(LabelledCall{{}, {labels.begin(), labels.end()}});
     for (const Tensor& input : call) kept.inputs.push_back(Tensor::copyOf(input));
     // The visitor may hold on to the copy.
-    Q8C_TRY(visit({kept.inputs, labels, done, group, options_.name}));
+    Q8C_TRY(visit({kept.inputs, labels, done, group, options_.name, index}));
   }
   return left.empty() || hasEnded_ ? Status() : mismatch();
 }

@@ -39,7 +39,6 @@ class Batches final : public CallSource {
                                                      size_t count) const;
 
  private:
-  [[nodiscard]] bool spreads() const;
   Status keepSpreadSamples(const Signature& signature) const;
   Status readNext(const Signature& signature, FunctionRef<Status(const Item&)> visit) const;
   Status visitBatch(const Batch& batch, const Signature& signature,

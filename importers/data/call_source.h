@@ -26,6 +26,8 @@ class CallSource {
     const CallGroup& group;
     /// The file or batch that the call is from.
     std::string_view place{};
+    /// Of the call in its group.
+    size_t index = 0;
   };
 
   virtual ~CallSource() = default;

@@ -68,7 +68,7 @@ int64_t bounded(int64_t count, int64_t limit) { return limit > 0 ? std::min(coun
 Result<CallGroup> unstack(const Call& arrays, const Signature& signature, int64_t count,
                           const DataLimits& limits) {
   CallGroup group{.joining = CallGroup::Joining::NewAxis,
-                  .samples = limits.sampling.spreads ? count : bounded(count, limits.maxSamples)};
+                  .samples = limits.feedsPool() ? count : bounded(count, limits.maxSamples)};
   for (int64_t sample = 0; sample < group.samples; ++sample) {
     Call& call = group.calls.emplace_back(arrays);
     for (size_t i = 0; i < call.size(); ++i) {
@@ -99,6 +99,38 @@ std::optional<int> batchAxisOf(const Shape& shape, const Size& batchSize) {
   return found;
 }
 
+/// An export may give two inputs' batches a symbol each, as it does for tokens and their mask. The
+/// signature alone cannot tell that from an input that every call needs whole.
+Status checkUntiedInputs(const Call& arrays, const Signature& signature, size_t leader,
+                         const Sampling& sampling) {
+  const Size& batchSize = signature.inputs[leader].type.shape[0];
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const TensorType& type = signature.inputs[i].type;
+    if (type.rank() == 0 || type.rank() != arrays[i].dims.rank() || type.shape[0].isConstant() ||
+        type.shape[0] == batchSize)
+      continue;
+    const bool hasSameRows = arrays[i].dims[0] == arrays[leader].dims[0];
+    if (sampling.isBatch(batchSize)) {
+      if (hasSameRows || !sampling.isBatch(type.shape[0])) continue;
+      return makeError("input '{}' has {} samples, but '{}' has {}", signature.inputs[i].name,
+                       arrays[i].dims[0], signature.inputs[leader].name, arrays[leader].dims[0]);
+    }
+    const auto hasThatAxis = [&](const Port& output) {
+      return std::find(output.type.shape.begin(), output.type.shape.end(), type.shape[0]) !=
+             output.type.shape.end();
+    };
+    if (!hasSameRows || batchSize.isConstant() || type.shape[0].example() != batchSize.example() ||
+        std::any_of(signature.outputs.begin(), signature.outputs.end(), hasThatAxis))
+      continue;
+    return makeError(
+        "inputs '{}' and '{}' both have {} rows, but the export does not say that they are one "
+        "batch; "
+        "export both with the same Dim, or give a folder with a file per call",
+        signature.inputs[leader].name, signature.inputs[i].name, arrays[i].dims[0]);
+  }
+  return {};
+}
+
 /// Arrays with the leader's batch axis are cut along it; the others go to every call.
 Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature, size_t leader,
                                  const DataLimits& limits) {
@@ -108,29 +140,38 @@ Result<CallGroup> cutIntoBatches(const Call& arrays, const Signature& signature,
   const int64_t wanted = limits.batch > 0 ? limits.batch : kDefaultBatch;
   const int64_t step = std::max<int64_t>(std::clamp(wanted, range.min, range.max), 1);
   CallGroup group{.joining = CallGroup::Joining::BatchAxis,
-                  .samples = bounded(rows, limits.maxSamples),
+                  .samples = limits.feedsPool() ? rows : bounded(rows, limits.maxSamples),
                   .outputAxes = batchAxesOf(signature.outputs, batchSize),
                   .leader = leader};
   if (batchSize.isConstant() && group.samples < rows) {
     group.samples = std::max(group.samples - group.samples % step, step);
   }
-  if (batchSize.isConstant() && group.samples % step != 0) {
+  if (batchSize.isConstant() && group.samples % step != 0 && !limits.feedsPool()) {
     return makeError(
         "input '{}' has size {} on axis 0, but the model takes {}; give a multiple of {}, or "
         "export the model with a dynamic batch size",
         signature.inputs[leader].name, group.samples, signature.inputs[leader].type.str(), step);
   }
+  if (group.samples > step) Q8C_TRY(checkUntiedInputs(arrays, signature, leader, limits.sampling));
+  const auto isBatch = [&](const Size& size) {
+    return size == batchSize ||
+           (limits.sampling.isBatch(batchSize) && limits.sampling.isBatch(size));
+  };
   for (int64_t first = 0; first < group.samples;) {
     const int64_t left = group.samples - first;
     int64_t count = std::min(step, left);
     // Leaves enough for a last call that meets the smallest batch size.
     if (left > count && left - count < range.min) count = std::max(left - range.min, range.min);
+    const int64_t repeats = limits.feedsPool() ? std::max<int64_t>(range.min - count, 0) : 0;
+    if (repeats > 0) group.repeats[group.calls.size()] = repeats;
     Call& call = group.calls.emplace_back(arrays);
     for (size_t i = 0; i < call.size(); ++i) {
       const Shape& shape = signature.inputs[i].type.shape;
-      if (!shape.empty() && shape[0] == batchSize && call[i].dims.rank() > 0 &&
+      if (!shape.empty() && isBatch(shape[0]) && call[i].dims.rank() > 0 &&
           call[i].dims[0] == rows) {
-        call[i] = arrays[i].rows(first, count);
+        std::vector<Tensor> parts(1 + repeats, arrays[i].rows(first, 1));
+        parts[0] = arrays[i].rows(first, count);
+        call[i] = repeats > 0 ? concatenate(parts) : parts[0];
       }
     }
     first += count;
@@ -157,15 +198,16 @@ Result<CallGroup> split(const Call& arrays, const Signature& signature, const Da
     const int64_t rows = arrays[i].dims[0];
     const bool dynamic = !type.shape[0].isConstant();
     DataLimits cut = limits;
-    if (cut.batch == 0 && type.shape[0] == limits.sampling.independentBatch)
-      cut.batch = kDefaultBatch;
+    if (cut.batch == 0 && limits.sampling.isBatch(type.shape[0])) cut.batch = kDefaultBatch;
     if (cut.batch == 0 && bounded(rows, limits.maxSamples) < rows) cut.batch = limits.maxSamples;
-    // Spreading chooses among all the calls, so here its limit only bounds the size of one.
-    if (limits.sampling.spreads) cut.maxSamples = 0;
     const bool limited = bounded(bounded(rows, cut.batch), cut.maxSamples) < rows;
-    if (rows > type.shape[0].range().max || (dynamic && limited))
+    // The short end of the data is no fault where only some samples are wanted.
+    const bool isShort =
+        limits.feedsPool() && i == 0 && rows > 0 && rows < type.shape[0].range().min;
+    if (rows > type.shape[0].range().max || (dynamic && limited) || isShort)
       return cutIntoBatches(arrays, signature, i, cut);
-    if (dynamic) whole.samples = std::max(whole.samples, rows);
+    if (dynamic || limits.sampling.isBatch(type.shape[0]))
+      whole.samples = std::max(whole.samples, rows);
   }
   return whole;
 }
@@ -268,9 +310,14 @@ Tensor concatenate(std::span<const Tensor> parts) {
   return whole;
 }
 
-int64_t CallGroup::samplesIn(const Call& call) const {
+int64_t CallGroup::samplesIn(size_t call) const {
   if (joining == Joining::None) return samples;
-  return joining == Joining::NewAxis ? 1 : call[leader].dims[0];
+  return joining == Joining::NewAxis ? 1 : calls[call][leader].dims[0] - repeatsIn(call);
+}
+
+int64_t CallGroup::ofSamples(size_t call, int64_t predictions) const {
+  return repeats.contains(call) ? predictions / calls[call][leader].dims[0] * samplesIn(call)
+                                : predictions;
 }
 
 Result<Call> CallGroup::samplesOf(const Call& outputs, int64_t first, int64_t count) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "importers/data/image_options.h"
 #include "importers/data/stored_tensor.h"
@@ -14,8 +15,14 @@ using Warn = std::function<void(const std::string& message)>;
 struct Sampling {
   /// Whether a limit draws on all of the data. Otherwise it takes the first samples.
   bool spreads = false;
-  /// The size of the inputs' first axis, if the model keeps the entries of that axis apart.
-  std::optional<Size> independentBatch{};
+  /// The size of the inputs' first axis, if the model keeps the entries of that axis apart. An
+  /// export may have a symbol of its own for each input's.
+  std::vector<Size> independentBatch{};
+
+  [[nodiscard]] bool isBatch(const Size& size) const {
+    return std::find(independentBatch.begin(), independentBatch.end(), size) !=
+           independentBatch.end();
+  }
 };
 
 /// Keeps a call's activations modest when the model would allow a far larger batch.
@@ -30,6 +37,9 @@ struct DataLimits {
   size_t maxFiles = 0;
   ImageOptions images{};
   Sampling sampling{};
+
+  /// Whether the calls are all the data, for a SamplePool to choose among.
+  [[nodiscard]] bool feedsPool() const { return sampling.spreads && maxSamples > 0; }
 };
 
 /// One tensor per input, or per output.
@@ -48,9 +58,16 @@ struct CallGroup {
   std::vector<std::optional<int>> outputAxes{};
   /// For BatchAxis of arrays: an input that has the batch on its first axis.
   size_t leader = 0;
+  /// For a SamplePool, by the index of a call that is short of rows: how many repeats fill it.
+  std::map<size_t, int64_t> repeats{};
 
-  /// For one of the calls on arrays.
-  [[nodiscard]] int64_t samplesIn(const Call& call) const;
+  // Of the calls on arrays.
+  [[nodiscard]] int64_t samplesIn(size_t call) const;
+  [[nodiscard]] int64_t repeatsIn(size_t call) const {
+    return repeats.contains(call) ? repeats.at(call) : 0;
+  }
+  /// How many of a call's predictions are for its samples, and not for the repeats.
+  [[nodiscard]] int64_t ofSamples(size_t call, int64_t predictions) const;
   /// Joins the calls' outputs in the way that their inputs were joined.
   [[nodiscard]] Result<Call> join(const std::vector<Call>& outputs) const;
   /// For a batch of images: the part of its outputs that belongs to some of them.

@@ -24,21 +24,19 @@ Result<DataSet> DataSet::open(const std::string& path, const DataLimits& limits,
   for (const std::string& notice : data.folder_.notices) {
     if (data.warn_) data.warn_(fmt::format("{}: {}", path, notice));
   }
-  data.chooseFiles();
+  data.chooseFiles(data.mostFiles());
   return data;
 }
 
-DataSet DataSet::withoutLimits() const {
+DataSet DataSet::withAllFiles() const {
   DataSet all = *this;
-  all.limits_.maxSamples = 0;
-  all.limits_.maxFiles = 0;
   all.warn_ = {};
-  all.chooseFiles();
+  all.chooseFiles(folder_.names.size());
   return all;
 }
 
-void DataSet::chooseFiles() {
-  positions_ = folder_.choose(mostFiles(), limits_.sampling.spreads);
+void DataSet::chooseFiles(size_t count) {
+  positions_ = folder_.choose(count, limits_.sampling.spreads);
   files_.clear();
   for (size_t file = 0; file < positions_.size(); ++file)
     files_.push_back(isFolder_ ? (fs::path(path_) / relativePath(file)).string() : path_);
@@ -89,7 +87,7 @@ Status DataSet::forEachFile(const Signature& signature,
     const CallGroup group = Q8C_TRY(read(file, signature, left));
     Q8C_TRY(visit(file, group).within(files_[file]));
     file += filesIn(group);
-    if (limits_.maxSamples == 0 || limits_.sampling.spreads) continue;
+    if (limits_.maxSamples == 0 || limits_.feedsPool()) continue;
     left.maxSamples -= group.samples;
     if (left.maxSamples <= 0) break;
   }

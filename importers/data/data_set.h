@@ -18,8 +18,8 @@ class DataSet {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const DataLimits& limits() const { return limits_; }
-  /// All the files and their samples, without warnings.
-  [[nodiscard]] DataSet withoutLimits() const;
+  /// The same with no file left out, and without warnings.
+  [[nodiscard]] DataSet withAllFiles() const;
   [[nodiscard]] bool isFolder() const { return isFolder_; }
   [[nodiscard]] bool holdsImages() const { return folder_.holdsImages; }
   /// The files in use.
@@ -50,7 +50,7 @@ class DataSet {
   [[nodiscard]] double shareDone(size_t file, size_t calls, const CallGroup& group) const;
 
  private:
-  void chooseFiles();
+  void chooseFiles(size_t count);
   [[nodiscard]] size_t mostFiles() const;
   [[nodiscard]] size_t filesIn(const CallGroup& group) const {
     return holdsImages() ? group.samples : 1;

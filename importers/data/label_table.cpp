@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <functional>
 
 #include "importers/data/label_files.h"
@@ -12,16 +13,17 @@ namespace {
 
 constexpr size_t kMostColumns = 256;
 
-std::optional<int64_t> parseIndex(std::string_view text) {
-  int64_t index = 0;
-  const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), index);
-  if (failure != std::errc()) return std::nullopt;
-  // pandas writes a column with gaps as floats. Three zeros might be a thousand.
-  std::string_view rest = text.substr(stop - text.data());
-  if (rest.empty()) return index;
-  if (rest[0] != '.' && rest[0] != ',') return std::nullopt;
-  rest.remove_prefix(1);
-  return rest == "0" || rest == "00" ? std::optional(index) : std::nullopt;
+/// pandas and NumPy write integers as floats, and some spreadsheets with a decimal comma.
+std::optional<int64_t> parseIndex(std::string_view cell) {
+  std::string text(cell);
+  std::replace(text.begin(), text.end(), ',', '.');
+  double value = 0;
+  const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const bool mayBeThousands = text.ends_with(".000");
+  if (failure != std::errc() || stop != text.data() + text.size() || mayBeThousands ||
+      value != std::floor(value) || std::abs(value) > kMaxElements)
+    return std::nullopt;
+  return static_cast<int64_t>(value);
 }
 
 std::string_view cellOf(const CsvRow& row, size_t column) {
@@ -37,7 +39,9 @@ class Reading {
     const NameColumn column(*rows_, names);
     size_t first = rows_->size();
     for (const std::vector<FileNames::Key>& ofFile : keys) {
-      const std::vector<size_t>& found = rowsOfFile_.emplace_back(column.rowsFor(ofFile));
+      NameColumn::Match match = column.find(ofFile);
+      namesSubfolders_ = namesSubfolders_ || match.isBySubfolder;
+      const std::vector<size_t>& found = rowsOfFile_.emplace_back(std::move(match.rows));
       if (found.empty()) continue;
       ++namedFiles_;
       first = std::min(first, found[0]);
@@ -54,18 +58,19 @@ class Reading {
   }
 
   [[nodiscard]] size_t namedFiles() const { return namedFiles_; }
+  [[nodiscard]] bool namesSubfolders() const { return namesSubfolders_; }
   [[nodiscard]] bool isTitledAsLabels() const { return isNameOfLabels(cellOf(header_, names_)); }
-  /// Where files are named by numbers, these settle which column does it.
+  /// Where files are named by numbers, the second of two columns or row numbers may match too.
   [[nodiscard]] bool isUnlikely() const {
-    return isTitledAsLabels() || (width_ == 2 && names_ == 1) ||
-           (names_ == 0 && !header_.empty() && header_[0].empty());
+    return (width_ == 2 && names_ == 1) || (names_ == 0 && !header_.empty() && header_[0].empty());
   }
 
   [[nodiscard]] Result<std::vector<int64_t>> labelsOf(const std::vector<std::string>& files) const {
     for (size_t file = 0; file < files.size(); ++file) {
       if (!rowsOfFile_[file].empty()) continue;
-      return makeError("has no line for {}; a line holds a file's path or name, and its class",
-                       files[file]);
+      return makeError(
+          "has no line for {}; a line holds a file's path or name, in UTF-8, and its class",
+          files[file]);
     }
     const size_t column = Q8C_TRY(labelColumn());
     std::vector<int64_t> labels;
@@ -143,6 +148,7 @@ class Reading {
   size_t names_;
   std::vector<std::vector<size_t>> rowsOfFile_;
   size_t namedFiles_ = 0;
+  bool namesSubfolders_ = false;
   /// Of the files' rows.
   size_t width_ = 0;
   CsvRow header_;
@@ -181,11 +187,12 @@ Result<std::vector<int64_t>> labelsFromTable(std::string_view text,
   std::vector<Reading> readings = bestReadings(text, keys);
   if (readings.empty()) {
     return makeError(
-        "has no line for {}, or for any other file; a line holds a file's path or name, and its "
-        "class",
+        "has no line for {}, or for any other file; a line holds a file's path or name, in UTF-8, "
+        "and its class",
         files[0]);
   }
-  for (const auto isWorse : {&Reading::isTitledAsLabels, &Reading::isUnlikely}) {
+  for (const auto isWorse :
+       {&Reading::namesSubfolders, &Reading::isTitledAsLabels, &Reading::isUnlikely}) {
     const auto test = std::mem_fn(isWorse);
     if (!std::all_of(readings.begin(), readings.end(), test)) std::erase_if(readings, test);
   }

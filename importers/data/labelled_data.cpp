@@ -56,11 +56,13 @@ Status LabelledData::readTable() {
 
 Result<std::vector<int64_t>> LabelledData::countPredictions(const Signature& signature) const {
   std::vector<int64_t> before{0};
-  Q8C_TRY(data_.withoutLimits().forEachFile(
+  Q8C_TRY(data_.withAllFiles().forEachFile(
       signature, [&](size_t /*file*/, const CallGroup& group) -> Status {
         before.push_back(before.back());
-        for (const Call& call : group.calls)
-          before.back() += Q8C_TRY(Predictions::of(call, signature)).dims.elements();
+        for (size_t call = 0; call < group.calls.size(); ++call) {
+          const Predictions predictions = Q8C_TRY(Predictions::of(group.calls[call], signature));
+          before.back() += group.ofSamples(call, predictions.dims.elements());
+        }
         return {};
       }));
   if (before.back() == array_->elements()) return before;
@@ -72,7 +74,8 @@ Result<std::vector<int64_t>> LabelledData::labelsOf(size_t file, const CallGroup
                                                     const std::vector<Dims>& predictions,
                                                     int64_t used) const {
   int64_t count = 0;
-  for (const Dims& dims : predictions) count += dims.elements();
+  for (size_t call = 0; call < predictions.size(); ++call)
+    count += group.ofSamples(call, predictions[call].elements());
   const Dims& first = predictions[0];
   const bool perToken = first.product(1, first.rank()) > 1;
   if (data_.holdsImages()) {
@@ -125,10 +128,11 @@ Status LabelledData::forEachCall(const Signature& signature,
     }
     Labels left = labels;
     for (size_t call = 0; call < group.calls.size(); ++call) {
-      const Labels ofCall = left.first(hasLabels() ? predictions[call].elements() : 0);
+      const Labels ofCall =
+          left.first(hasLabels() ? group.ofSamples(call, predictions[call].elements()) : 0);
       left = left.subspan(ofCall.size());
       Status status = visit({group.calls[call], ofCall, data_.shareDone(file, call + 1, group),
-                             group, data_.files()[file]});
+                             group, data_.files()[file], call});
       if (status.ok()) continue;
       if (group.calls.size() == 1) return status;
       return status.error().within(fmt::format("call {} of {}", call + 1, group.calls.size()));

@@ -6,6 +6,7 @@
 namespace q8c {
 
 namespace fs = std::filesystem;
+using Kind = FileNames::Key::Kind;
 
 FileNames::FileNames(const std::vector<std::string>& all) {
   for (const std::string& file : all) {
@@ -21,12 +22,12 @@ FileNames::FileNames(const std::vector<std::string>& all) {
 std::vector<FileNames::Key> FileNames::keysOf(const std::string& file) const {
   const fs::path path = file;
   const std::string bare = fs::path(path).replace_extension().string();
-  std::vector<Key> keys{{file, false}, {bare, false}};
+  std::vector<Key> keys{{file}, {bare}};
   for (const fs::path& key : {path.filename(), path.stem()}) {
-    if (folderOf_.at(key.string())) keys.push_back({key.string(), false});
+    if (folderOf_.at(key.string())) keys.push_back({key.string()});
   }
-  keys.insert(keys.end(), {{file, true}, {bare, true}});
-  if (path.has_parent_path()) keys.push_back({path.begin()->string(), false});
+  keys.insert(keys.end(), {{file, Kind::EndOfPath}, {bare, Kind::EndOfPath}});
+  if (path.has_parent_path()) keys.push_back({path.begin()->string(), Kind::Subfolder});
   return keys;
 }
 
@@ -45,10 +46,11 @@ NameColumn::NameColumn(const std::vector<CsvRow>& rows, size_t column) {
   }
 }
 
-std::vector<size_t> NameColumn::rowsFor(const std::vector<FileNames::Key>& keys) const {
+NameColumn::Match NameColumn::find(const std::vector<FileNames::Key>& keys) const {
   for (const FileNames::Key& key : keys) {
-    const auto& rows = key.isEnding ? byEnding_ : byName_;
-    if (const auto found = rows.find(key.text); found != rows.end()) return found->second;
+    const auto& rows = key.kind == Kind::EndOfPath ? byEnding_ : byName_;
+    if (const auto found = rows.find(key.text); found != rows.end())
+      return {found->second, key.kind == Kind::Subfolder};
   }
   return {};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 
@@ -11,9 +12,10 @@ namespace q8c {
 class FileNames {
  public:
   struct Key {
+    enum class Kind : uint8_t { Name, EndOfPath, Subfolder };
+
     std::string text;
-    /// Whether it may also be the end of a longer path.
-    bool isEnding;
+    Kind kind = Kind::Name;
   };
 
   /// Paths below the folder.
@@ -32,8 +34,13 @@ class NameColumn {
  public:
   NameColumn(const std::vector<CsvRow>& rows, size_t column);
 
-  /// Those of the first key that has any.
-  [[nodiscard]] std::vector<size_t> rowsFor(const std::vector<FileNames::Key>& keys) const;
+  struct Match {
+    std::vector<size_t> rows{};
+    bool isBySubfolder = false;
+  };
+
+  /// For the first key that has any rows.
+  [[nodiscard]] Match find(const std::vector<FileNames::Key>& keys) const;
 
  private:
   std::map<std::string, std::vector<size_t>> byName_;

@@ -35,11 +35,11 @@ std::optional<std::vector<NamedTensor>> stacked(std::span<const Record> records,
 }
 
 /// A record that is one call joins the others on the batch axis, if its first input has one.
-void chooseJoining(CallGroup& group, const Signature& signature) {
+void chooseJoining(CallGroup& group, const Signature& signature, const DataLimits& limits) {
   if (group.joining != CallGroup::Joining::None) return;
   const bool hasAxis = !signature.inputs.empty() && signature.inputs[0].type.rank() > 0;
   const Size batch = hasAxis ? signature.inputs[0].type.shape[0] : 0;
-  const bool isBatch = !batch.isConstant() || batch == 1;
+  const bool isBatch = !batch.isConstant() || batch == 1 || limits.sampling.isBatch(batch);
   group.joining = isBatch ? CallGroup::Joining::BatchAxis : CallGroup::Joining::NewAxis;
   group.outputAxes = batchAxesOf(signature.outputs, batch);
   group.samples = isBatch ? group.calls[0][0].dims[0] : 1;
@@ -59,17 +59,19 @@ Result<CallGroup> splitIntoCalls(std::span<const Record> records, const Signatur
   for (size_t i = 0; i < records.size(); ++i) {
     const std::string place = fmt::format("entry {} of its list", i);
     CallGroup part = Q8C_TRY(splitIntoCalls(records[i].arrays, signature, left).within(place));
-    chooseJoining(part, signature);
+    chooseJoining(part, signature, limits);
     if (i == 0) {
       group = part;
     } else if (part.joining != group.joining || part.leader != group.leader) {
       return makeError("{} holds its samples in another way than the first; save each in a file",
                        place);
     } else {
+      for (const auto& [call, count] : part.repeats)
+        group.repeats[group.calls.size() + call] = count;
       group.calls.insert(group.calls.end(), part.calls.begin(), part.calls.end());
       group.samples += part.samples;
     }
-    if (limits.maxSamples == 0 || limits.sampling.spreads) continue;
+    if (limits.maxSamples == 0 || limits.feedsPool()) continue;
     left.maxSamples -= part.samples;
     if (left.maxSamples <= 0) break;
   }

@@ -9,8 +9,8 @@ namespace q8c {
 
 SamplePool::SamplePool(const Signature& signature, DataLimits limits)
     : signature_(signature), limits_(std::move(limits)) {
-  if (!limits_.sampling.independentBatch) return;
-  const Size::Range range = limits_.sampling.independentBatch->range();
+  if (limits_.sampling.independentBatch.empty()) return;
+  const Size::Range range = limits_.sampling.independentBatch[0].range();
   rows_.min = std::max<int64_t>(range.min, 1);
   rows_.max =
       std::max(std::min(limits_.batch > 0 ? limits_.batch : kDefaultBatch, range.max), rows_.min);
@@ -18,7 +18,7 @@ SamplePool::SamplePool(const Signature& signature, DataLimits limits)
 
 bool SamplePool::hasBatch(size_t input) const {
   const Shape& shape = signature_.inputs[input].type.shape;
-  return !shape.empty() && shape[0] == limits_.sampling.independentBatch;
+  return !shape.empty() && limits_.sampling.isBatch(shape[0]);
 }
 
 bool SamplePool::admits(uint64_t index) const {
@@ -36,11 +36,13 @@ void SamplePool::add(Piece piece) {
 }
 
 void SamplePool::offer(const CallSource::Item& item) {
-  const int64_t samples = item.group.samplesIn(item.inputs);
-  bool comesApart = false;
+  const int64_t samples = item.group.samplesIn(item.index);
+  const int64_t rows = samples + item.group.repeatsIn(item.index);
+  bool comesApart = !limits_.sampling.independentBatch.empty() && rows > 1 &&
+                    std::ssize(item.labels) % samples == 0;
   for (size_t i = 0; i < item.inputs.size(); ++i)
-    comesApart = comesApart || (hasBatch(i) && item.inputs[i].dims[0] == samples);
-  comesApart = comesApart && samples > 1 && std::ssize(item.labels) % samples == 0;
+    comesApart = comesApart && (!hasBatch(i) || item.inputs[i].dims[0] == rows);
+  if (!comesApart && rows > samples) return;
 
   const int64_t pieces = comesApart ? samples : 1;
   const size_t labelsEach = item.labels.size() / pieces;
@@ -94,7 +96,10 @@ SamplePool::Chosen SamplePool::join(std::span<const Piece> rows) const {
   return call;
 }
 
-std::vector<SamplePool::Chosen> SamplePool::takeCalls(const Warn& warn) {
+Result<std::vector<SamplePool::Chosen>> SamplePool::takeCalls(const Warn& warn) {
+  if (byRank_.empty())
+    return makeError("has too few rows for a call, as the model takes {}",
+                     signature_.inputs[0].type.str());
   std::vector<Piece> pieces;
   pieces.reserve(byRank_.size());
   for (auto& [rank, piece] : byRank_) pieces.push_back(std::move(piece));
@@ -105,7 +110,7 @@ std::vector<SamplePool::Chosen> SamplePool::takeCalls(const Warn& warn) {
     warn(
         fmt::format("{}: the model may mix the entries of its first axis, so --max-samples takes "
                     "{} consecutive "
-                    "ones; if they are separate samples, a smaller --batch spreads them",
+                    "ones; if they are separate samples, raise it or lower --batch to spread them",
                     pieces[0].place, pieces[0].samples));
   }
 

@@ -21,7 +21,7 @@ class SamplePool {
 
   void offer(const CallSource::Item& item);
   /// Empties the pool into calls, in the order of the data.
-  [[nodiscard]] std::vector<Chosen> takeCalls(const Warn& warn);
+  [[nodiscard]] Result<std::vector<Chosen>> takeCalls(const Warn& warn);
 
  private:
   /// What is chosen or left out as one: a row of a batch, or a whole call.

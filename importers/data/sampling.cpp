@@ -41,22 +41,39 @@ struct Flow {
 using enum Flow::Kind;
 constexpr Flow kMixed{Mixed};
 
+/// Where the batch is fixed, a class token or the like has been repeated for it.
+bool isSameAlong(const Node& value, int64_t axis) {
+  if (value.shape()[axis] == 1) return true;
+  if (value.is<ExpandOp>()) {
+    const int64_t source = axis - value.rank() + value.operand(0)->rank();
+    return source < 0 || value.operand(0)->shape()[source] == 1;
+  }
+  const Tensor* constant = value.constant();
+  if (!constant || axis != 0 || constant->elements() == 0) return false;
+  const std::string_view bytes(static_cast<const char*>(constant->data), constant->bytes());
+  return bytes.starts_with(bytes.substr(bytes.size() / constant->dims[0]));
+}
+
 /// Follows the inputs' first axis through a graph. What it has no rule for counts as mixed.
 class BatchTracer {
  public:
-  BatchTracer(const Graph& graph, Size batch) : graph_(graph), batch_(std::move(batch)) {
+  /// The sizes are one constant, or symbols that all stand for the batch.
+  BatchTracer(const Graph& graph, std::vector<Size> sizes)
+      : graph_(graph), batch_{true, std::move(sizes)} {
     // A prime, which no other size matches by chance. A size of 1 would hide an axis.
     constexpr int64_t kSamples = 10007;
     for (const Symbol& symbol : graph.symbols) {
-      const bool isBatch = Size(symbol) == batch_;
+      const bool isBatch = batch_.isBatch(Size(symbol));
       sizes_[symbol.name] = isBatch ? kSamples : std::max<int64_t>(symbol.example, 2);
       if (isBatch) ofBatch_[symbol.name] = kSamples;
     }
-    samples_ = valueOf(batch_);
+    samples_ = valueOf(batch_.independentBatch[0]);
   }
 
   bool keepsSamplesApart() {
-    if (!batch_.isConstant() && (ofBatch_.empty() || !admitsSmallBatches())) return false;
+    const std::vector<Size>& sizes = batch_.independentBatch;
+    if (!sizes[0].isConstant() && (ofBatch_.size() != sizes.size() || !admitsSmallBatches()))
+      return false;
     for (const Node& node : graph_) {
       if (node.definesValue()) flows_[&node] = checked(node, flowOf(node));
     }
@@ -80,11 +97,13 @@ class BatchTracer {
   }
 
   [[nodiscard]] bool admitsSmallBatches() const {
-    const Size::Range range = batch_.range();
+    const Size::Range range = batch_.independentBatch[0].range();
+    Bindings small = ofBatch_;
     for (int64_t rows = std::max<int64_t>(range.min, 1); rows <= std::min(range.max, kDefaultBatch);
          ++rows) {
+      for (auto& [symbol, value] : small) value = rows;
       for (const SizeCondition& condition : graph_.conditions) {
-        if (condition.margin.bind({{ofBatch_.begin()->first, rows}}).example() < 0) return false;
+        if (condition.margin.bind(small).example() < 0) return false;
       }
     }
     return true;
@@ -114,11 +133,11 @@ class BatchTracer {
 
   [[nodiscard]] Flow flowOf(const Node& node) const {
     if (node.kind() == Node::Kind::Input)
-      return node.rank() > 0 && node.shape()[0] == batch_ ? Flow{Separate} : Flow();
+      return node.rank() > 0 && batch_.isBatch(node.shape()[0]) ? Flow{Separate} : Flow();
     if (!node.op()) return {};
     if (const auto* iota = node.as<IotaOp>()) {
       if (varies(iota->start) || (varies(iota->count) && iota->start != 0)) return kMixed;
-      return madeFor(node, iota->count == batch_ ? Indices : Positions);
+      return madeFor(node, batch_.isBatch(iota->count) ? Indices : Positions);
     }
     const auto anyOperand = [&](auto test) {
       return llvm::any_of(node.operands(),
@@ -188,7 +207,7 @@ class BatchTracer {
     }
     for (const Node* operand : operands) {
       const int64_t axis = result.axis - node.rank() + operand->rank();
-      if (flows_.lookup(operand).isShared() && axis >= 0 && operand->shape()[axis] != 1)
+      if (flows_.lookup(operand).isShared() && axis >= 0 && !isSameAlong(*operand, axis))
         return kMixed;
     }
     return result;
@@ -210,7 +229,7 @@ class BatchTracer {
     if (node.is<CastOp>())
       return isFloat(node.dtype()) || node.dtype() == DType::Bool ? kMixed : first;
     if (const auto* index = node.as<IndexOp>())
-      return first.kind == Indices && index->size == batch_ ? first.as(Positions) : kMixed;
+      return first.kind == Indices && batch_.isBatch(index->size) ? first.as(Positions) : kMixed;
     const auto* binary = node.as<BinaryOp>();
     if (!binary) return kMixed;
     const Flow second = of(node, 1);
@@ -241,7 +260,8 @@ class BatchTracer {
   }
 
   const Graph& graph_;
-  Size batch_;
+  Sampling batch_;
+
   /// Every symbol's value for the trace, and the batch's alone.
   Bindings sizes_;
   Bindings ofBatch_;
@@ -253,12 +273,18 @@ class BatchTracer {
 
 Sampling samplingFor(const Graph& graph) {
   if (!graph.updates().empty()) return {};
+  // The first axis that can hold a batch, and the other symbols that were exported at its size.
+  std::vector<Size> sizes;
   for (const Node* input : graph.inputs()) {
     if (input->rank() == 0 || input->shape()[0].range().max < 2) continue;
-    if (BatchTracer(graph, input->shape()[0]).keepsSamplesApart()) return {true, input->shape()[0]};
-    // Only the first such axis is ever cut.
-    break;
+    const Size& size = input->shape()[0];
+    const bool isAlike = !sizes.empty() && !sizes[0].isConstant() && !size.isConstant() &&
+                         size.example() == sizes[0].example();
+    if (sizes.empty() || (isAlike && !llvm::is_contained(sizes, size))) sizes.push_back(size);
   }
+  if (sizes.empty()) return {.spreads = true};
+  if (BatchTracer(graph, {sizes[0]}).keepsSamplesApart()) return {true, {sizes[0]}};
+  if (sizes.size() > 1 && BatchTracer(graph, sizes).keepsSamplesApart()) return {true, sizes};
   return {.spreads = true};
 }
 

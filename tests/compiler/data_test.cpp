@@ -202,6 +202,25 @@ TEST_CASE("arrays that hold many samples are split, and outputs joined alike") {
   CHECK(batchSizes(must(split({8, 3}, fixed, {.maxSamples = 5}))) == std::vector<int64_t>{2, 2});
 }
 
+TEST_CASE("inputs with a batch symbol each are cut together, or not at all") {
+  const Symbol n{"n"};
+  const Symbol m{"m"};
+  Signature signature = taking({Size(n)}, {n, m});
+  signature.inputs.push_back({"mask", {DType::Float32, {Size(m)}}});
+  const auto cut = [&](int64_t maskRows, const DataLimits& limits) {
+    return splitIntoCalls({{"x", randomTensor(DType::Float32, {6}, 1)},
+                           {"mask", randomTensor(DType::Float32, {maskRows}, 2)}},
+                          signature, limits);
+  };
+  const DataLimits proven{.batch = 4, .sampling = {true, {Size(n), Size(m)}}};
+  CHECK(must(cut(6, proven)).calls[1][1].dims == Dims{2});
+  checkFails(cut(7, proven), "'mask' has 7 samples, but 'x' has 6");
+  checkFails(cut(6, {.batch = 4}), "export both with the same Dim");
+  CHECK(must(cut(7, {.batch = 4})).calls[1][1].dims == Dims{7});
+  signature.outputs[0].type.shape.emplace_back(m);
+  CHECK(must(cut(6, {.batch = 4})).calls[1][1].dims == Dims{6});
+}
+
 TEST_CASE("outputs are joined on the axis that holds the batch, or not at all") {
   const Symbol n{"n", 1, 2, 2};
   const auto join = [&](const Shape& output, const Dims& dims) {
@@ -264,12 +283,13 @@ TEST_CASE("a spread covers every stretch of the data and every phase of a period
 
 TEST_CASE("a limit spreads over rows with their labels, however files or batches divide them") {
   const Symbol n{"n", 2, kUnbounded, 2};
-  for (const Ints& sizes : {Ints{200}, Ints{8, 176, 16}, Ints{64, 64, 64, 8}}) {
+  for (const Ints& sizes : {Ints{200}, Ints{8, 176, 16}, Ints{64, 64, 64, 8}, Ints{4, 195, 1}}) {
     const NumberedData data(sizes);
-    for (const Signature& signature : {onNumbers(Size(n), {n}), onNumbers(1), onNumbers(4)}) {
+    for (const Signature& signature :
+         {onNumbers(Size(n), {n}), onNumbers(1), onNumbers(4), onNumbers(64)}) {
       for (const int64_t limit : {33, 200, 500}) {
         const DataLimits limits{.maxSamples = limit,
-                                .sampling = {true, signature.inputs[0].type.shape[0]}};
+                                .sampling = {true, {signature.inputs[0].type.shape[0]}}};
         CHECK(rowsOf(data.files(limits), signature) == spreadRows(200, limit));
         CHECK(rowsOf(data.batches(limits), signature) == spreadRows(200, limit));
       }
@@ -286,6 +306,13 @@ TEST_CASE("a limit spreads over many files, and an array of labels follows") {
   CHECK(rows.back() >= 24);
 }
 
+TEST_CASE("a limit leaves out the short end of a fixed axis that the model mixes") {
+  const DataLimits limits{.maxSamples = 100, .sampling = {true}};
+  CHECK(rowsOf(NumberedData({6, 3, 4}).files(limits), onNumbers(4)) ==
+        Ints{0, 1, 2, 3, 9, 10, 11, 12});
+  checkFails(NumberedData({3}).batches(limits).firstCalls(onNumbers(4), 1), "too few rows");
+}
+
 TEST_CASE("a sequence stays in one piece, and a stream without a length gives its start") {
   const Symbol n{"n"};
   const Signature signature = onNumbers(Size(n), {n});
@@ -296,9 +323,9 @@ TEST_CASE("a sequence stays in one piece, and a stream without a length gives it
   CHECK(calls[0].back() - calls[0].front() == 49);
   checkContains(data.warnings.at(0), "takes 50 consecutive");
   CHECK(callsOf(data.files({.sampling = {true}}), signature).size() == 1);
-  CHECK(callsOf(data.files({.sampling = {true, Size(n)}}), signature).size() == 4);
+  CHECK(callsOf(data.files({.sampling = {true, {Size(n)}}}), signature).size() == 4);
 
-  CHECK(rowsOf(data.batches({.maxSamples = 3, .sampling = {true, Size(n)}}, false), signature) ==
+  CHECK(rowsOf(data.batches({.maxSamples = 3, .sampling = {true, {Size(n)}}}, false), signature) ==
         Ints{0, 1, 2});
   checkContains(data.warnings.at(1), "has no length");
 }

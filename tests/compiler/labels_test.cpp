@@ -86,11 +86,11 @@ TEST_CASE_METHOD(LabelFolder, "a CSV file labels files by name or stem") {
 
 TEST_CASE("a table's columns are found by the files' names and by title or type") {
   const std::vector<std::string> files{"a.png", "b.png"};
-  for (const char* text :
-       {"7,a.png\n3,b.png", "b;3;dog\na;7;cat", "id\tpath\tbreed\n1\tx/a.png\t7\n2\tx/b.png\t3",
-        "My set\n\nwidth,file,Label\n640,a,7\n480,b,3\nTotal,2",
-        "file,label,class_id\na,cat,7\nb,dog,3", ",0,1\n0,a.png,7\n1,b.png,3", "a;7,00\nb;3,00\nc;",
-        "a,\"x;\n\"\"y\"\",\",7\nb,,3\na,,7"}) {
+  for (const char* text : {"7,a.png\n3,b.png", "a 7.000000e+00\nb 3.000000e+00", "b;3;dog\na;7;cat",
+                           "id\tpath\tbreed\n1\tx/a.png\t7\n2\tx/b.png\t3",
+                           "My set\n\nwidth,file,Label\n640,a,7\n480,b,3\nTotal,2",
+                           "file,label,class_id\na,cat,7\nb,dog,3", ",0,1\n0,a.png,7\n1,b.png,3",
+                           "a;7,00\nb;3,00\nc;", "a,\"x;\n\"\"y\"\",\",7\nb,,3\na,,7"}) {
     INFO(text);
     CHECK(must(labelsFromTable(text, files, files)) == Ints{7, 3});
   }
@@ -114,6 +114,9 @@ TEST_CASE("a table never gives a file the label of another") {
   CHECK(must(read(",id,label\n0,2,5\n1,0,6\n2,1,7")) == Ints{6, 7, 5});
   checkFails(read("row,id,label\n0,2,5\n1,0,6\n2,1,7"),
              "several columns that could name the files");
+
+  const std::vector<std::string> classes{"0/a.png", "1/b.png"};
+  CHECK(must(labelsFromTable("1,a.png\n0,b.png", classes, classes)) == Ints{1, 0});
 
   const std::vector<std::string> nested{"cat/1.png", "dog/1.png"};
   checkFails(labelsFromTable("1.png,4", nested, nested), "has no line for cat/1.png");

@@ -103,3 +103,28 @@ def test_a_limit_on_sorted_data_calibrates_for_all_of_it(q8c, normal, batch):
     program, _ = q8c.compile(model, "m.q8p", "--max-samples", 16, calibration=[{"x": data}])
     [[want]], [[got]] = (q8c.run(each, [{"x": data}]) for each in (model, program))
     assert np.square(want).sum() > 300 * np.square(want - got).sum()
+
+
+class Masked(nn.Module):
+    """Looks its mask up by each sample's index, as Hugging Face's models do."""
+
+    def forward(self, x, mask):
+        return x * mask[indices(x)[:, None], torch.arange(4)][..., None]
+
+
+def test_a_mask_with_a_batch_symbol_of_its_own_goes_with_its_samples(q8c):
+    example = (torch.randn(3, 4, 8), torch.ones(3, 4))
+    shapes = [{0: torch.export.Dim.AUTO}] * 2
+    exported = torch.export.export(Masked(), example, dynamic_shapes=shapes)
+    torch.export.save(exported, q8c.folder / "m.pt2")
+    torch.save((torch.randn(ROWS, 4, 8), torch.ones(ROWS, 4)), q8c.folder / "x.pt")
+    q8c("compile", "m.pt2", "--calib", "x.pt", "-o", "m.q8p", "--save-statistics", "s.npz")
+    assert np.load(q8c.folder / "s.npz")["q8c-statistics"][1] == ROWS // 32
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+def test_a_fixed_batch_comes_apart_unless_a_constant_tells_its_rows_apart(q8c, normal, repeats):
+    offsets = np.tile(normal(1, 8), (4, 1)) if repeats else normal(4, 8)
+    model = q8c.graph({"x": [4, 8]}, [("y", "add", "x", "w")], {"w": offsets})
+    q8c.compile(model, "m.q8p", "--max-samples", 4, calibration=[{"x": normal(40, 8)}])
+    assert ("takes 4 consecutive" in q8c.stderr) != repeats
