@@ -41,7 +41,7 @@ Status convertInput(Listing& listing, ValueId input, std::set<ValueId>& conversi
   if (!isFloat(port.type.dtype)) return makeError("it is {}, not a float", port.type.str());
   if (llvm::any_of(listing.outputs,
                    [&](const auto& output) { return output.writtenInput == input; }))
-    return makeError("the model writes to it");
+    return makeError("the model writes to it; let it clone() the input, or drop inplace=True");
   std::set<ValueId> readers;
   for (size_t i = 0; i < listing.steps.size(); ++i) {
     const Listing::Step& step = listing.steps[i];

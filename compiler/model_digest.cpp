@@ -5,29 +5,50 @@
 #include <cmath>
 #include <random>
 
+#include "ir/op_traits.h"
+#include "ir/walks.h"
 #include "quantizer/quantize.h"
 
 // A digest is 1 for a quantized model or else 0, and then an entry for each output: the root of
-// its mean square, and kSamples of its elements.
+// its mean square, and kSums sums of all its elements under random signs, at the same scale.
 namespace q8c {
 namespace {
 
-constexpr size_t kSamples = 16;
-constexpr size_t kEntryLength = 1 + kSamples;
+constexpr size_t kSums = 16;
+constexpr size_t kEntryLength = 1 + kSums;
 /// Of the root mean square. Another order of float sums stays far below it.
 constexpr float kTolerance = 1e-3F;
 
-/// Floats from 0 to 1, and integers of 0 and 1. The standard fixes the generator's numbers, but
-/// not those of its distributions.
-std::vector<Tensor> seededInputs(const Signature& signature) {
+/// The size of the smallest table that an input indexes, or else 2, which suits masks.
+int64_t levelsOf(const Node& input) {
+  int64_t levels = kUnbounded;
+  const auto noteTable = [&](const Node& reader) {
+    const auto* index = reader.as<IndexOp>();
+    if (index && index->size.isConstant()) levels = std::min(levels, index->size.value());
+    return false;
+  };
+  reaches(
+      input, [](const Node& reader) { return onlyMovesData(reader) || reader.is<CastOp>(); },
+      noteTable);
+  return levels == kUnbounded ? 2 : std::max<int64_t>(levels, 1);
+}
+
+/// Floats lie between 0 and 1. The standard fixes the generator's numbers, but not those of its
+/// distributions.
+std::vector<Tensor> seededInputs(const Signature& signature, const Graph& model) {
   std::mt19937 bits(0);
   std::vector<Tensor> inputs;
-  for (const Port& port : signature.inputs) {
+  for (const auto& [port, node] : llvm::zip(signature.inputs, model.inputs())) {
     Tensor& input = inputs.emplace_back(port.type.dtype, port.type.exampleDims());
+    const int64_t levels = input.dtype == DType::Bool ? 2 : levelsOf(*node);
     withStorageType(input.dtype, [&]<class T>(T) {
       for (T& element : input.mutableValues<T>()) {
-        const auto drawn = static_cast<float>(1 + (bits() >> 16));
-        element = static_cast<T>(std::is_integral_v<T> ? std::fmod(drawn, 2.0F) : drawn / 65537);
+        const auto drawn = static_cast<int64_t>(bits());
+        if constexpr (std::is_integral_v<T>) {
+          element = static_cast<T>(drawn % levels & std::numeric_limits<T>::max());
+        } else {
+          element = static_cast<T>(1 + (drawn >> 16)) / 65537;
+        }
       }
     });
   }
@@ -42,17 +63,18 @@ const Node* floatsBehind(const Node* output) {
 }
 
 Floats entryOf(const TensorView& value) {
-  const auto finiteAt = [&](int64_t i) {
-    return std::isfinite(value.valueAt(i)) ? value.valueAt(i) : 0;
-  };
-  Floats entry(kEntryLength);
-  if (value.elements() == 0) return entry;
+  std::mt19937 bits(0);
   double energy = 0;
-  for (int64_t i = 0; i < value.elements(); ++i) energy += finiteAt(i) * finiteAt(i);
-  entry[0] = static_cast<float>(std::sqrt(energy / static_cast<double>(value.elements())));
-  std::mt19937_64 bits(0);
-  for (float& sample : llvm::drop_begin(entry))
-    sample = static_cast<float>(finiteAt(static_cast<int64_t>(bits() % value.elements())));
+  std::array<double, kSums> sums{};
+  for (int64_t i = 0; i < value.elements(); ++i) {
+    const double x = std::isfinite(value.valueAt(i)) ? value.valueAt(i) : 0;
+    energy += x * x;
+    const auto signs = bits();
+    for (size_t k = 0; k < kSums; ++k) sums[k] += x * (static_cast<double>(signs >> k & 1) * 2 - 1);
+  }
+  const double scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(value.elements(), 1)));
+  Floats entry{static_cast<float>(std::sqrt(energy) * scale)};
+  for (const double sum : sums) entry.push_back(static_cast<float>(sum * scale));
   return entry;
 }
 
@@ -67,7 +89,7 @@ Result<Floats> digestAt(const Signature& signature, const Graph& model,
   };
   const std::vector<Tensor> outputs =
       Q8C_TRY(Q8C_TRY(evaluator.prepare(model))
-                  ->run(seededInputs(signature),
+                  ->run(seededInputs(signature, model),
                         inner.empty() ? Evaluation::Watcher() : Evaluation::Watcher(watch)));
   Floats digest{isQuantized(model) ? 1.0F : 0.0F};
   for (size_t i = 0; i < outputs.size(); ++i) {

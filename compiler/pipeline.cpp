@@ -7,6 +7,7 @@
 #include "compiler/output_names.h"
 #include "compiler/report_json.h"
 #include "ir/partitioner.h"
+#include "passes/input_slices.h"
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
 #include "runtime/default_arithmetic.h"
@@ -103,6 +104,7 @@ Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
   }
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, {target, evaluator}));
+  Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
   const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
     return target.legalize(fused, evaluator);

@@ -3,6 +3,7 @@ add_library(q8c_passes OBJECT
   fold_batch_norm.cpp
   fold_constants.cpp
   fuse_q8.cpp
+  input_slices.cpp
   layout.cpp
   lookup_tables.cpp
   merge_duplicates.cpp

@@ -14,6 +14,8 @@ constexpr float kTail = 0.1F;
 constexpr float kFar = 2;
 constexpr size_t kOneInSoMany = 20;
 constexpr size_t kFewestMany = 3;
+// Far from zero, an offset has nearly all the energy, so it also fails if this share lies outside.
+constexpr double kShareOfValues = 1.0 / 3;
 
 FloatRange widened(const QuantizeOp& quantize, float widths) {
   const float room = widths * (quantize.realOf(quantize.max) - quantize.realOf(quantize.min));
@@ -63,8 +65,8 @@ FloatRange extremesOf(const TensorView& tensor) {
   return range;
 }
 
-/// The share of the energy that clipping takes, if that is too much.
-std::optional<double> ruinousShare(std::span<const float> values, const QuantizeOp& quantize) {
+/// What clipping takes, if that is too much.
+std::optional<std::string> ruinousLoss(std::span<const float> values, const QuantizeOp& quantize) {
   const FloatRange tails = widened(quantize, kTail);
   const FloatRange far = widened(quantize, kFar);
   size_t beyondTails = 0;
@@ -82,7 +84,10 @@ std::optional<double> ruinousShare(std::span<const float> values, const Quantize
     energy += double{x} * x;
     lost += excess * excess;
   }
-  return lost > kLargeShare * energy ? std::optional(lost / energy) : std::nullopt;
+  if (lost > kLargeShare * energy) return fmt::format("{:.0f}% of the energy", 100 * lost / energy);
+  const double share = static_cast<double>(beyondTails) / static_cast<double>(values.size());
+  if (share < kShareOfValues || beyondTails < kFewestMany) return {};
+  return fmt::format("{:.0f}% of the values", 100 * share);
 }
 
 std::string describe(FloatRange range) {
@@ -95,7 +100,7 @@ std::string describeRanges(const Listing& listing, size_t index, const TensorVie
                            std::span<const TensorView> inputs) {
   const std::vector<size_t> behind = inputsBehind(listing, index);
   std::string text;
-  float furthest = 0;
+  float furthest = kTail / 2;
   for (const size_t input : behind) {
     const std::string& name = listing.inputs[input].name;
     const auto known = listing.calibratedRanges.find(name);
@@ -145,19 +150,18 @@ Status checkClipping(const Listing& listing, size_t step, const TensorView& oper
                      std::span<const TensorView> inputs) {
   const QuantizeOp& quantize = *listing.steps[step].op.as<QuantizeOp>();
   const std::span<const float> values = operand.values<float>();
-  std::optional<double> share = ruinousShare(values, quantize);
-  std::string part = "its energy";
+  std::optional<std::string> loss = ruinousLoss(values, quantize);
   const size_t samples = operand.dims.rank() > 1 ? operand.dims[0] : 1;
-  for (size_t sample = 0; !share && samples > 1 && sample < samples; ++sample) {
+  for (size_t sample = 0; !loss && samples > 1 && sample < samples; ++sample) {
     const size_t length = values.size() / samples;
-    share = ruinousShare(values.subspan(sample * length, length), quantize);
-    if (share) part = fmt::format("the energy of row {}", sample);
+    loss = ruinousLoss(values.subspan(sample * length, length), quantize);
+    if (loss) *loss += fmt::format(" of row {}", sample);
   }
-  if (!share) return {};
+  if (!loss) return {};
   return makeError(
-      "{}, so int8 would cut off {:.0f}% of {}; preprocess it as the calibration data was, "
-      "calibrate on data like this, or allow clipping when you load the program",
-      describeRanges(listing, step, operand, inputs), 100 * *share, part);
+      "{}, so int8 would cut off {}; preprocess it as the calibration data was, calibrate on data "
+      "like this, or allow clipping when you load the program",
+      describeRanges(listing, step, operand, inputs), *loss);
 }
 
 Error notFiniteError(const Listing& listing, std::span<const size_t> steps,

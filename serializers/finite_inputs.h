@@ -4,8 +4,8 @@
 
 namespace q8c {
 
-/// The quantizers of other runtimes turn NaN and infinity into levels. This asserts that an input
-/// holds neither, if any in it would be sure to reach one.
+/// The quantizers of other runtimes turn NaN and infinity into levels. This asserts that an input,
+/// or the slice of it that the model reads, holds none that would reach one.
 Status assertFiniteInputs(Graph& graph);
 
 }  // namespace q8c

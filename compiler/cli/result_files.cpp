@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/cli/paths.h"
+#include "compiler/output_names.h"
 #include "importers/data/tensor_files.h"
 #include "importers/data/zip_archive.h"
 
@@ -47,6 +48,9 @@ Result<ResultFiles> ResultFiles::plan(const DataSet& data, const std::string& ou
     return files;
   }
   Q8C_TRY(checkOutputPath(output, sources));
+  if (!checkNamedAs(output, ".npz").ok()) {
+    return makeError("{}: a folder of data gives a folder of .npz files; name it as one", output);
+  }
   std::map<std::string, std::string> fileOf;
   for (const std::string& file : data.files()) {
     fs::path path = fs::path(output) / data.relativePath(files.paths_.size());

@@ -7,6 +7,7 @@
 #include "importers/aten/expressions.h"
 #include "importers/lowering/liveness.h"
 #include "ir/op_traits.h"
+#include "ir/walks.h"
 
 namespace q8c::importer {
 namespace {
@@ -14,8 +15,12 @@ namespace {
 constexpr double kFirstInexactInteger = 0x1p24;
 /// A sum this much smaller than its terms is still right to a thousandth.
 constexpr double kDeepestCancellation = 0x1p-14;
-/// So is the sine of such an angle, to a few thousandths.
-constexpr double kLargestAngle = 0x1p16;
+/// A few elements cancel by chance.
+constexpr double kCancellingShare = 1.0 / 16;
+/// Below this, terms that float32 finds equal differ by too little to matter.
+constexpr double kLargeTerm = 0x1p12;
+/// Up to here, a sine, an exponential or a fraction is right to a few thousandths.
+constexpr double kLargestFine = 0x1p16;
 /// Larger numbers are masks.
 constexpr double kLargestData = 1e30;
 
@@ -64,18 +69,41 @@ bool holdsSmallIntegers(const Tensor& constant) {
 }
 
 Value magnitude(const Value& x) { return unary(UnaryFn::Abs, x); }
-Value total(const Value& x) { return reduce(ReduceFn::Sum, flatten(x), {0}); }
+Value count(const Value& flags) { return reduce(ReduceFn::Sum, flatten(toFloat(flags)), {0}); }
+Value isFinite(const Value& x) { return less(magnitude(x), kInfinity); }
 
-Value cancels(const Value& sum, const Value& term) {
-  const Value remaining = total(magnitude(sum));
-  return less(remaining, mul(total(expand(magnitude(term), sum.shape())), kDeepestCancellation));
+Value isLost(const Value& sum, const Value& term) {
+  return less(magnitude(sum), mul(magnitude(term), kDeepestCancellation));
 }
 
-/// Where float32 has no fractions, and skips integers.
+/// Padding does not count.
+Value cancels(const Value& sum, const Value& term) {
+  const Value terms = expand(term, sum.shape());
+  const Value matters = either(less(0, magnitude(sum)), lessEqual(kLargeTerm, terms));
+  return less(mul(count(less(0, magnitude(terms))), kCancellingShare),
+              count(both(isLost(sum, terms), matters)));
+}
+
+/// Where float32 has no fractions, and skips integers. A number that far below zero is a mask.
 Value isCoarse(const Value& x) {
-  const Value size = magnitude(x);
-  const Value isLarge = lessEqual(kFirstInexactInteger, size);
-  return both(isLarge, less(size, kLargestData));
+  return both(lessEqual(kFirstInexactInteger, x), less(x, kLargestData));
+}
+
+/// Of a product or a quotient. A finite number over zero is infinite in any precision.
+Value overflows(const Node& node, const Value& result, const Value& a, const Value& b) {
+  Value isBad = unary(UnaryFn::Not, isFinite(result));
+  for (const Value* operand : {&a, &b}) {
+    if (!operand->node()->constant()) isBad = both(isBad, isFinite(*operand));
+  }
+  if (!isBinary(node, {BinaryFn::Div})) return isBad;
+  return both(isBad, either(isNan(result), less(0, magnitude(b))));
+}
+
+bool scalesByPowerOfTwo(const Node& node) {
+  return isBinary(node, {BinaryFn::Mul}) && llvm::any_of(node.operands(), [](const Node* operand) {
+           int exponent = 0;
+           return std::abs(std::frexp(scalarValue(*operand).value_or(0), &exponent)) == 0.5F;
+         });
 }
 
 }  // namespace
@@ -135,7 +163,9 @@ Float64Checks::Fidelity Float64Checks::derive(const Node& node) const {
   if (isProduct(node) || worst == Quantized) return Quantized;
   if (onlyChooses(node)) return worst;
   if (node.is<CastOp>() || roundsToInteger(node)) return Whole;
-  if (worst != Whole) return Rounded;
+  const auto isWhole = [&](const Node* operand) { return fidelityOf(*operand) == Whole; };
+  if (worst != Whole)
+    return scalesByPowerOfTwo(node) && llvm::any_of(node.operands(), isWhole) ? Quotient : Rounded;
   const bool staysWhole = isBinary(node, {BinaryFn::Add, BinaryFn::Sub, BinaryFn::Mul}) ||
                           dividesWithRest(node) || isFold(node, {ReduceFn::Sum});
   return staysWhole ? Whole : isBinary(node, {BinaryFn::Div}) ? Quotient : Rounded;
@@ -169,41 +199,69 @@ Status Float64Checks::checkRounding(Node& node) {
   if (!divides && !roundsToInteger(node)) return {};
   if (worstOperandOf(node) <= (divides ? Fidelity::Same : Fidelity::Quotient))
     return requireExact(node);
+  // Numbers that were only stored, such as the categories in a table, have met no arithmetic.
+  if (!divides && !lookBack(*node.operand(0), onlyMovesData).op()) {
+    return forbid(less(kLargestFine, magnitude({builder_, node.operand(0)})),
+                  "it rounds numbers whose fractions float32 has lost");
+  }
   return makeError(
       "it rounds or takes the remainder of a float64 that float32 would change, which may give "
       "another integer; {}",
       kRemedy);
 }
 
-Status Float64Checks::checkValues(Node& node) {
+Status Float64Checks::checkRange(Node& node) {
   using enum UnaryFn;
-  const Fidelity worst = worstOperandOf(node);
-  if (worst == Fidelity::Quantized || node.operands().empty()) return {};
+  constexpr std::string_view kLeaves = "its values leave the range of float32";
   const Value result(builder_, &node);
-  const Value x(builder_, node.operand(0));
-  const bool isInexact = worst != Fidelity::Same;
   const bool grows = isUnary(node, {Exp, Expm1, Sinh, Cosh}) || isBinary(node, {BinaryFn::Pow}) ||
                      isFold(node, {ReduceFn::Product});
-  const bool mayMeetUnderflow = worst == Fidelity::Rounded && isUnary(node, {Log, Log2, Log10});
-  if (grows || mayMeetUnderflow)
-    return forbid(equal(magnitude(result), kInfinity), "its values leave the range of float32");
-  if (!isFloat(x.dtype()) || !isInexact) return {};
+  const bool mayMeetUnderflow =
+      worstOperandOf(node) == Fidelity::Rounded && isUnary(node, {Log, Log2, Log10});
+  if (grows || mayMeetUnderflow) return forbid(equal(magnitude(result), kInfinity), kLeaves);
+  if (!isBinary(node, {BinaryFn::Mul, BinaryFn::Div})) return {};
+  return forbid(overflows(node, result, {builder_, node.operand(0)}, {builder_, node.operand(1)}),
+                kLeaves);
+}
 
+Status Float64Checks::checkDigits(Node& node) {
+  using enum UnaryFn;
+  const Value result(builder_, &node);
+  const Value x(builder_, node.operand(0));
   const bool sums = isBinary(node, {BinaryFn::Add, BinaryFn::Sub});
-  if (worst == Fidelity::Whole && (sums || node.is<CompareOp, ArgExtremeOp, ArgSortOp>()))
+  if (worstOperandOf(node) == Fidelity::Whole &&
+      (sums || node.is<CompareOp, ArgExtremeOp, ArgSortOp>()))
     return requireExact(node);
   if (isUnary(node, {Sin, Cos, Tan}))
-    return forbid(less(kLargestAngle, magnitude(x)), "its angles are too large for float32");
+    return forbid(less(kLargestFine, magnitude(x)), "its angles are too large for float32");
+
   constexpr std::string_view kCancels = "the difference is too small for float32 beside its terms";
   if (sums) return forbid(cancels(result, x), kCancels);
   if (const auto* norm = node.as<LayerNormOp>(); norm && norm->centers)
     return forbid(cancels(sub(x, reduce(ReduceFn::Mean, x, {x.rank() - 1})), x), kCancels);
-  constexpr std::string_view kTies = "it compares numbers that float32 cannot tell apart";
+  if (isFn<ReduceOp>(node, {ReduceFn::Sum, ReduceFn::Mean}))
+    return forbid(both(isCoarse(x), isLost(result, x)), kCancels);
+
+  constexpr std::string_view kTies = "it meets numbers that float32 cannot tell apart";
+  if (node.is<SoftmaxOp>()) return forbid(both(less(kLargestFine, x), isFinite(x)), kTies);
   if (node.is<ArgExtremeOp, ArgSortOp>()) return forbid(isCoarse(x), kTies);
+  if (isProduct(node)) {
+    for (Node* operand : node.operands().take_front(2)) {
+      if (!operand->constant()) Q8C_TRY(forbid(isCoarse({builder_, operand}), kTies));
+    }
+  }
   if (!node.is<CompareOp>() || node.operand(0) == node.operand(1)) return {};
   const Value gap = magnitude(sub(x, {builder_, node.operand(1)}));
   const Value isClose = lessEqual(mul(gap, kFirstInexactInteger / 4), magnitude(x));
   return forbid(both(isClose, isCoarse(x)), kTies);
+}
+
+Status Float64Checks::checkValues(Node& node) {
+  const Fidelity worst = worstOperandOf(node);
+  if (worst == Fidelity::Quantized || node.operands().empty() || !isFloat(node.operand(0)->dtype()))
+    return {};
+  Q8C_TRY(checkRange(node));
+  return worst == Fidelity::Same ? Status() : checkDigits(node);
 }
 
 Status Float64Checks::check(const SourceNode& call, llvm::ArrayRef<Node*> made,

@@ -30,7 +30,8 @@ class Float64Checks {
     Whole,
     /// The same, as it was a float32 to begin with.
     Same,
-    /// One division of integers, which still rounds to the same integer.
+    /// One division of integers, or a product with a power of two, which still rounds to the same
+    /// integer.
     Quotient,
     Rounded,
     /// It comes from a product, whose quantization matters far more.
@@ -44,6 +45,10 @@ class Float64Checks {
   [[nodiscard]] Fidelity derive(const Node& node) const;
   Status checkRounding(Node& node);
   Status checkValues(Node& node);
+  /// Asserts that the node does not overflow.
+  Status checkRange(Node& node);
+  /// Asserts that it does not bring out digits which float32 lacks.
+  Status checkDigits(Node& node);
   /// Asserts that float32 holds all the integers that the node's operands come from.
   Status requireExact(const Node& node);
   Status forbid(const Value& isBad, std::string_view what);

@@ -48,8 +48,12 @@ Status checkNotSavedTwice(const SourceConstant& written, const Constants& all) {
   const std::string_view bytes = written.stored->storage.bytes;
   for (const SourceConstant* other : all) {
     const std::string_view others = other->stored->storage.bytes;
-    if (other->isPersistent == written.isPersistent || !(isPart(written) || isPart(*other)) ||
-        others != bytes || !overlap(*written.stored, *other->stored)) {
+    // A whole tensor of the same shape is a clone, as the export would have found it to be one.
+    const bool mayBeView = isPart(written) || isPart(*other) ||
+                           other->stored->sizes != written.stored->sizes ||
+                           other->stored->strides != written.stored->strides;
+    if (other->isPersistent == written.isPersistent || !mayBeView || others != bytes ||
+        !overlap(*written.stored, *other->stored)) {
       continue;
     }
     return makeError(

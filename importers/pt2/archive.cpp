@@ -78,13 +78,14 @@ Status checkLayoutVersion(const ZipArchive& archive, const std::string& top) {
                    kLayoutVersion);
 }
 
-/// The names of the files or folders in a folder that end in a suffix, without it.
+/// The paths of the files below a folder that end in a suffix, without it. With no suffix, the
+/// folder's own entries.
 std::vector<std::string> namesIn(const ZipArchive& archive, const std::string& folder,
                                  llvm::StringRef suffix) {
   std::set<std::string> names;
   for (llvm::StringRef entry : archive.names()) {
     if (!entry.consume_front(folder)) continue;
-    llvm::StringRef name = entry.split('/').first;
+    llvm::StringRef name = suffix.empty() ? entry.split('/').first : entry;
     if (name.consume_back(suffix) && !name.empty()) names.insert(name.str());
   }
   return {names.begin(), names.end()};

@@ -171,6 +171,14 @@ class GuardParser {
     return GuardTerm{size, inTermsOfInputs(size, graph_.inputs)};
   }
 
+  /// An index, or a string without its quotes.
+  StringRef takeKey() {
+    const char end = accept("'") ? '\'' : accept("\"") ? '"' : ']';
+    const StringRef key = takeWhile([&](char c) { return c != end; });
+    if (end != ']') rest_ = rest_.substr(1);
+    return key;
+  }
+
   /// Reads what follows the L of "L['batch']['images'][0].size()[1]".
   Result<GuardTerm> takeInputSize() {
     std::vector<std::string> steps;
@@ -179,7 +187,7 @@ class GuardParser {
         steps.push_back(takeWhile(isInWord).str());
       } else {
         Q8C_TRY(expect("["));
-        steps.push_back(takeWhile([](char c) { return c != ']'; }).trim("'\"").str());
+        steps.push_back(takeKey().str());
         Q8C_TRY(expect("]"));
       }
     }
@@ -228,7 +236,8 @@ Status addGuards(SourceGraph& graph, llvm::ArrayRef<std::string> guards,
   GuardParser parser(graph, leaves);
   for (const StringRef guard : guards) {
     // These describe the example's memory, and a program's inputs are always dense.
-    if (guard.contains(".stride()[") || guard.contains(".storage_offset()")) continue;
+    const auto mentions = [&](StringRef word) { return guard.contains(word); };
+    if (llvm::any_of(std::array{".stride()[", ".storage_offset()", "._base."}, mentions)) continue;
     Result<SizeCondition> condition = parser.parse(guard);
     if (!condition.ok()) {
       return makeError(

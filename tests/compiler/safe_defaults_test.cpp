@@ -1,5 +1,6 @@
 // The command neither gives a wrong result nor loses a file.
 
+#include <cmath>
 #include <filesystem>
 
 #include "importers/data/tensor_files.h"
@@ -52,6 +53,39 @@ TEST_CASE_METHOD(SafeWorkspace, "commands refuse an input far outside its range"
   CHECK(q8c("bench m.q8p --seconds 0") == 0);
 }
 
+TEST_CASE_METHOD(SafeWorkspace, "what the model slices away cannot fail a call") {
+  folder.write("model.json", R"({"inputs": [{"name": "x", "shape": [1, 4]}],
+      "constants": [{"name": "w", "data": [[1, 2, 3.0], [3, 1, -2]]}],
+      "nodes": [{"name": "part", "op": "aten.slice", "args": ["x", 1, 1, 4]},
+                {"name": "fc", "op": "aten.linear", "args": ["part", "w"]}], "outputs": ["fc"]})");
+  REQUIRE(q8c("compile model.json --calib data.npz --mode static -o m.q8p --require-int8 all") ==
+          0);
+  for (const float unread : {500.0F, NAN}) {
+    must(writeNpz(folder.path("x.npz"),
+                  {{"x", Tensor::fromValues<float>({1, 4}, {unread, 0, 0.5, 0})}}));
+    REQUIRE(q8c("run m.q8p --input x.npz -o y.npz") == 0);
+    checkClose(must(readTensors(folder.path("y.npz")))[0].tensor,
+               Tensor::fromValues<float>({1, 2}, {1, 0.5}), 0.05);
+  }
+}
+
+TEST_CASE_METHOD(SafeWorkspace, "eval tells embedding tables apart by more than their first rows") {
+  Tensor table = randomTensor(DType::Float32, {50, 8}, 1);
+  for (const std::string name : {"a", "b"}) {
+    must(writeNpz(folder.path(name + ".npz"), {{"table", table}}));
+    folder.write(name + ".json", fmt::format(R"({{"weights": "{}.npz",
+        "inputs": [{{"name": "ids", "dtype": "int64", "shape": [1, 6]}}],
+        "nodes": [{{"name": "y", "op": "aten.embedding", "args": ["table", "ids"]}}],
+        "outputs": ["y"]}})",
+                                             name));
+    for (float& x : table.mutableValues<float>().subspan(16)) x = -x;
+  }
+  must(writeNpz(folder.path("ids.npz"), {{"ids", Tensor::filled(DType::Int64, {1, 6}, 7)}}));
+  REQUIRE(q8c("compile a.json -o m.q8p") == 0);
+  CHECK(q8c("eval m.q8p --reference a.json --input ids.npz") == 0);
+  checkError("eval m.q8p --reference b.json --input ids.npz", 1, "gives other answers");
+}
+
 TEST_CASE_METHOD(SafeWorkspace, "eval refuses another model as its reference") {
   const std::string output = GENERATE("fc", "best");
   writeModel("model.json", "0.5", output);
@@ -100,6 +134,8 @@ TEST_CASE_METHOD(SafeWorkspace, "an output that is named for another format is r
     CHECK_FALSE(has(name));
   }
   checkError("run model.json --input data.npz -o out.csv", 1, "is written only as .npz");
+  writeRows("folder/0.npz", 1, 1);
+  checkError("run model.json --input folder -o out.csv", 1, "gives a folder of .npz files");
   checkError("compile model.json -o m.q8p --report report.pdf", 1, "is written only as .json");
   CHECK(q8c("compile model.json -o m.q8p.new --report report.htm") == 0);
 }

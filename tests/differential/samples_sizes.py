@@ -17,7 +17,10 @@ def samples():
     for function in (*binary, torch.sym_min, torch.sym_max):
         for a, b in ((Symbolic(7), 4), (Symbolic(7), Symbolic(3)), (-9, Symbolic(4)), (6, 4)):
             yield call(function, a, b)
-    for function in (operator.neg, torch.sym_float, torch.sym_int, torch._sym_sqrt):
+    for function in (operator.lshift, operator.rshift):
+        for a, b in ((Symbolic(7), 2), (Symbolic(7), Symbolic(3)), (-9, Symbolic(2))):
+            yield call(function, a, b)
+    for function in (operator.neg, operator.pos, torch.sym_float, torch.sym_int, torch._sym_sqrt):
         yield call(function, Symbolic(5))
     for function in (math.floor, math.ceil, math.trunc):
         for number in (Symbolic(5), 2.5, -2.5, 0.3):
@@ -25,6 +28,8 @@ def samples():
     for exponent in (0, 3, -1, 0.5):
         yield call(operator.pow, Symbolic(5), exponent)
     yield call(torch.sym_not, True)
+    for condition in (True, False):
+        yield call(torch.sym_ite, condition, 5, 3)
 
     for shape in ((4,), (2, 3), (5, 1, 2), (3, 0)):
         yield call(aten.sym_numel.default, torch.randn(shape))
@@ -37,6 +42,8 @@ def samples():
     yield call(aten.mul.Tensor, x, Symbolic(3))
 
     yield call(aten._assert_scalar.default, True, "holds")
+    yield call(aten._assert_async.default, torch.tensor(True))
+    yield call(aten._assert_async.msg, torch.tensor([2.0]), "holds")
     yield call(aten._assert_tensor_metadata.default, x, dtype=torch.float32)
     yield call(aten.sym_constrain_range_for_size.default, Symbolic(4), min=0)
     yield call(aten.sym_constrain_range.default, Symbolic(4), min=0)

@@ -99,6 +99,12 @@ TEST_CASE("Guards on bits, powers and floats are evaluated as Python does") {
              [](int n, int) { return static_cast<int>(0.7 * (10 * n)) == 7 * n; });
 }
 
+TEST_CASE("Guards on the example's memory say nothing of a call") {
+  const std::string guard =
+      GENERATE(as<std::string>(), "L['x']._base.size()[1] != #", "L['x'].stride()[0] > #");
+  CHECK(must(withGuard(spelledOut(guard))).conditions.empty());
+}
+
 TEST_CASE("A guard that cannot be evaluated refuses the model") {
   const std::string guard =
       GENERATE(as<std::string>(), "math.erf(#) > 0.5", "L['z'].size()[0] > 1",

@@ -22,9 +22,7 @@ class Module(torch.nn.Module):
 def export(q8c, module, *example, dynamic=None, decompose=False):
     """`dynamic` holds the dynamic axes of each input."""
     shapes = dynamic and [dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in dynamic]
-    program = torch.export.export(
-        copy.deepcopy(module), copy.deepcopy(example), dynamic_shapes=shapes
-    )
+    program = torch.export.export(copy.deepcopy(module), example, dynamic_shapes=shapes)
     torch.export.save(program.run_decompositions() if decompose else program, q8c.folder / "m.pt2")
     return q8c.folder / "m.pt2"
 

@@ -240,3 +240,15 @@ def test_nan_or_infinity_in_a_quantized_input_fails_the_call(q8c, normal, mode, 
     x[2, 7] = bad
     with pytest.raises(RuntimeError):
         method({"x": x})
+
+
+def test_only_the_values_that_would_reach_a_quantizer_fail_a_call(q8c, normal):
+    nodes = [("s", "slice", "x", 1, 1, 33), ("c", "clamp", "s", -2, 2), ("y", "linear", "c", "w")]
+    model = q8c.graph({"x": [4, 33]}, nodes, {"w": normal(8, 32)})
+    x = normal(4, 33)
+    loaded = Method(q8c.compile(model, "m.pte", calibration=[{"x": x}])[0])
+    x[0, :3] = np.nan, np.inf, -np.inf
+    loaded.check(q8c, model, [{"x": x}], 30)
+    x[2, 7] = np.nan
+    with pytest.raises(RuntimeError):
+        loaded({"x": x})

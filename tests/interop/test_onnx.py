@@ -272,3 +272,15 @@ def test_extremes_keep_nan(q8c, normal, call):
     x[normal(*x.shape) > 2] = np.nan
     [[want]] = q8c.run(model, [{"x": x}])
     np.testing.assert_array_equal(Session(q8c.compile(model, "m.onnx")[0])({"x": x})[0], want)
+
+
+def test_only_the_values_that_would_reach_a_quantizer_fail_a_call(q8c, normal):
+    nodes = [("s", "slice", "x", 1, 1, 33), ("c", "clamp", "s", -2, 2), ("y", "linear", "c", "w")]
+    model = q8c.graph({"x": [4, 33]}, nodes, {"w": normal(8, 32)})
+    x = normal(4, 33)
+    loaded = Session(q8c.compile(model, "m.onnx", calibration=[{"x": x}])[0])
+    x[0, :3] = np.nan, np.inf, -np.inf
+    loaded.check(q8c, model, [{"x": x}], 30)
+    x[2, 7] = np.nan
+    with pytest.raises(InvalidArgument, match="holds a NaN"):
+        loaded({"x": x})

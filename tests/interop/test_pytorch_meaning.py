@@ -128,12 +128,54 @@ def test_float64_that_float32_would_change_is_refused(q8c):
     assert "float64" in refusal(q8c, model, seconds)
 
 
-def test_float64_that_only_adds_digits_is_computed(q8c):
-    module = Module(lambda self, x: x.double().softmax(0).float())
-    check_agrees(q8c, export(q8c, module, torch.rand(5)), module, [(torch.rand(5),)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t: t.diff().log1p(),
+        lambda t: torch.cat([t, t.new_zeros(200)]).diff(),
+        lambda t: (t * t.new_tensor([-1, 1, 0, 0])).sum(),
+        lambda t: t @ t.new_tensor([-1, 1, 0, 0]),
+        lambda t: (t / 10).softmax(0),
+        lambda t: t.long() % 60,
+        lambda t: (t * 1e20).square().sqrt() * 1e-20,
+        lambda t: t * 1e30 * 1e-30,
+    ],
+)
+def test_calls_that_float32_would_ruin_fail(q8c, function):
+    times = torch.tensor([1.25, 30.5, 100, 3e6], dtype=torch.float64) + 1.7e9
+    model = export(q8c, Module(lambda self, x: function(x)), times)
+    assert "computes this in float64" in refusal(q8c, model, times)
 
 
-def test_no_program_of_an_archive_is_ignored(q8c):
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x + (1 - x) * -1e4).softmax(0),
+        lambda x: (x - x.mean()) / 0.5,
+        lambda x: x.masked_fill(x < 0, -1e9).argmax(),
+        lambda x: x[1:].long(),
+    ],
+)
+def test_float64_that_only_adds_digits_is_computed(q8c, function):
+    module = Module(lambda self, x: function(x))
+    calls = [(torch.tensor(x).double(),) for x in ([1, 1, 1], [0.3, -2.5, 1.75])]
+    check_agrees(q8c, export(q8c, module, *calls[0]), module, calls)
+
+
+def test_an_example_may_be_a_slice(q8c):
+    module = Module(lambda self, x: torch.nn.functional.linear(x, self.w), w=torch.rand(3, 4))
+    model = export(q8c, module, torch.rand(2, 9, 4)[:, :-1], dynamic=[[0, 1]])
+    check_agrees(q8c, model, module, [(torch.rand(3, 9, 4),), (torch.rand(2, 2, 4),)])
+
+
+def test_a_view_that_the_archive_has_copied_is_refused(q8c):
+    module = Module(lambda self, x: self.flat.add_(x).sum() + self.grid, flat=torch.arange(6.0))
+    module.register_buffer("grid", module.flat.view(2, 3), persistent=False)
+    assert "share its memory" in refusal(q8c, export(q8c, module, torch.ones(1)), torch.ones(1))
+
+
+@pytest.mark.parametrize("name", ["decode", "decoder/step"])
+def test_no_program_of_an_archive_is_ignored(q8c, name):
     program = torch.export.export(Module(lambda self, x: x + 1), (torch.ones(2),))
-    package_pt2(str(q8c.folder / "m.pt2"), exported_programs={"model": program, "decode": program})
-    assert "decode" in refusal(q8c, "m.pt2", torch.ones(2))
+    package_pt2(str(q8c.folder / "m.pt2"), exported_programs={"model": program, name: program})
+    assert name in refusal(q8c, "m.pt2", torch.ones(2))

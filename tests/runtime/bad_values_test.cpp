@@ -88,7 +88,8 @@ TEST_CASE("an input far outside its range fails the call, unless clipping is all
   Listing listing = quantizing(way);
   listing.calibratedRanges["input0"] = {0, 1};
   must(runOn(listing, uniform({2, 3, 20, 21}, 0, 1)));
-  for (const auto& [low, high] : {std::pair{0.0F, 255.0F}, {-1.0F, 1.0F}, {-2.1F, 2.6F}}) {
+  for (const auto& [low, high] :
+       {std::pair{0.0F, 255.0F}, {-1.0F, 1.0F}, {-2.1F, 2.6F}, {0.0F, 2.0F}, {1.2F, 1.3F}}) {
     const Tensor x = uniform({2, 3, 20, 21}, low, high);
     checkFails(runOn(listing, x), "input 'input0' has values from");
     checkFails(runOn(listing, x), "was calibrated on 0 to 1");
