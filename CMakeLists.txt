@@ -49,3 +49,5 @@ if(Q8C_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+
+include(cmake/Unity.cmake)

@@ -13,7 +13,7 @@ namespace {
 
 using importer::Json;
 
-constexpr int64_t kNewestVersion = 2;
+constexpr int64_t kRecipeVersion = 2;
 
 template <class T>
 T readValue(const Json& json) {
@@ -85,7 +85,7 @@ std::vector<std::string> readPorts(const Json& json) {
   return patterns;
 }
 
-std::string encodePorts(std::vector<std::string> patterns) {
+std::string encodePatterns(std::vector<std::string> patterns) {
   for (std::string& pattern : patterns) pattern = json::quoted(pattern);
   return json::array(patterns);
 }
@@ -95,12 +95,12 @@ std::vector<json::Member> membersOf(const Recipe& recipe) {
   rules.reserve(recipe.rules.size());
   for (const Rule& rule : recipe.rules) rules.push_back(encodeRule(rule));
   return {{"format", json::quoted("q8c-recipe")},
-          {"version", std::to_string(kNewestVersion)},
+          {"version", std::to_string(kRecipeVersion)},
           {"preset", encodeValue(recipe.preset)},
           {"global", encodeRule({{}, recipe.global})},
           {"rules", json::arrayOfLines(rules)},
-          {"int8_inputs", encodePorts(recipe.int8Inputs)},
-          {"int8_outputs", encodePorts(recipe.int8Outputs)}};
+          {"int8_inputs", encodePatterns(recipe.int8Inputs)},
+          {"int8_outputs", encodePatterns(recipe.int8Outputs)}};
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ std::vector<json::Member> membersOf(const Recipe& recipe) {
 Result<Recipe> parseRecipe(std::string_view text) {
   const Json root = Q8C_TRY(Json::parse(text));
   if (root.kind() != Json::Kind::Object) return makeError("a recipe is a JSON object");
-  Q8C_TRY(root.checkFormat("recipe", kNewestVersion));
+  Q8C_TRY(root.checkFormat("recipe", kRecipeVersion));
   root.allowKeys({"format", "version", "preset", "global", "rules", "int8_inputs", "int8_outputs",
                   "checksum"});
 

@@ -12,7 +12,7 @@ namespace q8c {
 namespace {
 
 constexpr std::string_view kHeader = "q8c-statistics";
-constexpr int64_t kNewestVersion = 1;
+constexpr int64_t kStatisticsVersion = 1;
 
 template <class T>
 Tensor vectorOf(const std::vector<T>& values) {
@@ -40,9 +40,9 @@ class Reader {
     const Ints header = take<int64_t>(std::string(kHeader));
     if (header.size() < 2)
       return makeError("it holds no statistics; --save-statistics writes them");
-    if (header[0] != kNewestVersion)
+    if (header[0] != kStatisticsVersion)
       return makeError("it has version {}, but this q8c reads {}; update q8c", header[0],
-                       kNewestVersion);
+                       kStatisticsVersion);
     if (header.size() != 3 || header[1] < 1 || header[1] > kMaxElements || header[2] < 1)
       return damaged(kHeader);
     Statistics statistics{
@@ -126,7 +126,7 @@ Status writeStatistics(const std::string& path, const Statistics& statistics) {
   for (const auto& [key, sample] : statistics.samples)
     capacity = std::min(capacity, sample.capacity());
   std::vector<NamedTensor> arrays{
-      {std::string(kHeader), vectorOf(Ints{kNewestVersion, statistics.calls, capacity})},
+      {std::string(kHeader), vectorOf(Ints{kStatisticsVersion, statistics.calls, capacity})},
       {"fingerprint", vectorOf(statistics.fingerprint)}};
   const auto add = [&](const std::string& name, const auto& values) {
     if (!values.empty()) arrays.push_back({name, vectorOf(values)});

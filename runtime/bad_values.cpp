@@ -90,7 +90,7 @@ std::optional<std::string> ruinousLoss(std::span<const float> values, const Quan
   return fmt::format("{:.0f}% of the values", 100 * share);
 }
 
-std::string describe(FloatRange range) {
+std::string describeRange(FloatRange range) {
   return fmt::format("{:.4g} to {:.4g}", range.min, range.max);
 }
 
@@ -112,7 +112,7 @@ std::string describeRanges(const Listing& listing, size_t index, const TensorVie
     if (!(beyond > furthest)) continue;
     furthest = beyond;
     text = fmt::format("input '{}' has values from {}, but was calibrated on {}", name,
-                       describe(given), describe(seen));
+                       describeRange(given), describeRange(seen));
   }
   if (!text.empty()) return text;
   const Listing::Step& step = listing.steps[index];
@@ -121,7 +121,7 @@ std::string describeRanges(const Listing& listing, size_t index, const TensorVie
   return fmt::format(
       "{} {} values from {}, but was calibrated for {}", text,
       step.operands[0] < inputs.size() ? "has" : fmt::format("gives node '{}'", step.name),
-      describe(extremesOf(operand)), describe(widened(*step.op.as<QuantizeOp>(), 0)));
+      describeRange(extremesOf(operand)), describeRange(widened(*step.op.as<QuantizeOp>(), 0)));
 }
 
 }  // namespace

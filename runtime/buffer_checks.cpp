@@ -3,7 +3,7 @@
 namespace q8c {
 namespace {
 
-Status checkPlace(const void* data, const TensorView& tensor) {
+Status checkAddress(const void* data, const TensorView& tensor) {
   if (tensor.elements() == 0) return {};
   if (data == nullptr) return makeError("its data is null");
   if (reinterpret_cast<uintptr_t>(data) % byteWidth(tensor.dtype) == 0) return {};
@@ -28,7 +28,7 @@ Status checkBuffer(size_t index, std::span<const TensorView> inputs,
     if (overlap(data, bytes, buffers[other].data, outputs[other].bytes()))
       return makeError("it overlaps that of another output");
   }
-  return checkPlace(data, outputs[index]);
+  return checkAddress(data, outputs[index]);
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ bool overlap(const void* a, size_t bytesOfA, const void* b, size_t bytesOfB) {
 
 Status checkInputData(const Signature& signature, std::span<const TensorView> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Status status = checkPlace(inputs[i].data, inputs[i]);
+    const Status status = checkAddress(inputs[i].data, inputs[i]);
     if (!status.ok()) return status.error().within("input '" + signature.inputs[i].name + "'");
   }
   return {};

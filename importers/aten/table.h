@@ -40,6 +40,11 @@ class OpEntry {
   bool isAssertion_ = false;
 };
 
+template <UnaryFn Fn>
+Value lowerUnary(const Args& args) {
+  return unary(Fn, args.self());
+}
+
 inline Error trainingMode() {
   return makeError("the model was exported in training mode; call model.eval() before exporting");
 }

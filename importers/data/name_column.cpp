@@ -6,7 +6,6 @@
 namespace q8c {
 
 namespace fs = std::filesystem;
-using Kind = FileNames::Key::Kind;
 
 FileNames::FileNames(const std::vector<std::string>& all) {
   for (const std::string& file : all) {
@@ -26,8 +25,8 @@ std::vector<FileNames::Key> FileNames::keysOf(const std::string& file) const {
   for (const fs::path& key : {path.filename(), path.stem()}) {
     if (folderOf_.at(key.string())) keys.push_back({key.string()});
   }
-  keys.insert(keys.end(), {{file, Kind::EndOfPath}, {bare, Kind::EndOfPath}});
-  if (path.has_parent_path()) keys.push_back({path.begin()->string(), Kind::Subfolder});
+  keys.insert(keys.end(), {{file, Key::Kind::EndOfPath}, {bare, Key::Kind::EndOfPath}});
+  if (path.has_parent_path()) keys.push_back({path.begin()->string(), Key::Kind::Subfolder});
   return keys;
 }
 
@@ -48,9 +47,9 @@ NameColumn::NameColumn(const std::vector<CsvRow>& rows, size_t column) {
 
 NameColumn::Match NameColumn::find(const std::vector<FileNames::Key>& keys) const {
   for (const FileNames::Key& key : keys) {
-    const auto& rows = key.kind == Kind::EndOfPath ? byEnding_ : byName_;
+    const auto& rows = key.kind == FileNames::Key::Kind::EndOfPath ? byEnding_ : byName_;
     if (const auto found = rows.find(key.text); found != rows.end())
-      return {found->second, key.kind == Kind::Subfolder};
+      return {found->second, key.kind == FileNames::Key::Kind::Subfolder};
   }
   return {};
 }

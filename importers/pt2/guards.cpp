@@ -14,7 +14,7 @@ namespace {
 
 using llvm::StringRef;
 
-constexpr int kMaxDepth = 64;
+constexpr int kMaxGuardDepth = 64;
 
 bool isInWord(char c) { return llvm::isAlnum(c) || c == '_'; }
 
@@ -99,7 +99,7 @@ class GuardParser {
   }
 
   Result<GuardTerm> takeExpression(Precedence loosest, int depth) {
-    if (depth > kMaxDepth) return makeError("it nests more than {} deep", kMaxDepth);
+    if (depth > kMaxGuardDepth) return makeError("it nests more than {} deep", kMaxGuardDepth);
     GuardTerm left = Q8C_TRY(takeOperand(depth + 1));
     // In a chain such as 1 < n < 9, what the last comparison had on its right.
     std::optional<GuardTerm> middle;

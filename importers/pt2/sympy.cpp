@@ -43,7 +43,7 @@ Result<GuardTerm> takeExpression(llvm::StringRef& rest, std::span<const Symbol> 
   return applyFunction(head, args);
 }
 
-Result<Size> readSize(llvm::StringRef text, std::span<const Symbol> symbols) {
+Result<Size> readSympySize(llvm::StringRef text, std::span<const Symbol> symbols) {
   const GuardTerm term = Q8C_TRY(takeExpression(text, symbols, 0));
   if (!text.empty()) return makeError("unexpected '{}'", text.str());
   if (term.isTruth || !std::holds_alternative<Size>(term.value))
@@ -63,7 +63,7 @@ std::vector<std::string> symbolsInSympy(std::string_view text) {
 }
 
 Result<Size> parseSympy(std::string_view text, std::span<const Symbol> symbols) {
-  return readSize(text, symbols).within(fmt::format("size \"{}\"", text));
+  return readSympySize(text, symbols).within(fmt::format("size \"{}\"", text));
 }
 
 }  // namespace q8c::importer

@@ -42,6 +42,9 @@ target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
 target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
 set_source_files_properties(packing.cpp strides.cpp winograd.cpp ${instruction_sets}
   PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+# Highway has one target in a file.
+set_source_files_properties(${instruction_sets} loops/scalar.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(Q8C_SANITIZERS AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   # Fully checked, one of these takes minutes to compile. scalar.cpp shares their source, and keeps
   # the checks of pointers that they lose.

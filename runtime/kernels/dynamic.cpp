@@ -9,13 +9,13 @@
 namespace q8c::kernels {
 namespace {
 
-constexpr int64_t kChunk = 4096;
+constexpr int64_t kPiece = 4096;
 
-/// Calls run(first, count, thread) for pieces of at most kChunk elements.
+/// Calls run(first, count, thread) for pieces of at most kPiece elements.
 template <class Run>
 void forEachChunk(ThreadPool& pool, int64_t elements, Run run) {
-  forEachItem(pool, divideUp(elements, kChunk), kChunk, [&](int64_t chunk, int thread) {
-    run(chunk * kChunk, std::min(kChunk, elements - chunk * kChunk), thread);
+  forEachItem(pool, divideUp(elements, kPiece), kPiece, [&](int64_t chunk, int thread) {
+    run(chunk * kPiece, std::min(kPiece, elements - chunk * kPiece), thread);
   });
 }
 
@@ -107,9 +107,9 @@ class DynamicRoundKernel final : public Kernel {
 
  private:
   void round(const float* x, int64_t length, Quantization chosen, float* result) const {
-    int8_t levels[kChunk];
-    for (int64_t first = 0; first < length; first += kChunk) {
-      const int64_t count = std::min(kChunk, length - first);
+    int8_t levels[kPiece];
+    for (int64_t first = 0; first < length; first += kPiece) {
+      const int64_t count = std::min(kPiece, length - first);
       quantizer_.quantize(x + first, count, chosen, levels);
       loops_.dequantizeRow(levels, count, chosen.scale, chosen.zeroPoint, result + first);
     }

@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kShortRow = 8;
 
 template <size_t Width>
-void copyMatrix(MatrixCopy copy, const std::byte* __restrict from, std::byte* __restrict to) {
+void copyPlane(MatrixCopy copy, const std::byte* __restrict from, std::byte* __restrict to) {
   constexpr int64_t kWidth = Width;
   const auto copyLine = [=](int64_t source, int64_t sourceStep, int64_t target, int64_t targetStep,
                             int64_t count) {
@@ -100,10 +100,10 @@ LoopNest::Offsets LoopNest::offsetsAt(int64_t iteration) const {
 }
 
 void MatrixCopy::operator()(const void* from, void* to) const {
-  const auto copy = width == 1   ? copyMatrix<1>
-                    : width == 2 ? copyMatrix<2>
-                    : width == 4 ? copyMatrix<4>
-                                 : copyMatrix<8>;
+  const auto copy = width == 1   ? copyPlane<1>
+                    : width == 2 ? copyPlane<2>
+                    : width == 4 ? copyPlane<4>
+                                 : copyPlane<8>;
   copy(*this, static_cast<const std::byte*>(from), static_cast<std::byte*>(to));
 }
 

@@ -27,7 +27,7 @@ struct Spelling {
 };
 
 /// y computed from a and b, of which the one named `constant` is a weight.
-Graph graphOf(const Spelling& spelling, const std::string& constant) {
+Graph spelledGraph(const Spelling& spelling, const std::string& constant) {
   TempFolder folder;
   std::vector<std::string> inputs;
   std::vector<NamedTensor> weights{{"bias", randomTensor(DType::Float32, {5}, 9)}};
@@ -66,7 +66,7 @@ TEST_CASE("every spelling of a matmul runs in int8") {
   for (const Spelling& spelling : spellings) {
     for (const std::string constant : {"", "a", "b"}) {
       INFO(spelling.a.str() << spelling.b.str() << spelling.nodes << " with constant " << constant);
-      const Graph graph = graphOf(spelling, constant);
+      const Graph graph = spelledGraph(spelling, constant);
       const Call inputs = inputsFor(graph, 1);
       const Compiled compiled = compileOn(graph.clone(), inputs);
       CHECK(compiled.report.totalMacs > 0);

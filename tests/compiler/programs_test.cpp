@@ -32,7 +32,7 @@ struct Recorded {
 };
 
 /// NAME and NAME.decomposed share their calls.
-std::vector<Recorded> callsOf(const std::string& name) {
+std::vector<Recorded> recordedCalls(const std::string& name) {
   std::vector<Recorded> calls;
   const std::string path = archivePath(name.substr(0, name.find('.')) + ".calls.npz");
   for (const NamedTensor& array : must(readTensors(path))) {
@@ -133,15 +133,15 @@ TEST_CASE("wrappers, cond, item() and state give PyTorch's results, also through
   INFO(name);
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());
-  checkCalls(must(toExecutable(graph)), callsOf(name), kFloatTolerance);
-  checkCalls(must(toExecutable(parseGraph(toJson(graph).text))), callsOf(name), kFloatTolerance);
+  checkCalls(must(toExecutable(graph)), recordedCalls(name), kFloatTolerance);
+  checkCalls(must(toExecutable(parseGraph(toJson(graph).text))), recordedCalls(name), kFloatTolerance);
 }
 
 TEST_CASE("they compile too, and their integers stay exact") {
   const std::string name = GENERATE("wrappers", "branches", "branches.decomposed", "items",
                                     "items.decomposed", "stateful", "stateful.decomposed");
   INFO(name);
-  const std::vector<Recorded> calls = callsOf(name);
+  const std::vector<Recorded> calls = recordedCalls(name);
   Executor session(throughFile(compileWith(must(load(name)), calls)));
   for (size_t call = 0; call < calls.size(); ++call) {
     const Call outputs = must(runAndCopy(session, calls[call].inputs));
@@ -165,7 +165,7 @@ TEST_CASE("ops keep their modules within wrappers, and those that PyTorch added 
 }
 
 TEST_CASE("a branch that is not taken does not widen the ranges of calibration") {
-  const std::vector<Recorded> calls = callsOf("gate");
+  const std::vector<Recorded> calls = recordedCalls("gate");
   const Compiled compiled = compileWith(must(load("gate")), calls);
   checkAllProductsInt8(compiled.report);
   for (const Recorded& call : calls) {
@@ -186,7 +186,7 @@ TEST_CASE("each session has state of its own") {
   CHECK(graph.updates().size() == 4);
   checkContains(toJson(graph).text, "\"update\"");
   const std::shared_ptr<const Executable> program = must(toExecutable(graph));
-  for (int session = 0; session < 2; ++session) checkCalls(program, callsOf(name), kFloatTolerance);
+  for (int session = 0; session < 2; ++session) checkCalls(program, recordedCalls(name), kFloatTolerance);
 }
 
 TEST_CASE("floats of other widths become float32, with a warning for each") {
@@ -197,11 +197,11 @@ TEST_CASE("floats of other widths become float32, with a warning for each") {
   for (const char* type : {" float16", " bfloat16", " float64"}) {
     checkContains(joinWithCommas(graph.warnings), type);
   }
-  checkCalls(must(toExecutable(graph)), callsOf("precisions"), kBfloat16Tolerance);
+  checkCalls(must(toExecutable(graph)), recordedCalls("precisions"), kBfloat16Tolerance);
 
   const Graph autocast = must(load("autocast"));
   checkContains(joinWithCommas(autocast.warnings), "bfloat16");
-  checkCalls(must(toExecutable(autocast)), callsOf("autocast"), kBfloat16Tolerance);
+  checkCalls(must(toExecutable(autocast)), recordedCalls("autocast"), kBfloat16Tolerance);
 }
 
 TEST_CASE("loops and sizes that depend on the data are errors") {
@@ -235,12 +235,12 @@ TEST_CASE("--outputs suggests names, a dataclass's fields among them") {
 }
 
 TEST_CASE("--outputs cuts models with state and with branches") {
-  std::vector<Recorded> calls = callsOf("stateful");
+  std::vector<Recorded> calls = recordedCalls("stateful");
   for (Recorded& call : calls) call.outputs = {call.outputs[2], call.outputs.back()};
   checkCalls(must(toExecutable(must(load("stateful", {.outputs = {"sub"}})))), calls,
              kFloatTolerance);
 
-  calls = callsOf("branches");
+  calls = recordedCalls("branches");
   for (Recorded& call : calls) call.outputs.pop_back();
   const Graph graph = must(load("branches", {.outputs = {"cond"}}));
   CHECK(outputNames(graph) == std::vector<std::string>{"cond.0", "cond.1"});
@@ -251,7 +251,7 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
   const Graph graph = must(load("branches", {.shapes = {{"ids", {3}}}}));
   CHECK(graph.symbols.empty());
   CHECK(graph.inputs()[0]->type().str() == "float32[3, 3]");
-  const std::vector<Recorded> calls = callsOf("branches");
+  const std::vector<Recorded> calls = recordedCalls("branches");
   checkCalls(must(toExecutable(graph)), {calls[1], calls[2]}, kFloatTolerance);
 
   checkFails(load("branches", {.shapes = {{"ids", {9}}}}), "to 8");
@@ -260,12 +260,12 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
 }
 
 TEST_CASE("a write reaches a tensor through its views, and not through its conversions") {
-  checkCalls(must(toExecutable(must(load("conversions")))), callsOf("conversions"),
+  checkCalls(must(toExecutable(must(load("conversions")))), recordedCalls("conversions"),
              kFloatTolerance);
 }
 
 TEST_CASE("strides and storage offsets follow the dynamic sizes") {
-  checkCalls(must(toExecutable(must(load("strided")))), callsOf("strided"), kFloatTolerance);
+  checkCalls(must(toExecutable(must(load("strided")))), recordedCalls("strided"), kFloatTolerance);
 }
 
 TEST_CASE("sizes that break what the export assumed are refused") {
@@ -273,7 +273,7 @@ TEST_CASE("sizes that break what the export assumed are refused") {
   INFO(name);
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());
-  const std::vector<Recorded> calls = callsOf(name);
+  const std::vector<Recorded> calls = recordedCalls(name);
   const auto programs = {must(toExecutable(graph)),
                          must(toExecutable(parseGraph(toJson(graph, "").text))),
                          throughFile(compileWith(graph, calls))};
@@ -329,8 +329,8 @@ TEST_CASE("a model that PT2E quantized keeps its parameters, and its outputs wit
   checkKeepsScales(must(importModel(archivePath(name + ".pt2"))), compiled.listing);
   // Dynamic quantization does not round its results.
   const double step = model == "dynamic" ? kFloatTolerance : outputStep(graph);
-  checkCalls(must(toExecutable(graph)), callsOf(name), step);
-  checkCalls(throughFile(compiled), callsOf(name), step);
+  checkCalls(must(toExecutable(graph)), recordedCalls(name), step);
+  checkCalls(throughFile(compiled), recordedCalls(name), step);
 
   if (model != "affine") return checkAllProductsInt8(compiled.report);
   // No int8 product takes a zero point for each channel.

@@ -37,7 +37,7 @@ Graph convolutional() {
 }
 
 /// Their ranges differ, so that histograms have to grow.
-std::vector<Call> callsOf(const std::vector<unsigned>& seeds) {
+std::vector<Call> seededCalls(const std::vector<unsigned>& seeds) {
   std::vector<Call> calls;
   calls.reserve(seeds.size());
   for (const unsigned seed : seeds)
@@ -49,18 +49,18 @@ std::vector<Call> callsOf(const std::vector<unsigned>& seeds) {
 
 TEST_CASE("statistics do not depend on order, and shards merge to the result of one pass") {
   const Graph graph = convolutional();
-  const Statistics whole = calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}));
-  CHECK((bytesOf(calibrateOn(graph, callsOf({6, 2, 5, 0, 4, 1, 3}))) == bytesOf(whole)));
-  Statistics merged = must(parse(bytesOf(calibrateOn(graph, callsOf({5, 0})))));
-  must(merged.include(must(parse(bytesOf(calibrateOn(graph, callsOf({1, 6, 3, 2, 4})))))));
+  const Statistics whole = calibrateOn(graph, seededCalls({0, 1, 2, 3, 4, 5, 6}));
+  CHECK((bytesOf(calibrateOn(graph, seededCalls({6, 2, 5, 0, 4, 1, 3}))) == bytesOf(whole)));
+  Statistics merged = must(parse(bytesOf(calibrateOn(graph, seededCalls({5, 0})))));
+  must(merged.include(must(parse(bytesOf(calibrateOn(graph, seededCalls({1, 6, 3, 2, 4})))))));
   CHECK((bytesOf(merged) == bytesOf(whole)));
   CHECK((programOf(graph, {}, merged) == programOf(graph, {}, whole)));
 }
 
 TEST_CASE("statistics stop growing") {
   const Graph graph = convolutional();
-  CHECK(bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6}))).size() ==
-        bytesOf(calibrateOn(graph, callsOf({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}))).size());
+  CHECK(bytesOf(calibrateOn(graph, seededCalls({0, 1, 2, 3, 4, 5, 6}))).size() ==
+        bytesOf(calibrateOn(graph, seededCalls({0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}))).size());
 }
 
 TEST_CASE("saved statistics serve another recipe") {
@@ -68,9 +68,9 @@ TEST_CASE("saved statistics serve another recipe") {
   const PipelineOptions other =
       optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
       "rules": [{"op": "relu", "mode": "float"}]})");
-  const Statistics saved = must(parse(bytesOf(calibrateOn(graph, callsOf({0, 1})))));
+  const Statistics saved = must(parse(bytesOf(calibrateOn(graph, seededCalls({0, 1})))));
   CHECK((programOf(graph, other, saved) ==
-         programOf(graph, other, calibrateOn(graph, callsOf({0, 1}), other))));
+         programOf(graph, other, calibrateOn(graph, seededCalls({0, 1}), other))));
   checkFails(runPipeline(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved),
              "without the observer pt2e_histogram");
 }
@@ -79,14 +79,14 @@ TEST_CASE("PT2E's observers are saved, but refuse to merge") {
   const Graph graph = convolutional();
   const PipelineOptions options = optionsOf(fmt::format(
       R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
-  Statistics first = calibrateOn(graph, callsOf({0, 2}), options);
+  Statistics first = calibrateOn(graph, seededCalls({0, 2}), options);
   CHECK(
       (programOf(graph, options, must(parse(bytesOf(first)))) == programOf(graph, options, first)));
-  checkFails(first.include(calibrateOn(graph, callsOf({1}))), "depend on the order");
+  checkFails(first.include(calibrateOn(graph, seededCalls({1}))), "depend on the order");
 }
 
 TEST_CASE("statistics of another model, and damaged ones, are refused") {
-  const Statistics statistics = calibrateOn(convolutional(), callsOf({0}));
+  const Statistics statistics = calibrateOn(convolutional(), seededCalls({0}));
   must(statistics.checkDescribes(convolutional()));
   checkFails(statistics.checkDescribes(perceptron()), "another model");
   const auto normed = [](unsigned seed) {

@@ -25,7 +25,7 @@ int64_t firstOfSpan(int64_t index, const Dims& dims, ScaleSpan span) {
 }
 
 /// PT2E's choose_qparams, spelled out.
-QuantizeOp chosenFor(const std::vector<double>& values, const DynamicRoundOp& op) {
+QuantizeOp chosenForSpan(const std::vector<double>& values, const DynamicRoundOp& op) {
   float low = 0;
   float high = 0;
   for (const double value : values) {
@@ -53,7 +53,7 @@ Quantized quantize(const Tensor& x, const DynamicRoundOp& op) {
   for (int64_t i = 0; i < x.elements(); ++i) {
     const int64_t first = firstOfSpan(i, x.dims, op.span);
     if (first == i) {
-      spans[i] = chosenFor(along(x, sharedAxes(op.span, x.dims.rank()), positionOf(i, x.dims)), op);
+      spans[i] = chosenForSpan(along(x, sharedAxes(op.span, x.dims.rank()), positionOf(i, x.dims)), op);
     }
     const QuantizeOp& q = spans.at(first);
     result.levels.push_back(q.apply(x.values<float>()[i]) - q.zeroPoint);
@@ -88,7 +88,7 @@ int64_t countNans(const Tensor& x) {
   return std::count_if(values.begin(), values.end(), [](float v) { return std::isnan(v); });
 }
 
-Tensor checkRound(const DynamicRoundOp& op, const Tensor& x) {
+Tensor checkSpanRound(const DynamicRoundOp& op, const Tensor& x) {
   const Quantized q = quantize(x, op);
   Tensor expected = tabulate(op, {x}, [&](const Dims& position) {
     const int64_t i = indexOf(position, x.dims);
@@ -106,13 +106,13 @@ TEST_CASE("dynamic_round equals its definition on every span") {
   CAPTURE(op.span, op.min, op.symmetric);
   for (const Dims& dims :
        {Dims{1, 1}, Dims{9, 1}, Dims{3, 5, 37}, Dims{2, 4099}, Dims{7, 2, 3, 16}})
-    checkRound(op, varied(dims, op.span));
+    checkSpanRound(op, varied(dims, op.span));
 
   // With a scale of 1, every other element is a tie.
   Floats ties;
   for (int half = -254; half <= 254; ++half) ties.push_back(static_cast<float>(half) / 2);
   const int64_t count = std::ssize(ties);
-  checkRound(
+  checkSpanRound(
       op, Tensor::fromValues(op.span == ScaleSpan::Column ? Dims{count, 1} : Dims{1, count}, ties));
 }
 
@@ -124,21 +124,21 @@ TEST_CASE("dynamic_round turns only the span with a bad value into NaN") {
   const Tensor x = varied({3, 5, 19}, span);
   for (const int64_t place : {0, 100, 284}) {
     for (const float bad : {NAN, -NAN, kInfinity, -kInfinity})
-      CHECK(countNans(checkRound(op, with(x, place, bad))) == length);
+      CHECK(countNans(checkSpanRound(op, with(x, place, bad))) == length);
     for (const float extreme : {3e38F, -3e38F, 1e-42F})
-      CHECK(countNans(checkRound(op, with(x, place, extreme))) == 0);
+      CHECK(countNans(checkSpanRound(op, with(x, place, extreme))) == 0);
   }
 }
 
 TEST_CASE("only an affine range can overflow, and a symmetric tensor must still be finite") {
   const Tensor x = Tensor::fromValues<float>({2, 2}, {-3e38F, 3e38F, 1, 2});
-  CHECK(countNans(checkRound(kByRow, x)) == 2);
-  CHECK(countNans(checkRound({.symmetric = true}, x)) == 0);
+  CHECK(countNans(checkSpanRound(kByRow, x)) == 2);
+  CHECK(countNans(checkSpanRound({.symmetric = true}, x)) == 0);
   checkKernelFails(DynamicRoundOp{.symmetric = true}, {with(x, 2, NAN)}, "needs a finite range");
 }
 
 /// Exact sums, then the documented steps. The result is float32.
-Tensor checkMatmul(const DynamicQ8<MatmulOp>& op, const Tensors& inputs) {
+Tensor checkSpanMatmul(const DynamicQ8<MatmulOp>& op, const Tensors& inputs) {
   const Q8Params& params = op.product.params;
   const Tensor& a = inputs[0];
   const Tensor& b = inputs[1];
@@ -198,11 +198,11 @@ TEST_CASE("a dynamic matmul equals exact sums with a scale for each row and colu
   const Tensor x = varied(a, ScaleSpan::Row);
   const Tensor y = varied(stored(b, transposed), op.secondRounding().span, 2);
   const Tensor bias = randomTensor(DType::Float32, {b.back()}, 3);
-  checkMatmul(op, {x, randomTensor(DType::Int8, y.dims, 2), bias});
-  checkMatmul(op, {x, y});
+  checkSpanMatmul(op, {x, randomTensor(DType::Int8, y.dims, 2), bias});
+  checkSpanMatmul(op, {x, y});
   op.product.params.min = 0;
   op.aSpan = op.aSymmetric ? ScaleSpan::Tensor : ScaleSpan::Row;
-  checkMatmul(op, {x, y, bias});
+  checkSpanMatmul(op, {x, y, bias});
 }
 
 TEST_CASE("a per-token matmul stays exact beyond the depth that int32 holds") {
@@ -210,8 +210,8 @@ TEST_CASE("a per-token matmul stays exact beyond the depth that int32 holds") {
   const Tensor x = Tensor::filled(DType::Float32, {2, kDepth}, 3);
   const bool transposed = GENERATE(false, true);
   const Dims b = stored({kDepth, 2}, transposed);
-  checkMatmul(perToken(transposed), {x, Tensor::filled(DType::Int8, b, -128)});
-  checkMatmul(perToken(transposed), {x, Tensor::filled(DType::Float32, b, -5)});
+  checkSpanMatmul(perToken(transposed), {x, Tensor::filled(DType::Int8, b, -128)});
+  checkSpanMatmul(perToken(transposed), {x, Tensor::filled(DType::Float32, b, -5)});
 }
 
 TEST_CASE("a bad value spoils only its row or column of a matmul") {
@@ -221,9 +221,9 @@ TEST_CASE("a bad value spoils only its row or column of a matmul") {
   const Tensor y = varied(stored({2, 21, 19}, transposed), op.secondRounding().span, 2);
   const Tensor zeros = Tensor::filled(DType::Int8, y.dims, 0);
   for (const float bad : {NAN, kInfinity, -kInfinity}) {
-    CHECK(countNans(checkMatmul(op, {with(x, 230, bad), zeros})) == 19);
-    CHECK(countNans(checkMatmul(op, {with(x, 20, bad), y})) == 19);
-    CHECK(countNans(checkMatmul(op, {x, with(y, y.elements() - 1, bad)})) == 9);
+    CHECK(countNans(checkSpanMatmul(op, {with(x, 230, bad), zeros})) == 19);
+    CHECK(countNans(checkSpanMatmul(op, {with(x, 20, bad), y})) == 19);
+    CHECK(countNans(checkSpanMatmul(op, {x, with(y, y.elements() - 1, bad)})) == 9);
   }
 }
 

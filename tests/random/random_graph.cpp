@@ -15,7 +15,6 @@
 namespace q8c::testing {
 namespace {
 
-constexpr DType kFloat = DType::Float32;
 constexpr int64_t kMostElements = 6000;
 
 Tensor smallValues(DType dtype, const Dims& dims, unsigned seed) {

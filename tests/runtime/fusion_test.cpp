@@ -63,8 +63,7 @@ class Model : public ListingBuilder {
   std::vector<Tensor> inputs_;
 };
 
-using Value = Model::Value;
-constexpr DType kFloat = DType::Float32;
+using Value = ListingBuilder::Value;
 
 DynamicQ8<MatmulOp> dynamicMatmul(bool transposeB, const Q8Params& params = {}) {
   return {.product = {{transposeB}, params}, .aSpan = ScaleSpan::Row};

@@ -11,7 +11,6 @@
 namespace q8c::testing {
 namespace {
 
-constexpr DType kFloat = DType::Float32;
 
 class RandomGraph : Dice {
  public:

@@ -14,6 +14,8 @@
 
 namespace q8c::testing {
 
+inline constexpr DType kFloat = DType::Float32;
+
 /// The value of a result; an error fails the test with its message.
 template <class T>
 T must(Result<T> result) {

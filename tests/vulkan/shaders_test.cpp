@@ -9,7 +9,6 @@ namespace q8c::testing {
 namespace {
 
 constexpr DType kInt8 = DType::Int8;
-constexpr DType kFloat = DType::Float32;
 const Q8Params kParams{.aScale = 0.02F,
                        .aZeroPoint = -9,
                        .bScales = {0.03F},

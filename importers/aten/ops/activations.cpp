@@ -7,11 +7,6 @@ namespace {
 Value positivePart(const Value& x) { return clamp(x, 0, {}); }
 Value negativePart(const Value& x) { return clamp(x, {}, 0); }
 
-template <UnaryFn Fn>
-Value lowerUnary(const Args& args) {
-  return unary(Fn, args.self());
-}
-
 /// Unlike clamp(), it never promotes.
 Value lowerHardtanh(const Args& args) {
   const DType dtype = args.self().dtype();
@@ -84,7 +79,7 @@ Value lowerGlu(const Args& args) {
   return mul(slice(args.self(), axis, 0, half), gate);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kActivationOps[] = {
     {"relu(Tensor self) -> Tensor", +[](const Args& args) { return positivePart(args.self()); }},
     {"relu6(Tensor self) -> Tensor", +[](const Args& args) { return clamp(args.self(), 0, 6); }},
     {"hardtanh(Tensor self, Scalar min_val=-1, Scalar max_val=1) -> Tensor", lowerHardtanh},
@@ -134,6 +129,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable activationOps() { return kOps; }
+OpTable activationOps() { return kActivationOps; }
 
 }  // namespace q8c::importer

@@ -80,7 +80,7 @@ Value lowerLogAddExp(const Args& args) {
   return add(maximum(a, b), excess);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kArithmeticOps[] = {
     {"add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor",
      lowerAddScaled<BinaryFn::Add>},
     {"add.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor",
@@ -143,6 +143,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable arithmeticOps() { return kOps; }
+OpTable arithmeticOps() { return kArithmeticOps; }
 
 }  // namespace q8c::importer

@@ -47,7 +47,7 @@ Result<Values> lowerFlashAttention(const Args& args) {
   return Values{lowerAttention(args), makeError("only training uses the log-sum-exp of attention")};
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kAttentionOps[] = {
     {"scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
      "float dropout_p=0., bool is_causal=False, *, float? scale=None, bool enable_gqa=False) -> "
      "Tensor",
@@ -64,6 +64,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable attentionOps() { return kOps; }
+OpTable attentionOps() { return kAttentionOps; }
 
 }  // namespace q8c::importer

@@ -29,7 +29,7 @@ Value lowerResult(const Args& args) {
                    toString(b.shape()));
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kControlOps[] = {
     {"higher_order::cond(Tensor pred, Tensor? outer) -> (Tensor, Tensor)", lowerPredicate},
     {"higher_order::cond_operand(Tensor(a) self, Tensor taken) -> Tensor(a)", lowerOperand},
     {"higher_order::cond_result(Tensor taken, Tensor if_true, Tensor if_false) -> Tensor",
@@ -38,6 +38,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable controlOps() { return kOps; }
+OpTable controlOps() { return kControlOps; }
 
 }  // namespace q8c::importer

@@ -222,7 +222,7 @@ Value lowerCol2im(const Args& args) {
   return reshape(slice(sums, 0, 1, count), shape);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kConvolutionOps[] = {
     {"conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=[1], int[1] "
      "padding=[0], int[1] dilation=[1], int groups=1) -> Tensor",
      lowerConvolution},
@@ -272,6 +272,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable convolutionOps() { return kOps; }
+OpTable convolutionOps() { return kConvolutionOps; }
 
 }  // namespace q8c::importer

@@ -175,7 +175,7 @@ Value lowerResize(const Args& args) {
   return reshape(slice(padded, 0, 0, wanted), args.sizes("size"));
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kCopyOps[] = {
     {"cat(Tensor[] tensors, int dim=0) -> Tensor", lowerCat},
     {"stack(Tensor[] tensors, int dim=0) -> Tensor", lowerStack},
     {"clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", lowerClone},
@@ -216,6 +216,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable copyOps() { return kOps; }
+OpTable copyOps() { return kCopyOps; }
 
 }  // namespace q8c::importer

@@ -137,7 +137,7 @@ Value lowerTo(const Args& args) {
   return args.takes("copy") && args.flag("copy") ? result.copy() : result;
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kCreationOps[] = {
     {"zeros(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
      "bool? pin_memory=None) -> Tensor",
      lowerFilled<0>},
@@ -233,6 +233,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable creationOps() { return kOps; }
+OpTable creationOps() { return kCreationOps; }
 
 }  // namespace q8c::importer

@@ -52,7 +52,7 @@ Value lowerCosineSimilarity(const Args& args) {
   return squeeze(reduce(ReduceFn::Sum, mul(first, direction("x2")), axes), axes);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kDistanceOps[] = {
     {"cdist(Tensor x1, Tensor x2, float p=2., int? compute_mode=None) -> Tensor", lowerCdist},
     {"_cdist_forward(Tensor x1, Tensor x2, float p, int? compute_mode) -> Tensor", lowerCdist},
     {"pdist(Tensor self, float p=2.) -> Tensor", lowerPdist},
@@ -66,6 +66,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable distanceOps() { return kOps; }
+OpTable distanceOps() { return kDistanceOps; }
 
 }  // namespace q8c::importer

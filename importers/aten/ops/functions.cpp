@@ -8,11 +8,6 @@ namespace {
 
 constexpr double kInfinite = std::numeric_limits<double>::infinity();
 
-template <UnaryFn Fn>
-Value lowerUnary(const Args& args) {
-  return unary(Fn, args.self());
-}
-
 Value lowerSquare(const Args& args) { return power(args.self(), 2); }
 
 Value lowerRoundToDecimals(const Args& args) {
@@ -90,7 +85,7 @@ Value lowerXlogy(const Args& args) {
   return where(isNan(y), y, result);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kFunctionOps[] = {
     {"abs(Tensor self) -> Tensor", lowerUnary<UnaryFn::Abs>},
     {"neg(Tensor self) -> Tensor", lowerUnary<UnaryFn::Neg>},
     {"sign(Tensor self) -> Tensor", lowerUnary<UnaryFn::Sign>},
@@ -144,6 +139,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable functionOps() { return kOps; }
+OpTable functionOps() { return kFunctionOps; }
 
 }  // namespace q8c::importer

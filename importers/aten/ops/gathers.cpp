@@ -91,7 +91,7 @@ Result<Values> lowerEmbeddingBag(const Args& args) {
   return Values{slice(result, 0, 0, count), unsupported, unsupported, unsupported};
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kGatherOps[] = {
     {"embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool "
      "scale_grad_by_freq=False, bool sparse=False) -> Tensor",
      lowerEmbedding},
@@ -123,6 +123,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable gatherOps() { return kOps; }
+OpTable gatherOps() { return kGatherOps; }
 
 }  // namespace q8c::importer

@@ -48,7 +48,7 @@ Value lowerIsIn(const Args& args) {
   return args.flag("invert") ? unary(UnaryFn::Not, found) : found;
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kLogicOps[] = {
     {"eq.Tensor(Tensor self, Tensor other) -> Tensor", lowerCompare<CompareFn::Equal>},
     {"eq.Scalar(Tensor self, Scalar other) -> Tensor", lowerCompare<CompareFn::Equal>},
     {"ne.Tensor(Tensor self, Tensor other) -> Tensor", lowerCompare<CompareFn::NotEqual>},
@@ -124,6 +124,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable logicOps() { return kOps; }
+OpTable logicOps() { return kLogicOps; }
 
 }  // namespace q8c::importer

@@ -138,7 +138,7 @@ Value lowerSoftmax(const Args& args) {
   return reshape(emit(op, {withAxis(x)}), x.shape());
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kNormalizationOps[] = {
     {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
      "Tensor? running_var, bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor",
      lowerBatchNorm},
@@ -205,6 +205,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable normalizationOps() { return kOps; }
+OpTable normalizationOps() { return kNormalizationOps; }
 
 }  // namespace q8c::importer

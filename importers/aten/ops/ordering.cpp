@@ -96,7 +96,7 @@ Value lowerSearchSorted(const Args& args) {
                      args.flag("right") || (args.has("side") && args.text("side") == "right"));
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kOrderingOps[] = {
     {"argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", lowerArgExtreme<true>},
     {"argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", lowerArgExtreme<false>},
     {"max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor, Tensor)",
@@ -130,6 +130,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable orderingOps() { return kOps; }
+OpTable orderingOps() { return kOrderingOps; }
 
 }  // namespace q8c::importer

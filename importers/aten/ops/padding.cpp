@@ -52,7 +52,7 @@ Value lowerPad(const Args& args) {
   return pad(args.self(), args.sizes("pad"), *mode, args.has("value") ? args["value"] : 0);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kPaddingOps[] = {
     {"pad(Tensor self, SymInt[] pad, str mode='constant', float? value=None) -> Tensor", lowerPad},
     {"constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor",
      lowerPadding<PadMode::Constant>},
@@ -70,6 +70,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable paddingOps() { return kOps; }
+OpTable paddingOps() { return kPaddingOps; }
 
 }  // namespace q8c::importer

@@ -177,7 +177,7 @@ Value lowerMaxUnpool(const Args& args) {
                  size);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kPoolingOps[] = {
     {"max_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=[0], int[1] "
      "dilation=[1], bool ceil_mode=False) -> Tensor",
      lowerMaxPool<1>},
@@ -227,6 +227,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable poolingOps() { return kOps; }
+OpTable poolingOps() { return kPoolingOps; }
 
 }  // namespace q8c::importer

@@ -94,7 +94,7 @@ Value lowerCross(const Args& args) {
   return gather(sub(forward, term(args["other"], args.self())), axis, next);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kProductOps[] = {
     {"matmul(Tensor self, Tensor other) -> Tensor",
      +[](const Args& args) { return matmul(args.self(), args["other"]); }},
     {"mm(Tensor self, Tensor mat2) -> Tensor",
@@ -143,6 +143,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable productOps() { return kOps; }
+OpTable productOps() { return kProductOps; }
 
 }  // namespace q8c::importer

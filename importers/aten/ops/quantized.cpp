@@ -118,7 +118,7 @@ Result<Values> lowerChooseParameters(const Args& args) {
   return Values{scale, cast(zero, DType::Int64)};
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kQuantizedOps[] = {
     {"quantized_decomposed::quantize_per_tensor(Tensor input, float scale, int zero_point, int "
      "quant_min, int quant_max, ScalarType dtype) -> Tensor",
      lowerQuantize},
@@ -149,6 +149,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable quantizedOps() { return kOps; }
+OpTable quantizedOps() { return kQuantizedOps; }
 
 }  // namespace q8c::importer

@@ -122,7 +122,7 @@ Result<Values> lowerSequence(const Args& args) {
   return results;
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kRecurrentOps[] = {
     {"rnn_tanh.input(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, "
      "float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
      lowerSequence<Cell::Tanh>},
@@ -151,6 +151,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable recurrentOps() { return kOps; }
+OpTable recurrentOps() { return kRecurrentOps; }
 
 }  // namespace q8c::importer

@@ -113,7 +113,7 @@ Value lowerScan(const Args& args) {
   return x.rank() == 0 ? x : emit(ScanOp{forDType(Fn, x.dtype()), axis}, {x});
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kReductionOps[] = {
     {"sum(Tensor self, *, ScalarType? dtype=None) -> Tensor", lowerReduction<total<ReduceFn::Sum>>},
     {"sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) -> "
      "Tensor",
@@ -190,6 +190,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable reductionOps() { return kOps; }
+OpTable reductionOps() { return kReductionOps; }
 
 }  // namespace q8c::importer

@@ -252,7 +252,7 @@ Value lowerAffineGrid(const Args& args) {
   return grid;
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kResamplingOps[] = {
     {"upsample_nearest1d(Tensor self, SymInt[1] output_size, float? scales=None) -> Tensor",
      lowerUpsample<1, Filter::Nearest>},
     {"upsample_nearest1d.vec(Tensor input, SymInt[]? output_size, float[]? scale_factors) -> "
@@ -338,6 +338,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable resamplingOps() { return kOps; }
+OpTable resamplingOps() { return kResamplingOps; }
 
 }  // namespace q8c::importer

@@ -146,7 +146,7 @@ Value lowerDiagEmbed(const Args& args) {
   return replaceDiagonal(args, full(args.builder(), shape, 0, x.dtype()), x);
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kScatterOps[] = {
     {"scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
      lowerScatter<ScatterFn::Replace>},
     {"scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
@@ -187,6 +187,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable scatterOps() { return kOps; }
+OpTable scatterOps() { return kScatterOps; }
 
 }  // namespace q8c::importer

@@ -71,7 +71,7 @@ Value lowerArithmetic(const Args& args) {
                   : asNumber(binary(Fn, a, b), realOf(known));
 }
 
-Value lowerPow(const Args& args) {
+Value lowerSizePow(const Args& args) {
   const Value& base = args.at(0);
   const Value& exponent = args.at(1);
   const std::optional<PythonNumber> known = ofSizes(BinaryFn::Pow, base, exponent);
@@ -151,7 +151,7 @@ Result<Values> lowerRangeAssertion(const Args& args) {
   return Values();
 }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kSizeOps[] = {
     {"sym_size.int(Tensor self, int dim) -> SymInt", lowerSymSize},
     {"sym_numel(Tensor self) -> SymInt",
      +[](const Args& args) { return Value(elementCount(args.self().shape())); }},
@@ -172,7 +172,7 @@ constexpr OpEntry kOps[] = {
     {"_operator::pos(Scalar a) -> Scalar", +[](const Args& args) { return args.self(); }},
     {"torch::sym_min(Scalar a, Scalar b) -> Scalar", lowerArithmetic<BinaryFn::Min>},
     {"torch::sym_max(Scalar a, Scalar b) -> Scalar", lowerArithmetic<BinaryFn::Max>},
-    {"_operator::pow(Scalar a, Scalar b) -> Scalar", lowerPow},
+    {"_operator::pow(Scalar a, Scalar b) -> Scalar", lowerSizePow},
     {"_operator::eq(Scalar a, Scalar b) -> Scalar", lowerComparison<CompareFn::Equal>},
     {"_operator::ne(Scalar a, Scalar b) -> Scalar", lowerComparison<CompareFn::NotEqual>},
     {"_operator::lt(Scalar a, Scalar b) -> Scalar", lowerComparison<CompareFn::Less>},
@@ -205,6 +205,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable sizeOps() { return kOps; }
+OpTable sizeOps() { return kSizeOps; }
 
 }  // namespace q8c::importer

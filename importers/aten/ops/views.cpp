@@ -276,7 +276,7 @@ Result<Values> lowerAtLeast(const Args& args) {
 
 Value lowerAlias(const Args& args) { return args.self(); }
 
-constexpr OpEntry kOps[] = {
+constexpr OpEntry kViewOps[] = {
     {"view(Tensor(a) self, SymInt[] size) -> Tensor(a)",
      +[](const Args& args) { return reshapeTo(args.self(), args.sizes("size")); }},
     {"_unsafe_view(Tensor(a) self, SymInt[] size) -> Tensor(a)",
@@ -365,6 +365,6 @@ constexpr OpEntry kOps[] = {
 
 }  // namespace
 
-OpTable viewOps() { return kOps; }
+OpTable viewOps() { return kViewOps; }
 
 }  // namespace q8c::importer

@@ -1,0 +1,37 @@
+# Most of a file's cost lies in its headers, so each target's files of one folder compile as one.
+# Their local names must therefore differ. A file with options of its own stays by itself.
+option(Q8C_UNITY "Compile each folder as one file" ON)
+
+function(q8c_unite_target target)
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(home ${target} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  list(LENGTH sources count)
+  if(count LESS 2)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # g++ takes an included source file for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${home})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+function(q8c_unite_folder folder)
+  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
+  foreach(target ${targets})
+    q8c_unite_target(${target})
+  endforeach()
+  foreach(subfolder ${subfolders})
+    q8c_unite_folder(${subfolder})
+  endforeach()
+endfunction()
+
+if(Q8C_UNITY)
+  q8c_unite_folder(${PROJECT_SOURCE_DIR})
+endif()
