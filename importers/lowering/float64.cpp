@@ -200,7 +200,7 @@ Status Float64Checks::checkRounding(Node& node) {
   if (worstOperandOf(node) <= (divides ? Fidelity::Same : Fidelity::Quotient))
     return requireExact(node);
   // Numbers that were only stored, such as the categories in a table, have met no arithmetic.
-  if (!divides && !lookBack(*node.operand(0), onlyMovesData).op()) {
+  if (!divides && !lookBack(*node.operand(0), &onlyMovesData).op()) {
     return forbid(less(kLargestFine, magnitude({builder_, node.operand(0)})),
                   "it rounds numbers whose fractions float32 has lost");
   }

@@ -134,7 +134,8 @@ TEST_CASE("wrappers, cond, item() and state give PyTorch's results, also through
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());
   checkCalls(must(toExecutable(graph)), recordedCalls(name), kFloatTolerance);
-  checkCalls(must(toExecutable(parseGraph(toJson(graph).text))), recordedCalls(name), kFloatTolerance);
+  checkCalls(must(toExecutable(parseGraph(toJson(graph).text))), recordedCalls(name),
+             kFloatTolerance);
 }
 
 TEST_CASE("they compile too, and their integers stay exact") {
@@ -186,7 +187,8 @@ TEST_CASE("each session has state of its own") {
   CHECK(graph.updates().size() == 4);
   checkContains(toJson(graph).text, "\"update\"");
   const std::shared_ptr<const Executable> program = must(toExecutable(graph));
-  for (int session = 0; session < 2; ++session) checkCalls(program, recordedCalls(name), kFloatTolerance);
+  for (int session = 0; session < 2; ++session)
+    checkCalls(program, recordedCalls(name), kFloatTolerance);
 }
 
 TEST_CASE("floats of other widths become float32, with a warning for each") {

@@ -53,7 +53,8 @@ Quantized quantize(const Tensor& x, const DynamicRoundOp& op) {
   for (int64_t i = 0; i < x.elements(); ++i) {
     const int64_t first = firstOfSpan(i, x.dims, op.span);
     if (first == i) {
-      spans[i] = chosenForSpan(along(x, sharedAxes(op.span, x.dims.rank()), positionOf(i, x.dims)), op);
+      spans[i] =
+          chosenForSpan(along(x, sharedAxes(op.span, x.dims.rank()), positionOf(i, x.dims)), op);
     }
     const QuantizeOp& q = spans.at(first);
     result.levels.push_back(q.apply(x.values<float>()[i]) - q.zeroPoint);

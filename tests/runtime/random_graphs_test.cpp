@@ -11,7 +11,6 @@
 namespace q8c::testing {
 namespace {
 
-
 class RandomGraph : Dice {
  public:
   explicit RandomGraph(unsigned seed) : Dice(seed) {
