@@ -27,7 +27,9 @@ Status quantizeAfterSlicing(Graph& graph, llvm::ArrayRef<std::string> whole) {
     if (source.kind() != Node::Kind::Input || llvm::is_contained(whole, source.name()) ||
         !isReadOnlyInPart(quantize))
       return nullptr;
-    return rewriter.create(*quantize.op(), rewriter.create(*root.op(), quantize.operand(0)));
+    // The slice only chooses what is quantized, so the report judges it by the quantize.
+    Node* part = rewriter.recreate(quantize, *root.op(), quantize.operand(0));
+    return rewriter.create(*quantize.op(), part);
   };
   return applyPatterns(graph, {swap});
 }
