@@ -4,10 +4,10 @@
 #include <chrono>
 #include <random>
 
-#include "runtime/kernels/packing.h"
-#include "runtime/kernels/weight_store.h"
-#include "runtime/memory.h"
-#include "runtime/serial_pool.h"
+#include "runtime/kernels/products/packing.h"
+#include "runtime/kernels/products/weight_store.h"
+#include "support/memory.h"
+#include "runtime/platform/serial_pool.h"
 
 namespace q8c::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/backends.h"
 
-#include "runtime/files.h"
-#include "runtime/text.h"
+#include "support/files.h"
+#include "support/text.h"
 #include "serializers/onnx/onnx_backend.h"
 #include "serializers/onnx/qnn_backend.h"
 #include "serializers/vulkan/vulkan_backend.h"

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "q8c/ir/evaluator.h"
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 
 namespace q8c {
 

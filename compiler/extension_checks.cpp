@@ -4,7 +4,7 @@
 
 #include "compiler/backends.h"
 #include "passes/passes.h"
-#include "quantizer/spec.h"
+#include "quantizer/recipe/spec.h"
 
 namespace q8c {
 namespace {

@@ -3,14 +3,14 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/cpu_evaluator.h"
-#include "compiler/int8_ports.h"
-#include "compiler/output_names.h"
-#include "compiler/report_json.h"
+#include "compiler/evaluation/float_ports.h"
+#include "compiler/files/output_names.h"
+#include "compiler/report/report_json.h"
 #include "ir/partitioner.h"
 #include "passes/input_slices.h"
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
-#include "runtime/default_arithmetic.h"
+#include "support/default_arithmetic.h"
 #include "serializers/cpu/graph_listing.h"
 
 namespace q8c {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "compiler/activations.h"
+#include "compiler/report/activations.h"
 #include "compiler/backends.h"
 #include "compiler/cpu_evaluator.h"
-#include "compiler/report.h"
+#include "compiler/report/report.h"
 #include "q8c/compiler/extensions.h"
 #include "q8c/importers/import.h"
 #include "quantizer/quantize.h"
-#include "runtime/executable.h"
+#include "runtime/execution/executable.h"
 
 namespace q8c {
 

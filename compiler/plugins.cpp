@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "compiler/extension_checks.h"
-#include "runtime/files.h"
+#include "support/files.h"
 
 namespace q8c {
 namespace {

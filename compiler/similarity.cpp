@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "compiler/accuracy.h"
+#include "compiler/evaluation/top1_accuracy.h"
 
 namespace q8c {
 

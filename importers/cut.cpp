@@ -4,7 +4,7 @@
 
 #include "importers/aten/table.h"
 #include "importers/lowering/liveness.h"
-#include "ir/suggestions.h"
+#include "support/messages/suggestions.h"
 
 namespace q8c::importer {
 namespace {

@@ -3,8 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
-#include "importers/data/npy.h"
-#include "importers/data/safetensors.h"
+#include "importers/data/formats/npy.h"
+#include "importers/data/formats/safetensors.h"
 
 namespace q8c::importer {
 namespace {

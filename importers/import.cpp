@@ -5,17 +5,17 @@
 #include <filesystem>
 
 #include "importers/cut.h"
-#include "importers/data/text_file.h"
+#include "importers/data/formats/text_file.h"
 #include "importers/file_kinds.h"
-#include "importers/json_graph.h"
+#include "importers/json/json_graph.h"
 #include "importers/lowering/dynamic_quantization.h"
 #include "importers/lowering/lowering.h"
 #include "importers/pt2/reader.h"
 #include "ir/bind_sizes.h"
-#include "ir/suggestions.h"
+#include "support/messages/suggestions.h"
 #include "q8c/ir/verifier.h"
-#include "runtime/default_arithmetic.h"
-#include "runtime/limits.h"
+#include "support/default_arithmetic.h"
+#include "support/limits.h"
 
 namespace q8c {
 namespace {

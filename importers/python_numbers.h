@@ -1,7 +1,7 @@
 #pragma once
 
 #include "q8c/runtime/ops/elementwise.h"
-#include "runtime/real.h"
+#include "runtime/core/real.h"
 
 // Python's arithmetic on numbers that depend on sizes alone, in guards and in graphs.
 namespace q8c::importer {

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "importers/data/stored_tensor.h"
+#include "importers/data/formats/stored_tensor.h"
 #include "q8c/ir/graph.h"
 
 // A model as its file states it. Readers fill this in, and lower() gives it a meaning.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ir/json_text.h"
+#include "support/json/writer.h"
 
 namespace q8c {
 namespace {

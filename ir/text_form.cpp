@@ -1,6 +1,6 @@
 #include "q8c/ir/text_form.h"
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {

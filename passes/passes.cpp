@@ -5,8 +5,8 @@
 #include "ir/user_code.h"
 #include "q8c/ir/op_kinds.h"
 #include "q8c/ir/verifier.h"
-#include "runtime/checksum.h"
-#include "runtime/text.h"
+#include "support/checksum.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {

@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "quantizer/annotator.h"
-#include "quantizer/claims.h"
-#include "quantizer/dynamic_choice.h"
-#include "quantizer/equalization.h"
-#include "quantizer/insert_qdq.h"
+#include "quantizer/annotation/annotator.h"
+#include "quantizer/annotation/claims.h"
+#include "quantizer/annotation/dynamic_choice.h"
+#include "quantizer/methods/equalization.h"
+#include "quantizer/convert/insert_qdq.h"
 
 namespace q8c {
 namespace {

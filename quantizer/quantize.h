@@ -3,8 +3,8 @@
 #include "q8c/ir/evaluator.h"
 #include "q8c/ir/target.h"
 #include "q8c/quantizer/annotation.h"
-#include "quantizer/recipe.h"
-#include "quantizer/statistics.h"
+#include "quantizer/recipe/recipe.h"
+#include "quantizer/calibration/statistics.h"
 
 namespace q8c {
 

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "compiler/cli/data_arguments.h"
-#include "compiler/target_judge.h"
-#include "importers/data/batches.h"
+#include "compiler/search/target_judge.h"
+#include "importers/data/calls/batches.h"
 #include "q8c/runtime/thread_pool.h"
-#include "quantizer/recipe.h"
+#include "quantizer/recipe/recipe.h"
 
 namespace q8c::cli {
 

@@ -7,8 +7,8 @@
 
 #include "compiler/cli/console.h"
 #include "compiler/cli/options.h"
-#include "ir/suggestions.h"
-#include "runtime/text.h"
+#include "support/messages/suggestions.h"
+#include "support/text.h"
 
 namespace q8c::cli {
 namespace {

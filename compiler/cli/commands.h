@@ -6,7 +6,7 @@
 
 #include "compiler/cli/calibration_arguments.h"
 #include "q8c/runtime/thread_pool.h"
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 
 // Each command prints its results to stdout and leaves errors to its caller.
 namespace q8c::cli {

@@ -1,7 +1,7 @@
 #include "compiler/cli/console.h"
 #include "compiler/cli/programs.h"
-#include "compiler/cli/summary.h"
-#include "compiler/int8_ports.h"
+#include "compiler/driver/summary.h"
+#include "compiler/evaluation/float_ports.h"
 
 namespace q8c::cli {
 

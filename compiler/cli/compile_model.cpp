@@ -3,18 +3,18 @@
 #include <cmath>
 #include <filesystem>
 
-#include "compiler/cli/accuracy_target.h"
-#include "compiler/cli/calibration.h"
+#include "compiler/driver/accuracy_target.h"
+#include "compiler/driver/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
-#include "compiler/cli/paths.h"
-#include "compiler/formatting.h"
-#include "compiler/html/html_report.h"
-#include "compiler/latency.h"
-#include "compiler/model_digest.h"
-#include "compiler/report_json.h"
-#include "runtime/default_arithmetic.h"
-#include "runtime/files.h"
+#include "compiler/files/paths.h"
+#include "support/messages/formatting.h"
+#include "compiler/report/html/html_report.h"
+#include "compiler/evaluation/latency.h"
+#include "compiler/evaluation/model_digest.h"
+#include "compiler/report/report_json.h"
+#include "support/default_arithmetic.h"
+#include "support/files.h"
 
 namespace q8c::cli {
 namespace {

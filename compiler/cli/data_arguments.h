@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/data/calls.h"
+#include "importers/data/calls/calls.h"
 
 namespace q8c::cli {
 

@@ -1,7 +1,7 @@
 #include <charconv>
 
 #include "compiler/cli/options.h"
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "compiler/assessment_text.h"
+#include "compiler/evaluation/comparison_text.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/models.h"
 #include "compiler/cli/programs.h"
-#include "compiler/model_digest.h"
+#include "compiler/evaluation/model_digest.h"
 
 namespace q8c::cli {
 namespace {

@@ -1,8 +1,8 @@
-#include "compiler/cli/calibration.h"
+#include "compiler/driver/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
-#include "compiler/report_json.h"
-#include "compiler/report_text.h"
+#include "compiler/report/report_json.h"
+#include "compiler/report/report_text.h"
 
 namespace q8c::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "compiler/cli/console.h"
-#include "compiler/latency.h"
-#include "compiler/report_json.h"
+#include "compiler/evaluation/latency.h"
+#include "compiler/report/report_json.h"
 
 namespace q8c::cli {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "compiler/cli/data_arguments.h"
-#include "importers/data/labelled_data.h"
-#include "runtime/executable.h"
+#include "importers/data/calls/labelled_data.h"
+#include "runtime/execution/executable.h"
 
 // Opening the data that the command line names.
 namespace q8c::cli {

@@ -1,7 +1,7 @@
 #include "compiler/cli/models.h"
 
 #include "compiler/cli/console.h"
-#include "runtime/q8p_reader.h"
+#include "runtime/format/q8p_reader.h"
 
 namespace q8c::cli {
 namespace {

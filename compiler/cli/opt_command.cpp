@@ -2,19 +2,19 @@
 
 #include <cmath>
 
-#include "compiler/cli/calibration.h"
+#include "compiler/driver/calibration.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/models.h"
-#include "compiler/cli/numerics_check.h"
-#include "compiler/cli/paths.h"
+#include "compiler/driver/numerics_check.h"
+#include "compiler/files/paths.h"
 #include "compiler/extension_checks.h"
-#include "compiler/formatting.h"
-#include "compiler/graph_file.h"
-#include "compiler/graphviz.h"
-#include "compiler/latency.h"
+#include "support/messages/formatting.h"
+#include "compiler/files/graph_file.h"
+#include "compiler/report/graphviz.h"
+#include "compiler/evaluation/latency.h"
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
-#include "runtime/files.h"
+#include "support/files.h"
 
 namespace q8c::cli {
 namespace {

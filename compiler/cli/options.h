@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "compiler/cli/commands.h"
-#include "runtime/text.h"
+#include "support/text.h"
 
 // Options that several commands share.
 namespace q8c::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/cli/commands.h"
-#include "runtime/executable.h"
+#include "runtime/execution/executable.h"
 
 // Opening the program that the command line names, with its tuning.
 namespace q8c::cli {

@@ -1,6 +1,6 @@
 #include "compiler/cli/options.h"
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::cli {
 namespace {

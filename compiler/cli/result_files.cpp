@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <map>
 
-#include "compiler/cli/paths.h"
-#include "compiler/output_names.h"
-#include "importers/data/tensor_files.h"
-#include "importers/data/zip_archive.h"
+#include "compiler/files/paths.h"
+#include "compiler/files/output_names.h"
+#include "importers/data/formats/tensor_files.h"
+#include "importers/data/formats/zip_archive.h"
 
 namespace q8c::cli {
 namespace {

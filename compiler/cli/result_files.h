@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/data/data_set.h"
+#include "importers/data/calls/data_set.h"
 
 namespace q8c::cli {
 

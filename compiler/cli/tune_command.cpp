@@ -3,8 +3,8 @@
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/models.h"
 #include "compiler/cli/programs.h"
-#include "compiler/formatting.h"
-#include "runtime/executor.h"
+#include "support/messages/formatting.h"
+#include "runtime/execution/executor.h"
 #include "runtime/tuning/race.h"
 #include "runtime/tuning/tactics.h"
 

@@ -1,8 +1,8 @@
 #include "importers/aten/arguments.h"
 
 #include "importers/aten/expressions.h"
-#include "importers/data/stored_tensor.h"
-#include "runtime/text.h"
+#include "importers/data/formats/stored_tensor.h"
+#include "support/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "importers/size_text.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 
 namespace q8c::importer {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "importers/aten/table.h"
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "importers/aten/expressions.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 
 namespace q8c::importer {
 namespace {

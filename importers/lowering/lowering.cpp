@@ -6,12 +6,12 @@
 
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "importers/json.h"
+#include "support/json/reader.h"
 #include "importers/lowering/checks.h"
 #include "importers/lowering/environment.h"
 #include "importers/lowering/float64.h"
 #include "importers/lowering/storages.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 
 namespace q8c::importer {
 namespace {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "importers/file_kinds.h"
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/json.h"
+#include "support/json/reader.h"
 #include "importers/pt2/weights.h"
 
 namespace q8c::importer {

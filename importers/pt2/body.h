@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/json.h"
+#include "support/json/reader.h"
 #include "importers/source_graph.h"
 
 namespace q8c::importer {

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::importer {
 namespace {

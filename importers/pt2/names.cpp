@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "importers/json.h"
+#include "support/json/reader.h"
 
 namespace q8c::importer {
 namespace {

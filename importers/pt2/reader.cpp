@@ -8,7 +8,7 @@
 #include "importers/pt2/guards.h"
 #include "importers/pt2/names.h"
 #include "importers/pt2/sympy.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 
 namespace q8c::importer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "importers/source_graph.h"
 #include "q8c/importers/import.h"
-#include "runtime/files.h"
+#include "support/files.h"
 
 namespace q8c::importer {
 

@@ -1,6 +1,6 @@
 #include "importers/pt2/weights.h"
 
-#include "importers/json.h"
+#include "support/json/reader.h"
 
 namespace q8c::importer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "importers/data/torch_save.h"
+#include "importers/data/formats/torch_save.h"
 
 namespace q8c::importer {
 

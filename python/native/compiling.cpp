@@ -5,10 +5,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "compiler/cli/calibration.h"
+#include "compiler/driver/calibration.h"
 #include "compiler/cli/command_line.h"
-#include "compiler/cli/summary.h"
-#include "compiler/recipe_json.h"
+#include "compiler/driver/summary.h"
+#include "quantizer/recipe/recipe_json.h"
 #include "python/native/arrays.h"
 #include "python/native/interpreter.h"
 #include "python/native/shared_program.h"

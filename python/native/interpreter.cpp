@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "compiler/latency.h"
+#include "compiler/evaluation/latency.h"
 
 namespace q8c::python {
 namespace {

@@ -6,12 +6,12 @@
 
 #include "compiler/cli/models.h"
 #include "compiler/cli/programs.h"
-#include "compiler/report_json.h"
-#include "compiler/report_text.h"
+#include "compiler/report/report_json.h"
+#include "compiler/report/report_text.h"
 #include "python/native/arrays.h"
 #include "python/native/interpreter.h"
 #include "python/native/shared_program.h"
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::python {
 namespace {

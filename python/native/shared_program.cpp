@@ -1,9 +1,9 @@
 #include "python/native/shared_program.h"
 
-#include "compiler/cli/paths.h"
+#include "compiler/files/paths.h"
 #include "python/native/interpreter.h"
-#include "runtime/forks.h"
-#include "runtime/q8p_reader.h"
+#include "support/forks.h"
+#include "runtime/format/q8p_reader.h"
 #include "serializers/cpu/q8p_writer.h"
 
 namespace q8c::python {

@@ -4,8 +4,8 @@
 #include <variant>
 
 #include "compiler/pipeline.h"
-#include "runtime/executor.h"
-#include "runtime/files.h"
+#include "runtime/execution/executor.h"
+#include "support/files.h"
 
 namespace q8c::python {
 

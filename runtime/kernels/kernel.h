@@ -7,7 +7,7 @@
 
 #include "q8c/runtime/ops/op.h"
 #include "q8c/runtime/tensor.h"
-#include "runtime/kernel_options.h"
+#include "runtime/kernels/kernel_options.h"
 #include "runtime/kernels/tactic.h"
 
 namespace q8c {

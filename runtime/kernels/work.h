@@ -5,7 +5,7 @@
 #include "q8c/runtime/function_ref.h"
 #include "q8c/runtime/tensor.h"
 #include "runtime/kernels/tactic.h"
-#include "runtime/memory.h"
+#include "support/memory.h"
 
 // Dividing a call's work among threads, and its scratch among buffers.
 namespace q8c {

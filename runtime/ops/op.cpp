@@ -1,6 +1,6 @@
 #include "q8c/runtime/ops/op.h"
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "q8c/runtime/thread_pool.h"
-#include "runtime/kernels/conv.h"
-#include "runtime/kernels/weight_store.h"
+#include "runtime/kernels/products/conv.h"
+#include "runtime/kernels/products/weight_store.h"
 #include "runtime/kernels/work.h"
-#include "runtime/memory.h"
+#include "support/memory.h"
 #include "runtime/tuning/tactics.h"
 
 namespace q8c::tuning {

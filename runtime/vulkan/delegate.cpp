@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "runtime/forks.h"
+#include "support/forks.h"
 #include "runtime/vulkan/recording.h"
 #include "runtime/vulkan/weights.h"
 

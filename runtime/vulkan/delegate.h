@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/schedule/schedule.h"
+#include "runtime/execution/schedule/schedule.h"
 
 namespace q8c::vulkan {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::vulkan {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/listing.h"
+#include "runtime/format/listing.h"
 #include "runtime/vulkan/layout.h"
 
 // A partition at known sizes, as calls of shaders. Nothing here needs a device.

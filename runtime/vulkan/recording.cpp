@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/memory.h"
+#include "support/memory.h"
 
 namespace q8c::vulkan {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/arena_planner.h"
+#include "runtime/execution/arena_planner.h"
 #include "runtime/vulkan/resources.h"
 
 namespace q8c::vulkan {

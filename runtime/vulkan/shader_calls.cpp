@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
-#include "runtime/kernels/pool_spans.h"
-#include "runtime/kernels/requantization.h"
+#include "runtime/kernels/tensors/pool_spans.h"
+#include "runtime/kernels/products/requantization.h"
 #include "runtime/vulkan/weights.h"
 
 namespace q8c::vulkan {

@@ -1,7 +1,7 @@
 #include "serializers/cpu/cpu_target.h"
 
 #include "ir/op_traits.h"
-#include "runtime/bad_values.h"
+#include "runtime/execution/bad_values.h"
 #include "serializers/cpu/graph_listing.h"
 #include "serializers/cpu/q8p_writer.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "q8c/serializers/backend.h"
-#include "runtime/listing.h"
+#include "runtime/format/listing.h"
 
 namespace q8c {
 

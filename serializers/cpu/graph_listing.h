@@ -1,7 +1,7 @@
 #pragma once
 
 #include "q8c/ir/graph.h"
-#include "runtime/listing.h"
+#include "runtime/format/listing.h"
 
 namespace q8c {
 

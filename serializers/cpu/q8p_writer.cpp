@@ -1,9 +1,9 @@
 #include "serializers/cpu/q8p_writer.h"
 
 #include "q8p_generated.h"
-#include "runtime/checksum.h"
-#include "runtime/files.h"
-#include "runtime/memory.h"
+#include "support/checksum.h"
+#include "support/files.h"
+#include "support/memory.h"
 
 namespace q8c {
 namespace {

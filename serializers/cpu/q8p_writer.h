@@ -1,10 +1,10 @@
 #pragma once
 
-#include "runtime/listing.h"
+#include "runtime/format/listing.h"
 
 namespace q8c {
 
-/// Writes the format of runtime/q8p.fbs, and gives the file's size in bytes.
+/// Writes the format of runtime/format/q8p.fbs, and gives the file's size in bytes.
 Result<size_t> writeQ8p(const std::string& path, const Listing& listing);
 
 }  // namespace q8c

@@ -7,7 +7,7 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/real.h"
+#include "runtime/core/real.h"
 
 namespace q8c::onnx {
 namespace {

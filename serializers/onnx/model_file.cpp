@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <protozero/pbf_writer.hpp>
 
-#include "runtime/write_files.h"
+#include "support/write_files.h"
 #include "serializers/onnx/model.h"
 
 // Field numbers are those of onnx.proto.

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "q8c/serializers/backend.h"
-#include "runtime/text.h"
+#include "support/text.h"
 #include "serializers/diagnostics.h"
 #include "serializers/onnx/checks.h"
 

@@ -6,8 +6,8 @@
 
 #include <numeric>
 
-#include "runtime/memory.h"
-#include "runtime/real.h"
+#include "support/memory.h"
+#include "runtime/core/real.h"
 #include "serializers/diagnostics.h"
 
 namespace q8c::xnnpack {

@@ -6,7 +6,7 @@
 
 #include "pte_generated.h"
 #include "q8c/runtime/ops/fields.h"
-#include "runtime/arena_planner.h"
+#include "runtime/execution/arena_planner.h"
 #include "serializers/xnnpack/segments.h"
 #include "serializers/xnnpack/sizes.h"
 

@@ -4,7 +4,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "q8c/serializers/backend.h"
-#include "runtime/files.h"
+#include "support/files.h"
 #include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/portable.h"

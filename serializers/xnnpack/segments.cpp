@@ -4,7 +4,7 @@
 #include <llvm/Support/MD5.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "runtime/memory.h"
+#include "support/memory.h"
 
 namespace q8c::xnnpack {
 namespace {

@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/Endian.h>
 
-#include "runtime/memory.h"
+#include "support/memory.h"
 
 namespace q8c::xnnpack {
 namespace {

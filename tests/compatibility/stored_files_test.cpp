@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "importers/data/tensor_files.h"
+#include "importers/data/formats/tensor_files.h"
 #include "tests/support/command_folder.h"
 
 namespace q8c::testing {

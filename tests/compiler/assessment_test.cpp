@@ -1,4 +1,4 @@
-#include "compiler/assessment.h"
+#include "compiler/evaluation/comparison.h"
 
 #include <cmath>
 #include <set>

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "compiler/accuracy.h"
-#include "importers/data/tensor_files.h"
+#include "compiler/evaluation/top1_accuracy.h"
+#include "importers/data/formats/tensor_files.h"
 #include "q8c/runtime/isa.h"
 #include "tests/support/command_folder.h"
 

@@ -1,11 +1,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "importers/data/batches.h"
-#include "importers/data/npy.h"
-#include "importers/data/spread.h"
-#include "importers/data/spread_calls.h"
-#include "importers/data/tensor_files.h"
+#include "importers/data/calls/batches.h"
+#include "importers/data/formats/npy.h"
+#include "importers/data/calls/spread.h"
+#include "importers/data/calls/spread_calls.h"
+#include "importers/data/formats/tensor_files.h"
 #include "q8c/runtime/ops/fields.h"
 #include "tests/support/testing.h"
 

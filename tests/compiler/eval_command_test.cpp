@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "compiler/accuracy.h"
-#include "compiler/output_error.h"
-#include "importers/data/label_files.h"
-#include "importers/data/tensor_files.h"
+#include "compiler/evaluation/top1_accuracy.h"
+#include "compiler/evaluation/output_error.h"
+#include "importers/data/calls/label_files.h"
+#include "importers/data/formats/tensor_files.h"
 #include "tests/support/command_folder.h"
 
 using namespace q8c;

@@ -9,8 +9,8 @@
 #include "passes/passes.h"
 #include "q8c/importers/import.h"
 #include "q8c/ir/text_form.h"
-#include "runtime/files.h"
-#include "runtime/text.h"
+#include "support/files.h"
+#include "support/text.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
 

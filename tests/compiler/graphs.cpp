@@ -1,7 +1,7 @@
 #include "tests/compiler/graphs.h"
 
 #include "compiler/cpu_evaluator.h"
-#include "compiler/output_error.h"
+#include "compiler/evaluation/output_error.h"
 #include "passes/passes.h"
 #include "q8c/importers/import.h"
 #include "serializers/cpu/cpu_target.h"

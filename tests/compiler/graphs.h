@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/pipeline.h"
-#include "importers/data/calls.h"
+#include "importers/data/calls/calls.h"
 
 namespace q8c::testing {
 

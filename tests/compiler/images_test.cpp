@@ -3,12 +3,12 @@
 
 #include <filesystem>
 
-#include "compiler/report_json.h"
-#include "importers/data/image_files.h"
-#include "importers/data/image_resizing.h"
-#include "importers/data/labelled_data.h"
-#include "importers/data/npy.h"
-#include "importers/data/tensor_files.h"
+#include "compiler/report/report_json.h"
+#include "importers/data/images/image_files.h"
+#include "importers/data/images/image_resizing.h"
+#include "importers/data/calls/labelled_data.h"
+#include "importers/data/formats/npy.h"
+#include "importers/data/formats/tensor_files.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

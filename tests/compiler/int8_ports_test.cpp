@@ -1,6 +1,6 @@
-#include "compiler/int8_ports.h"
+#include "compiler/evaluation/float_ports.h"
 
-#include "compiler/report_text.h"
+#include "compiler/report/report_text.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"

@@ -1,10 +1,10 @@
 #include <filesystem>
 
-#include "compiler/accuracy.h"
-#include "importers/data/label_table.h"
-#include "importers/data/labelled_data.h"
-#include "importers/data/npy.h"
-#include "importers/data/tensor_files.h"
+#include "compiler/evaluation/top1_accuracy.h"
+#include "importers/data/calls/label_table.h"
+#include "importers/data/calls/labelled_data.h"
+#include "importers/data/formats/npy.h"
+#include "importers/data/formats/tensor_files.h"
 #include "q8c/runtime/ops/fields.h"
 #include "tests/support/testing.h"
 

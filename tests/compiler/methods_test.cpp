@@ -1,8 +1,8 @@
 // Each accuracy method against a network of the kind that it is for, on data that it did not see.
 
 #include "compiler/cpu_evaluator.h"
-#include "quantizer/equalization.h"
-#include "quantizer/rounding.h"
+#include "quantizer/methods/equalization.h"
+#include "quantizer/methods/rounding.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"
 

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "compiler/recipe_json.h"
-#include "importers/data/tensor_files.h"
+#include "quantizer/recipe/recipe_json.h"
+#include "importers/data/formats/tensor_files.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/data/stored_tensor.h"
+#include "importers/data/formats/stored_tensor.h"
 #include "tests/compiler/graphs.h"
 
 // Small networks with seeded weights, for tests of the quantizer.

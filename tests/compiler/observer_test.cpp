@@ -2,8 +2,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "importers/data/tensor_files.h"
-#include "quantizer/ranges.h"
+#include "importers/data/formats/tensor_files.h"
+#include "quantizer/calibration/ranges.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

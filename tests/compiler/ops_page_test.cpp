@@ -1,7 +1,7 @@
 #include <cstdlib>
 
 #include "importers/aten/table.h"
-#include "runtime/files.h"
+#include "support/files.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "compiler/cpu_evaluator.h"
-#include "compiler/report_text.h"
+#include "compiler/report/report_text.h"
 #include "ir/partitioner.h"
 #include "passes/passes.h"
 #include "tests/compiler/networks.h"

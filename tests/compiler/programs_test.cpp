@@ -3,9 +3,9 @@
 #include <set>
 
 #include "compiler/cpu_evaluator.h"
-#include "importers/data/tensor_files.h"
+#include "importers/data/formats/tensor_files.h"
 #include "ir/json_writer.h"
-#include "runtime/text.h"
+#include "support/text.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"

@@ -1,6 +1,6 @@
-#include "compiler/mixed_precision.h"
-#include "compiler/recipe_json.h"
-#include "runtime/text.h"
+#include "compiler/search/mixed_precision.h"
+#include "quantizer/recipe/recipe_json.h"
+#include "support/text.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <filesystem>
 
-#include "importers/data/tensor_files.h"
+#include "importers/data/formats/tensor_files.h"
 #include "tests/support/command_folder.h"
 
 using namespace q8c;

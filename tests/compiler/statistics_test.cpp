@@ -1,5 +1,5 @@
-#include "compiler/statistics_file.h"
-#include "importers/data/tensor_files.h"
+#include "compiler/files/statistics_file.h"
+#include "importers/data/formats/tensor_files.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/networks.h"
 #include "tests/support/testing.h"

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <random>
 
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 
 namespace q8c {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "q8c/importers/import.h"
-#include "runtime/text.h"
+#include "support/text.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {

@@ -1,6 +1,6 @@
-#include "importers/data/tensor_files.h"
+#include "importers/data/formats/tensor_files.h"
 #include "ir/json_writer.h"
-#include "runtime/text.h"
+#include "support/text.h"
 #include "tests/importers/importing.h"
 
 namespace q8c {

@@ -1,6 +1,6 @@
 #include "tests/importers/importing.h"
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {

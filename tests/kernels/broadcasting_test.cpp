@@ -1,4 +1,4 @@
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {

@@ -4,8 +4,8 @@
 #include <random>
 #include <thread>
 
-#include "runtime/kernels/strided_matmul.h"
-#include "runtime/serial_pool.h"
+#include "runtime/kernels/products/strided_matmul.h"
+#include "runtime/platform/serial_pool.h"
 #include "runtime/tuning/tactics.h"
 #include "tests/kernels/runner.h"
 

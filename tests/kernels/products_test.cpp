@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "runtime/kernels/factories.h"
-#include "runtime/kernels/weight_store.h"
+#include "runtime/kernels/products/weight_store.h"
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {

@@ -5,8 +5,8 @@
 
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/factories.h"
-#include "runtime/kernels/weight_store.h"
-#include "runtime/memory.h"
+#include "runtime/kernels/products/weight_store.h"
+#include "support/memory.h"
 #include "tests/support/allocations.h"
 
 namespace q8c::testing {

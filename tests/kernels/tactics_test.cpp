@@ -1,6 +1,6 @@
 #include "runtime/tuning/tactics.h"
 
-#include "runtime/kernels/weight_store.h"
+#include "runtime/kernels/products/weight_store.h"
 #include "runtime/kernels/work.h"
 #include "tests/kernels/runner.h"
 

@@ -6,7 +6,7 @@
 #include "ir/json_writer.h"
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
-#include "runtime/text.h"
+#include "support/text.h"
 #include "serializers/cpu/graph_listing.h"
 #include "tests/compiler/graphs.h"
 #include "tests/random/random_graph.h"

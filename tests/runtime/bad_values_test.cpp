@@ -1,7 +1,7 @@
 #include <cmath>
 #include <random>
 
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 #include "tests/support/listing_builder.h"
 
 using namespace q8c;

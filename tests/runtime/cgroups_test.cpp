@@ -1,4 +1,4 @@
-#include "runtime/cgroups.h"
+#include "support/cgroups.h"
 
 #include <filesystem>
 

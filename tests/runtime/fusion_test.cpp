@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 #include "runtime/kernels/work.h"
 #include "tests/support/listing_builder.h"
 

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <thread>
 
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 #include "tests/support/dice.h"
 #include "tests/support/testing.h"
 

@@ -1,10 +1,10 @@
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 
 #include <atomic>
 #include <random>
 
-#include "runtime/arena_planner.h"
-#include "runtime/memory.h"
+#include "runtime/execution/arena_planner.h"
+#include "support/memory.h"
 #include "tests/support/allocations.h"
 #include "tests/support/testing.h"
 

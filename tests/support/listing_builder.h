@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/listing.h"
+#include "runtime/format/listing.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {

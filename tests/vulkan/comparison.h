@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/executor.h"
+#include "runtime/execution/executor.h"
 #include "runtime/vulkan/device.h"
 #include "tests/support/listing_builder.h"
 

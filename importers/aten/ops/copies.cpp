@@ -1,6 +1,6 @@
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 
 namespace q8c::importer {
 namespace {

@@ -1,6 +1,6 @@
 #include "importers/aten/table.h"
 
-#include "runtime/text.h"
+#include "support/text.h"
 
 namespace q8c::importer {
 namespace {

@@ -1,7 +1,7 @@
 #include "importers/aten/contraction.h"
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "runtime/limits.h"
+#include "support/limits.h"
 #include "runtime/ops/checks.h"
 
 namespace q8c::importer {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "runtime/kernels/loops/requantize-inl.h"
-#include "runtime/kernels/requantization.h"
+#include "runtime/kernels/products/requantization.h"
 
 // Quantization with scales that come from the values. All instruction sets agree bit for bit.
 HWY_BEFORE_NAMESPACE();

@@ -1,0 +1,159 @@
+#include "compiler/files/statistics_file.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <bit>
+#include <cmath>
+
+#include "importers/data/formats/tensor_files.h"
+#include "importers/data/formats/zip_archive.h"
+
+namespace q8c {
+namespace {
+
+constexpr std::string_view kHeader = "q8c-statistics";
+constexpr int64_t kStatisticsVersion = 1;
+
+template <class T>
+Tensor vectorOf(const std::vector<T>& values) {
+  return Tensor::fromValues({std::ssize(values)}, values);
+}
+
+Floats endsOf(ValueRange range) { return {range.min, range.max}; }
+
+/// Doubles go as their bits, since arrays of floats are read as float32.
+Ints encode(const Pt2eHistogram& histogram) {
+  Ints bits;
+  for (const float end : endsOf(histogram.extremes))
+    bits.push_back(std::bit_cast<int64_t>(double{end}));
+  for (const double count : histogram.counts) bits.push_back(std::bit_cast<int64_t>(count));
+  return bits;
+}
+
+class Reader {
+ public:
+  explicit Reader(const std::vector<NamedTensor>& arrays) {
+    for (const auto& [name, tensor] : arrays) arrays_[name] = tensor;
+  }
+
+  Result<Statistics> read() {
+    const Ints header = take<int64_t>(std::string(kHeader));
+    if (header.size() < 2)
+      return makeError("it holds no statistics; --save-statistics writes them");
+    if (header[0] != kStatisticsVersion)
+      return makeError("it has version {}, but this q8c reads {}; update q8c", header[0],
+                       kStatisticsVersion);
+    if (header.size() != 3 || header[1] < 1 || header[1] > kMaxElements || header[2] < 1)
+      return damaged(kHeader);
+    Statistics statistics{
+        .values = {}, .samples = {}, .fingerprint = take<float>("fingerprint"), .calls = header[1]};
+    for (const std::string& name : namesAfter("lows/"))
+      statistics.values[name] = Q8C_TRY(readValue(name));
+    for (const std::string& key : namesAfter("hashes/"))
+      statistics.samples.emplace(key, Q8C_TRY(readSample(key, header[2])));
+    if (!arrays_.empty()) return damaged(arrays_.begin()->first);
+    return statistics;
+  }
+
+ private:
+  static Error damaged(std::string_view name) {
+    return makeError("the entry for '{}' is damaged; calibrate again", name);
+  }
+
+  /// Empty if it is absent. One of another dtype is left over, which counts as damage.
+  template <class T>
+  std::vector<T> take(const std::string& name) {
+    const auto found = arrays_.find(name);
+    if (found == arrays_.end() || found->second.dtype != dtypeOf<T>()) return {};
+    const Tensor tensor = arrays_.extract(found).mapped();
+    return {tensor.values<T>().begin(), tensor.values<T>().end()};
+  }
+
+  [[nodiscard]] std::vector<std::string> namesAfter(std::string_view prefix) const {
+    std::vector<std::string> names;
+    for (const auto& [name, tensor] : arrays_) {
+      if (name.starts_with(prefix)) names.push_back(name.substr(prefix.size()));
+    }
+    return names;
+  }
+
+  Result<ValueStatistics> readValue(const std::string& name) {
+    ValueStatistics value{take<float>("lows/" + name), take<float>("highs/" + name)};
+    Result<Histogram> histogram = Histogram::fromIntegers(take<int64_t>("histogram/" + name));
+    Result<Histogram> spans = Histogram::fromIntegers(take<int64_t>("spans/" + name));
+    const bool isOrdered = std::equal(value.lows.begin(), value.lows.end(), value.highs.begin(),
+                                      value.highs.end(), std::less_equal<>());
+    if (value.lows.empty() || !isOrdered || !histogram.ok() || !spans.ok()) return damaged(name);
+    value.histogram = histogram.take();
+    value.spanWidths = spans.take();
+    if (const Floats ends = take<float>("moving_average/" + name); !ends.empty()) {
+      if (ends.size() != 2 || !(ends[0] <= ends[1])) return damaged(name);
+      value.movingAverage = {ends[0], ends[1]};
+    }
+    if (const Ints bits = take<int64_t>("pt2e_histogram/" + name); !bits.empty()) {
+      std::vector<double> numbers;
+      for (const int64_t number : bits) numbers.push_back(std::bit_cast<double>(number));
+      if (numbers.size() != 2 + Pt2eHistogram::kBins ||
+          !llvm::all_of(numbers, [](double x) { return std::isfinite(static_cast<float>(x)); }))
+        return damaged(name);
+      value.pt2eHistogram = {{static_cast<float>(numbers[0]), static_cast<float>(numbers[1])},
+                             {numbers.begin() + 2, numbers.end()}};
+    }
+    return value;
+  }
+
+  Result<RowSample> readSample(const std::string& key, int64_t capacity) {
+    const Ints hashes = take<int64_t>("hashes/" + key);
+    const std::vector<int16_t> rows = take<int16_t>("sample/" + key);
+    if (hashes.empty() || rows.empty() || rows.size() % hashes.size() != 0) return damaged(key);
+    Floats row(rows.size() / hashes.size());
+    RowSample sample(std::ssize(row), capacity);
+    auto next = rows.begin();
+    for (const int64_t hash : hashes) {
+      for (float& x : row) x = std::bit_cast<float>(uint32_t{static_cast<uint16_t>(*next++)} << 16);
+      sample.offer(hash, row);
+    }
+    return sample;
+  }
+
+  std::map<std::string, Tensor> arrays_;
+};
+
+}  // namespace
+
+Status writeStatistics(const std::string& path, const Statistics& statistics) {
+  int64_t capacity = kUnbounded;
+  for (const auto& [key, sample] : statistics.samples)
+    capacity = std::min(capacity, sample.capacity());
+  std::vector<NamedTensor> arrays{
+      {std::string(kHeader), vectorOf(Ints{kStatisticsVersion, statistics.calls, capacity})},
+      {"fingerprint", vectorOf(statistics.fingerprint)}};
+  const auto add = [&](const std::string& name, const auto& values) {
+    if (!values.empty()) arrays.push_back({name, vectorOf(values)});
+  };
+  for (const auto& [name, value] : statistics.values) {
+    add("lows/" + name, value.lows);
+    add("highs/" + name, value.highs);
+    add("histogram/" + name, value.histogram.toIntegers());
+    add("spans/" + name, value.spanWidths.toIntegers());
+    if (value.movingAverage) add("moving_average/" + name, endsOf(*value.movingAverage));
+    if (value.pt2eHistogram && value.pt2eHistogram->extremes.isBounded())
+      add("pt2e_histogram/" + name, encode(*value.pt2eHistogram));
+  }
+  for (const auto& [key, sample] : statistics.samples) {
+    std::vector<int16_t> rows;
+    for (const float x : sample.rows())
+      rows.push_back(static_cast<int16_t>(std::bit_cast<uint32_t>(x) >> 16));
+    add("hashes/" + key, sample.hashes());
+    add("sample/" + key, rows);
+  }
+  return writeNpz(path, arrays);
+}
+
+Result<Statistics> readStatistics(const std::string& path) {
+  if (!ZipArchive::hasSignature(Q8C_TRY(mapFile(path)).bytes))
+    return makeError("{}: it holds no statistics; --save-statistics writes them", path);
+  return Reader(Q8C_TRY(readTensors(path))).read().within(path);
+}
+
+}  // namespace q8c

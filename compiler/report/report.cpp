@@ -1,0 +1,140 @@
+#include "compiler/report/report.h"
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+
+#include "support/messages/formatting.h"
+#include "ir/op_traits.h"
+#include "support/text.h"
+
+namespace q8c {
+namespace {
+
+/// A source op that became several nodes is judged by the weightiest of them.
+enum class Work : uint8_t { None, Integer, Movement, Arithmetic, Product };
+
+Work workOf(const Node& node, Precision precision) {
+  if (node.is<ReshapeOp>()) return Work::None;
+  if (isProduct(node)) return Work::Product;
+  if (precision == Precision::Integer) return Work::Integer;
+  const bool copies = onlyMovesData(node) && !node.is<MaxPoolOp>();
+  return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
+}
+
+/// An op is on the back end of its weightiest node, which must not hide that others are not.
+void noteDeclinedParts(Report& report, const Graph& graph, const Partitioning& partitioning) {
+  for (const Node& node : graph) {
+    const std::string declined = partitioning.declined.lookup(&node);
+    if (declined.empty() || node.is<QuantizeOp, DequantizeOp>()) continue;
+    for (const unsigned origin : node.origins()) {
+      Report::Entry& entry = report.nodes[origin];
+      if (!entry.declined.empty() || entry.precision == Precision::None) continue;
+      entry.declined = "in part, as " + declined;
+      if (entry.reason.empty()) entry.reason = entry.declined;
+    }
+  }
+}
+
+bool isNamedBy(llvm::StringRef op, llvm::StringRef name) {
+  name.consume_front("torch.ops.");
+  if (name == "all" || name == op) return true;
+  name.consume_front("aten.");
+  op.consume_front("aten.");
+  const llvm::StringRef stem = op.split('.').first;
+  return name == op || name == stem || name.str() + "_" == stem;
+}
+
+}  // namespace
+
+llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph) {
+  llvm::DenseMap<const Node*, Precision> precisions;
+  // The nodes that work on quantized values, as opposed to integers of the model's own.
+  llvm::DenseSet<const Node*> quantized;
+  const auto isQuantized = [&](const Node* operand) { return quantized.contains(operand); };
+  for (const Node& node : graph) {
+    if (isQuantizedOp(node) || (onlyMovesData(node) && node.dtype() == DType::Int8 &&
+                                llvm::any_of(node.operands(), isQuantized))) {
+      quantized.insert(&node);
+    }
+    if (!node.op()) continue;
+    precisions[&node] = computesInFloat(node) ? Precision::Float
+                        : isQuantized(&node)  ? Precision::Int8
+                                              : Precision::Integer;
+  }
+  return precisions;
+}
+
+std::string floatReasonOf(const Node& node, const Target& target) {
+  if (!node.floatReason.empty()) return node.floatReason;
+  return target.whyNotInt8(node).value_or(
+      "the graph does not quantize its operands in a form that fuses; compile the float model, or "
+      "give each int8 levels with one scale, or for a weight one for each output channel");
+}
+
+Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning) {
+  Report report;
+  report.backend = target.name();
+  for (const Partition& each : partitioning.partitions)
+    report.partitions += each.isDelegated ? 1 : 0;
+  report.nodes.reserve(graph.sourceOps.size());
+  for (const SourceOp& source : graph.sourceOps) {
+    report.nodes.push_back({.source = source, .backend = std::string(target.name())});
+  }
+  std::vector<Work> weightiest(report.nodes.size(), Work::None);
+  const llvm::DenseMap<const Node*, Precision> precisions = precisionsOfNodes(graph);
+  for (const Node& node : graph) {
+    if (!node.op()) continue;
+    const Precision precision = precisions.lookup(&node);
+    const int64_t macs = macsOf(node);
+    report.totalMacs += macs;
+    if (precision != Precision::Float) report.int8Macs += macs;
+    // Whatever was folded into a product came after it, so the first origin is the product.
+    if (!node.origins().empty()) report.nodes[node.origins().front()].macs += macs;
+
+    const Work work = workOf(node, precision);
+    const std::string declined = partitioning.declined.lookup(&node);
+    for (const unsigned origin : node.origins()) {
+      Report::Entry& entry = report.nodes[origin];
+      if (work == Work::None ||
+          std::tuple(work, precision, !declined.empty()) <=
+              std::tuple(weightiest[origin], entry.precision, !entry.declined.empty())) {
+        continue;
+      }
+      weightiest[origin] = work;
+      entry.precision = precision;
+      entry.backend = declined.empty() ? target.name() : target.fallback();
+      entry.declined = declined;
+      entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : declined;
+    }
+  }
+  noteDeclinedParts(report, graph, partitioning);
+  return report;
+}
+
+Status requireInt8(const Report& report, const std::vector<std::string>& names) {
+  constexpr size_t kListedNodes = 10;
+  std::set<std::string> ops;
+  for (const Report::Entry& entry : report.nodes) ops.insert(entry.source.op);
+  for (const std::string& name : names) {
+    if (name != "all" &&
+        llvm::none_of(ops, [&](const std::string& op) { return isNamedBy(op, name); })) {
+      return makeError("--require-int8 names '{}', but the model has only {}", name,
+                       joinWithCommas({ops.begin(), ops.end()}));
+    }
+  }
+  size_t count = 0;
+  std::string lines;
+  for (const Report::Entry& entry : report.nodes) {
+    const auto covers = [&](const std::string& name) { return isNamedBy(entry.source.op, name); };
+    if (entry.precision != Precision::Float || llvm::none_of(names, covers)) continue;
+    if (++count > kListedNodes) continue;
+    lines += fmt::format("\n  {} ({}): {}", entry.source.name, entry.source.op, entry.reason);
+  }
+  if (count == 0) return {};
+  return makeError("--require-int8 is not met, as {} would stay in float:{}{}",
+                   counted(count, "node"), lines, count > kListedNodes ? "\n  ..." : "");
+}
+
+}  // namespace q8c

@@ -1,0 +1,138 @@
+#include "compiler/report/report_json.h"
+
+#include "support/json/reader.h"
+#include "support/json/writer.h"
+
+namespace q8c {
+namespace {
+
+
+std::string encodePorts(const std::vector<Port>& ports) {
+  std::vector<std::string> lines;
+  for (const auto& [name, type] : ports) {
+    std::vector<std::string> sizes;
+    for (const Size& size : type.shape) sizes.push_back(json::size(size));
+    lines.push_back(json::object({{"name", json::quoted(name)},
+                                  {"dtype", json::quoted(nameOf(type.dtype))},
+                                  {"shape", json::array(sizes)}}));
+  }
+  return json::arrayOfLines(lines);
+}
+
+std::string encodeEntry(const Report::Entry& entry) {
+  return json::object({{"name", json::quoted(entry.source.name)},
+                       {"op", json::quoted(entry.source.op)},
+                       {"module", json::quoted(entry.source.module)},
+                       {"precision", json::quoted(nameOf(entry.precision))},
+                       {"backend", json::quoted(entry.backend)},
+                       {"macs", std::to_string(entry.macs)},
+                       {"reason", json::quoted(entry.reason)},
+                       {"declined", json::quoted(entry.declined)}});
+}
+
+std::string encodeEntries(const Report& report) {
+  std::vector<std::string> entries;
+  entries.reserve(report.nodes.size());
+  for (const Report::Entry& entry : report.nodes) entries.push_back(encodeEntry(entry));
+  return json::arrayOfLines(entries);
+}
+
+template <class Enum>
+Enum decodeEnum(const Json& name) {
+  const std::optional<Enum> value = parseEnum<Enum>(name.text());
+  if (!value) name.reject(fmt::format("unknown value '{}'", name.text()));
+  return value.value_or(Enum{});
+}
+
+Report::Entry decodeEntry(const Json& node) {
+  return {{node["name"].text(), node["op"].text(), node["module"].text()},
+          decodeEnum<Precision>(node["precision"]),
+          node["backend"].text(),
+          node["reason"].text(),
+          node["macs"].integer(),
+          node["declined"].textOr("")};
+}
+
+Report decodeReport(const Json& document) {
+  Report report;
+  report.backend = document["backend"].text();
+  report.partitions = document["partitions"].integerOr(1);
+  report.int8Macs = document["macs"]["int8"].integer();
+  report.totalMacs = document["macs"]["total"].integer();
+  for (const Json& node : document["nodes"].items()) report.nodes.push_back(decodeEntry(node));
+  return report;
+}
+
+template <class T, class Number>
+std::vector<T> decodeNumbers(const Json& array, Number (Json::*read)() const) {
+  std::vector<T> numbers;
+  for (const Json& item : array.items()) numbers.push_back(static_cast<T>((item.*read)()));
+  return numbers;
+}
+
+ImageOptions decodeImageOptions(const Json& document) {
+  const Json images = document["images"];
+  if (!images) return {};
+  return {decodeNumbers<int64_t>(images["resize"], &Json::integer),
+          decodeNumbers<int64_t>(images["crop"], &Json::integer),
+          decodeEnum<Interpolation>(images["interpolation"]),
+          decodeNumbers<float>(images["mean"], &Json::real),
+          decodeNumbers<float>(images["std"], &Json::real)};
+}
+
+template <class T>
+Result<T> decodeStored(std::string_view text, T (*decode)(const Json&)) {
+  const auto damaged = [](const Error& error) {
+    return makeError("its report is damaged ({}); compile it again", error.message);
+  };
+  const Result<Json> document = Json::parse(text);
+  if (!document.ok()) return damaged(document.error());
+  T decoded = decode(*document);
+  if (const Status status = document->status(); !status.ok()) return damaged(status.error());
+  return decoded;
+}
+
+template <class T>
+std::string encodeNumbers(const std::vector<T>& numbers) {
+  std::vector<std::string> items;
+  items.reserve(numbers.size());
+  for (const T number : numbers) items.push_back(fmt::format("{}", number));
+  return json::array(items);
+}
+
+}  // namespace
+
+std::string reportToJson(const Report& report, const Signature& signature) {
+  std::vector<json::Member> members{
+      {"backend", json::quoted(report.backend)},
+      {"partitions", std::to_string(report.partitions)},
+      {"symbols", json::symbols(signature.symbols)},
+      {"inputs", encodePorts(signature.inputs)},
+      {"outputs", encodePorts(signature.outputs)},
+      {"macs", json::object({{"int8", std::to_string(report.int8Macs)},
+                             {"total", std::to_string(report.totalMacs)}})}};
+  // The list above would copy it.
+  members.push_back({"nodes", encodeEntries(report)});
+  return json::document(members);
+}
+
+Result<Report> reportFromJson(std::string_view text) { return decodeStored(text, decodeReport); }
+
+std::string withImageOptions(const std::string& report, const ImageOptions& options) {
+  if (options.isEmpty()) return report;
+  const Interpolation interpolation = options.interpolation.value_or(Interpolation::Bilinear);
+  const std::string images = json::object({{"resize", encodeNumbers(options.resize)},
+                                           {"crop", encodeNumbers(options.crop)},
+                                           {"interpolation", json::quoted(nameOf(interpolation))},
+                                           {"mean", encodeNumbers(options.mean)},
+                                           {"std", encodeNumbers(options.deviation)}});
+  assert(report.starts_with('{'));
+  return fmt::format("{{\n  \"images\": {},{}", images, report.substr(1));
+}
+
+Result<ImageOptions> imageOptionsFromJson(std::string_view report) {
+  if (report.empty()) return ImageOptions();
+  return decodeStored(report, decodeImageOptions);
+}
+
+}  // namespace q8c

@@ -1,0 +1,73 @@
+#include "quantizer/annotation/dynamic_choice.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/op_traits.h"
+#include "ir/walks.h"
+
+namespace q8c {
+namespace {
+
+// How many times a static scale's squared error must exceed that of dynamic ones. A float operand
+// is quantized at run time either way. After a convolution or pool, a static one can stay in int8.
+constexpr double kRatioForFloatOperand = 1.25;
+constexpr double kRatioForImageOperand = 4;
+constexpr double kRatioForConvolution = 16;
+
+/// Whether anything but products reads the value, clamps and movement aside.
+bool endsInFloat(const Node& value) {
+  const auto passes = [](const Node& user) { return user.is<ClampOp>() || onlyMovesData(user); };
+  return reaches(value, passes,
+                 [&](const Node& user) { return !passes(user) && !isProduct(user); });
+}
+
+bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& context) {
+  const Node& operand = *product.operand(0);
+  const Node& source = lookBackPast<ReshapeOp, PermuteOp, ExpandOp, ClampOp>(operand);
+  if (context.settings.isInt8Port(source)) return false;
+  // A state may grow from call to call.
+  if (source.initialValue()) return true;
+  // Probabilities grow as fewer tokens share them, which calibration may never show.
+  if (softmaxBehind(operand)) return true;
+  if (!context.target.favorsDynamic()) return false;
+  // One scale for a call is worth finding only for an operand that is float anyway.
+  if (context.target.dynamicSpan(product) == ScaleSpan::Tensor)
+    return source.op() && context.target.whyNotInt8(source);
+  // A dynamic matmul writes float, where this static one would round its result for nothing.
+  if (product.is<MatmulOp>() && !context.target.writesFloat(product) && endsInFloat(product))
+    return true;
+  const ValueStatistics* seen = context.statistics.of(operand);
+  const ValueStatistics* elements = context.statistics.ofElements(operand);
+  if (!seen || elements->histogram.isEmpty()) return false;
+  const QuantSpec spec = context.settings.of(product).activationSpec();
+  const Histogram& histogram = elements->histogram;
+  const double staticError =
+      histogram.errorOf(chooseQuantization(histogram.bestRange(seen->extremes(), spec), spec));
+  const double dynamicError = dynamicErrorOf(seen->spanWidths, histogram);
+  const double ratio = product.is<ConvOp>() ? kRatioForConvolution
+                       : source.is<ConvOp, MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>()
+                           ? kRatioForImageOperand
+                           : kRatioForFloatOperand;
+  return staticError > ratio * dynamicError;
+}
+
+}  // namespace
+
+Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
+  for (const Node& node : graph) {
+    const Mode mode = context.settings.of(node).mode;
+    if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.claims.of(node) ||
+        context.target.whyNotInt8(node))
+      continue;
+    if (mode == Mode::Static && !context.isCalibrated()) {
+      return makeError(
+          "static quantization needs typical inputs; pass --calib with about 100 samples");
+    }
+    const bool isWanted = mode == Mode::Dynamic || !context.isCalibrated() ||
+                          (mode == Mode::Auto && staticScaleCostsTooMuch(node, context));
+    if (isWanted && context.target.dynamicSpan(node)) context.dynamicProducts.insert(node.name());
+  }
+  return {};
+}
+
+}  // namespace q8c

@@ -1,0 +1,186 @@
+#include "quantizer/convert/insert_qdq.h"
+
+#include <cmath>
+
+#include "ir/op_traits.h"
+#include "quantizer/methods/bias_correction.h"
+#include "quantizer/annotation/claims.h"
+#include "quantizer/convert/parameters.h"
+
+namespace q8c {
+namespace {
+
+using GroupId = ObserverGroups::GroupId;
+
+/// Rounds to levels that int8 cannot hold, and gives what they stand for.
+Tensor roundInFloat(const Tensor& tensor, const Parameters& parameters) {
+  Tensor result = Tensor::copyOf(tensor);
+  const std::span<float> values = result.mutableValues<float>();
+  const size_t run = tensor.dims.product(parameters.axis + 1, tensor.dims.rank());
+  for (size_t i = 0; i < values.size(); ++i) {
+    const QuantizeOp& op = parameters.channels[i / run % parameters.channels.size()];
+    const double level = std::clamp<double>(std::nearbyint(values[i] * (1 / op.scale)),
+                                            static_cast<double>(op.min - op.zeroPoint),
+                                            static_cast<double>(op.max - op.zeroPoint));
+    values[i] = static_cast<float>(level * op.scale);
+  }
+  return result;
+}
+
+class Inserter {
+ public:
+  Inserter(Graph& graph, const Annotations& annotations, const ObserverGroups& groups,
+           const QuantizerContext& context)
+      : graph_(graph), annotations_(annotations), groups_(groups), context_(context) {}
+
+  Status run() {
+    chosen_ = Q8C_TRY(chooseParameters(groups_, context_));
+    for (const Node& node : graph_) makeRoomForBias(node);
+    for (GroupId group = 0; group < groups_.size(); ++group) {
+      if (isObserved(group)) roundConstants(group);
+    }
+    // Rounding may have widened the scales that these derive from.
+    Q8C_TRY(deriveParameters(groups_, chosen_));
+    for (GroupId group = 0; group < groups_.size(); ++group) {
+      if (!isObserved(group) && isInt8(group)) roundConstants(group);
+    }
+    const std::vector<Node*> nodes = graph_.snapshot();
+    for (Node* node : nodes) {
+      for (unsigned index = 0; index < node->operands().size(); ++index)
+        Q8C_TRY(roundOperand(*node, index));
+    }
+    for (Node* node : nodes) {
+      if (node->constant() && node->uses().empty()) graph_.erase(node);
+    }
+    for (const auto& [product, terms] : biasTerms_) addToBias(graph_, *product, terms);
+    return {};
+  }
+
+ private:
+  [[nodiscard]] bool isObserved(GroupId group) const {
+    return std::holds_alternative<QuantSpec>(*groups_[group].spec);
+  }
+
+  [[nodiscard]] bool isInt8(GroupId group) const {
+    return fitsInt8(chosen_[group].channels[0].min, chosen_[group].channels[0].max);
+  }
+
+  /// Widens the scales of tiny weights until the bias fits in int32. Beside such a bias, they
+  /// hardly matter.
+  void makeRoomForBias(const Node& product) {
+    // Half of int32 is left for the sum and for corrections.
+    constexpr float kLargestBias = 0x1p30F;
+    if (!isProduct(product) || product.operands().size() < 3) return;
+    const std::optional<GroupId> first = groups_.ofOperand(product, 0);
+    const std::optional<GroupId> second = groups_.ofOperand(product, 1);
+    if (!first || !second || !isObserved(*second) || !product.operand(1)->constant() ||
+        !product.operand(2)->constant() || !context_.target.weightLimits(product).hasIntegerBias)
+      return;
+    const std::span<const float> bias = product.operand(2)->constant()->values<float>();
+    std::vector<QuantizeOp>& channels = chosen_[*second].channels;
+    for (size_t i = 0; i < bias.size(); ++i) {
+      const float least = std::abs(bias[i]) / chosen_[*first].channels[0].scale / kLargestBias;
+      float& scale = channels[i % channels.size()].scale;
+      if (std::isfinite(least)) scale = std::max(scale, least);
+    }
+  }
+
+  /// The mean squared error of a product's first operand.
+  [[nodiscard]] double activationErrorOf(const Node& product) const {
+    const ValueStatistics* seen = context_.statistics.of(*product.operand(0));
+    if (!seen) return 0;
+    const Histogram& histogram = context_.statistics.ofElements(*product.operand(0))->histogram;
+    const std::optional<GroupId> group = groups_.ofOperand(product, 0);
+    return group ? histogram.errorOf(chosen_[*group].channels[0])
+                 : dynamicErrorOf(seen->spanWidths, histogram);
+  }
+
+  void roundConstants(GroupId group) {
+    Parameters& chosen = chosen_[group];
+    for (const Node* value : groups_[group].values) {
+      if (!value->constant()) continue;
+      std::vector<Node*> products;
+      bool isOnlyWeight = groups_[group].values.size() == 1 && isObserved(group);
+      for (const auto& [user, index] : value->uses()) {
+        if (groups_.ofOperand(*user, index) != group) continue;
+        const bool isWeight = index == 1 && hasWeightMatrix(*user);
+        if (isWeight) products.push_back(user);
+        // Making up for errors helps only readers that sum the same weights.
+        isOnlyWeight = isOnlyWeight && isWeight &&
+                       (chosen.axis < 0 || chosen.axis == channelAxisOfWeight(*user)) &&
+                       WeightMatrix(*user).sumsLike(WeightMatrix(*products[0]));
+      }
+      Tensor& levels = levels_[{value, group}];
+      const RoundedConstant rounded =
+          isOnlyWeight && !products.empty()
+              ? roundWeight({products.data(), products.size()}, chosen.channels,
+                            activationErrorOf(*products[0]), context_)
+              : roundToNearest(*value->constant(), chosen.channels, chosen.axis);
+      levels = rounded.levels;
+      chosen.channels = rounded.channels;
+      for (Node* product : products) {
+        const RowSample* rows = context_.statistics.rowsOf(*product);
+        if (rows && context_.settings.of(*product).correctBias && !context_.claims.of(*product))
+          biasTerms_.emplace_back(product, meanErrorOf(WeightMatrix(*product), rounded, *rows));
+      }
+    }
+  }
+
+  Status roundOperand(Node& node, unsigned index) {
+    Node* value = node.operand(index);
+    if (node.kind() == Node::Kind::Update && index == 0) return {};
+    // Every reader of a quantized result sees the rounded values, unless the recipe overrules that.
+    const bool isSpared =
+        context_.claims.of(*value) && node.op() && context_.settings.isExcluded(node);
+    for (const auto& group :
+         {isSpared ? std::nullopt : groups_.ofResult(*value), groups_.ofOperand(node, index)}) {
+      if (group) node.setOperand(index, Q8C_TRY(rounded(*value, *group, node, index)));
+    }
+    const Annotation* annotation = annotations_.of(node);
+    if (!annotation || index >= annotation->operands.size() || !annotation->floatReason.empty())
+      return {};
+    if (const auto* dynamic = std::get_if<DynamicSpec>(&annotation->operands[index])) {
+      node.setOperand(index, Q8C_TRY(graph_.addOp(value->name() + ".round", dynamic->rounding,
+                                                  node.operand(index), &node)));
+    }
+    return {};
+  }
+
+  /// The dequantize that gives `value` as `group` rounds it, made before its first reader.
+  Result<Node*> rounded(const Node& value, GroupId group, Node& reader, unsigned index) {
+    if (Node* known = dequantized_.lookup({&value, group})) return known;
+    const auto& [channels, axis] = chosen_[group];
+    const std::string name = value.name() + ".q";
+    if (!isInt8(group)) {
+      return dequantized_[{&value, group}] =
+                 graph_.addConstant(name, roundInFloat(*value.constant(), chosen_[group]), &reader);
+    }
+    Node* quantized =
+        value.constant() ? graph_.addConstant(name, levels_[{&value, group}], &reader)
+                         : Q8C_TRY(graph_.addOp(name, channels[0], reader.operand(index), &reader));
+
+    DequantizeOp dequantize{
+        .scales = {}, .zeroPoint = channels[0].zeroPoint, .axis = std::max(axis, 0)};
+    for (const QuantizeOp& channel : channels) dequantize.scales.push_back(channel.scale);
+    Node* result = Q8C_TRY(graph_.addOp(value.name() + ".dq", dequantize, quantized, &reader));
+    return dequantized_[{&value, group}] = result;
+  }
+
+  Graph& graph_;
+  const Annotations& annotations_;
+  const ObserverGroups& groups_;
+  const QuantizerContext& context_;
+  std::vector<Parameters> chosen_;
+  std::map<std::pair<const Node*, GroupId>, Tensor> levels_;
+  std::vector<std::pair<Node*, std::vector<double>>> biasTerms_;
+  llvm::DenseMap<std::pair<const Node*, GroupId>, Node*> dequantized_;
+};
+
+}  // namespace
+
+Status insertQdq(Graph& graph, const Annotations& annotations, const QuantizerContext& context) {
+  return Inserter(graph, annotations, Q8C_TRY(ObserverGroups::create(graph, annotations)), context)
+      .run();
+}
+
+}  // namespace q8c

@@ -1,0 +1,262 @@
+#include "quantizer/methods/equalization.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "ir/op_traits.h"
+#include "quantizer/methods/balance.h"
+#include "quantizer/methods/weight_matrix.h"
+
+namespace q8c {
+namespace {
+
+// The least gain that is worth a change which is free, one that adds ops, and a copy of a weight.
+constexpr double kGainIfFolded = 1.1;
+constexpr double kGainIfAdded = 1.6;
+constexpr double kGainIfUntied = 2;
+/// Under a static scale, a raised channel has less room for values that calibration missed.
+constexpr double kGainIfStatic = 2;
+/// Fewer rows say little of each channel's range.
+constexpr int64_t kEnoughRows = 128;
+/// Channels that differ this much are balanced even from few rows, and at the cost of a float op.
+constexpr double kDecisiveGain = 32;
+/// Below this spread of the channels, no such gain is worth searching for.
+constexpr float kLeastSpread = 6;
+/// By what share of its calibrated width a channel may exceed its calibrated peak.
+constexpr float kMargin = 0.5F;
+
+/// The nodes from an activation back to the one whose constants can take its scales.
+struct Chain {
+  std::vector<Node*> nodes;
+  bool passesShifts = true;
+  float ceiling = kInfinity;
+
+  [[nodiscard]] Node& producer() const { return *nodes.back(); }
+};
+
+bool hasConstantParameters(const Node& norm) {
+  return norm.operands().size() > 1 &&
+         llvm::all_of(norm.operands().drop_front(),
+                      [](const Node* x) { return x->constant() != nullptr; });
+}
+
+Tensor scaledAlong(const Tensor& tensor, int axis, const Balance& balance, bool shifts) {
+  Tensor result = Tensor::copyOf(tensor);
+  const std::span<float> values = result.mutableValues<float>();
+  const size_t run = tensor.dims.product(axis + 1, tensor.dims.rank());
+  for (size_t first = 0; first < values.size();) {
+    for (size_t channel = 0; channel < balance.scales.size(); ++channel, first += run) {
+      for (float& x : values.subspan(first, run))
+        x = (x - (shifts ? balance.shifts[channel] : 0)) / balance.scales[channel];
+    }
+  }
+  return result;
+}
+
+class Equalizer {
+ public:
+  Equalizer(Graph& graph, QuantizerContext& context)
+      : graph_(graph), context_(context), statistics_(context.statistics) {}
+
+  void run() {
+    // By name, since giving a product a bias replaces its node.
+    std::vector<std::string> activations;
+    for (const Node& node : graph_) {
+      if (llvm::any_of(node.uses(), [&](Use use) { return isReader(use); }))
+        activations.push_back(node.name());
+    }
+    for (const std::string& name : activations) {
+      if (Node* activation = graph_.find(name)) balance(*activation);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool mayChange(const Node& node) const {
+    return context_.settings.of(node).equalize && !context_.settings.isExcluded(node) &&
+           !context_.claims.of(node);
+  }
+
+  [[nodiscard]] bool isReader(Use use) const {
+    const Node& product = *use.user;
+    if (use.index != 0 || !hasWeightMatrix(product) || !mayChange(product) ||
+        context_.target.whyNotInt8(product))
+      return false;
+    // What other observers would make of rescaled channels cannot be told afterwards.
+    const auto observer = parseEnum<ObserverKind>(context_.settings.of(product).observer);
+    if (!context_.isDynamic(product) && (!observer || observer >= ObserverKind::MovingAverage))
+      return false;
+    const RowSample* rows = statistics_.rowsOf(product);
+    // A weight that many steps share would be copied for each.
+    return rows && rows->count() > 2 && product.operand(1)->uses().size() <= 2;
+  }
+
+  [[nodiscard]] std::optional<Chain> chainTo(Node& activation) const {
+    Chain chain{{&activation}};
+    for (Node* node = &activation; node->op() && mayChange(*node); chain.nodes.push_back(node)) {
+      if (node->is<LayerNormOp>() && hasConstantParameters(*node)) {
+        chain.passesShifts = chain.passesShifts && node->operands().size() > 2;
+        return chain;
+      }
+      if (hasWeightMatrix(*node))
+        return node->operand(1)->soleUser() ? std::optional(chain) : std::nullopt;
+      const auto* clamp = node->as<ClampOp>();
+      const bool commutes =
+          clamp ? clamp->min == 0 : node->is<ReshapeOp, MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>();
+      if (!commutes) break;
+      Node* operand = node->operand(0);
+      if (!operand->soleUser() || operand->rank() == 0 ||
+          operand->shape().back() != node->shape().back())
+        break;
+      // The statistics of a pooled value do not tell how near the clamp came to cutting off.
+      if (clamp && clamp->max < kInfinity && !chain.passesShifts) break;
+      if (clamp) chain.ceiling = std::min(chain.ceiling, clamp->max);
+      chain.passesShifts = chain.passesShifts && node->is<ReshapeOp>();
+      node = operand;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] double leastGain(const std::vector<Node*>& readers, bool folds) const {
+    double gain = folds ? kGainIfFolded : kGainIfAdded;
+    for (const Node* reader : readers) {
+      if (!reader->operand(1)->soleUser()) gain = std::max(gain, kGainIfUntied);
+      if (!context_.isDynamic(*reader)) gain = std::max(gain, kGainIfStatic);
+      const bool leavesInt8 = !folds && !context_.isDynamic(*reader);
+      if (leavesInt8 || statistics_.rowsOf(*reader)->count() < kEnoughRows) gain = kDecisiveGain;
+    }
+    return gain;
+  }
+
+  /// What a static scale must cover once each channel fills it. A channel that a ReLU kept quiet in
+  /// the samples may wake, and only its range before the ReLU tells how far.
+  [[nodiscard]] ValueStatistics withMargins(ValueStatistics seen,
+                                            const std::optional<Chain>& chain) const {
+    const ValueStatistics* before = chain ? statistics_.of(chain->producer()) : nullptr;
+    if (!before || before->lows.size() != seen.lows.size() || chain->nodes.size() == 1) return seen;
+    for (size_t i = 0; i < seen.highs.size(); ++i) {
+      const float reach = before->highs[i] + kMargin * (before->highs[i] - before->lows[i]);
+      seen.highs[i] = std::max(seen.highs[i], std::min(reach, chain->ceiling));
+    }
+    return seen;
+  }
+
+  void balance(Node& activation) {
+    const ValueStatistics* seen = statistics_.of(activation);
+    if (!seen || seen->lows.size() < 2 || !seen->extremes().isBounded() ||
+        seen->extremes().peak() == 0)
+      return;
+    std::vector<Node*> readers;
+    for (const Use use : activation.uses()) {
+      if (isReader(use)) readers.push_back(use.user);
+    }
+    const std::optional<Chain> chain =
+        readers.size() == activation.uses().size() ? chainTo(activation) : std::nullopt;
+
+    if (readers.empty() || (!chain && !context_.isDynamic(*readers[0]) &&
+                            statistics_.spread(activation) < kLeastSpread))
+      return;
+
+    const bool isDynamic =
+        llvm::all_of(readers, [&](const Node* x) { return context_.isDynamic(*x); });
+    const ValueStatistics expected = isDynamic ? *seen : withMargins(*seen, chain);
+    BalanceProblem problem{expected, {readers.begin(), readers.end()}};
+    problem.mayShift = (!chain || chain->passesShifts) &&
+                       llvm::all_of(readers, [](const Node* x) { return x->is<MatmulOp>(); });
+    if (chain) {
+      problem.ceiling = chain->ceiling;
+      const Node& producer = chain->producer();
+      if (isProduct(producer) &&
+          context_.settings.of(producer).granularity == Granularity::PerTensor)
+        problem.perTensorProducer = &producer;
+    }
+    const Balance found = findBalance(problem, context_);
+    if (!(found.gain >= leastGain(readers, chain.has_value()))) return;
+
+    std::vector<RowSample> samples;
+    samples.reserve(readers.size());
+    for (const Node* reader : readers)
+      samples.push_back(statistics_.rowsOf(*reader)->rescaled(found.scales, found.shifts));
+    const ValueStatistics after =
+        rebalanced(expected, found, samples[0].rows(), samples[0].depth());
+    const Node* result = chain ? foldInto(*chain, found) : insertBefore(readers, found);
+    statistics_.values[result->name()] = after;
+    for (size_t i = 0; i < readers.size(); ++i) {
+      statistics_.samples.insert_or_assign(rowSampleKey(*readers[i]), std::move(samples[i]));
+      compensate(*readers[i], found);
+    }
+  }
+
+  void markScaled(Node& node, const Balance& balance) {
+    const std::string oldName = node.name();
+    const std::string oldKey = isProduct(node) ? rowSampleKey(node) : "";
+    const ValueStatistics* seen = statistics_.of(node);
+    graph_.rename(&node, oldName + ".scaled");
+    if (seen && seen->lows.size() == balance.scales.size())
+      statistics_.values[node.name()] = rebalanced(*seen, balance, {}, 1);
+    if (context_.dynamicProducts.erase(oldName)) context_.dynamicProducts.insert(node.name());
+    if (auto rows = statistics_.samples.extract(oldKey))
+      statistics_.samples.emplace(rowSampleKey(node), std::move(rows.mapped()));
+  }
+
+  Node* foldInto(Chain chain, const Balance& balance) {
+    Node*& producer = chain.nodes.back();
+    if (balance.isShifted && producer->operands().size() < 3)
+      producer = addToBias(graph_, *producer, std::vector<double>(balance.scales.size()));
+    const int axis = isProduct(*producer) ? channelAxisOfWeight(*producer) : 0;
+    replaceConstant(graph_, *producer, 1,
+                    scaledAlong(*producer->operand(1)->constant(), axis, balance, false));
+    if (producer->operands().size() > 2)
+      replaceConstant(graph_, *producer, 2,
+                      scaledAlong(*producer->operand(2)->constant(), 0, balance, true));
+    for (Node* node : chain.nodes) markScaled(*node, balance);
+    return chain.nodes[0];
+  }
+
+  Node* insertBefore(const std::vector<Node*>& readers, const Balance& balance) {
+    Node* value = readers[0]->operand(0);
+    Node* next = &*std::find_if(value->getIterator(), graph_.end(), [&](const Node& node) {
+      return llvm::is_contained(readers, &node);
+    });
+    const std::string name = value->name();
+    const auto apply = [&](BinaryFn fn, const Floats& terms, std::string_view suffix) {
+      Node* constant = graph_.addConstant(fmt::format("{}.{}", name, nameOf(fn)),
+                                          Tensor::fromValues({std::ssize(terms)}, terms), next);
+      value = *graph_.addOp(name + std::string(suffix), BinaryOp{fn}, {value, constant}, next);
+      value->addOrigins(readers[0]->origins());
+      context_.balancingOps.insert(value->name());
+    };
+    if (balance.isShifted) apply(BinaryFn::Sub, balance.shifts, ".shifted.scaled");
+    Floats inverses = balance.scales;
+    for (float& inverse : inverses) inverse = 1 / inverse;
+    apply(BinaryFn::Mul, inverses, ".scaled");
+    for (Node* reader : readers) reader->setOperand(0, value);
+    return value;
+  }
+
+  void compensate(Node& reader, const Balance& balance) {
+    const WeightMatrix matrix(reader);
+    Tensor weights = Tensor::copyOf(matrix.rows());
+    const int64_t width = matrix.depth / matrix.taps;
+    std::vector<double> terms(matrix.outputs);
+    for (int64_t run = 0; run < matrix.outputs * matrix.taps; ++run) {
+      const int64_t first = matrix.groupOf(run / matrix.taps) * width;
+      float* weight = weights.mutableValues<float>().data() + run * width;
+      double term = 0;
+      for (int64_t i = 0; balance.isShifted && i < width; ++i)
+        term += static_cast<double>(weight[i]) * balance.shifts[first + i];
+      for (int64_t i = 0; i < width; ++i) weight[i] *= balance.scales[first + i];
+      terms[run / matrix.taps] += term;
+    }
+    replaceConstant(graph_, reader, 1, matrix.stored(weights));
+    if (balance.isShifted) addToBias(graph_, reader, terms);
+  }
+
+  Graph& graph_;
+  QuantizerContext& context_;
+  Statistics& statistics_;
+};
+
+}  // namespace
+
+void equalize(Graph& graph, QuantizerContext& context) { Equalizer(graph, context).run(); }
+
+}  // namespace q8c

@@ -1,0 +1,122 @@
+#include "runtime/kernels/products/gemm.h"
+
+#include "support/memory.h"
+
+namespace q8c::kernels {
+namespace {
+
+/// Beyond this many terms, a float's running sum would lose digits that users notice.
+constexpr int64_t kMaxFloatWords = 8192;
+/// Once a depth is split at all, short pieces cost little more and round less.
+constexpr int64_t kPieceWords = 1024;
+
+/// Sums are finished in chunks that stay in the first cache: this many lines, from all panels.
+constexpr int64_t kChunkLines = 96;
+constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
+
+/// Sums the depth piece by piece in `Total`, and leaves floats that were rounded once.
+template <class Sum, class Total>
+void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
+  const Runs& runs = whole.runs;
+  const int64_t count = whole.rowCount * kPanelColumns;
+  Total totals[kMaxSums] = {};
+  alignas(kAlignment) Sum sums[kMaxSums] = {};
+  const std::byte* rows[kChunkLines];
+  PanelProduct piece = whole;
+  piece.rows = rows;
+  piece.sums = reinterpret_cast<std::byte*>(sums);
+  for (int64_t run = 0; run < runs.outerCount * runs.innerCount; ++run) {
+    const int64_t start = runs.startOf(run);
+    for (int64_t word = 0; word < runs.words; word += kPieceWords) {
+      for (int64_t row = 0; row < whole.rowCount; ++row) {
+        rows[row] = whole.rows[row] + start + word * kWordBytes;
+      }
+      piece.runs = {.words = std::min(kPieceWords, runs.words - word)};
+      multiply(piece);
+      piece.panel += piece.runs.words * kPanelLineBytes;
+      for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
+    }
+  }
+  auto* rounded = reinterpret_cast<float*>(whole.sums);
+  for (int64_t i = 0; i < count; ++i) rounded[i] = static_cast<float>(totals[i]);
+}
+
+/// Null unless the instruction set can finish such sums in its registers.
+MultiplyLoop finishingLoopFor(const Multiplier& multiplier, const ResultWriter& writer) {
+  const Products& products = writer.loops.products;
+  return multiplier.loop == products.bytes ? products.bytesTo(writer.dtype) : nullptr;
+}
+
+}  // namespace
+
+void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
+                    int64_t resultRow, int64_t resultChannel) const {
+  const Products& products = writer.loops.products;
+  const int64_t words = runs.totalWords();
+  const bool inFloat = isFloat(multiplier.operands);
+  const bool inPieces = inFloat ? words > kMaxFloatWords
+                                : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
+                                      writer.dtype != DType::Int32;
+  const int64_t panels = inPieces ? 1 : tactic.panelsUpTo(products.panelsAtOnce);
+  const int64_t chunkRows = kChunkLines / panels;
+  const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
+  alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
+  PanelProduct product{.rows = rows,
+                       .rowCount = block.rows,
+                       .runs = runs,
+                       .panel = nullptr,
+                       .columns = 0,
+                       .sums = sums,
+                       .sumRowBytes = kPanelLineBytes,
+                       .panelBytes = header + words * kPanelLineBytes,
+                       .sumPanelBytes = chunkRows * kPanelLineBytes,
+                       .offset = zeroPoint + kByteOffset,
+                       .rowOffsets = rowOffsets,
+                       .fetchStep = fetchStepFor(panels, block.rows)};
+  const int64_t storedBytes = product.panelBytes / (multiplier.narrowZeroPoint ? 2 : 1);
+  const MultiplyLoop finishing = finishingLoopFor(multiplier, writer);
+  // Few rows do not repay a widened copy.
+  const bool widensInRegisters = multiplier.narrowZeroPoint == 0 &&
+                                 products.narrowInt16s != nullptr && block.rows <= 2 * kTileRows &&
+                                 !inPieces;
+  if (widensInRegisters) product.panelBytes = storedBytes;
+  ResultWriter chunkWriter = writer;
+  for (int64_t column = block.firstColumn; column < block.endColumn;
+       column += panels * kPanelColumns) {
+    product.panel = matrix + column / kPanelColumns * storedBytes + header;
+    product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
+    const uintptr_t nextPanels = reinterpret_cast<uintptr_t>(product.panel) + panels * storedBytes;
+    if (multiplier.narrowZeroPoint && !widensInRegisters) {
+      writer.loops.stage(DType::Int16)(reinterpret_cast<const int8_t*>(product.panel),
+                                       divideUp(product.columns, kPanelColumns) * storedBytes,
+                                       *multiplier.narrowZeroPoint, widened);
+      product.panel = widened;
+    }
+    if (finishing != nullptr) {
+      const PanelResult part = writer.partAt(resultRow + block.firstRow, block.rows,
+                                             resultChannel + column, product.columns);
+      product.fetch = nextPanels;
+      product.result = &part;
+      finishing(product);
+      continue;
+    }
+    for (int64_t row = 0; row < block.rows; row += chunkRows) {
+      product.fetch = nextPanels + row / kTileRows * words * product.fetchStep;
+      product.rows = rows + row;
+      product.rowCount = std::min(chunkRows, block.rows - row);
+      if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;
+      if (writer.rowScales != nullptr) chunkWriter.rowScales = writer.rowScales + row;
+      if (!inPieces) {
+        (widensInRegisters ? products.narrowInt16s : multiplier.loop)(product);
+      } else {
+        (inFloat ? multiplyInPieces<float, double>
+                 : multiplyInPieces<int32_t, int64_t>)(multiplier.loop, product);
+      }
+      chunkWriter.write(inFloat || inPieces ? DType::Float32 : DType::Int32, sums,
+                        resultRow + block.firstRow + row, product.rowCount, resultChannel + column,
+                        product.columns, product.sumPanelBytes);
+    }
+  }
+}
+
+}  // namespace q8c::kernels
