@@ -37,14 +37,13 @@ test-aarch64: configure
 test-interop: all
 	Q8C=$(BUILD)/bin/q8c "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/interop
 
-wheel:
-	@scripts/install-packages build
-	scripts/build-wheel $(PYTHON) $(BUILD)-wheel $(CMAKE_FLAGS)
+wheel: all
+	scripts/build-wheel $(PYTHON) $(BUILD) $(CMAKE_FLAGS)
 
 test-package: configure
 	@scripts/install-packages package
 	$(BUILD_TARGET) all
-	scripts/build-wheel "$$(scripts/interop-python)" $(BUILD)-wheel $(CMAKE_FLAGS)
+	scripts/build-wheel "$$(scripts/interop-python)" $(BUILD) $(CMAKE_FLAGS)
 	Q8C_BUILD=$(BUILD) "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/package
 
 test-sanitizers:

@@ -1,5 +1,8 @@
 add_executable(kernel_bench kernel_bench.cpp)
-target_link_libraries(kernel_bench PRIVATE q8c_runtime)
+target_link_libraries(kernel_bench PRIVATE q8c_runtime_internals)
+
+add_executable(size_changes size_changes.cpp)
+target_link_libraries(size_changes PRIVATE q8c_runtime)
 
 add_library(int_matmul_bench MODULE int_matmul_bench.cpp)
 target_link_libraries(int_matmul_bench PRIVATE q8c_runtime)

@@ -6,8 +6,8 @@
 
 #include "runtime/kernels/products/packing.h"
 #include "runtime/kernels/products/weight_store.h"
-#include "support/memory.h"
 #include "runtime/platform/serial_pool.h"
+#include "support/memory.h"
 
 namespace q8c::kernels {
 namespace {

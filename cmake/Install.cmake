@@ -1,6 +1,19 @@
 # A package for find_package(q8c), in the components runtime, compiler and cuda.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
+
+if(Q8C_BUILD_COMPILER)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  # In a wheel, the command lies beside the libraries.
+  set_target_properties(q8c PROPERTIES INSTALL_RPATH "${Q8C_ORIGIN}/${bin_to_lib};${Q8C_ORIGIN}")
+  set_target_properties(q8c_compiler PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN})
+  set_target_properties(q8c q8c_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # The module, the command and the plugins of either share one copy of each library.
+  install(TARGETS q8c q8c_compiler q8c_runtime
+    RUNTIME DESTINATION q8c COMPONENT wheel EXCLUDE_FROM_ALL
+    LIBRARY DESTINATION q8c COMPONENT wheel EXCLUDE_FROM_ALL NAMELINK_SKIP)
+endif()
+
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/q8c)
 
 # All that is installed, without the tests.
@@ -33,10 +46,6 @@ q8c_install(runtime q8c_runtime)
 q8c_install_headers(runtime c_api.h runtime.h version.h runtime)
 
 if(Q8C_BUILD_COMPILER)
-  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(q8c PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN}/${bin_to_lib})
-  set_target_properties(q8c_compiler PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN})
-  set_target_properties(q8c q8c_compiler PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   q8c_install(compiler q8c_compiler q8c)
   q8c_install_headers(compiler compiler.h compiler importers ir passes quantizer serializers)
 endif()
@@ -49,7 +58,12 @@ endif()
 
 configure_package_config_file(cmake/q8cConfig.cmake.in q8cConfig.cmake
   INSTALL_DESTINATION ${package_folder} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-write_basic_package_version_file(q8cConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+# A project that asks for a version gets one with the same soname.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+  write_basic_package_version_file(q8cConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+else()
+  write_basic_package_version_file(q8cConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+endif()
 install(FILES ${PROJECT_BINARY_DIR}/q8cConfig.cmake ${PROJECT_BINARY_DIR}/q8cConfigVersion.cmake
   DESTINATION ${package_folder} COMPONENT runtime)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT runtime)

@@ -9,6 +9,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# The installed headers make what they declare visible.
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -43,3 +45,24 @@ if(APPLE)
 else()
   set(Q8C_ORIGIN $ORIGIN)
 endif()
+
+# For code that takes little of the time. It builds a third sooner.
+function(q8c_optimize_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+# Until 1.0 each minor release may change the binary interface, and after it each major one.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+  set(Q8C_ABI_VERSION 0.${PROJECT_VERSION_MINOR})
+else()
+  set(Q8C_ABI_VERSION ${PROJECT_VERSION_MAJOR})
+endif()
+
+function(q8c_export_api library)
+  set_target_properties(${library} PROPERTIES SOVERSION ${Q8C_ABI_VERSION})
+  if(NOT APPLE)
+    set(map ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(${library} PRIVATE LINKER:--version-script=${map})
+    set_target_properties(${library} PROPERTIES LINK_DEPENDS ${map})
+  endif()
+endfunction()

@@ -1,8 +1,11 @@
-# Most of a file's cost lies in its headers, so each target's files of one folder compile as one.
-# Their local names must therefore differ. A file with options of its own stays by itself.
-option(Q8C_UNITY "Compile each folder as one file" ON)
+# Most of a file's cost lies in its headers, so a target's files compile together: those of a folder,
+# and small folders with their neighbours. Their local names must therefore differ. A file with
+# options of its own stays by itself.
+option(Q8C_UNITY "Compile several source files as one" ON)
 
 function(q8c_unite_target target)
+  # In bytes of source. Larger groups would only slow the build after an edit.
+  set(full_group 40000)
   get_target_property(sources ${target} SOURCES)
   get_target_property(home ${target} SOURCE_DIR)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
@@ -13,10 +16,18 @@ function(q8c_unite_target target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # g++ takes an included source file for a header.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  set(bytes ${full_group})
+  set(last_folder "")
   foreach(source ${sources})
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${home})
     cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
+    if(NOT folder STREQUAL last_folder AND bytes GREATER_EQUAL full_group)
+      cmake_path(GET folder FILENAME group)
+      set(bytes 0)
+    endif()
+    set(last_folder ${folder})
+    file(SIZE ${source} size)
+    math(EXPR bytes "${bytes} + ${size}")
     set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()

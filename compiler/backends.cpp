@@ -1,11 +1,11 @@
 #include "compiler/backends.h"
 
-#include "support/files.h"
-#include "support/text.h"
 #include "serializers/onnx/onnx_backend.h"
 #include "serializers/onnx/qnn_backend.h"
 #include "serializers/vulkan/vulkan_backend.h"
 #include "serializers/xnnpack/xnnpack_backend.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {

@@ -18,7 +18,11 @@ class CpuEvaluator final : public Evaluator {
   [[nodiscard]] Result<std::unique_ptr<Evaluation>> prepare(const Graph& graph) const override;
   void forEach(int64_t count, FunctionRef<void(int64_t task)> run) const override;
 
+  /// The same, but all that it prepares has one state, as the methods of a session do.
+  [[nodiscard]] CpuEvaluator withOneState() const;
+
  private:
+  std::shared_ptr<Executor::Shared> shared_;
   int threads_;
   Isa isa_;
   Poll poll_;
@@ -26,6 +30,20 @@ class CpuEvaluator final : public Evaluator {
 
 /// Runs a session and copies the outputs out of its arena.
 Result<std::vector<Tensor>> runAndCopy(Executor& session, std::span<const Tensor> inputs,
-                                       Executor::StepWatcher watch = {});
+                                       Executor::StepWatcher watch = {},
+                                       const InnerWatcher* inner = nullptr);
+
+/// Calls the methods of a program by their positions, on one state.
+class MethodRunner {
+ public:
+  MethodRunner(const Executable::Methods& methods, int threads);
+
+  Result<std::vector<Tensor>> run(size_t method, std::span<const Tensor> inputs) {
+    return runAndCopy(*executors_[method], inputs);
+  }
+
+ private:
+  std::vector<std::unique_ptr<Executor>> executors_;
+};
 
 }  // namespace q8c

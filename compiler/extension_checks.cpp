@@ -37,7 +37,8 @@ Status checkExtensions(const Extensions& extensions) {
   for (const std::shared_ptr<const Backend>& backend : extensions.backends) {
     if (!backend) return makeError("a back end is null");
     Q8C_TRY(claimName("back end", std::string(backend->name()), true, taken));
-    if (!backend->suffix().starts_with('.') || backend->suffix() == ".q8p")
+    if (!backend->suffix().starts_with('.') || backend->suffix() == CpuTarget().suffix() ||
+        backend->capabilities().isNative)
       return makeError("the back end '{}' needs a suffix of its own, with the dot",
                        backend->name());
   }

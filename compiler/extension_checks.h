@@ -4,7 +4,7 @@
 
 namespace q8c {
 
-// `q8c opt --passes` takes these beside the names of passes.
+// applyPasses() takes these beside the names of passes.
 inline constexpr std::string_view kFloatPipelineName = "float";
 inline constexpr std::string_view kQuantizeName = "quantize";
 

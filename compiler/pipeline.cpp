@@ -2,16 +2,17 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/cpu_evaluator.h"
 #include "compiler/evaluation/float_ports.h"
 #include "compiler/files/output_names.h"
 #include "compiler/report/report_json.h"
 #include "ir/partitioner.h"
 #include "passes/input_slices.h"
+#include "passes/int8_ports.h"
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
-#include "support/default_arithmetic.h"
 #include "serializers/cpu/graph_listing.h"
+#include "support/default_arithmetic.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -26,17 +27,66 @@ std::map<std::string, FloatRange> rangesOfInputs(const Graph& graph, const Stati
   return ranges;
 }
 
+/// A graph that was not made for the executor, in the forms that it runs best.
+Result<Listing> listingOfForeign(const Graph& graph) {
+  Graph copy = graph.clone();
+  Q8C_TRY(runPasses(copy, {"fuse-attention", "write-in-place"}, {CpuTarget(), CpuEvaluator()}));
+  return toListing(copy);
+}
+
+Listing listingOfNative(const Graph& graph, const Backend& backend) {
+  if (!backend.capabilities().delegatesToVulkan) return toListing(graph);
+  const Partitioning partitioning = partition(graph, backend);
+  return toListing(graph, &partitioning);
+}
+
+/// Takes a graph with q/dq pairs to the ops that the back end has.
+Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
+            const PipelineOptions& options) {
+  const CpuEvaluator evaluator = options.evaluator();
+  const PassContext context{backend, evaluator};
+  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
+  Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates", "fuse-attention"},
+                    context));
+  Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
+  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
+  if (backend.capabilities().isNative) Q8C_TRY(runPasses(graph, {"write-in-place"}, context));
+  const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
+    return backend.legalize(fused, evaluator);
+  };
+  Q8C_TRY(runPass(graph, {fmt::format("legalize for {}", backend.name()), "", legalize}, context));
+  return runPasses(graph, {"remove-dead-code", "merge-duplicates"}, context);
+}
+
+/// Fills in all that follows from the method's graph.
+Status describe(CompiledMethod& method, const std::string& name, const NodeSettings& settings,
+                const Statistics& statistics) {
+  const Backend& backend = *method.backend;
+  method.partitioning = partition(method.graph, backend);
+  method.report = Q8C_TRY(buildReport(method.graph, backend, method.partitioning));
+  method.report.method = name;
+  if (settings.hasInt8Ports()) {
+    Graph ported = method.graph.clone();
+    method.report.signature =
+        Q8C_TRY(useInt8Ports(ported, settings.int8Inputs, settings.int8Outputs));
+    method.listing = listingOfNative(ported, backend);
+    method.listing.inputs = method.report.signature.inputs;
+    for (auto [output, port] : llvm::zip(method.listing.outputs, method.report.signature.outputs))
+      output.quantization = port.type.quantization;
+  } else {
+    method.listing = backend.capabilities().isNative ? listingOfNative(method.graph, backend)
+                                                     : Q8C_TRY(listingOfForeign(method.graph));
+  }
+  method.listing.name = name;
+  method.listing.calibratedRanges = rangesOfInputs(method.graph, statistics);
+  method.listing.report = reportToJson(method.report);
+  return {};
+}
+
 }  // namespace
 
 Status runFloatPipeline(Graph& graph, const Poll& poll) {
   return runPasses(graph, floatPipeline(), {CpuTarget(), CpuEvaluator(1, bestIsa(), poll)});
-}
-
-Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options,
-                             const Poll& poll) {
-  Graph graph = Q8C_TRY(importModel(path, options));
-  Q8C_TRY(runFloatPipeline(graph, poll).within(path));
-  return graph;
 }
 
 void PipelineOptions::extend(const Extensions& extensions) {
@@ -64,81 +114,85 @@ Status runAddedPasses(Graph& graph, Pass::Stage stage, const PipelineOptions& op
   return {};
 }
 
-Result<std::shared_ptr<const Executable>> Compiled::toExecutable() const {
-  const auto* own = dynamic_cast<const CpuTarget*>(backend.get());
-  return Executable::create(own ? own->arrange(listing, partitioning) : listing);
-}
-
-Result<size_t> Compiled::write(const std::string& path) const {
-  Q8C_TRY(checkNamedAs(path, backend->suffix()));
-  const DefaultArithmetic arithmetic;
-  return backend->write(path, {graph, partitioning, listing});
-}
-
-Status checkCompilable(const Graph& graph, const PipelineOptions& options) {
+Status checkCompilable(const Module& model, const PipelineOptions& options) {
   const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
-  const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options.quantization));
-  if (settings.hasInt8Ports() && !isOwnFormat(*backend)) {
-    return makeError(
-        "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
-        backend->name());
+  const Backend::Capabilities capabilities = backend->capabilities();
+  if (options.backend.fp16 && !capabilities.usesHalf)
+    return optionError("`fp16` is for `backend=qnn` alone");
+  if (model.functions.size() > 1 && !capabilities.hasMethods) {
+    return optionError("the {} back end writes one method, and {} with `method`", backend->name(),
+                       model.find("").error().message);
   }
-  if (options.backend.fp16 && options.backend.name != "qnn")
-    return makeError("--fp16 is for --backend qnn alone");
-  return backend->check(graph);
+  for (const auto& [name, graph] : model.functions) {
+    if (Q8C_TRY(resolveSettings(graph, options.quantization)).hasInt8Ports() &&
+        !capabilities.hasInt8Ports) {
+      return makeError(
+          "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
+          backend->name());
+    }
+    Q8C_TRY(backend->check(graph));
+  }
+  return {};
 }
 
-Result<Compiled> runPipeline(Graph graph, const PipelineOptions& options,
-                             const Statistics& statistics) {
-  Q8C_TRY(checkCompilable(graph, options));
-  const NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.quantization.recipe, graph));
-  std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
-  const Backend& target = *backend;
-  const CpuEvaluator evaluator = options.evaluator();
-  std::vector<Activation> activations;
-  if (!isQuantized(graph)) {
-    const Statistics equalized =
-        Q8C_TRY(quantize(graph, target, evaluator, options.quantization, statistics));
+Result<std::vector<CompiledMethod>> runPipeline(Module model, const PipelineOptions& options,
+                                                std::vector<Statistics> statistics) {
+  Q8C_TRY(checkCompilable(model, options));
+  const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
+  const size_t count = model.functions.size();
+  std::vector<NodeSettings> settings;
+  std::vector<CalibratedGraph> floats;
+  std::vector<CompiledMethod> methods;
+  for (auto [function, seen] : llvm::zip(model.functions, statistics)) {
+    settings.push_back(Q8C_TRY(resolveSettings(function.graph, options.quantization)));
+    if (!isQuantized(function.graph)) floats.push_back({&function.graph, &seen});
+    methods.push_back({backend, {}});
+  }
+  // Equalizing never changes an input, so these still describe the inputs afterwards.
+  Q8C_TRY(quantize(floats, *backend, options.evaluator(), options.quantization));
+  for (size_t i = 0; i < count; ++i) {
+    auto& [name, graph] = model.functions[i];
     Q8C_TRY(verify(graph).within("quantizing broke the graph"));
-    if (options.recordsActivations) activations = findActivations(graph, equalized);
+    if (options.recordsActivations) methods[i].activations = findActivations(graph, statistics[i]);
+    Q8C_TRY(withinMethod(fuse(graph, *backend, settings[i], options), name, count));
   }
-  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
-  Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, {target, evaluator}));
-  Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
-  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
-  const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
-    return target.legalize(fused, evaluator);
-  };
-  Q8C_TRY(runPass(graph, {fmt::format("legalize for {}", target.name()), "", legalize},
-                  {target, evaluator}));
-  Q8C_TRY(runPasses(graph, {"remove-dead-code", "merge-duplicates"}, {target, evaluator}));
-
-  Compiled compiled{std::move(backend), std::move(graph)};
-  compiled.activations = std::move(activations);
-  compiled.partitioning = partition(compiled.graph, target);
-  compiled.listing = toListing(compiled.graph);
-  compiled.listing.calibratedRanges = rangesOfInputs(compiled.graph, statistics);
-  compiled.report = buildReport(compiled.graph, target, compiled.partitioning);
-  compiled.signature = compiled.graph.signature();
-  Q8C_TRY(useInt8Ports(compiled.listing, settings.int8Inputs, settings.int8Outputs));
-  compiled.signature.inputs = compiled.listing.inputs;
-  for (size_t i = 0; i < compiled.listing.outputs.size(); ++i) {
-    PortType& type = compiled.signature.outputs[i].type;
-    type.quantization = compiled.listing.outputs[i].quantization;
-    if (type.quantization) type.dtype = DType::Int8;
+  model.shareConstants();
+  for (size_t i = 0; i < count; ++i) {
+    auto& [name, graph] = model.functions[i];
+    methods[i].graph = std::move(graph);
+    Q8C_TRY(withinMethod(describe(methods[i], name, settings[i], statistics[i]), name, count));
   }
-  compiled.listing.report = reportToJson(compiled.report, compiled.signature);
-  return compiled;
+  return methods;
 }
 
-Result<std::shared_ptr<const Executable>> withFloatPorts(std::shared_ptr<const Executable> program,
-                                                         const KernelOptions& options) {
-  if (!hasInt8Ports(program->signature())) return program;
-  return Executable::create(withFloatPorts(program->listing()), options);
+Result<size_t> writeProgram(std::span<const CompiledMethod> methods, const std::string& path) {
+  const CompiledMethod& first = methods[0];
+  Q8C_TRY(checkNamedAs(path, first.backend->suffix()));
+  std::vector<const Listing*> listings;
+  for (const CompiledMethod& method : methods) listings.push_back(&method.listing);
+  const DefaultArithmetic arithmetic;
+  return first.backend->write(path, {first.graph, first.partitioning, listings});
 }
 
-Result<std::shared_ptr<const Executable>> toExecutable(const Graph& graph, Isa isa) {
-  return Executable::create(toListing(graph), {isa});
+Result<Executable::Methods> toExecutables(std::span<const CompiledMethod> methods) {
+  std::vector<Listing> listings;
+  for (const CompiledMethod& method : methods) listings.push_back(method.listing);
+  return Executable::createAll(std::move(listings));
+}
+
+Result<Executable::Methods> toComparable(std::span<const CompiledMethod> methods) {
+  std::vector<Listing> listings;
+  for (const CompiledMethod& method : methods) listings.push_back(withFloatPorts(method.listing));
+  return Executable::createAll(std::move(listings), {.device = "cpu"});
+}
+
+Result<Executable::Methods> toExecutables(const Module& model, Isa isa) {
+  std::vector<Listing> listings;
+  for (const auto& [name, graph] : model.functions) {
+    listings.push_back(Q8C_TRY(listingOfForeign(graph)));
+    listings.back().name = name;
+  }
+  return Executable::createAll(std::move(listings), {isa});
 }
 
 }  // namespace q8c

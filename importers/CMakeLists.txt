@@ -2,8 +2,6 @@ add_library(q8c_importers OBJECT
   cut.cpp
   file_kinds.cpp
   import.cpp
-  json.cpp
-  json_graph.cpp
   python_numbers.cpp
   size_text.cpp
   aten/arguments.cpp
@@ -37,12 +35,14 @@ add_library(q8c_importers OBJECT
   aten/ops/scatters.cpp
   aten/ops/sizes.cpp
   aten/ops/views.cpp
+  json/json_graph.cpp
   lowering/checks.cpp
   lowering/dynamic_quantization.cpp
   lowering/environment.cpp
   lowering/float64.cpp
   lowering/liveness.cpp
   lowering/lowering.cpp
+  lowering/shared_states.cpp
   lowering/storages.cpp
   pt2/archive.cpp
   pt2/body.cpp
@@ -52,8 +52,7 @@ add_library(q8c_importers OBJECT
   pt2/reader.cpp
   pt2/sympy.cpp
   pt2/weights.cpp)
-target_link_libraries(q8c_importers PUBLIC q8c_ir PRIVATE nlohmann_json::nlohmann_json)
-# Nothing here runs long, and this builds sooner.
-target_compile_options(q8c_importers PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(q8c_importers PUBLIC q8c_ir)
+q8c_optimize_lightly(q8c_importers)
 
 add_subdirectory(data)

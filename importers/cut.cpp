@@ -4,6 +4,7 @@
 
 #include "importers/aten/table.h"
 #include "importers/lowering/liveness.h"
+#include "support/messages/option_names.h"
 #include "support/messages/suggestions.h"
 
 namespace q8c::importer {
@@ -58,8 +59,8 @@ Result<Names> valuesNamed(const SourceGraph& graph, const std::string& name) {
   if (Names leaving = tensorsLeaving(graph, name); !leaving.empty() && !name.empty())
     return leaving;
   for (const SourceOutput& output : graph.outputs) known.push_back(output.name);
-  return makeError("--outputs: there is no output, node or module '{}'{}", name,
-                   suggestNames(name, std::move(known)));
+  return optionError("`outputs`: there is no output, node or module '{}'{}", name,
+                     suggestNames(name, std::move(known)));
 }
 
 /// Copies a value right after the node that makes it, and gives the copy's name.

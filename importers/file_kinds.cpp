@@ -48,7 +48,7 @@ std::string kindOfZip(const std::vector<std::string>& entries) {
   if (has("/data.pkl")) return kCheckpoint;
   if (has(".so") || has(".cpp")) return "a package from AOTInductor, without the exported program";
   if (has(".pt2")) return "a zip archive with a .pt2 inside; unpack it";
-  if (has(".npy")) return "an .npz of arrays, such as --calib and --input take";
+  if (has(".npy")) return "an .npz of arrays, which is data and no model";
   return "a zip archive that holds no exported program";
 }
 

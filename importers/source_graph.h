@@ -6,6 +6,7 @@
 
 #include "importers/data/formats/stored_tensor.h"
 #include "q8c/ir/graph.h"
+#include "support/method_names.h"
 
 // A model as its file states it. Readers fill this in, and lower() gives it a meaning.
 namespace q8c::importer {
@@ -35,7 +36,7 @@ struct SourceNode {
   std::optional<Op> irOp;
   /// Indices into SourceGraph::earlierOps. A node without them is a source op itself.
   std::optional<Origins> origins;
-  std::string floatReason;
+  NodeNotes notes;
 
   /// For a node that only helps to spell out an earlier one, the index of that one.
   std::optional<size_t> partOf;
@@ -56,6 +57,12 @@ struct SourceConstant {
   std::shared_ptr<const StoredTensor> stored{};
   /// Whether it is in the model's state_dict.
   bool isPersistent = true;
+  /// Its paths in the model; more than one if it is tied.
+  std::vector<std::string> paths{};
+  /// In a model of several methods, what it is called if it is a state.
+  std::string stateName{};
+  /// Whether it is a state that another method uses too.
+  bool isShared = false;
 };
 
 struct SourceOutput {
@@ -78,6 +85,7 @@ struct RecordedTensor {
 };
 
 struct SourceGraph {
+  std::string name{kDefaultMethod};
   std::vector<Symbol> symbols;
   std::vector<SizeCondition> conditions;
   std::vector<Port> inputs;

@@ -47,8 +47,7 @@ Result<Graph> bindSizes(const Graph& graph, const Bindings& bindings) {
     std::vector<Node*> operands;
     for (const Node* operand : node.operands()) operands.push_back(twins.lookup(operand));
     Node* twin = Q8C_TRY(addBound(bound, node, operands, bindings));
-    twin->addOrigins(node.origins());
-    twin->floatReason = node.floatReason;
+    twin->continueWorkOf(node);
     twins[&node] = twin;
   }
   return bound;

@@ -49,6 +49,11 @@ void Node::addOrigins(llvm::ArrayRef<unsigned> origins) {
   origins_ = std::move(merged);
 }
 
+void Node::continueWorkOf(const Node& original) {
+  static_cast<NodeNotes&>(*this) = original;
+  addOrigins(original.origins());
+}
+
 Graph::~Graph() { nodes_.clearAndDispose(std::default_delete<Node>()); }
 
 void Graph::swap(Graph& other) noexcept {
@@ -59,6 +64,7 @@ void Graph::swap(Graph& other) noexcept {
   warnings.swap(other.warnings);
   weightsFile.swap(other.weightsFile);
   nodes_.swap(other.nodes_);
+  erased_.swap(other.erased_);
   inputs_.swap(other.inputs_);
   outputs_.swap(other.outputs_);
   updates_.swap(other.updates_);
@@ -79,8 +85,7 @@ Graph Graph::clone() const {
     auto* twin = new Node(node.kind_, node.type_);
     twin->op_ = node.op_;
     if (node.tensor_) twin->tensor_ = std::make_unique<Tensor>(*node.tensor_);
-    twin->origins_ = node.origins_;
-    twin->floatReason = node.floatReason;
+    twin->continueWorkOf(node);
     llvm::SmallVector<Node*, 3> operands;
     for (const Node* operand : node.operands_) operands.push_back(copies[operand]);
     copies[&node] = copy.insert(twin, node.name_, operands, nullptr);
@@ -145,6 +150,8 @@ Node* Graph::addUpdate(Node* state, Node* value) {
 }
 
 void Graph::erase(Node* node) {
+  if (node->formerNeighbours_)
+    throw std::logic_error(fmt::format("'{}' is erased twice", node->name_));
   if (!node->uses_.empty() || node->kind_ == Node::Kind::Input)
     throw std::logic_error(
         fmt::format("'{}' cannot be erased, as it is in use or an input", node->name_));
@@ -154,7 +161,19 @@ void Graph::erase(Node* node) {
   } else {
     std::erase(node->kind_ == Node::Kind::Output ? outputs_ : updates_, node);
   }
-  nodes_.removeAndDispose(*node, std::default_delete<Node>());
+  node->formerNeighbours_ = {std::prev(node->getIterator()), std::next(node->getIterator())};
+  nodes_.remove(*node);
+  node->op_.reset();
+  node->tensor_.reset();
+  node->operands_.clear();
+  static_cast<NodeNotes&>(*node) = {};
+  erased_.emplace_back(node);
+}
+
+void Graph::shareElements(Node* constant, const Tensor& equal) {
+  const auto owner = std::make_shared<Tensor>(equal);
+  *constant->tensor_ =
+      Tensor({constant->tensor_->dtype, constant->tensor_->dims, equal.data}, owner);
 }
 
 void Graph::moveAfter(Node* node, Node* other) {

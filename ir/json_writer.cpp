@@ -89,7 +89,8 @@ std::string encodeOp(const Node& node) {
   }
   if (!attributes.empty()) members.push_back({"attrs", json::object(attributes)});
   members.push_back({"origins", encode(Ints(node.origins().begin(), node.origins().end()))});
-  if (!node.floatReason.empty()) members.push_back({"float_reason", encode(node.floatReason)});
+  if (node.staysFloat) members.push_back({"float_reason", encode(node.floatReason)});
+  if (node.isRescaled) members.push_back({"rescaled", encode(true)});
   return json::object(members);
 }
 

@@ -5,14 +5,9 @@
 #include "ir/walks.h"
 
 namespace q8c {
-namespace {
-
-bool isConvolution(const Node& node) { return node.is<ConvOp, Q8<ConvOp>, DynamicQ8<ConvOp>>(); }
-
-}  // namespace
 
 bool isProduct(const Node& node) {
-  return isConvolution(node) || node.is<MatmulOp, IntMatmulOp, Q8<MatmulOp>, DynamicQ8<MatmulOp>>();
+  return node.op() && (node.op()->isMatmul() || node.op()->isConvolution());
 }
 
 bool isElementwise(const Node& node) {
@@ -47,7 +42,7 @@ bool computesInFloat(const Node& node) {
 
 bool isQuantizedOp(const Node& node) {
   return node.is<QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp>() ||
-         (node.op() && node.op()->name().starts_with("q8."));
+         (node.op() && node.op()->isQ8());
 }
 
 std::string_view functionName(const Node& node) {
@@ -70,9 +65,16 @@ int channelAxisOfWeight(const Node& product) {
 }
 
 int64_t macsOf(const Node& node) {
+  if (const auto* attention = node.as<AttentionOp>()) {
+    const Node& keys = *node.operand(1);
+    const Size count = keys.shape()[attention->scoring.matmul.product.op.columnAxis(keys.rank())];
+    const Size rows = elementCount(std::span(node.shape()).first(node.rank() - 1));
+    return (rows * count * (node.operand(0)->shape().back() + node.shape().back())).example();
+  }
   if (!isProduct(node)) return 0;
-  const int64_t depth = isConvolution(node) ? node.operand(1)->type().exampleDims().product(1, 4)
-                                            : node.operand(0)->shape().back().example();
+  const int64_t depth = node.op()->isConvolution()
+                            ? node.operand(1)->type().exampleDims().product(1, 4)
+                            : node.operand(0)->shape().back().example();
   return (elementCount(node.shape()) * depth).example();
 }
 

@@ -32,8 +32,7 @@ Node* Rewriter::create(const Op& op, llvm::ArrayRef<Node*> operands) {
 Node* Rewriter::recreate(const Node& original, const Op& op, llvm::ArrayRef<Node*> operands) {
   Result<Node*> node = graph_.addOp(original.name(), op, operands, root_);
   if (!node.ok()) throw RejectedOp(node.error().within(op.name()).message);
-  (*node)->addOrigins(original.origins());
-  (*node)->floatReason = original.floatReason;
+  (*node)->continueWorkOf(original);
   created_[*node] = original.name();
   return *node;
 }

@@ -50,7 +50,7 @@ std::string commentText(const Graph& graph, const Node& node) {
   if (!names.empty() && names != std::vector{node.name()}) {
     comment += "  # from " + joinWithCommas(names);
   }
-  if (!node.floatReason.empty()) comment += "  # float: " + node.floatReason;
+  if (node.staysFloat) comment += "  # float: " + node.floatReason;
   return comment;
 }
 

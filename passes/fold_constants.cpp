@@ -1,5 +1,6 @@
 #include "passes/passes.h"
 #include "passes/quantized_constants.h"
+#include "passes/state_writes.h"
 #include "q8c/ir/rewriter.h"
 
 namespace q8c {
@@ -10,7 +11,7 @@ constexpr size_t kMaxGrowthBytes = 4 << 20;
 
 bool isFoldable(const Node& node) {
   // Folding a dequantize would turn int8 weights back into floats.
-  if (node.is<DequantizeOp>()) return false;
+  if (node.is<DequantizeOp>() || numbersState(node)) return false;
   size_t operandBytes = 0;
   for (const Node* operand : node.operands()) {
     if (!operand->constant()) return false;

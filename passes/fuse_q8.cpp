@@ -179,7 +179,7 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   const auto ifAllowed = [&](Pattern pattern) -> Pattern {
     return [&context, pattern = std::move(pattern)](Node& root, Rewriter& rewriter) {
       const bool allowed =
-          root.floatReason.empty() && (root.is<QuantizeOp>() || !context.target.whyNotInt8(root));
+          !root.staysFloat && (root.is<QuantizeOp>() || !context.target.whyNotInt8(root));
       return allowed ? pattern(root, rewriter) : nullptr;
     };
   };

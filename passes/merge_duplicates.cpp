@@ -25,7 +25,7 @@ size_t hashOf(const Node& node) {
 bool areDuplicates(const Node& a, const Node& b) {
   if (a.kind() != b.kind() || a.type() != b.type()) return false;
   if (a.constant()) return bytesOf(*a.constant()) == bytesOf(*b.constant());
-  return a.operands() == b.operands() && a.floatReason == b.floatReason && *a.op() == *b.op();
+  return a.operands() == b.operands() && a.staysFloat == b.staysFloat && *a.op() == *b.op();
 }
 
 }  // namespace

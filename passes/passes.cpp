@@ -3,6 +3,8 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/user_code.h"
+#include "passes/attention.h"
+#include "passes/state_writes.h"
 #include "q8c/ir/op_kinds.h"
 #include "q8c/ir/verifier.h"
 #include "support/checksum.h"
@@ -66,6 +68,25 @@ class ConstantGuard {
   std::vector<Guarded> guarded_;
 };
 
+Status fuseAttention(Graph& graph, const PassContext& context) {
+  return composeAttention(graph, [&](const AttentionOp& attention) {
+    return context.target.takesAttention(attention);
+  });
+}
+
+Status splitAttention(Graph& graph, const PassContext& /*context*/) {
+  return decomposeAttention(graph);
+}
+
+Status writeInPlace(Graph& graph, const PassContext& context) {
+  if (graph.updates().empty()) return {};
+  Q8C_TRY(scatterIntoStates(graph));
+  Q8C_TRY(removeDeadCode(graph, context));
+  // The layers of a cache have the same positions.
+  Q8C_TRY(foldConstants(graph, context));
+  return mergeDuplicates(graph, context);
+}
+
 }  // namespace
 
 llvm::ArrayRef<Pass> allPasses() {
@@ -79,12 +100,18 @@ llvm::ArrayRef<Pass> allPasses() {
       {"fuse-q8", "Turn dequantize -> op -> quantize into int8 ops", fuseQ8, Pass::Stage::Fused,
        kFusedSqnrDb},
       {"split-refused", "Turn int8 ops beyond the back end's limits back into float", splitRefused,
-       Pass::Stage::Fused, kFusedSqnrDb}};
+       Pass::Stage::Fused, kFusedSqnrDb},
+      {"fuse-attention", "Turn matmul -> softmax -> matmul into attention", fuseAttention,
+       Pass::Stage::Fused},
+      {"split-attention", "Turn attention into the ops that define it", splitAttention},
+      {"write-in-place", "Make a write to a state cost what it writes", writeInPlace,
+       Pass::Stage::Fused}};
   return passes;
 }
 
 const std::vector<std::string>& floatPipeline() {
   static const std::vector<std::string> names{
+      "split-attention",
       // Merging comes before folding, so that a shared weight is folded into one constant.
       "remove-dead-code", "merge-duplicates", "fold-constants", "canonicalize", "layout",
       // Layout permutes constants, and brings products next to their scales and shifts.

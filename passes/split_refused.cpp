@@ -34,7 +34,7 @@ Status splitRefused(Graph& graph, const PassContext& context) {
                              const std::optional<Q8Parts> parts = partsOf(root);
                              auto reason = parts ? context.target.whyNotFused(root) : std::nullopt;
                              if (!reason) return nullptr;
-                             root.floatReason = std::move(*reason);
+                             root.keepInFloat(std::move(*reason));
                              return split(root, *parts, rewriter);
                            }});
 }

@@ -7,12 +7,19 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/interpreter.cpp
   native/matmul.cpp
   native/module.cpp
+  native/options.cpp
   native/program.cpp
-  native/shared_program.cpp)
-target_link_libraries(_native PRIVATE q8c_commands)
+  native/shared_program.cpp
+  ../support/forks.cpp)
+target_link_libraries(_native PRIVATE q8c_headers q8c_llvm)
+set_target_properties(_native PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN})
+install(TARGETS _native LIBRARY DESTINATION q8c COMPONENT wheel)
+install(FILES _q8c_command.py DESTINATION . COMPONENT wheel)
 
-# The module, the command and the plugins of either share one copy of each library.
-set_target_properties(_native q8c q8c_compiler q8c_runtime PROPERTIES
-  INSTALL_RPATH ${Q8C_ORIGIN} INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS _native q8c q8c_compiler q8c_runtime DESTINATION q8c)
-install(FILES _q8c_command.py DESTINATION .)
+if(Q8C_LIBRARIES_FROM)
+  target_link_directories(_native PRIVATE ${Q8C_LIBRARIES_FROM}/lib)
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${CMAKE_COMMAND} --install
+    \"${Q8C_LIBRARIES_FROM}\" --component wheel --strip --prefix \"\${CMAKE_INSTALL_PREFIX}\")"
+    COMPONENT wheel)
+endif()
+target_link_libraries(_native PRIVATE q8c_compiler q8c_runtime)

@@ -1,27 +1,30 @@
 add_library(q8c_quantizer OBJECT
-  annotator.cpp
-  balance.cpp
-  bias_correction.cpp
-  claims.cpp
-  dynamic_choice.cpp
-  equalization.cpp
-  feedback.cpp
-  hazards.cpp
-  histogram.cpp
-  insert_qdq.cpp
-  observer_groups.cpp
-  parameters.cpp
-  pt2e_histogram.cpp
   quantize.cpp
-  ranges.cpp
-  recipe.cpp
-  rounding.cpp
-  row_sample.cpp
-  spec.cpp
-  statistics.cpp
-  weight_matrix.cpp)
+  annotation/annotator.cpp
+  annotation/claims.cpp
+  annotation/dynamic_choice.cpp
+  annotation/hazards.cpp
+  annotation/observer_groups.cpp
+  calibration/pt2e_histogram.cpp
+  calibration/ranges.cpp
+  calibration/statistics.cpp
+  convert/insert_qdq.cpp
+  convert/parameters.cpp
+  methods/bias_correction.cpp
+  methods/equalization.cpp
+  methods/shared_weights.cpp
+  methods/weight_matrix.cpp
+  recipe/recipe.cpp
+  recipe/recipe_json.cpp)
 target_link_libraries(q8c_quantizer PUBLIC q8c_ir)
+
 # These loop over every activation of every sample, or over every weight.
-set_source_files_properties(
-  balance.cpp feedback.cpp histogram.cpp rounding.cpp row_sample.cpp spec.cpp
-  PROPERTIES COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>;-fno-trapping-math")
+add_library(q8c_hot_quantizer OBJECT
+  calibration/histogram.cpp
+  calibration/row_sample.cpp
+  methods/balance.cpp
+  methods/feedback.cpp
+  methods/rounding.cpp
+  recipe/spec.cpp)
+target_link_libraries(q8c_hot_quantizer PUBLIC q8c_ir)
+target_compile_options(q8c_hot_quantizer PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O3> -fno-trapping-math)

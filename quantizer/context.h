@@ -5,13 +5,14 @@
 #include "q8c/ir/evaluator.h"
 #include "q8c/ir/target.h"
 #include "q8c/quantizer/annotation.h"
-#include "quantizer/recipe/recipe.h"
 #include "quantizer/calibration/statistics.h"
+#include "quantizer/recipe/recipe.h"
 
 namespace q8c {
 
 /// What the steps of quantizing one graph share.
 struct QuantizerContext {
+  Graph& graph;
   const Target& target;
   const Evaluator& evaluator;
   NodeSettings settings;

@@ -8,8 +8,9 @@
 #include "quantizer/annotation/annotator.h"
 #include "quantizer/annotation/claims.h"
 #include "quantizer/annotation/dynamic_choice.h"
-#include "quantizer/methods/equalization.h"
 #include "quantizer/convert/insert_qdq.h"
+#include "quantizer/methods/equalization.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -57,7 +58,8 @@ Result<StatisticsRequest> requestFor(const Graph& graph, const QuantizeOptions& 
 }  // namespace
 
 Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& options) {
-  NodeSettings settings = Q8C_TRY(NodeSettings::resolve(options.recipe, graph));
+  NodeSettings settings =
+      Q8C_TRY(NodeSettings::resolve(recipeFor(graph, options.functions, options.recipe), graph));
   for (const std::string& name : settings.observers())
     Q8C_TRY(checkObserver(name, options.observers));
   return settings;
@@ -71,32 +73,55 @@ Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
   const auto watch = [&](const Node& node, const TensorView& value) {
     statistics.observe(node, value, request);
   };
+  // PT2E defines these two observers on whole tensors.
+  const bool needsWholeValues = request.movingAverage || request.pt2eHistogram;
   Q8C_TRY(samples([&](std::span<const Tensor> inputs) -> Status {
     Q8C_TRY(checkNumbers(graph, inputs));
-    Q8C_TRY(evaluation->run(inputs, watch));
+    Q8C_TRY(needsWholeValues ? evaluation->run(inputs, watch)
+                             : evaluation->runInPieces(inputs, watch));
     ++statistics.calls;
     return {};
   }));
   return statistics;
 }
 
-Result<Statistics> quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
-                            const QuantizeOptions& options, Statistics statistics) {
-  QuantizerContext context{target,
-                           evaluator,
-                           Q8C_TRY(resolveSettings(graph, options)),
-                           options.effort,
-                           std::move(statistics),
-                           options.observers};
-  context.claims =
-      Q8C_TRY(collectClaims(graph, context.settings, options.quantizers, options.observers));
-  if (context.settings.hasInt8Ports() && !context.isCalibrated()) {
-    return makeError("int8 inputs and outputs need scales from typical inputs; pass --calib");
+Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
+                const Evaluator& evaluator, const QuantizeOptions& options) {
+  // The first function to meet a shared weight decides for all, so it should have seen the most.
+  std::vector<CalibratedGraph> ordered = functions.vec();
+  std::ranges::stable_sort(ordered, std::greater(), [](const CalibratedGraph& function) {
+    int64_t rows = 0;
+    for (const auto& [key, sample] : function.statistics->samples) rows += sample.count();
+    return rows;
+  });
+  std::vector<QuantizerContext> contexts;
+  std::vector<Graph*> graphs;
+  contexts.reserve(ordered.size());
+  for (const auto& [graph, statistics] : ordered) {
+    graphs.push_back(graph);
+    contexts.push_back({*graph, target, evaluator, Q8C_TRY(resolveSettings(*graph, options)),
+                        options.effort, std::move(*statistics), options.observers});
+    QuantizerContext& context = contexts.back();
+    context.claims =
+        Q8C_TRY(collectClaims(*graph, context.settings, options.quantizers, options.observers));
+    if (context.settings.hasInt8Ports() && !context.isCalibrated()) {
+      return optionError(
+          "int8 inputs and outputs need scales from typical inputs; pass `calibration`");
+    }
+    Q8C_TRY(chooseDynamicProducts(*graph, context));
   }
-  Q8C_TRY(chooseDynamicProducts(graph, context));
-  equalize(graph, context);
-  Q8C_TRY(insertQdq(graph, annotate(graph, context), context));
-  return std::move(context.statistics);
+  equalize(contexts, SharedWeights(graphs));
+  SharedWeights shared(graphs);
+  for (size_t i = 0; i < contexts.size(); ++i) {
+    Q8C_TRY(insertQdq(*graphs[i], annotate(*graphs[i], contexts[i]), contexts[i], shared));
+    *ordered[i].statistics = std::move(contexts[i].statistics);
+  }
+  return {};
+}
+
+Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
+                const QuantizeOptions& options, Statistics statistics) {
+  return quantize(CalibratedGraph{&graph, &statistics}, target, evaluator, options);
 }
 
 bool isQuantized(const Graph& graph) {

@@ -3,8 +3,8 @@
 #include "q8c/ir/evaluator.h"
 #include "q8c/ir/target.h"
 #include "q8c/quantizer/annotation.h"
-#include "quantizer/recipe/recipe.h"
 #include "quantizer/calibration/statistics.h"
+#include "quantizer/recipe/recipe.h"
 
 namespace q8c {
 
@@ -16,6 +16,8 @@ struct QuantizeOptions {
   Effort effort = Effort::Default;
   std::vector<Quantizer> quantizers{};
   std::vector<Observer> observers{};
+  /// All those of the model, if it has several. A rule need match in only one.
+  llvm::ArrayRef<Function> functions{};
 };
 
 /// Fails if the recipe does not suit the graph, or names an observer that there is not.
@@ -25,11 +27,19 @@ Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& 
 Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
                              const QuantizeOptions& options, Samples samples);
 
-/// Annotates a float graph and inserts q/dq pairs. If the statistics cover no calls, every product
-/// is quantized dynamically and all else stays in float. Gives the statistics of the values as
-/// equalizing left them.
-Result<Statistics> quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
-                            const QuantizeOptions& options, Statistics statistics);
+/// A float graph, and what calibration saw of it.
+struct CalibratedGraph {
+  Graph* graph;
+  Statistics* statistics;
+};
+
+/// Annotates the functions of a model and inserts q/dq pairs. Where the statistics cover no calls,
+/// every product is quantized dynamically and all else stays in float. Afterwards they describe the
+/// values as equalizing left them.
+Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
+                const Evaluator& evaluator, const QuantizeOptions& options);
+Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
+                const QuantizeOptions& options, Statistics statistics);
 
 /// Whether the graph has its quantization parameters already.
 bool isQuantized(const Graph& graph);

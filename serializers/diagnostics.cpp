@@ -1,5 +1,7 @@
 #include "serializers/diagnostics.h"
 
+#include "support/messages/option_names.h"
+
 namespace q8c {
 
 std::string describeOrigin(const Graph& graph, const Node& node) {
@@ -10,16 +12,16 @@ std::string describeOrigin(const Graph& graph, const Node& node) {
 
 Status checkStateless(const Graph& graph, const Target& target) {
   if (graph.updates().empty()) return {};
-  return makeError(
+  return optionError(
       "the model changes its buffer '{}' from call to call, and the {} back end keeps no state; "
-      "make the buffer an input and an output, or use --backend cpu",
+      "make the buffer an input and an output, or use `backend=cpu`",
       graph.updates()[0]->operand(0)->name(), target.name());
 }
 
 Error uncomputableSize(std::string_view runtime, std::string_view size) {
-  return makeError(
+  return optionError(
       "{} cannot compute {}, which a size or a condition of the export needs; fix the sizes with "
-      "--shape, or use --backend cpu",
+      "`shape`, or use `backend=cpu`",
       runtime, size);
 }
 

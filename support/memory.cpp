@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 
 #include "support/cgroups.h"
@@ -41,6 +42,13 @@ void discardPages([[maybe_unused]] const void* start, [[maybe_unused]] size_t by
   madvise(first, length, MADV_NOHUGEPAGE);
   madvise(first, length, MADV_DONTNEED);
 #endif
+}
+
+std::shared_ptr<std::byte> allocateZeros(size_t bytes) {
+  void* memory = exceedsMemory(bytes) ? nullptr : std::calloc(bytes + kAlignment, 1);
+  if (memory == nullptr) throw std::bad_alloc();
+  return {std::shared_ptr<void>(memory, std::free),
+          static_cast<std::byte*>(memory) + -reinterpret_cast<uintptr_t>(memory) % kAlignment};
 }
 
 std::shared_ptr<std::byte> allocateAligned(size_t bytes) {

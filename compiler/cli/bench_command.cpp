@@ -2,9 +2,9 @@
 #include "compiler/cli/console.h"
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/programs.h"
-#include "support/messages/formatting.h"
 #include "compiler/evaluation/latency.h"
 #include "support/json/writer.h"
+#include "support/messages/formatting.h"
 
 namespace q8c::cli {
 namespace {

@@ -5,8 +5,10 @@
 #include <cstdio>
 #include <functional>
 
+#include "compiler/backends.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/options.h"
+#include "support/messages/option_names.h"
 #include "support/messages/suggestions.h"
 #include "support/text.h"
 
@@ -33,22 +35,45 @@ std::pair<std::string, Ints> parseShape(const std::string& text) {
   }
 }
 
-void addModel(CLI::App& command, const std::string& name, const std::string& help,
-              ModelArguments& model) {
-  command.add_option(name, model.path, help)->required();
+std::string spellAsFlag(std::string_view name, std::string_view value) {
+  std::string flag(name == "calibration" ? "calib" : name);
+  std::ranges::replace(flag, '_', '-');
+  return fmt::format("--{}{}{}", flag, value.empty() ? "" : " ", value);
+}
+
+void addMethod(CLI::App& command, std::string& method) {
+  command.add_option("--method", method, "The one method to take, if there are several");
+}
+
+void addImport(CLI::App& command, std::vector<std::string>& outputs,
+               std::vector<std::pair<std::string, Ints>>& shapes, std::string& method) {
+  addMethod(command, method);
   command
-      .add_option("--outputs", model.outputs,
+      .add_option("--outputs", outputs,
                   "Cut the model at these nodes or modules, separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false);
-  const auto addShapes = [&model](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) model.shapes.push_back(parseShape(text));
+  const auto addShapes = [&shapes](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) shapes.push_back(parseShape(text));
   };
   command
       .add_option_function<std::vector<std::string>>(
           "--shape", addShapes,
           "Fix an input's dynamic sizes, as in input_ids=1x128; may be repeated")
       ->allow_extra_args(false);
+}
+
+void addModel(CLI::App& command, const std::string& name, const std::string& help,
+              ModelArguments& model) {
+  command.add_option(name, model.path, help)->required();
+  addImport(command, model.import.outputs, model.import.shapes, model.import.method);
+}
+
+void addModel(CLI::App& command, const std::string& name, const std::string& help,
+              CompileArguments& arguments) {
+  command.add_option(name, arguments.model, help)->required();
+  addImport(command, arguments.options.outputs, arguments.options.shape, arguments.options.method);
+  addCalibration(command, arguments);
 }
 
 void addProgram(CLI::App& command, ExecutionArguments& execution) {
@@ -69,7 +94,10 @@ void addKernels(CLI::App& command, ExecutionArguments& execution) {
 
 /// Gives the option for the input data.
 CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
-  CLI::Option* input = addData(command, "--input", "Inputs", execution.input);
+  CLI::Option* input =
+      command.add_option("--input", execution.input.path, fmt::format("Inputs: {}", kDataHelp));
+  DataLimits& limits = execution.input.limits;
+  addDataOptions(command, limits.batch, limits.maxSamples, false, limits.images);
   addKernels(command, execution);
   command.add_flag_callback(
       "--allow-clipping", [&execution] { execution.clipping = Clipping::Allowed; },
@@ -77,36 +105,27 @@ CLI::Option* addExecution(CLI::App& command, ExecutionArguments& execution) {
   return input;
 }
 
-/// All of `compile` but its output.
-void addCompileOptions(CLI::App& command, CompileArguments& arguments) {
-  addModel(command, "model", "A .pt2 export or a JSON graph", arguments.model);
-  addCalibration(command, arguments.calibration);
-  addAccuracyTarget(command, arguments.accuracy);
-  command.add_option("--report", arguments.report,
-                     "Also write what became of each node, as .json or as an .html page");
-  command
-      .add_option("--require-int8", arguments.requireInt8,
-                  "Fail if any of these ops stays in float, as in linear,conv2d or all")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-}
-
 std::string isNamed(const std::string& path) { return path.empty() ? "the name is empty" : ""; }
 
 void describe(CLI::App& command, CompileArguments& arguments) {
   command.description("Quantize a model to int8 and write a program");
-  command.add_option("-o,--output", arguments.output, "The .q8p, .pte or .onnx program to write")
+  command
+      .add_option("-o,--output", arguments.options.output,
+                  "The .q8p, .pte or .onnx program to write")
       ->required()
       ->check(isNamed);
-  addCompileOptions(command, arguments);
+  addModel(command, "model", "A .pt2 export or a JSON graph", arguments);
+  addAccuracyTarget(command, arguments.options);
+  command.add_option("--report", arguments.options.report,
+                     "Also write what became of each node, as .json or as an .html page");
+  command
+      .add_option("--require-int8", arguments.options.requireInt8,
+                  "Fail if any of these ops stays in float, as in linear,conv2d or all")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.get_option("--backend")
       ->description(fmt::format("What runs the program: {} (default: by the output's suffix)",
                                 joinWithCommas(backendNames({}))));
-  command.parse_complete_callback([&command, &arguments] {
-    if (command.count("--backend") == 0)
-      arguments.calibration.backend.name =
-          backendForFile(arguments.output, arguments.calibration.extensions.backends);
-  });
   command.footer(
       "Examples:\n  q8c compile resnet18.pt2 --calib samples.npz -o resnet18.q8p\n"
       "  q8c compile resnet18.pt2 --calib samples.npz -o resnet18.pte --report report.html\n"
@@ -153,29 +172,28 @@ void describe(CLI::App& command, BenchArguments& arguments) {
 void describe(CLI::App& command, TuneArguments& arguments) {
   command.description("Find the fastest way to run each product on this CPU, for later runs");
   command.add_option("program", arguments.execution.program.path, "A .q8p program")->required();
+  addMethod(command, arguments.execution.program.import.method);
   addExecution(command, arguments.execution);
   command.footer("Example:\n  q8c tune resnet18.q8p --threads 2");
 }
 
 void describe(CLI::App& command, ExplainArguments& arguments) {
   command.description("Show what runs in int8, and why the rest does not");
-  addModel(command, "program", "A .q8p program, or a model", arguments.model);
-  addCalibration(command, arguments.calibration);
+  addModel(command, "program", "A .q8p program, or a model", arguments);
   command.add_flag("--json", arguments.json, "Print the whole report as JSON");
   command.footer("Example:\n  q8c explain resnet18.q8p");
 }
 
 void describe(CLI::App& command, OptArguments& arguments) {
   command.description("Run passes on a graph, and print it or write it as JSON or Graphviz");
-  addModel(command, "graph", "A .pt2 export or a JSON graph", arguments.graph);
+  addModel(command, "graph", "A .pt2 export or a JSON graph", arguments);
   command.get_option("graph")->required(false);
   command.add_option("-o,--output", arguments.output, "The .json graph or .dot drawing to write");
-  addCalibration(command, arguments.calibration);
   const std::string group = "Passes";
   command.add_option("--passes", arguments.passes, "Passes to run, separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(oneOf([&arguments] { return optPassNames(arguments.calibration.extensions); }))
+      ->check(oneOf([&arguments] { return optPassNames(arguments.ofPlugins); }))
       ->group(group);
   command.add_flag("--list-passes", arguments.listsPasses, "List the passes, the plugins' too")
       ->group(group);
@@ -187,7 +205,7 @@ void describe(CLI::App& command, OptArguments& arguments) {
                 "Check that each keeps the outputs, on --calib or on seeded input")
       ->group(group);
   command.parse_complete_callback([&arguments] {
-    if (arguments.graph.path.empty() && !arguments.listsPasses) throw CLI::RequiredError("graph");
+    if (arguments.model.empty() && !arguments.listsPasses) throw CLI::RequiredError("graph");
   });
   command.footer(
       "Examples:\n  q8c opt model.pt2 --passes float,quantize,fuse-q8 --calib samples.npz\n"
@@ -272,6 +290,7 @@ int parseAndRun(int argc, char** argv) {
 int runCommandLine(int argc, char** argv) {
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  spellOptionsWith(spellAsFlag);
   try {
     return parseAndRun(argc, argv);
   } catch (const std::exception& failure) {
@@ -280,19 +299,6 @@ int runCommandLine(int argc, char** argv) {
     printError("a plugin threw an exception");
   }
   return kBadInput;
-}
-
-Result<CompileArguments> parseCompileArguments(std::vector<std::string> words) {
-  CompileArguments arguments;
-  CLI::App command;
-  addCompileOptions(command, arguments);
-  std::reverse(words.begin(), words.end());
-  try {
-    command.parse(words);
-  } catch (const std::runtime_error& failure) {
-    return Error{failure.what()};
-  }
-  return arguments;
 }
 
 }  // namespace q8c::cli

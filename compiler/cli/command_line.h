@@ -1,13 +1,10 @@
 #pragma once
 
-#include "compiler/cli/commands.h"
+#include "support/private_export.h"
 
 namespace q8c::cli {
 
 /// Gives the exit status.
-int runCommandLine(int argc, char** argv);
-
-/// Reads the words that follow `q8c compile`, without an output, and loads their plugins.
-Result<CompileArguments> parseCompileArguments(std::vector<std::string> words);
+Q8C_PRIVATE_EXPORT int runCommandLine(int argc, char** argv);
 
 }  // namespace q8c::cli

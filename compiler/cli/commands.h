@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/cli/calibration_arguments.h"
+#include "importers/data/calls/calls.h"
+#include "q8c/compiler/options.h"
+#include "q8c/importers/import.h"
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/execution/executor.h"
 
@@ -13,10 +15,12 @@ namespace q8c::cli {
 
 struct ModelArguments {
   std::string path;
-  std::vector<std::string> outputs;
-  std::vector<std::pair<std::string, Ints>> shapes;
-  /// From Python. See ImportOptions.
-  std::vector<std::pair<size_t, size_t>> axesAboveOne;
+  ImportOptions import;
+};
+
+struct DataArguments {
+  std::string path;
+  DataLimits limits;
 };
 
 struct ExecutionArguments {
@@ -29,13 +33,13 @@ struct ExecutionArguments {
   std::optional<std::string> tuningCache;
 };
 
+/// What `compile`, `explain` and `opt` hand to the driver.
 struct CompileArguments {
-  ModelArguments model;
-  CalibrationArguments calibration;
-  AccuracyArguments accuracy;
-  std::string output;
-  std::string report;
-  std::vector<std::string> requireInt8;
+  std::string model;
+  CompileOptions options{.threads = ThreadPool::availableCpus()};
+  std::vector<Data> calibration;
+  /// What the plugins hold, for checking the names that other flags give.
+  Extensions ofPlugins;
 };
 
 struct RunArguments {
@@ -62,16 +66,12 @@ struct TuneArguments {
   ExecutionArguments execution;
 };
 
-struct ExplainArguments {
-  ModelArguments model;
-  CalibrationArguments calibration;
+struct ExplainArguments : CompileArguments {
   bool json = false;
 };
 
-struct OptArguments {
-  ModelArguments graph;
+struct OptArguments : CompileArguments {
   std::vector<std::string> passes;
-  CalibrationArguments calibration;
   std::string output;
   bool listsPasses = false;
   bool printsAfterAll = false;

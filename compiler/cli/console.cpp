@@ -10,8 +10,6 @@
 namespace q8c::cli {
 namespace {
 
-thread_local WarningCapture* capture = nullptr;
-
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
@@ -33,21 +31,13 @@ void printNote(std::string_view text) { std::fwrite(text.data(), 1, text.size(),
 
 void printWarning(std::string_view message) {
   constexpr int kYellow = 33;
-  if (capture != nullptr) {
-    capture->messages.emplace_back(message);
-  } else {
-    printLabelled("q8c: warning:", kYellow, message);
-  }
+  printLabelled("q8c: warning:", kYellow, message);
 }
 
 void printError(std::string_view message) {
   constexpr int kRed = 31;
   printLabelled("q8c:", kRed, message);
 }
-
-WarningCapture::WarningCapture() : outer_(std::exchange(capture, this)) {}
-
-WarningCapture::~WarningCapture() { capture = outer_; }
 
 ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), isVisible_(takesEscapes()) {
   show(0);
@@ -64,6 +54,17 @@ void ProgressBar::show(double done) {
   shownPercent_ = percent;
   fmt::print(stderr, "\r{} [{:<{}}] {:3}%", label_, std::string(percent * kWidth / 100, '#'),
              kWidth, percent);
+}
+
+CompileOptions onConsole(CompileOptions options) {
+  options.listener.warn = printWarning;
+  options.listener.progress = [bar = std::make_shared<std::optional<ProgressBar>>()](
+                                  std::string_view task, double done) {
+    if (task.empty()) return bar->reset();
+    if (!*bar) bar->emplace(std::string(task));
+    (*bar)->show(done);
+  };
+  return options;
 }
 
 }  // namespace q8c::cli

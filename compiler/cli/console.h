@@ -1,7 +1,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
+
+#include "q8c/compiler/options.h"
 
 namespace q8c::cli {
 
@@ -11,20 +12,6 @@ void printNote(std::string_view text);
 // These have colour on a terminal, unless NO_COLOR is set.
 void printWarning(std::string_view message);
 void printError(std::string_view message);
-
-/// While it exists, this thread's warnings go to it and are not printed.
-class WarningCapture {
- public:
-  WarningCapture();
-  ~WarningCapture();
-  WarningCapture(const WarningCapture&) = delete;
-  WarningCapture& operator=(const WarningCapture&) = delete;
-
-  std::vector<std::string> messages;
-
- private:
-  WarningCapture* outer_;
-};
 
 /// A bar on stderr that clears itself. It stays silent unless stderr is a terminal.
 class ProgressBar {
@@ -42,5 +29,8 @@ class ProgressBar {
   bool isVisible_;
   int shownPercent_ = -1;
 };
+
+/// The options with a listener that prints warnings and shows a bar.
+CompileOptions onConsole(CompileOptions options);
 
 }  // namespace q8c::cli

@@ -6,9 +6,6 @@
 namespace q8c::cli {
 namespace {
 
-constexpr const char* kDataHelp =
-    "an .npz, .npy, .safetensors or .pt file, or a folder of them or of images";
-
 void checkUsage(const ImageOptions& options) {
   const Status status = options.check();
   if (!status.ok()) throw CLI::ValidationError(status.error().message);
@@ -71,21 +68,18 @@ void addThreads(CLI::App& command, int& threads) {
       ->check(CLI::Range(1, ThreadPool::kMaxThreads).description(""));
 }
 
-CLI::Option* addData(CLI::App& command, const std::string& flag, const std::string& help,
-                     DataArguments& data) {
+void addDataOptions(CLI::App& command, int64_t& batch, int64_t& maxSamples, bool spreads,
+                    ImageOptions& images) {
   const CLI::Validator positive = CLI::Range(int64_t{1}, kMaxElements).description("");
-  CLI::Option* option = command.add_option(flag, data.path, help + ": " + kDataHelp);
   command
-      .add_option("--batch", data.limits.batch,
-                  "Most samples per call, if the model's batch size is dynamic")
+      .add_option("--batch", batch, "Most samples per call, if the model's batch size is dynamic")
       ->check(positive);
   command
-      .add_option("--max-samples", data.limits.maxSamples,
-                  flag == "--calib" ? "Use only this many samples, from all over the data"
-                                    : "Use only the first N samples")
+      .add_option("--max-samples", maxSamples,
+                  spreads ? "Use only this many samples, from all over the data"
+                          : "Use only the first N samples")
       ->check(positive);
-  addImageOptions(command, data.limits.images);
-  return option;
+  addImageOptions(command, images);
 }
 
 }  // namespace q8c::cli

@@ -1,10 +1,12 @@
-#include "compiler/evaluation/comparison_text.h"
 #include "compiler/cli/commands.h"
+#include "compiler/cli/comparison_text.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/inputs.h"
-#include "compiler/cli/models.h"
 #include "compiler/cli/programs.h"
+#include "compiler/driver/models.h"
+#include "compiler/evaluation/float_ports.h"
 #include "compiler/evaluation/model_digest.h"
+#include "importers/data/calls/class_folders.h"
 
 namespace q8c::cli {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 Result<LabelledData> withLabels(DataSet data, const std::string& labels,
                                 const Signature& signature) {
   const Status usable = labels.empty() ? checkSubfoldersAreClasses(data, signature) : Status();
-  if (usable.ok()) return openLabels(std::move(data), labels);
+  if (usable.ok()) return openLabels(std::move(data), labels, printWarning);
   printWarning("there is no accuracy: " + usable.error().message);
   return LabelledData(std::move(data));
 }
@@ -41,24 +43,32 @@ Status evalCommand(const EvalArguments& arguments) {
   ExecutionArguments execution = arguments.execution;
   // Each step is also run alone.
   execution.kernels.keepsWeights = true;
-  const std::shared_ptr<const Executable> program =
-      Q8C_TRY(withFloatPorts(Q8C_TRY(openProgram(execution)), execution.kernels));
-  const Graph reference = Q8C_TRY(openFloatGraph(arguments.reference));
+  execution.program.import.method = arguments.reference.import.method;
+  std::shared_ptr<const Executable> program = Q8C_TRY(openProgram(execution));
+  if (hasInt8Ports(program->signature()))
+    program = Q8C_TRY(Executable::create(withFloatPorts(program->listing()), execution.kernels));
+  const Module model =
+      Q8C_TRY(openFloatModel(arguments.reference.path, arguments.reference.import, printWarning));
+  const size_t method =
+      model.functions.size() == 1
+          ? 0
+          : Q8C_TRY(model.find(program->listing().name).within(arguments.reference.path));
+  const Graph& reference = model.functions[method].graph;
   Q8C_TRY(checkReference(*program, reference, execution).within(arguments.reference.path));
   const LabelledData data = Q8C_TRY(withLabels(Q8C_TRY(openInput(execution.input, *program)),
                                                arguments.labels, program->signature()));
-  const auto assessWithBar = [&] {
+  const auto compareWithBar = [&] {
     ProgressBar bar("Evaluating");
-    return assess(
+    return compare(
         program, reference, data,
         {arguments.layerCalls, execution.threads, execution.kernels.isa, execution.clipping},
         [&](double done) { bar.show(done); });
   };
-  const Assessment assessment = Q8C_TRY(assessWithBar());
-  if (data.hasLabels() && assessment.referenceAccuracy.total() == 0) {
+  const Comparison comparison = Q8C_TRY(compareWithBar());
+  if (data.hasLabels() && comparison.referenceAccuracy.total() == 0) {
     printWarning("every label is negative, so none counts");
   }
-  printResult((arguments.json ? assessmentToJson : assessmentToText)(assessment));
+  printResult((arguments.json ? comparisonToJson : comparisonToText)(comparison));
   return {};
 }
 

@@ -1,43 +1,30 @@
-#include "compiler/driver/calibration.h"
 #include "compiler/cli/console.h"
-#include "compiler/cli/models.h"
-#include "compiler/report/report_json.h"
-#include "compiler/report/report_text.h"
+#include "compiler/cli/programs.h"
+#include "q8c/compiler/compile.h"
 
 namespace q8c::cli {
 namespace {
 
-struct Explanation {
-  Signature signature;
-  Report report;
-};
-
-Result<Explanation> explainProgram(const std::string& path) {
-  const std::shared_ptr<const Executable> program =
-      Q8C_TRY(Executable::load(path, {.device = "cpu"}));
-  Report report = Q8C_TRY(reportFromJson(program->listing().report).within(path));
-  return Explanation{program->signature(), std::move(report)};
+Result<std::string> explainProgram(const ExplainArguments& arguments) {
+  Program program = Q8C_TRY(Program::load(arguments.model, {.device = "cpu"}));
+  if (!arguments.options.method.empty())
+    program = Q8C_TRY(program.method(arguments.options.method).within(arguments.model));
+  return (arguments.json ? reportOf(program) : explanationOf(program)).within(arguments.model);
 }
 
-Result<Explanation> explainModel(const ExplainArguments& arguments) {
-  Graph graph = Q8C_TRY(openFloatGraph(arguments.model));
-  const PipelineOptions options = Q8C_TRY(optionsOf(arguments.calibration));
-  Q8C_TRY(runAddedPasses(graph, Pass::Stage::Float, options));
-  Q8C_TRY(checkOptions(graph, arguments.calibration, options));
-  const Statistics statistics =
-      Q8C_TRY(statisticsFor(graph, arguments.model, arguments.calibration, options));
-  Compiled compiled = Q8C_TRY(runPipeline(std::move(graph), options, statistics));
-  return Explanation{std::move(compiled.signature), std::move(compiled.report)};
+Result<std::string> explainModel(const ExplainArguments& arguments) {
+  CompileOptions options = onConsole(arguments.options);
+  options.measuresError = false;
+  const Compilation compilation = Q8C_TRY(compile(arguments.model, arguments.calibration, options));
+  return arguments.json ? compilation.report() : compilation.explanation();
 }
 
 }  // namespace
 
 Status explainCommand(const ExplainArguments& arguments) {
-  const bool compiled = Q8C_TRY(isProgram(arguments.model));
-  const Explanation explanation =
-      Q8C_TRY(compiled ? explainProgram(arguments.model.path) : explainModel(arguments));
-  printResult(
-      (arguments.json ? reportToJson : reportToText)(explanation.report, explanation.signature));
+  const bool compiled =
+      Q8C_TRY(isProgram({arguments.model, {arguments.options.outputs, arguments.options.shape}}));
+  printResult(Q8C_TRY(compiled ? explainProgram(arguments) : explainModel(arguments)));
   return {};
 }
 

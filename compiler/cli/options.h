@@ -38,10 +38,13 @@ void addChoice(CLI::App& command, const std::string& flag, Enum& value, const st
 }
 
 void addThreads(CLI::App& command, int& threads);
-CLI::Option* addData(CLI::App& command, const std::string& flag, const std::string& help,
-                     DataArguments& data);
-void addCalibration(CLI::App& command, CalibrationArguments& calibration);
+/// How data becomes calls.
+void addDataOptions(CLI::App& command, int64_t& batch, int64_t& maxSamples, bool spreads,
+                    ImageOptions& images);
+void addCalibration(CLI::App& command, CompileArguments& arguments);
+void addAccuracyTarget(CLI::App& command, CompileOptions& options);
 
-void addAccuracyTarget(CLI::App& command, AccuracyArguments& accuracy);
+inline constexpr std::string_view kDataHelp =
+    "an .npz, .npy, .safetensors or .pt file, or a folder of them or of images";
 
 }  // namespace q8c::cli

@@ -1,65 +1,46 @@
 #include "compiler/cli/programs.h"
 
-#include <filesystem>
-
 #include "compiler/cli/console.h"
-#include "compiler/cli/models.h"
-#include "runtime/tuning/tactics.h"
+#include "compiler/driver/models.h"
+#include "compiler/files/program_files.h"
+#include "compiler/pipeline.h"
+#include "support/messages/option_names.h"
 
 namespace q8c::cli {
-namespace {
 
-Result<std::shared_ptr<const Executable>> loadTuned(const ExecutionArguments& execution) {
-  const std::string path = tuningCachePath(execution);
-  bool hasWarned = false;
-  TuningCache cache(path, [&](const std::string& message) {
-    hasWarned = true;
-    printWarning(message);
-  });
-  KernelOptions options = execution.kernels;
-  options.tunedThreads = execution.threads;
-  const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
-  if (!cache.entriesOf(device).empty()) {
-    options.tuning = &cache;
-  } else if (execution.tuningCache && !path.empty() && !hasWarned) {
-    std::error_code ignored;
-    printWarning(std::filesystem::exists(path, ignored)
-                     ? fmt::format("{}: has nothing for {}; `q8c tune` adds that", path, device)
-                     : fmt::format("{}: does not exist; `q8c tune` writes it", path));
+Result<bool> isProgram(const ModelArguments& model) {
+  const bool result = Q8C_TRY(isProgramFile(model.path));
+  if (result && (!model.import.outputs.empty() || !model.import.shapes.empty())) {
+    return makeError("{}: is compiled already; give --outputs and --shape to `q8c compile`",
+                     model.path);
   }
-  return loadWithNotice(execution.program.path, options);
+  return result;
 }
 
-}  // namespace
-
-Result<std::shared_ptr<const Executable>> loadWithNotice(const std::string& path,
-                                                         const KernelOptions& options) {
-  std::shared_ptr<const Executable> program = Q8C_TRY(Executable::load(path, options));
-  if (!program->notice().empty()) printWarning(program->notice());
-  return program;
-}
-
-std::string tuningCachePath(const ExecutionArguments& execution) {
-  if (execution.tuningCache) return *execution.tuningCache;
-  const auto folderIn = [](const char* variable) {
-    const char* folder = std::getenv(variable);
-    return std::string(folder != nullptr ? folder : "");
-  };
-  if (!folderIn("XDG_CACHE_HOME").empty()) return folderIn("XDG_CACHE_HOME") + "/q8c/tuning.txt";
-  return folderIn("HOME").empty() ? "" : folderIn("HOME") + "/.cache/q8c/tuning.txt";
+Result<std::shared_ptr<const Executable>> methodOf(const Executable::Methods& methods,
+                                                   const ModelArguments& program) {
+  std::vector<std::string> names;
+  for (const auto& method : methods) names.push_back(method->listing().name);
+  return methods[Q8C_TRY(chooseMethod(names, program.import.method).within(program.path))];
 }
 
 Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
                                                       std::vector<std::string>* sources) {
   const ModelArguments& model = execution.program;
   Q8C_TRY(detail::checkAvailable(execution.kernels.isa).within("--isa"));
-  if (sources) sources->insert(sources->end(), {model.path, tuningCachePath(execution)});
-  if (Q8C_TRY(isProgram(model))) return loadTuned(execution);
+  if (sources)
+    sources->insert(sources->end(), {model.path, tuningCachePath(execution.tuningCache)});
+  if (Q8C_TRY(isProgram(model))) {
+    KernelOptions options = execution.kernels;
+    options.tunedThreads = execution.threads;
+    return methodOf(Q8C_TRY(loadTuned(model.path, options, execution.tuningCache, printWarning)),
+                    model);
+  }
   if (!execution.kernels.device.empty() && execution.kernels.device != "cpu")
     return makeError("{}: a model runs on the CPU; compile it with --backend vulkan", model.path);
-  const Graph graph = Q8C_TRY(openFloatGraph(model));
-  if (sources) sources->push_back(graph.weightsFile);
-  return toExecutable(graph, execution.kernels.isa).within(model.path);
+  const Module floats = Q8C_TRY(openFloatModel(model.path, model.import, printWarning));
+  if (sources) sources->push_back(floats.functions[0].graph.weightsFile);
+  return methodOf(Q8C_TRY(toExecutables(floats, execution.kernels.isa).within(model.path)), model);
 }
 
 }  // namespace q8c::cli

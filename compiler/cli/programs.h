@@ -1,20 +1,20 @@
 #pragma once
 
 #include "compiler/cli/commands.h"
-#include "runtime/execution/executable.h"
 
-// Opening the program that the command line names, with its tuning.
+// Opening the program that the command line names.
 namespace q8c::cli {
 
-/// A .q8p program, or a model to run unquantized. Adds the files that it reads to `sources`.
+/// Fails if it is a program and has options that only a model can take.
+Result<bool> isProgram(const ModelArguments& model);
+
+/// The method that `--method` names, or else the only one.
+Result<std::shared_ptr<const Executable>> methodOf(const Executable::Methods& methods,
+                                                   const ModelArguments& program);
+
+/// A method of a .q8p program, or of a model to run unquantized. Adds the files that it reads to
+/// `sources`.
 Result<std::shared_ptr<const Executable>> openProgram(const ExecutionArguments& execution,
                                                       std::vector<std::string>* sources = nullptr);
-
-/// Empty if there is none.
-std::string tuningCachePath(const ExecutionArguments& execution);
-
-/// Says so if the program falls back from Vulkan to the CPU.
-Result<std::shared_ptr<const Executable>> loadWithNotice(const std::string& path,
-                                                         const KernelOptions& options = {});
 
 }  // namespace q8c::cli

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <map>
 
-#include "compiler/files/paths.h"
 #include "compiler/files/output_names.h"
+#include "compiler/files/paths.h"
 #include "importers/data/formats/tensor_files.h"
 #include "importers/data/formats/zip_archive.h"
 

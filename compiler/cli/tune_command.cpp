@@ -1,12 +1,12 @@
 #include "compiler/cli/commands.h"
 #include "compiler/cli/console.h"
 #include "compiler/cli/inputs.h"
-#include "compiler/cli/models.h"
 #include "compiler/cli/programs.h"
-#include "support/messages/formatting.h"
+#include "compiler/files/program_files.h"
 #include "runtime/execution/executor.h"
 #include "runtime/tuning/race.h"
 #include "runtime/tuning/tactics.h"
+#include "support/messages/formatting.h"
 
 namespace q8c::cli {
 namespace {
@@ -31,12 +31,19 @@ Result<double> timeOverUntuned(const ProgramPtr& plain, const ProgramPtr& tuned,
       .timeOverDefault;
 }
 
+/// The method by itself, since the sizes to tune for are its own.
+Result<ProgramPtr> loadToTune(const ModelArguments& program, const KernelOptions& options) {
+  const Executable::Methods all =
+      Q8C_TRY(Executable::loadAll(program.path, {.device = "cpu", .keepsWeights = true}));
+  return Executable::create(Q8C_TRY(methodOf(all, program))->listing(), options);
+}
+
 }  // namespace
 
 Status tuneCommand(const TuneArguments& arguments) {
   const ExecutionArguments& execution = arguments.execution;
   const std::string& path = execution.program.path;
-  const std::string cachePath = tuningCachePath(execution);
+  const std::string cachePath = tuningCachePath(execution.tuningCache);
   if (cachePath.empty()) return makeError("name a file for the results with --tuning-cache");
   Q8C_TRY(detail::checkAvailable(execution.kernels.isa).within("--isa"));
   if (!Q8C_TRY(isProgram(execution.program)))
@@ -44,7 +51,8 @@ Status tuneCommand(const TuneArguments& arguments) {
   // Saving now finds a path that will not do before the work is done.
   TuningCache cache(cachePath, [](const std::string& /*soonReplaced*/) {});
   Q8C_TRY(cache.save());
-  const ProgramPtr plain = Q8C_TRY(Executable::load(path, execution.kernels));
+  const ProgramPtr plain =
+      Q8C_TRY(methodOf(Q8C_TRY(Executable::loadAll(path, execution.kernels)), execution.program));
   const Call inputs = Q8C_TRY(timedInputs(*plain, execution.input));
 
   TuningCache found;
@@ -54,7 +62,7 @@ Status tuneCommand(const TuneArguments& arguments) {
   options.tunedThreads = execution.threads;
   options.tunedSizes =
       Q8C_TRY(plain->signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
-  const ProgramPtr tuned = Q8C_TRY(Executable::load(path, options));
+  const ProgramPtr tuned = Q8C_TRY(loadToTune(execution.program, options));
   const std::string device = tuning::cpuDevice(options.isa, options.tunedThreads);
   const std::map<std::string, std::string> winners = found.entriesOf(device);
   if (winners.empty()) {

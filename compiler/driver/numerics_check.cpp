@@ -2,23 +2,26 @@
 
 #include <cmath>
 
-#include "compiler/driver/calibration.h"
+#include "compiler/driver/feeds.h"
 #include "compiler/evaluation/latency.h"
 #include "compiler/evaluation/output_error.h"
-#include "compiler/similarity.h"
+#include "support/messages/option_names.h"
 
-namespace q8c::cli {
+namespace q8c {
 
-Result<NumericsCheck> NumericsCheck::start(const Graph& graph,
-                                           const CalibrationArguments& arguments,
+Result<NumericsCheck> NumericsCheck::start(const Graph& graph, Job& job,
                                            const Evaluator& evaluator) {
   constexpr size_t kLeastCallsWithState = 3;
-  std::vector<Call> calls = Q8C_TRY(firstCalibrationCalls(arguments, graph.signature()));
+  const std::vector<Feed> feeds = Q8C_TRY(
+      Feed::of(job.calibration, Feed::Purpose::Calibration, Module::of(graph.clone()), job));
+  std::vector<Call> calls;
+  for (MethodCall& call : Q8C_TRY(firstCallsOf(feeds))) calls.push_back(std::move(call.inputs));
   if (calls.empty()) calls.push_back(exampleInputs(graph.signature()));
   while (!graph.updates().empty() && calls.size() < kLeastCallsWithState) calls.push_back(calls[0]);
   NumericsCheck check(evaluator, std::move(calls));
   check.outputs_ = Q8C_TRY(check.run(graph).within(
-      arguments.hasData() ? "--verify-numerics" : "--verify-numerics needs --calib here"));
+      feeds.empty() ? withOptions("`verify_numerics` needs `calibration` here")
+                    : spellOption("verify_numerics")));
   return check;
 }
 
@@ -30,15 +33,13 @@ Result<double> NumericsCheck::compare(const Graph& graph, double leastSqnrDb) {
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     const Node& output = *graph.outputs()[i];
     OutputError error;
-    Similarity similarity;
     for (size_t call = 0; call < before.size(); ++call) {
       if (before[call][i].dims != outputs_[call][i].dims)
         return makeError("output '{}' has another shape", output.name());
       error.add(before[call][i], outputs_[call][i]);
-      similarity.add(before[call][i], outputs_[call][i]);
     }
     if (isFloat(output.dtype()) ? error.sqnrDb() < leastSqnrDb
-                                : similarity.top1Agreement().value_or(1) < leastAgreement) {
+                                : error.top1Agreement().value_or(1) < leastAgreement) {
       return makeError("output '{}': {}, but the pass promises {} dB", output.name(),
                        error.describe(), leastSqnrDb);
     }
@@ -55,4 +56,4 @@ Result<std::vector<Call>> NumericsCheck::run(const Graph& graph) const {
   return outputs;
 }
 
-}  // namespace q8c::cli
+}  // namespace q8c

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "compiler/cli/calibration_arguments.h"
+#include "compiler/driver/job.h"
 
-namespace q8c::cli {
+namespace q8c {
 
 /// Holds the outputs of each graph against those of the one before.
 class NumericsCheck {
  public:
-  static Result<NumericsCheck> start(const Graph& graph, const CalibrationArguments& arguments,
-                                     const Evaluator& evaluator);
+  static Result<NumericsCheck> start(const Graph& graph, Job& job, const Evaluator& evaluator);
 
   /// Gives the SQNR of the worst float output.
   Result<double> compare(const Graph& graph, double leastSqnrDb);
@@ -24,4 +23,4 @@ class NumericsCheck {
   std::vector<Call> outputs_;
 };
 
-}  // namespace q8c::cli
+}  // namespace q8c

@@ -1,13 +1,14 @@
 #include "compiler/evaluation/comparison.h"
 
 #include "compiler/cpu_evaluator.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
 
 Error incomparable(const std::string& why) {
-  return makeError("{}; give the model that was compiled, with the same --outputs and --shape",
-                   why);
+  return optionError("{}; give the model that was compiled, with the same `outputs` and `shape`",
+                     why);
 }
 
 Status checkPorts(const std::vector<Port>& program, const std::vector<Port>& reference,
@@ -34,24 +35,23 @@ Call withoutPadding(const Call& outputs, const CallGroup& group) {
 }
 
 Status addCall(const Call& expected, const Call& actual, const LabelledData::Item& item,
-               Assessment& assessment) {
+               Comparison& comparison) {
   for (size_t i = 0; i < expected.size(); ++i) {
     if (expected[i].dims == actual[i].dims) continue;
     return incomparable(fmt::format("output '{}' is {} in the program, but {} in the reference",
-                                    assessment.outputs[i].name, actual[i].dims.str(),
+                                    comparison.outputs[i].name, actual[i].dims.str(),
                                     expected[i].dims.str()));
   }
   if (!item.labels.empty()) {
-    assessment.referenceAccuracy.add(expected[0], item.labels);
-    assessment.programAccuracy.add(actual[0], item.labels);
+    comparison.referenceAccuracy.add(expected[0], item.labels);
+    comparison.programAccuracy.add(actual[0], item.labels);
   }
   const Call wanted = withoutPadding(expected, item.group);
   const Call got = withoutPadding(actual, item.group);
   for (size_t i = 0; i < wanted.size(); ++i) {
-    assessment.outputs[i].error.add(wanted[i], got[i]);
-    assessment.outputs[i].similarity.add(wanted[i], got[i]);
+    comparison.outputs[i].error.add(wanted[i], got[i]);
   }
-  ++assessment.calls;
+  ++comparison.calls;
   return {};
 }
 
@@ -62,30 +62,30 @@ Status checkComparable(const Signature& program, const Signature& reference) {
   return checkPorts(program.outputs, reference.outputs, "output");
 }
 
-Result<Assessment> assess(const std::shared_ptr<const Executable>& program, const Graph& reference,
-                          const LabelledData& data, const AssessmentOptions& options,
-                          FunctionRef<void(double)> progress) {
+Result<Comparison> compare(const std::shared_ptr<const Executable>& program, const Graph& reference,
+                           const LabelledData& data, const ComparisonOptions& options,
+                           FunctionRef<void(double)> progress) {
   Q8C_TRY(checkComparable(program->signature(), reference.signature()));
   const std::unique_ptr<Evaluation> floatModel =
       Q8C_TRY(CpuEvaluator(options.threads, options.isa).prepare(reference));
   Executor session(program, options.threads, options.clipping);
   LayerProbe probe(*program, reference, options.isa, options.threads);
 
-  Assessment assessment;
+  Comparison comparison;
   for (const Port& output : program->signature().outputs)
-    assessment.outputs.push_back({output.name});
+    comparison.outputs.push_back({output.name});
   Q8C_TRY(data.forEachCall(program->signature(), [&](const LabelledData::Item& item) -> Status {
     const Call actual = Q8C_TRY(runAndCopy(session, item.inputs));
     const Call expected =
-        Q8C_TRY(assessment.calls < options.layerCalls ? probe.run(*floatModel, item.inputs)
+        Q8C_TRY(comparison.calls < options.layerCalls ? probe.run(*floatModel, item.inputs)
                                                       : floatModel->run(item.inputs, {}));
     if (progress) progress(item.done);
-    return addCall(expected, actual, item, assessment);
+    return addCall(expected, actual, item, comparison);
   }));
-  assessment.layerCalls = std::min(assessment.calls, options.layerCalls);
-  assessment.layers = probe.layers();
-  if (assessment.layerCalls > 0) assessment.skippedSteps = probe.skipped();
-  return assessment;
+  comparison.layerCalls = std::min(comparison.calls, options.layerCalls);
+  comparison.layers = probe.layers();
+  if (comparison.layerCalls > 0) comparison.skippedSteps = probe.skipped();
+  return comparison;
 }
 
 }  // namespace q8c

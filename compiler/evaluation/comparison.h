@@ -1,19 +1,17 @@
 #pragma once
 
-#include "compiler/evaluation/top1_accuracy.h"
 #include "compiler/evaluation/layer_errors.h"
-#include "compiler/similarity.h"
+#include "compiler/evaluation/top1_accuracy.h"
 #include "importers/data/calls/labelled_data.h"
 #include "runtime/execution/executor.h"
 
 namespace q8c {
 
 /// How a program compares with its float model on some data.
-struct Assessment {
+struct Comparison {
   struct Output {
     std::string name;
     OutputError error{};
-    Similarity similarity{};
   };
 
   size_t calls = 0;
@@ -27,7 +25,7 @@ struct Assessment {
   std::vector<std::string> skippedSteps;
 };
 
-struct AssessmentOptions {
+struct ComparisonOptions {
   /// Layers are measured on this many calls, the first, as that takes several times as long.
   size_t layerCalls = 32;
   int threads = 1;
@@ -39,8 +37,8 @@ struct AssessmentOptions {
 Status checkComparable(const Signature& program, const Signature& reference);
 
 /// `progress` is told the share of the data that is done.
-Result<Assessment> assess(const std::shared_ptr<const Executable>& program, const Graph& reference,
-                          const LabelledData& data, const AssessmentOptions& options,
-                          FunctionRef<void(double)> progress = {});
+Result<Comparison> compare(const std::shared_ptr<const Executable>& program, const Graph& reference,
+                           const LabelledData& data, const ComparisonOptions& options,
+                           FunctionRef<void(double)> progress = {});
 
 }  // namespace q8c

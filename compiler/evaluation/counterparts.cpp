@@ -5,11 +5,12 @@
 namespace q8c {
 namespace {
 
-/// Null unless the op is a q8 op.
+/// Null unless the op is a q8 op or attention.
 const Q8Params* paramsOf(const Op& op) {
   return op.visit([]<class T>(const T& typed) -> const Q8Params* {
     if constexpr (requires { typed.params.aScale; }) return &typed.params;
     if constexpr (requires { typed.product.params; }) return &typed.product.params;
+    if constexpr (std::is_same_v<T, AttentionOp>) return &typed.mixing.matmul.product.params;
     return nullptr;
   });
 }
@@ -30,9 +31,17 @@ bool canStandFor(const Op& op, const Node& node) {
   if (!node.op()) return false;
   if (op.as<LookupOp>()) return isElementwise(node);
   if (op.as<Q8EmbeddingOp>()) return isEmbedding(node);
-  llvm::StringRef name = op.name();
-  if (name.consume_front("q8.")) name.consume_front("dynamic_");
-  return name == llvm::StringRef(node.op()->name());
+  // Attention has the name and the value of its second product.
+  if (op.is<AttentionOp>()) return node.is<MatmulOp, AttentionOp>();
+  return op.visit([&]<class T>(const T& typed) {
+    if constexpr (requires { typed.product.op; }) {
+      return node.is<decltype(typed.product.op)>();
+    } else if constexpr (requires { typed.params; }) {
+      return node.is<decltype(typed.op)>();
+    } else {
+      return node.is<T>();
+    }
+  });
 }
 
 /// A fused step has the name of its first node, but the value of its last.
@@ -50,6 +59,11 @@ const Node* afterFusedClamps(const Node* node, const Op& op) {
 std::optional<QuantizeOp> readingOf(const Op& op, size_t operand) {
   if (const auto* dequantize = op.as<DequantizeOp>(); dequantize && dequantize->isPerTensor()) {
     return QuantizeOp{dequantize->scales[0], dequantize->zeroPoint};
+  }
+  if (const auto* attention = op.as<AttentionOp>()) {
+    if (operand > 2) return std::nullopt;
+    const AttentionProduct& product = operand < 2 ? attention->scoring : attention->mixing;
+    return readingOf(product.matmul.product, std::min<size_t>(operand, 1));
   }
   const Q8Params* params = paramsOf(op);
   if (!params || operand > 1) return std::nullopt;
@@ -85,9 +99,8 @@ std::vector<Counterpart> findCounterparts(const Listing& listing, const Graph& r
     Counterpart& counterpart = counterparts.emplace_back();
     counterpart.computes = computes(step, listing);
     counterpart.quantization = quantizations[result];
-    llvm::StringRef name = step.name;
-    while (!reference.find(name) && name.consume_back(".scaled")) counterpart.isScaled = true;
-    const Node* node = reference.find(name);
+    counterpart.isScaled = step.isRescaled;
+    const Node* node = reference.find(step.name);
     if (!counterpart.computes || !node || !isFloat(node->dtype()) || !canStandFor(step.op, *node)) {
       continue;
     }

@@ -26,9 +26,15 @@ Result<Ints> runCountingMacs(Executor& session, std::span<const TensorView> inpu
   const auto count = [&](size_t index, const TensorView& result) {
     const Listing::Step& step = listing.steps[index];
     int64_t depth = 0;
-    if (step.op.name().ends_with("conv")) depth = dims[step.operands[1]].product(1, 4);
-    if (step.op.name().ends_with("matmul")) depth = dims[step.operands[0]].back();
+    if (step.op.isConvolution()) depth = dims[step.operands[1]].product(1, 4);
+    if (step.op.isMatmul()) depth = dims[step.operands[0]].back();
     macs.push_back(result.elements() * depth);
+    if (const auto* attention = step.op.as<AttentionOp>()) {
+      const Dims& keys = dims[step.operands[1]];
+      macs.back() = result.dims.product(0, result.dims.rank() - 1) *
+                    keys[attention->scoring.matmul.product.op.columnAxis(keys.rank())] *
+                    (dims[step.operands[0]].back() + result.dims.back());
+    }
     dims.push_back(result.dims);
   };
   Q8C_TRY(session.run(inputs, count));

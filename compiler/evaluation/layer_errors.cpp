@@ -57,12 +57,17 @@ Result<std::vector<Tensor>> LayerProbe::run(Evaluation& reference, std::span<con
     for (const size_t index : found->second) steps_[index].expected = copy;
     status = runReadySteps();
   };
-  std::vector<Tensor> outputs = Q8C_TRY(reference.run(inputs, watch));
+  // A softmax that is a step by itself needs its float value whole.
+  const auto isSoftmax = [](const Listing::Step& step) { return step.op.is<SoftmaxOp>(); };
+  std::vector<Tensor> outputs = Q8C_TRY(std::ranges::any_of(program_.listing().steps, isSoftmax)
+                                            ? reference.run(inputs, watch)
+                                            : reference.runInPieces(inputs, watch));
   if (!status.ok()) return status.error();
   Q8C_TRY(runReadySteps());
 
   const std::vector<Value> last = values_;
-  for (const auto& [constant, next] : program_.listing().states) values_[constant] = last[next];
+  for (const Listing::State& state : program_.listing().states)
+    values_[state.constant] = last[state.next];
   return outputs;
 }
 
@@ -150,7 +155,7 @@ bool LayerProbe::isInt8(size_t index) const {
   if (step.op.as<GatherOp>()) {
     return steps_[index].counterpart.node && values_[step.operands[0]].actual.dtype == DType::Int8;
   }
-  return step.op.as<LookupOp>() || step.op.name().starts_with("q8.");
+  return step.op.as<LookupOp>() || step.op.isQ8();
 }
 
 }  // namespace q8c

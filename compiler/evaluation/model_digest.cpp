@@ -87,9 +87,9 @@ Result<Floats> digestAt(const Signature& signature, const Graph& model,
   const auto watch = [&](const Node& node, const TensorView& value) {
     if (inner.contains(&node)) inner[&node] = entryOf(value);
   };
-  const std::vector<Tensor> outputs =
-      Q8C_TRY(Q8C_TRY(evaluator.prepare(model))
-                  ->run(seededInputs(signature, model),
+  const std::vector<Tensor> outputs = Q8C_TRY(
+      Q8C_TRY(evaluator.prepare(model))
+          ->runInPieces(seededInputs(signature, model),
                         inner.empty() ? Evaluation::Watcher() : Evaluation::Watcher(watch)));
   Floats digest{isQuantized(model) ? 1.0F : 0.0F};
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -1,5 +1,6 @@
 #include "compiler/evaluation/output_error.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace q8c {
@@ -13,17 +14,66 @@ inline void OutputError::addElement(double want, double got) {
   ++different_;
 }
 
+double OutputError::Products::cosine() const {
+  if (expected == 0 && actual == 0) return 1;
+  const double ratio = both / (std::sqrt(expected) * std::sqrt(actual));
+  return std::isfinite(ratio) ? std::clamp(ratio, -1.0, 1.0) : 0;
+}
+
+void OutputError::addRow(std::span<const float> expected, std::span<const float> actual) {
+  Products row;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double want = expected[i];
+    const double got = actual[i];
+    addElement(want, got);
+    // A mask's infinities have no direction.
+    if (!std::isfinite(want) && (want == got || (std::isnan(want) && std::isnan(got)))) continue;
+    row.both += want * got;
+    row.expected += want * want;
+    row.actual += got * got;
+  }
+  products_.both += row.both;
+  products_.expected += row.expected;
+  products_.actual += row.actual;
+  rowCosines_ += row.cosine();
+  ++rows_;
+  if (expected.size() < 2) return;
+  const auto topOf = [](std::span<const float> x) {
+    return std::ranges::max_element(x) - x.begin();
+  };
+  ++predictions_;
+  agreeing_ += topOf(expected) == topOf(actual) ? 1 : 0;
+}
+
 void OutputError::add(const TensorView& expected, const TensorView& actual) {
   assert(expected.dtype == actual.dtype && expected.dims == actual.dims);
   isFloat_ = isFloat(expected.dtype);
-  elements_ += expected.elements();
-  withStorageType(expected.dtype, [&]<class T>(T) {
-    const std::span<const T> wanted = expected.values<T>();
-    const std::span<const T> got = actual.values<T>();
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      addElement(static_cast<double>(wanted[i]), static_cast<double>(got[i]));
-    }
-  });
+  const int64_t count = expected.elements();
+  elements_ += count;
+  if (!isFloat_) {
+    for (int64_t i = 0; i < count; ++i) addElement(expected.valueAt(i), actual.valueAt(i));
+    predictions_ = elements_;
+    agreeing_ = elements_ - different_;
+    return;
+  }
+  const int64_t width = expected.dims.rank() > 0 ? expected.dims.back() : 1;
+  for (int64_t first = 0; first < count; first += width) {
+    addRow(expected.values<float>().subspan(first, width),
+           actual.values<float>().subspan(first, width));
+  }
+}
+
+std::optional<double> OutputError::cosine() const {
+  return rows_ > 0 ? std::optional(products_.cosine()) : std::nullopt;
+}
+
+std::optional<double> OutputError::rowCosine() const {
+  return rows_ > 0 ? std::optional(rowCosines_ / static_cast<double>(rows_)) : std::nullopt;
+}
+
+std::optional<double> OutputError::top1Agreement() const {
+  if (predictions_ == 0) return std::nullopt;
+  return static_cast<double>(agreeing_) / static_cast<double>(predictions_);
 }
 
 double OutputError::sqnrDb() const {

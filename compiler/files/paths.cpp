@@ -8,7 +8,7 @@
 #include "importers/data/calls/data_folder.h"
 #include "support/files.h"
 
-namespace q8c::cli {
+namespace q8c {
 namespace {
 
 namespace fs = std::filesystem;
@@ -76,4 +76,4 @@ Status checkOutputFile(const std::string& output, std::string_view suffix,
   return {};
 }
 
-}  // namespace q8c::cli
+}  // namespace q8c

@@ -5,7 +5,7 @@
 
 #include "q8c/runtime/result.h"
 
-namespace q8c::cli {
+namespace q8c {
 
 /// Fails if an output is one of the other files, also through links. A folder among them stands for
 /// its data files, and empty paths are skipped.
@@ -19,4 +19,4 @@ Status checkOutputPath(const std::string& output, const std::vector<std::string>
 Status checkOutputFile(const std::string& output, std::string_view suffix,
                        const std::vector<std::string>& others);
 
-}  // namespace q8c::cli
+}  // namespace q8c

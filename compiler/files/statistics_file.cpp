@@ -7,6 +7,7 @@
 
 #include "importers/data/formats/tensor_files.h"
 #include "importers/data/formats/zip_archive.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -39,7 +40,7 @@ class Reader {
   Result<Statistics> read() {
     const Ints header = take<int64_t>(std::string(kHeader));
     if (header.size() < 2)
-      return makeError("it holds no statistics; --save-statistics writes them");
+      return optionError("it holds no statistics; `save_statistics` writes them");
     if (header[0] != kStatisticsVersion)
       return makeError("it has version {}, but this q8c reads {}; update q8c", header[0],
                        kStatisticsVersion);
@@ -152,8 +153,49 @@ Status writeStatistics(const std::string& path, const Statistics& statistics) {
 
 Result<Statistics> readStatistics(const std::string& path) {
   if (!ZipArchive::hasSignature(Q8C_TRY(mapFile(path)).bytes))
-    return makeError("{}: it holds no statistics; --save-statistics writes them", path);
+    return optionError("{}: it holds no statistics; `save_statistics` writes them", path);
   return Reader(Q8C_TRY(readTensors(path))).read().within(path);
+}
+
+Statistics joinStatistics(const Module& model, std::vector<Statistics> ofFunctions) {
+  if (ofFunctions.size() == 1) return std::move(ofFunctions[0]);
+  Statistics joined;
+  for (auto [function, part] : llvm::zip(model.functions, ofFunctions)) {
+    const std::string prefix = function.name + ":";
+    for (auto& [name, value] : part.values) joined.values.emplace(prefix + name, std::move(value));
+    for (auto& [key, rows] : part.samples) joined.samples.emplace(prefix + key, std::move(rows));
+    llvm::append_range(joined.fingerprint, part.fingerprint);
+    joined.calls += part.calls;
+  }
+  return joined;
+}
+
+Result<std::vector<Statistics>> splitStatistics(const Module& model, Statistics joined) {
+  std::vector<Statistics> parts;
+  if (model.functions.size() == 1) {
+    Q8C_TRY(joined.checkDescribes(model.functions[0].graph));
+    parts.push_back(std::move(joined));
+    return parts;
+  }
+  parts.reserve(model.functions.size());
+  for (const Function& function : model.functions)
+    parts.push_back(Statistics::startFor(function.graph));
+  // Only the fingerprints are compared, since one side has seen nothing.
+  Q8C_TRY(joinStatistics(model, parts).include(joined));
+  for (auto [function, part] : llvm::zip(model.functions, parts)) {
+    const std::string prefix = function.name + ":";
+    const auto take = [&](auto& from, auto& to) {
+      for (auto& [name, entry] : from) {
+        if (name.starts_with(prefix)) to.emplace(name.substr(prefix.size()), std::move(entry));
+      }
+    };
+    take(joined.values, part.values);
+    take(joined.samples, part.samples);
+    if (part.values.empty()) continue;
+    part.calls = joined.calls;
+    Q8C_TRY(part.checkDescribes(function.graph));
+  }
+  return parts;
 }
 
 }  // namespace q8c

@@ -48,7 +48,7 @@ std::string attributesOf(const Node& node, Precision precision) {
   return fmt::format("label={}, fillcolor=\"{}\"{}{}",
                      quoted({node.name(), title, node.type().str()}), colourOf(precision),
                      node.op() ? "" : ", shape=ellipse",
-                     node.floatReason.empty() ? "" : ", tooltip=" + quoted({node.floatReason}));
+                     node.staysFloat ? ", tooltip=" + quoted({node.floatReason}) : "");
 }
 
 }  // namespace

@@ -5,8 +5,10 @@
 
 #include <set>
 
-#include "support/messages/formatting.h"
 #include "ir/op_traits.h"
+#include "passes/attention.h"
+#include "support/messages/formatting.h"
+#include "support/messages/option_names.h"
 #include "support/text.h"
 
 namespace q8c {
@@ -23,10 +25,13 @@ Work workOf(const Node& node, Precision precision) {
   return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
 }
 
+/// Why each op is not delegated, by its name.
+using Declined = llvm::StringMap<std::string>;
+
 /// An op is on the back end of its weightiest node, which must not hide that others are not.
-void noteDeclinedParts(Report& report, const Graph& graph, const Partitioning& partitioning) {
+void noteDeclinedParts(Report& report, const Graph& graph, const Declined& reasons) {
   for (const Node& node : graph) {
-    const std::string declined = partitioning.declined.lookup(&node);
+    const std::string declined = reasons.lookup(node.name());
     if (declined.empty() || node.is<QuantizeOp, DequantizeOp>()) continue;
     for (const unsigned origin : node.origins()) {
       Report::Entry& entry = report.nodes[origin];
@@ -67,14 +72,25 @@ llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph) {
 }
 
 std::string floatReasonOf(const Node& node, const Target& target) {
-  if (!node.floatReason.empty()) return node.floatReason;
+  if (node.staysFloat) return node.floatReason;
   return target.whyNotInt8(node).value_or(
       "the graph does not quantize its operands in a form that fuses; compile the float model, or "
       "give each int8 levels with one scale, or for a weight one for each output channel");
 }
 
-Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning) {
+Result<Report> buildReport(const Graph& fused, const Target& target,
+                           const Partitioning& partitioning) {
+  // Each op within attention has a source, a precision and a reason of its own.
+  Graph graph = fused.clone();
+  Q8C_TRY(decomposeAttention(graph));
+  Declined reasons;
+  for (const auto& [node, reason] : partitioning.declined) {
+    reasons[node->name()] = reason;
+    if (!node->is<AttentionOp>()) continue;
+    for (const NodeNotes::Part& part : node->parts) reasons[part.name] = reason;
+  }
   Report report;
+  report.signature = graph.signature();
   report.backend = target.name();
   for (const Partition& each : partitioning.partitions)
     report.partitions += each.isDelegated ? 1 : 0;
@@ -94,7 +110,7 @@ Report buildReport(const Graph& graph, const Target& target, const Partitioning&
     if (!node.origins().empty()) report.nodes[node.origins().front()].macs += macs;
 
     const Work work = workOf(node, precision);
-    const std::string declined = partitioning.declined.lookup(&node);
+    const std::string declined = reasons.lookup(node.name());
     for (const unsigned origin : node.origins()) {
       Report::Entry& entry = report.nodes[origin];
       if (work == Work::None ||
@@ -109,8 +125,22 @@ Report buildReport(const Graph& graph, const Target& target, const Partitioning&
       entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : declined;
     }
   }
-  noteDeclinedParts(report, graph, partitioning);
+  noteDeclinedParts(report, graph, reasons);
   return report;
+}
+
+Report combined(llvm::ArrayRef<Report> methods) {
+  if (methods.size() == 1) return methods[0];
+  Report all;
+  for (const Report& method : methods) {
+    all.backend = method.backend;
+    all.int8Macs += method.int8Macs;
+    all.totalMacs += method.totalMacs;
+    all.partitions += method.partitions;
+    for (const Report::Entry& entry : method.nodes)
+      all.nodes.emplace_back(entry).source.name.insert(0, method.method + ".");
+  }
+  return all;
 }
 
 Status requireInt8(const Report& report, const std::vector<std::string>& names) {
@@ -120,8 +150,8 @@ Status requireInt8(const Report& report, const std::vector<std::string>& names) 
   for (const std::string& name : names) {
     if (name != "all" &&
         llvm::none_of(ops, [&](const std::string& op) { return isNamedBy(op, name); })) {
-      return makeError("--require-int8 names '{}', but the model has only {}", name,
-                       joinWithCommas({ops.begin(), ops.end()}));
+      return optionError("`require_int8` names '{}', but the model has only {}", name,
+                         joinWithCommas({ops.begin(), ops.end()}));
     }
   }
   size_t count = 0;
@@ -133,8 +163,8 @@ Status requireInt8(const Report& report, const std::vector<std::string>& names) 
     lines += fmt::format("\n  {} ({}): {}", entry.source.name, entry.source.op, entry.reason);
   }
   if (count == 0) return {};
-  return makeError("--require-int8 is not met, as {} would stay in float:{}{}",
-                   counted(count, "node"), lines, count > kListedNodes ? "\n  ..." : "");
+  return optionError("`require_int8` is not met, as {} would stay in float:{}{}",
+                     counted(count, "node"), lines, count > kListedNodes ? "\n  ..." : "");
 }
 
 }  // namespace q8c

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "q8c/importers/image_options.h"
 #include "q8c/ir/partition.h"
 
 namespace q8c {
 
 Q8C_NAMED_ENUM(Precision, None, Integer, Int8, Float)
 
-/// What became of every op of the source graph.
+/// What became of every source op of one method.
 struct Report {
   struct Entry {
     SourceOp source;
@@ -26,6 +27,10 @@ struct Report {
   int64_t totalMacs = 0;
   /// Those that are delegated.
   int64_t partitions = 0;
+  std::string method{};
+  Signature signature{};
+  /// How calibration preprocessed images, which later commands then do too.
+  ImageOptions images{};
 };
 
 /// That of each op node.
@@ -35,7 +40,11 @@ llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph);
 std::string floatReasonOf(const Node& node, const Target& target);
 
 /// Reads the report off a graph that is ready for `target`.
-Report buildReport(const Graph& graph, const Target& target, const Partitioning& partitioning);
+Result<Report> buildReport(const Graph& graph, const Target& target,
+                           const Partitioning& partitioning);
+
+/// The nodes and the work of all methods. With several, each node's name starts with its method's.
+Report combined(llvm::ArrayRef<Report> methods);
 
 /// Fails if any op that a name means runs in float, or if the model has no such op. A name is an
 /// ATen op such as "linear" or "aten.add.Tensor", and covers its in-place form; or "all".

@@ -6,7 +6,6 @@
 namespace q8c {
 namespace {
 
-
 std::string encodePorts(const std::vector<Port>& ports) {
   std::vector<std::string> lines;
   for (const auto& [name, type] : ports) {
@@ -53,16 +52,6 @@ Report::Entry decodeEntry(const Json& node) {
           node["declined"].textOr("")};
 }
 
-Report decodeReport(const Json& document) {
-  Report report;
-  report.backend = document["backend"].text();
-  report.partitions = document["partitions"].integerOr(1);
-  report.int8Macs = document["macs"]["int8"].integer();
-  report.totalMacs = document["macs"]["total"].integer();
-  for (const Json& node : document["nodes"].items()) report.nodes.push_back(decodeEntry(node));
-  return report;
-}
-
 template <class T, class Number>
 std::vector<T> decodeNumbers(const Json& array, Number (Json::*read)() const) {
   std::vector<T> numbers;
@@ -80,59 +69,79 @@ ImageOptions decodeImageOptions(const Json& document) {
           decodeNumbers<float>(images["std"], &Json::real)};
 }
 
-template <class T>
-Result<T> decodeStored(std::string_view text, T (*decode)(const Json&)) {
-  const auto damaged = [](const Error& error) {
-    return makeError("its report is damaged ({}); compile it again", error.message);
-  };
-  const Result<Json> document = Json::parse(text);
-  if (!document.ok()) return damaged(document.error());
-  T decoded = decode(*document);
-  if (const Status status = document->status(); !status.ok()) return damaged(status.error());
-  return decoded;
+Report decodeReport(const Json& document) {
+  Report report;
+  report.backend = document["backend"].text();
+  report.partitions = document["partitions"].integerOr(1);
+  report.int8Macs = document["macs"]["int8"].integer();
+  report.totalMacs = document["macs"]["total"].integer();
+  for (const Json& node : document["nodes"].items()) report.nodes.push_back(decodeEntry(node));
+  report.images = decodeImageOptions(document);
+  return report;
 }
 
-template <class T>
-std::string encodeNumbers(const std::vector<T>& numbers) {
-  std::vector<std::string> items;
-  items.reserve(numbers.size());
-  for (const T number : numbers) items.push_back(fmt::format("{}", number));
-  return json::array(items);
+std::string encodeImages(const ImageOptions& options) {
+  const Interpolation interpolation = options.interpolation.value_or(Interpolation::Bilinear);
+  return json::object({{"resize", json::list(options.resize)},
+                       {"crop", json::list(options.crop)},
+                       {"interpolation", json::quoted(nameOf(interpolation))},
+                       {"mean", json::list(options.mean)},
+                       {"std", json::list(options.deviation)}});
 }
 
-}  // namespace
+std::string encodeMacs(const Report& report) {
+  return json::object(
+      {{"int8", std::to_string(report.int8Macs)}, {"total", std::to_string(report.totalMacs)}});
+}
 
-std::string reportToJson(const Report& report, const Signature& signature) {
-  std::vector<json::Member> members{
-      {"backend", json::quoted(report.backend)},
-      {"partitions", std::to_string(report.partitions)},
-      {"symbols", json::symbols(signature.symbols)},
-      {"inputs", encodePorts(signature.inputs)},
-      {"outputs", encodePorts(signature.outputs)},
-      {"macs", json::object({{"int8", std::to_string(report.int8Macs)},
-                             {"total", std::to_string(report.totalMacs)}})}};
+std::string encodeReport(const Report& report) {
+  std::vector<json::Member> members{{"backend", json::quoted(report.backend)},
+                                    {"partitions", std::to_string(report.partitions)},
+                                    {"symbols", json::symbols(report.signature.symbols)},
+                                    {"inputs", encodePorts(report.signature.inputs)},
+                                    {"outputs", encodePorts(report.signature.outputs)},
+                                    {"macs", encodeMacs(report)}};
+  if (!report.images.isEmpty())
+    members.insert(members.begin(), {"images", encodeImages(report.images)});
   // The list above would copy it.
   members.push_back({"nodes", encodeEntries(report)});
   return json::document(members);
 }
 
-Result<Report> reportFromJson(std::string_view text) { return decodeStored(text, decodeReport); }
+}  // namespace
 
-std::string withImageOptions(const std::string& report, const ImageOptions& options) {
-  if (options.isEmpty()) return report;
-  const Interpolation interpolation = options.interpolation.value_or(Interpolation::Bilinear);
-  const std::string images = json::object({{"resize", encodeNumbers(options.resize)},
-                                           {"crop", encodeNumbers(options.crop)},
-                                           {"interpolation", json::quoted(nameOf(interpolation))},
-                                           {"mean", encodeNumbers(options.mean)},
-                                           {"std", encodeNumbers(options.deviation)}});
-  assert(report.starts_with('{'));
-  return fmt::format("{{\n  \"images\": {},{}", images, report.substr(1));
+std::string reportToJson(llvm::ArrayRef<Report> methods) {
+  if (methods.size() == 1) return encodeReport(methods[0]);
+  std::vector<json::Member> byName;
+  for (const Report& method : methods) byName.push_back({method.method, encodeReport(method)});
+  return json::document({{"backend", json::quoted(methods[0].backend)},
+                         {"macs", encodeMacs(combined(methods))},
+                         {"methods", json::object(byName)}});
 }
 
-Result<ImageOptions> imageOptionsFromJson(std::string_view report) {
-  if (report.empty()) return ImageOptions();
-  return decodeStored(report, decodeImageOptions);
+Result<Report> reportFromJson(std::string_view text) {
+  const auto damaged = [](const Error& error) {
+    return makeError("its report is damaged ({}); compile it again", error.message);
+  };
+  const Result<Json> document = Json::parse(text);
+  if (!document.ok()) return damaged(document.error());
+  Report report = decodeReport(*document);
+  if (const Status status = document->status(); !status.ok()) return damaged(status.error());
+  return report;
+}
+
+Result<Report> reportOf(const Executable& method) {
+  const Listing& listing = method.listing();
+  Report report = listing.report.empty() ? Report() : Q8C_TRY(reportFromJson(listing.report));
+  report.method = listing.name;
+  report.signature = method.signature();
+  return report;
+}
+
+Result<std::vector<Report>> reportsOf(const Executable::Methods& methods) {
+  std::vector<Report> reports;
+  for (const auto& method : methods) reports.push_back(Q8C_TRY(reportOf(*method)));
+  return reports;
 }
 
 }  // namespace q8c

@@ -1,17 +1,18 @@
 #pragma once
 
 #include "compiler/report/report.h"
-#include "importers/data/images/image_options.h"
+#include "runtime/execution/executable.h"
 
 namespace q8c {
 
-/// The form that `--report` writes and that a .q8p file carries.
-std::string reportToJson(const Report& report, const Signature& signature);
-Result<Report> reportFromJson(std::string_view text);
+/// The form of a report's file. A .q8p carries that of each method by itself.
+std::string reportToJson(llvm::ArrayRef<Report> methods);
 
-/// The report with an entry that tells `run` and `eval` how to preprocess images.
-std::string withImageOptions(const std::string& report, const ImageOptions& options);
-/// Empty if the report has no such entry.
-Result<ImageOptions> imageOptionsFromJson(std::string_view report);
+/// The one that a method carries. A model that runs as it is has an empty one.
+Result<Report> reportOf(const Executable& method);
+Result<std::vector<Report>> reportsOf(const Executable::Methods& methods);
+
+/// Without the method's name and signature, which the program has.
+Result<Report> reportFromJson(std::string_view text);
 
 }  // namespace q8c

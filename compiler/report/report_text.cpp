@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "support/messages/formatting.h"
 #include "q8c/runtime/function_ref.h"
+#include "support/messages/formatting.h"
 #include "support/text.h"
 
 namespace q8c {
@@ -95,7 +95,8 @@ std::string reasonsText(const Report& report, std::string_view heading,
     const size_t count = covered.names.size();
     if (count > kListedNodes) {
       covered.names.resize(kListedNodes);
-      covered.names.push_back(fmt::format("and {} more (--json lists all)", count - kListedNodes));
+      covered.names.push_back(
+          fmt::format("and {} more (the JSON report lists all)", count - kListedNodes));
     }
     const auto [why, remedy] = llvm::StringRef(reason).split("; ");
     text += fmt::format("\n{} because {}\n  {} with {} of the MACs: {}\n", heading, why.str(),
@@ -104,6 +105,19 @@ std::string reasonsText(const Report& report, std::string_view heading,
     if (!remedy.empty()) text += fmt::format("  Remedy: {}\n", remedy.str());
   }
   return text;
+}
+
+std::string methodText(const Report& report) {
+  const auto floatReason = [](const Report::Entry& entry) {
+    return entry.precision == Precision::Float ? entry.reason : "";
+  };
+  const std::string declined = reasonsText(
+      report, "Not delegated", [](const Report::Entry& entry) { return entry.declined; });
+  return fmt::format(
+      "{}\n{}\nWork: {}\n{}{}{}", signatureText(report.signature), opsText(report),
+      describeMacs(report),
+      declined.empty() ? "" : fmt::format("Delegated: {}\n", describeDelegation(report)),
+      reasonsText(report, "In float", floatReason), declined);
 }
 
 }  // namespace
@@ -122,16 +136,12 @@ std::string describeDelegation(const Report& report) {
                      counted(report.partitions, "partition"));
 }
 
-std::string reportToText(const Report& report, const Signature& signature) {
-  const auto floatReason = [](const Report::Entry& entry) {
-    return entry.precision == Precision::Float ? entry.reason : "";
-  };
-  const std::string declined = reasonsText(
-      report, "Not delegated", [](const Report::Entry& entry) { return entry.declined; });
-  return fmt::format(
-      "{}\n{}\nWork: {}\n{}{}{}", signatureText(signature), opsText(report), describeMacs(report),
-      declined.empty() ? "" : fmt::format("Delegated: {}\n", describeDelegation(report)),
-      reasonsText(report, "In float", floatReason), declined);
+std::string reportToText(llvm::ArrayRef<Report> methods) {
+  if (methods.size() == 1) return methodText(methods[0]);
+  std::string text;
+  for (const Report& method : methods)
+    text += fmt::format("Method {}\n\n{}\n", method.method, methodText(method));
+  return text + fmt::format("All methods: {}\n", describeMacs(combined(methods)));
 }
 
 }  // namespace q8c

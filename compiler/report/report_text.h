@@ -5,7 +5,7 @@
 namespace q8c {
 
 /// What `explain` prints: inputs and outputs, a table by op, and why ops stay in float.
-std::string reportToText(const Report& report, const Signature& signature);
+std::string reportToText(llvm::ArrayRef<Report> methods);
 
 /// As in "100% of 1.81 GMACs in int8".
 std::string describeMacs(const Report& report);

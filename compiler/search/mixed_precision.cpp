@@ -11,7 +11,8 @@ namespace {
 /// Each compiles and runs the whole model. The first bisection always ends, however long it takes.
 constexpr int kMostTrials = 24;
 
-/// A source op that computes in int8.
+/// A source op that computes in int8. A rule goes by name, so in several methods those of one name
+/// are one layer.
 struct Layer {
   std::string name;
   /// Its MACs, or for other ops its elements.
@@ -20,7 +21,7 @@ struct Layer {
 };
 using Layers = std::vector<Layer>;
 
-Layers layersOf(const Graph& graph, const Report& report, const Annotations& claims) {
+void addLayers(const Graph& graph, const Report& report, const Annotations& claims, Layers& all) {
   std::map<unsigned, Layer> layers;
   for (const Node& node : graph) {
     const bool rounds =
@@ -29,7 +30,7 @@ Layers layersOf(const Graph& graph, const Report& report, const Annotations& cla
     const Report::Entry& entry = report.nodes[node.origins().front()];
     // A plugin's quantizer may round around any op, whatever that then runs in.
     const auto isClaimed = [&](const Node* each) {
-      return claims.of(*each) && claims.of(*each)->floatReason.empty();
+      return claims.of(*each) && !claims.of(*each)->staysFloat;
     };
     if (!(rounds && entry.precision == Precision::Int8) && !isClaimed(&node) &&
         llvm::none_of(node.operands(), isClaimed))
@@ -39,29 +40,39 @@ Layers layersOf(const Graph& graph, const Report& report, const Annotations& cla
     layer.cost += static_cast<double>(
         std::max({macsOf(node), elementCount(node.shape()).example(), int64_t{1}}));
   }
-  Layers list;
-  for (const auto& [origin, layer] : layers) list.push_back(layer);
-  return list;
+  for (const auto& [origin, layer] : layers) {
+    const auto same = std::ranges::find(all, layer.name, &Layer::name);
+    if (same == all.end()) {
+      all.push_back(layer);
+    } else {
+      same->cost += layer.cost;
+    }
+  }
 }
 
 class Search {
  public:
-  Search(const Graph& graph, const PipelineOptions& options, const Statistics& statistics,
-         Judge& judge, FunctionRef<void(double)> progress)
-      : graph_(graph),
+  Search(const Module& model, const PipelineOptions& options,
+         const std::vector<Statistics>& statistics, Judge& judge,
+         FunctionRef<void(double)> progress)
+      : model_(model),
         options_(options),
         statistics_(statistics),
         judge_(judge),
         progress_(progress) {}
 
   Result<std::optional<Recipe>> run() {
-    const Compiled plain = Q8C_TRY(runPipeline(graph_.clone(), options_, statistics_));
-    if (Q8C_TRY(judge_.accepts(plain.listing))) return options_.quantization.recipe;
+    const std::vector<CompiledMethod> plain = Q8C_TRY(compileWith({}));
+    if (Q8C_TRY(judge_.accepts(plain))) return options_.quantization.recipe;
     const QuantizeOptions& quantization = options_.quantization;
-    Layers candidates =
-        layersOf(graph_, plain.report,
-                 Q8C_TRY(collectClaims(graph_, Q8C_TRY(resolveSettings(graph_, quantization)),
-                                       quantization.quantizers, quantization.observers)));
+    Layers candidates;
+    for (const auto& [function, method] : llvm::zip(model_.functions, plain)) {
+      const Graph& graph = function.graph;
+      addLayers(graph, method.report,
+                Q8C_TRY(collectClaims(graph, Q8C_TRY(resolveSettings(graph, quantization)),
+                                      quantization.quantizers, quantization.observers)),
+                candidates);
+    }
     Q8C_TRY(rank(candidates));
     if (!Q8C_TRY(suffices(candidates))) return std::optional<Recipe>();
 
@@ -86,14 +97,16 @@ class Search {
     return options;
   }
 
+  [[nodiscard]] Result<std::vector<CompiledMethod>> compileWith(const Layers& inFloat) const {
+    return runPipeline(model_.clone(), keepingFloat(inFloat), statistics_);
+  }
+
   /// By the noise that each causes as the only one in int8, for its cost.
   Status rank(Layers& layers) {
     for (size_t i = 0; i < layers.size(); ++i) {
       Layers others = layers;
       others.erase(others.begin() + static_cast<ptrdiff_t>(i));
-      const Compiled alone =
-          Q8C_TRY(runPipeline(graph_.clone(), keepingFloat(others), statistics_));
-      layers[i].noise = Q8C_TRY(judge_.noiseOf(alone.listing));
+      layers[i].noise = Q8C_TRY(judge_.noiseOf(Q8C_TRY(compileWith(others))));
       progress_(0.5 * static_cast<double>(i + 1) / static_cast<double>(layers.size()));
     }
     llvm::stable_sort(
@@ -103,8 +116,7 @@ class Search {
 
   Result<bool> suffices(const Layers& inFloat) {
     progress_(0.5 + 0.5 * std::min(++trials_, kMostTrials) / kMostTrials);
-    return judge_.accepts(
-        Q8C_TRY(runPipeline(graph_.clone(), keepingFloat(inFloat), statistics_)).listing);
+    return judge_.accepts(Q8C_TRY(compileWith(inFloat)));
   }
 
   /// All of the candidates suffice, together with those that are needed.
@@ -124,9 +136,9 @@ class Search {
     return high;
   }
 
-  const Graph& graph_;
+  const Module& model_;
   const PipelineOptions& options_;
-  const Statistics& statistics_;
+  const std::vector<Statistics>& statistics_;
   Judge& judge_;
   FunctionRef<void(double)> progress_;
   int trials_ = 0;
@@ -134,10 +146,12 @@ class Search {
 
 }  // namespace
 
-Result<std::optional<Recipe>> findMixedPrecision(const Graph& graph, const PipelineOptions& options,
-                                                 const Statistics& statistics, Judge& judge,
+Result<std::optional<Recipe>> findMixedPrecision(const Module& model,
+                                                 const PipelineOptions& options,
+                                                 const std::vector<Statistics>& statistics,
+                                                 Judge& judge,
                                                  FunctionRef<void(double done)> progress) {
-  return Search(graph, options, statistics, judge, progress).run();
+  return Search(model, options, statistics, judge, progress).run();
 }
 
 }  // namespace q8c

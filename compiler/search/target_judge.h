@@ -2,31 +2,39 @@
 
 #include "compiler/search/mixed_precision.h"
 #include "importers/data/calls/call_source.h"
+#include "q8c/compiler/options.h"
 
 namespace q8c {
 
-struct AccuracyTarget {
-  std::optional<double> minSqnrDb{};
-  /// Points of top-1 accuracy, or units of the metric if there is one.
-  std::optional<double> maxDrop{};
-  /// The user's own score for a program; higher is better.
-  std::function<double(std::shared_ptr<const Executable> program)> metric{};
+inline bool hasAccuracyTarget(const CompileOptions& options) {
+  return options.minSqnr || options.maxDrop;
+}
+inline bool needsLabels(const CompileOptions& options) {
+  return options.maxDrop && !options.metric;
+}
 
-  [[nodiscard]] bool isSet() const { return minSqnrDb || maxDrop; }
-  [[nodiscard]] bool needsLabels() const { return maxDrop && !metric; }
+/// The calls of the method at a position.
+struct MethodSource {
+  size_t method;
+  std::shared_ptr<const CallSource> calls;
 };
 
-/// Holds programs against the float model on a set of data.
+struct MethodCall {
+  size_t method;
+  Call inputs;
+};
+
+/// Holds programs against the float model, for the options' accuracy target.
 class TargetJudge final : public Judge {
  public:
-  /// Runs the float model, once for all programs.
-  static Result<TargetJudge> create(const Graph& model, std::shared_ptr<const CallSource> data,
-                                    AccuracyTarget target, const PipelineOptions& options);
+  /// Runs the float model, once for all programs. The options must outlive the judge.
+  static Result<TargetJudge> create(const Module& model, std::vector<MethodSource> data,
+                                    const CompileOptions& options);
 
-  Result<double> noiseOf(const Listing& program) override;
-  Result<bool> accepts(const Listing& program) override;
+  Result<double> noiseOf(std::span<const CompiledMethod> program) override;
+  Result<bool> accepts(std::span<const CompiledMethod> program) override;
   /// As in "SQNR 35.2 dB, top-1 79.9% against 80.1%".
-  Result<std::string> describe(const Listing& program);
+  Result<std::string> describe(std::span<const CompiledMethod> program);
 
  private:
   struct Score {
@@ -35,25 +43,22 @@ class TargetJudge final : public Judge {
     /// In percent, or the metric.
     double accuracy;
   };
+  using Visitor = FunctionRef<Status(size_t method, const Call& inputs, Labels labels)>;
 
-  TargetJudge(Signature signature, std::shared_ptr<const CallSource> data, AccuracyTarget target,
-              const PipelineOptions& options)
-      : signature_(std::move(signature)),
-        data_(std::move(data)),
-        target_(std::move(target)),
-        threads_(options.threads),
-        poll_(options.poll) {}
+  TargetJudge(std::vector<MethodSource> data, const CompileOptions& options)
+      : data_(std::move(data)), options_(options) {}
 
-  [[nodiscard]] Result<Score> scoreOf(const Listing& listing, bool isProbe) const;
-  [[nodiscard]] Result<double> metricOf(std::shared_ptr<const Executable> program) const;
+  [[nodiscard]] Status forEachCall(Visitor visit) const;
+  [[nodiscard]] Result<Score> scoreOf(std::span<const CompiledMethod> program, bool isProbe) const;
+  [[nodiscard]] Result<double> metricOf(Executable::Methods program) const;
 
-  Signature signature_;
-  std::shared_ptr<const CallSource> data_;
-  AccuracyTarget target_;
-  int threads_;
-  Poll poll_;
-  /// The inputs of the very first calls, and the float outputs of as many as fit in memory.
-  std::vector<Call> probes_;
+  std::vector<MethodSource> data_;
+  const CompileOptions& options_;
+  std::vector<Signature> signatures_;
+  /// The very first calls of each method, and what the float model gives when they alone are made.
+  std::vector<MethodCall> probes_;
+  std::vector<Call> ofProbes_;
+  /// The float outputs of as many calls as fit in memory.
   std::vector<Call> expected_;
   double floatAccuracy_ = 0;
 };

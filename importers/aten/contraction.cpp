@@ -4,7 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "importers/aten/indices.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c::importer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "importers/aten/arguments.h"
 #include "importers/aten/expressions.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 // PyTorch's signals, images and volumes are [batch?, channels, 1 to 3 spatial axes]. The IR's
 // windows slide over [batch, height, width, channels] alone.

@@ -293,12 +293,14 @@ class JsonGraphReader {
       node.arguments.push_back(readArgument(argument));
     }
     if (const Result<Op> plain = Op::create(node.call.op); plain.ok()) {
-      json.allowKeys(
-          {"name", "op", "args", "attrs", "module", "module_types", "origins", "float_reason"});
+      json.allowKeys({"name", "op", "args", "attrs", "module", "module_types", "origins",
+                      "float_reason", "rescaled"});
       node.results = {defineName(json["name"])};
       node.irOp = Q8C_TRY(readOp(*plain, json["attrs"]));
       if (json["origins"]) node.origins = readOrigins(json["origins"]);
-      node.floatReason = json["float_reason"].textOr("");
+      if (const std::string reason = json["float_reason"].textOr(""); !reason.empty())
+        node.notes.keepInFloat(reason);
+      node.notes.isRescaled = json["rescaled"] && json["rescaled"].flag();
     } else if (node.call.op.find('.') == std::string::npos || node.call.op.starts_with("q8.")) {
       return makeError(
           "there is no op '{}'; PyTorch's are named as in \"aten.relu\", and q8c's are {}",

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "importers/aten/table.h"
+#include "support/messages/option_names.h"
 #include "support/text.h"
 
 namespace q8c::importer {
@@ -62,10 +63,10 @@ Status checkSupported(const SourceGraph& graph, const Liveness& live) {
   for (const auto& [op, occurrences] : unsupported) {
     list += fmt::format("  {}: {}\n", op, describe(occurrences));
   }
-  return makeError(
+  return optionError(
       "the model uses unsupported ops:\n{}Write those modules with other ops, or see whether "
       "run_decompositions() on the exported program replaces them. If they only post-process the "
-      "results, cut them off with --outputs.",
+      "results, cut them off with `outputs`.",
       list);
 }
 

@@ -6,11 +6,11 @@
 
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "support/json/reader.h"
 #include "importers/lowering/checks.h"
 #include "importers/lowering/environment.h"
 #include "importers/lowering/float64.h"
 #include "importers/lowering/storages.h"
+#include "support/json/reader.h"
 #include "support/limits.h"
 
 namespace q8c::importer {
@@ -48,12 +48,15 @@ class Lowering {
       Q8C_TRY(addOutput(output).within(fmt::format("output '{}'", output.name)));
     }
     Q8C_TRY(addWrittenInputs());
-    if (graph_.outputs().empty())
+    // A method may be there only to change the state for the others.
+    const auto isShared = [](const auto& state) { return state.first->isShared; };
+    if (graph_.outputs().empty() && llvm::none_of(states_, isShared))
       return makeError("the graph has no outputs; it must return a tensor");
     Q8C_TRY(updateViewsOfStorages());
     for (const auto& [constant, state] : states_)
       Q8C_TRY(addUpdate(*constant, state).within(constant->description));
     eraseScaffolding();
+    nameStates();
     return std::move(graph_);
   }
 
@@ -89,6 +92,11 @@ class Lowering {
 
   /// The report lists each view as the as_strided() that it is.
   Status addStorage(const SharedStorage& storage) {
+    for (const SourceConstant* view : storage.views) {
+      if (!view->isShared) continue;
+      return makeError("methods share {}, which is a view of a larger tensor; clone() it",
+                       view->description);
+    }
     const std::string& whole = storage.whole.name;
     live_.values.insert(whole);
     if (storage.isWritten) live_.written.insert(whole);
@@ -113,7 +121,8 @@ class Lowering {
     if (names_.contains(constant.name)) return {};
     if (!constant.keepIfUnused && !live_.values.contains(constant.name)) return {};
     if (!constant.value.ok()) return constant.value.error().within(constant.description);
-    const bool changes = !constant.update.empty() || live_.written.contains(constant.name);
+    const bool changes =
+        constant.isShared || !constant.update.empty() || live_.written.contains(constant.name);
     Node* node = changes ? graph_.addState(constant.name, *constant.value)
                          : graph_.addConstant(constant.name, *constant.value);
     if (changes) states_.emplace_back(&constant, node);
@@ -174,7 +183,7 @@ class Lowering {
     if (Node* holder = graph_.find(name)) graph_.rename(holder, name + ".lowered");
     Node* node = Q8C_TRY(graph_.addOp(name, *source.irOp, operands));
     node->addOrigins(source.origins.value_or(Origins{builder_.source.index}));
-    node->floatReason = source.floatReason;
+    static_cast<NodeNotes&>(*node) = source.notes;
     verbatim_.insert(node);
     defineNode(node);
     return {};
@@ -374,6 +383,16 @@ class Lowering {
         llvm::find_if(ops, [&](const SourceOp& op) { return op.name == name; }) - ops.begin());
     if (index == ops.size()) ops.push_back({name, std::string(IotaOp::kName), ""});
     builder_.source = {name, index};
+  }
+
+  void nameStates() {
+    for (const auto& [state, update] : llvm::zip(states_, graph_.updates())) {
+      const std::string& name = state.first->stateName;
+      if (name.empty()) continue;
+      if (Node* holder = graph_.find(name)) graph_.rename(holder, name + ".value");
+      graph_.rename(state.second, name);
+      graph_.rename(update, name);
+    }
   }
 
   /// Removes what lowerings made in vain, such as unread results and write-backs.

@@ -16,20 +16,12 @@ std::pair<int64_t, int64_t> spanOf(const StoredTensor& stored) {
   return {stored.offset * storedWidth(stored.type), (last + 1) * storedWidth(stored.type)};
 }
 
-bool overlap(const StoredTensor& a, const StoredTensor& b) {
-  return spanOf(a).first < spanOf(b).second && spanOf(b).first < spanOf(a).second;
-}
-
 int64_t elementsIn(const StoredTensor& stored) {
   return std::ssize(stored.storage.bytes) / storedWidth(stored.type);
 }
 
 bool isPart(const SourceConstant& constant) {
   return constant.value->elements() != elementsIn(*constant.stored);
-}
-
-bool isWritten(const SourceConstant& constant, const Liveness& live) {
-  return !constant.update.empty() || live.written.contains(constant.name);
 }
 
 bool mustStayViews(const Constants& sharers, const Liveness& live) {
@@ -79,10 +71,19 @@ Result<SharedStorage> storageOf(const Constants& sharers, const Liveness& live) 
     storage.isWritten = storage.isWritten || isWritten(*view, live);
   }
   storage.views = sharers;
+  if (!first.stateName.empty()) storage.whole.stateName = first.stateName + ".storage";
   return storage;
 }
 
 }  // namespace
+
+bool overlap(const StoredTensor& a, const StoredTensor& b) {
+  return spanOf(a).first < spanOf(b).second && spanOf(b).first < spanOf(a).second;
+}
+
+bool isWritten(const SourceConstant& constant, const Liveness& live) {
+  return !constant.update.empty() || live.written.contains(constant.name);
+}
 
 Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
                                                       const Liveness& live) {

@@ -13,6 +13,11 @@ struct SharedStorage {
   std::vector<const SourceConstant*> views{};
 };
 
+/// Whether two tensors may have elements in common, were they views of one storage.
+bool overlap(const StoredTensor& a, const StoredTensor& b);
+
+bool isWritten(const SourceConstant& constant, const Liveness& live);
+
 Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
                                                       const Liveness& live);
 

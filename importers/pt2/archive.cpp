@@ -5,6 +5,7 @@
 #include <set>
 
 #include "importers/file_kinds.h"
+#include "support/method_names.h"
 #include "support/text.h"
 
 namespace q8c::importer {
@@ -91,35 +92,32 @@ std::vector<std::string> namesIn(const ZipArchive& archive, const std::string& f
   return {names.begin(), names.end()};
 }
 
-Result<Pt2Archive> readPackage(const ZipArchive& archive, const std::string& top) {
+Result<std::vector<Pt2Program>> readPackage(const ZipArchive& archive, const std::string& top) {
   Q8C_TRY(checkLayoutVersion(archive, top));
   const std::vector<std::string> programs = namesIn(archive, top + "models/", ".json");
   if (programs.empty()) return notAModel(kindOfZip(archive.names()));
-  if (programs.size() > 1) {
-    return makeError(
-        "holds several programs ({}), and q8c compiles one; save each by itself with "
-        "torch.export.save",
-        joinWithCommas(programs));
+  std::vector<Pt2Program> all;
+  for (const std::string& name : programs) {
+    Json program = Q8C_TRY(readProgram(archive, fmt::format("{}models/{}.json", top, name)));
+    Weights weights = Q8C_TRY(readWeightsFolder(archive, top, "weights", name));
+    Weights constants = Q8C_TRY(readWeightsFolder(archive, top, "constants", name));
+    all.push_back({name, std::move(program), std::move(weights), std::move(constants)});
   }
-  const std::string& name = programs[0];
-  Json program = Q8C_TRY(readProgram(archive, fmt::format("{}models/{}.json", top, name)));
-  Weights weights = Q8C_TRY(readWeightsFolder(archive, top, "weights", name));
-  Weights constants = Q8C_TRY(readWeightsFolder(archive, top, "constants", name));
-  Pt2Archive parts{std::move(program), std::move(weights), std::move(constants)};
   for (const std::string& compiled : namesIn(archive, top + "data/aotinductor/", "")) {
-    parts.warnings.push_back(
+    all[0].warnings.push_back(
         fmt::format("the archive's program '{}' is read, and not '{}', which AOTInductor compiled",
-                    name, compiled));
+                    joinWithCommas(programs), compiled));
   }
-  return parts;
+  return all;
 }
 
-Result<Pt2Archive> readParts(const ZipArchive& archive) {
+Result<std::vector<Pt2Program>> readParts(const ZipArchive& archive) {
   if (const auto top = folderWith(archive, "serialized_exported_program.json")) {
     Json program = Q8C_TRY(readProgram(archive, *top + "serialized_exported_program.json"));
     Weights weights = Q8C_TRY(readPickledWeights(archive, *top + "serialized_state_dict.pt"));
     Weights constants = Q8C_TRY(readPickledWeights(archive, *top + "serialized_constants.pt"));
-    return Pt2Archive{std::move(program), std::move(weights), std::move(constants)};
+    return std::vector<Pt2Program>{{std::string(kDefaultMethod), std::move(program),
+                                    std::move(weights), std::move(constants)}};
   }
   for (const char* landmark : {"archive_format", "models/model.json"}) {
     if (const auto top = folderWith(archive, landmark)) return readPackage(archive, *top);
@@ -129,9 +127,9 @@ Result<Pt2Archive> readParts(const ZipArchive& archive) {
 
 }  // namespace
 
-Result<Pt2Archive> Pt2Archive::open(const SharedBytes& file) {
+Result<std::vector<Pt2Program>> openPt2(const SharedBytes& file) {
   const ZipArchive archive = Q8C_TRY(ZipArchive::open(file));
-  Pt2Archive parts = Q8C_TRY(readParts(archive));
+  std::vector<Pt2Program> parts = Q8C_TRY(readParts(archive));
   Q8C_TRY(archive.checkTheRest());
   return parts;
 }

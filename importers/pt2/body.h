@@ -1,7 +1,7 @@
 #pragma once
 
-#include "support/json/reader.h"
 #include "importers/source_graph.h"
+#include "support/json/reader.h"
 
 namespace q8c::importer {
 

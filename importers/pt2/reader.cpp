@@ -19,7 +19,7 @@ int64_t admittedMinimum(int64_t recorded) { return recorded == 2 ? 1 : recorded;
 
 class ProgramReader {
  public:
-  ProgramReader(const Pt2Archive& archive, const ImportOptions& options)
+  ProgramReader(const Pt2Program& archive, const ImportOptions& options)
       : archive_(archive),
         options_(options),
         module_(archive.program["graph_module"]),
@@ -114,6 +114,9 @@ class ProgramReader {
     } else {
       body_.bind(name, {holder});
     }
+    std::ranges::find(graph_.constants.rbegin(), graph_.constants.rend(), holder,
+                      &SourceConstant::name)
+        ->paths.push_back(qualifiedName);
   }
 
   Status readInputs() {
@@ -192,7 +195,7 @@ class ProgramReader {
     return addGuards(graph_, guards_, leaves);
   }
 
-  const Pt2Archive& archive_;
+  const Pt2Program& archive_;
   const ImportOptions& options_;
   Json module_;
   Json json_;
@@ -207,9 +210,16 @@ class ProgramReader {
 
 }  // namespace
 
-Result<SourceGraph> readPt2(const SharedBytes& file, const ImportOptions& options) {
-  const Pt2Archive archive = Q8C_TRY(Pt2Archive::open(file));
-  return ProgramReader(archive, options).read();
+Result<std::vector<SourceGraph>> readPt2(const SharedBytes& file, const ImportOptions& options) {
+  const std::vector<Pt2Program> programs = Q8C_TRY(openPt2(file));
+  std::vector<SourceGraph> graphs;
+  graphs.reserve(programs.size());
+  for (const Pt2Program& program : programs) {
+    graphs.push_back(Q8C_TRY(
+        withinMethod(ProgramReader(program, options).read(), program.name, programs.size())));
+    graphs.back().name = program.name;
+  }
+  return graphs;
 }
 
 }  // namespace q8c::importer

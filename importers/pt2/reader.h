@@ -6,7 +6,7 @@
 
 namespace q8c::importer {
 
-/// Reads what torch.export.save() writes, from torch 2.6 on.
-Result<SourceGraph> readPt2(const SharedBytes& file, const ImportOptions& options);
+/// Reads what torch.export.save() or package_pt2() writes, from torch 2.6 on.
+Result<std::vector<SourceGraph>> readPt2(const SharedBytes& file, const ImportOptions& options);
 
 }  // namespace q8c::importer

@@ -12,6 +12,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
 
 enum { Q8C_BOOL, Q8C_UINT8, Q8C_INT8, Q8C_INT16, Q8C_INT32, Q8C_INT64, Q8C_FLOAT32 };
 enum { Q8C_MAX_RANK = 8 };
@@ -57,6 +60,13 @@ q8c_program* q8c_program_from_memory_with(const void* bytes, size_t size, unsign
 
 void q8c_program_free(q8c_program* program);
 
+size_t q8c_program_method_count(const q8c_program* program);
+/* It lives as long as the program. */
+const char* q8c_program_method_name(const q8c_program* program, size_t index);
+/* A program with several methods has no ports of its own. This gives one that stands for a method,
+ * shares the weights, and is freed like any other. */
+q8c_program* q8c_program_method(const q8c_program* program, const char* name);
+
 size_t q8c_program_input_count(const q8c_program* program);
 size_t q8c_program_output_count(const q8c_program* program);
 int q8c_program_input(const q8c_program* program, size_t index, q8c_port* port);
@@ -67,12 +77,15 @@ int q8c_program_written_input(const q8c_program* program, size_t output);
 const char* q8c_program_notice(const q8c_program* program);
 
 q8c_session* q8c_session_create(const q8c_program* program, int threads);
+/* The same session, for calls of that method. The two have one state, and one caller at a time.
+ * Each is freed by itself. */
+q8c_session* q8c_session_method(q8c_session* session, const char* name);
 void q8c_session_free(q8c_session* session);
 /* Gives the model's state its exported values again. */
 int q8c_session_reset(q8c_session* session);
 
 /* Sets the outputs to the session's own memory, which is to be read only, and valid until the
- * next run or reset. They may be that run's inputs. */
+ * method's next run. They may be that run's inputs. */
 int q8c_session_run(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
                     q8c_tensor* outputs, size_t output_count);
 
@@ -83,6 +96,9 @@ int q8c_session_outputs_for(q8c_session* session, const q8c_tensor* inputs, size
 int q8c_session_run_into(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
                          const q8c_tensor* outputs, size_t output_count);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

@@ -46,7 +46,14 @@ void raise(const Error& error) {
   throw nb::python_error();
 }
 
-Poll signalPoll() {
+std::function<void(const std::string&)> warnerInto(nb::handle list) {
+  return [list](const std::string& message) {
+    const HeldGil held;
+    list.attr("append")(toText(message));
+  };
+}
+
+std::function<void()> signalPoll() {
   // Taking the GIL may mean waiting 5 ms for another thread.
   constexpr double kIntervalMs = 100;
   // An object that is destroyed as Python exits may still run a program.

@@ -4,8 +4,7 @@
 
 #include <stdexcept>
 
-#include "compiler/cli/console.h"
-#include "compiler/cpu_evaluator.h"
+#include "q8c/compiler/options.h"
 
 // Working without the GIL, and reporting back to Python.
 namespace q8c::python {
@@ -40,14 +39,17 @@ class HeldGil {
 /// Bytes that are not UTF-8, as a model's names may hold, are replaced.
 nb::str toText(std::string_view text);
 
-/// A path or a flag. Raises if it holds a null byte.
+/// A path or a name. Raises if it holds a null byte.
 std::string toWord(const nb::bytes& bytes);
 
 /// Raises q8c's Error.
 [[noreturn]] void raise(const Error& error);
 
 /// Lets Python's signal handlers run, at most a few times a second, and throws what they raise.
-Poll signalPoll();
+std::function<void()> signalPoll();
+
+/// Appends each warning to a list, which must outlive it. It needs no GIL.
+std::function<void(const std::string&)> warnerInto(nb::handle list);
 
 /// Does work that gives a Result, and raises its error.
 template <class Work>
@@ -58,18 +60,6 @@ auto withoutGil(Work work) {
   }();
   if (!result.ok()) raise(result.error());
   return result.take();
-}
-
-/// Also appends its warnings to a list, even if it fails.
-template <class Work>
-auto withoutGil(nb::list& warnings, Work work) {
-  cli::WarningCapture capture;
-  return withoutGil([&] {
-    auto result = work();
-    const HeldGil held;
-    for (const std::string& message : capture.messages) warnings.append(toText(message));
-    return result;
-  });
 }
 
 }  // namespace q8c::python

@@ -4,14 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "compiler/cli/models.h"
-#include "compiler/cli/programs.h"
-#include "compiler/report/report_json.h"
-#include "compiler/report/report_text.h"
 #include "python/native/arrays.h"
-#include "python/native/interpreter.h"
+#include "python/native/options.h"
 #include "python/native/shared_program.h"
-#include "support/text.h"
 
 namespace q8c::python {
 namespace {
@@ -30,57 +25,54 @@ nb::list describePorts(const std::vector<Port>& ports) {
   return described;
 }
 
-nb::dict describeWrites(const SharedProgram& program) {
+nb::dict describeWrites(const SharedProgram& program, size_t method) {
   nb::dict inputOfOutput;
-  for (const auto& [input, output] : program.executable().signature().writtenInputs)
+  const Program chosen = program.method(method);
+  for (const auto& [input, output] : chosen.signature().writtenInputs)
     inputOfOutput[nb::cast(output)] = input;
   return inputOfOutput;
 }
 
-nb::list call(SharedProgram& program, const std::vector<DenseArray>& arrays) {
+nb::list call(SharedProgram& program, size_t method, const std::vector<DenseArray>& arrays) {
   std::vector<TensorView> inputs;
   inputs.reserve(arrays.size());
   for (const DenseArray& array : arrays) inputs.push_back(toTensor(array));
   program.recoverFromFork();
   nb::list outputs;
-  for (const Tensor& output : withoutGil([&] { return program.run(inputs); }))
+  for (const Tensor& output : withoutGil([&] { return program.run(method, inputs); }))
     outputs.append(toArray(output));
   return outputs;
 }
 
-nb::str explain(const SharedProgram& program) {
-  const Executable& executable = program.executable();
-  const Report report = withoutGil([&] { return reportFromJson(executable.listing().report); });
-  return toText(reportToText(report, executable.signature()));
+/// The JSON and the text, of one method or of all. A candidate that is the float model has none.
+nb::tuple describeWork(const SharedProgram& shared, std::optional<size_t> method) {
+  if (shared.method(0).report().empty()) return nb::make_tuple("{}", "");
+  const Program program = method ? shared.method(*method) : shared.program();
+  return nb::make_tuple(toText(withoutGil([&] { return reportOf(program); })),
+                        toText(withoutGil([&] { return explanationOf(program); })));
 }
 
 SharedProgram* load(const nb::bytes& path, int threads, const std::optional<std::string>& isa,
                     const std::string& device, bool winograd,
                     const std::optional<nb::bytes>& tuningCache, bool allowsClipping,
-                    nb::list warnings) {
-  cli::ExecutionArguments arguments;
-  arguments.program.path = toWord(path);
-  arguments.threads = threads;
-  arguments.kernels.device = device;
-  arguments.kernels.winograd = winograd;
-  if (tuningCache) arguments.tuningCache = toWord(*tuningCache);
-  if (isa && !parseEnum<Isa>(*isa))
-    raise(makeError("the isa '{}' is not one of {}", *isa, joinWithCommas(enumNames(Isa{}))));
-  if (isa) arguments.kernels.isa = *parseEnum<Isa>(*isa);
-  const auto open = [&]() -> Result<std::shared_ptr<const Executable>> {
-    if (Q8C_TRY(cli::isProgram(arguments.program))) return cli::openProgram(arguments);
-    return makeError("{}: is not a .q8p program; q8c.compile makes one", arguments.program.path);
-  };
-  OpenFile file = withoutGil([&] { return OpenFile::open(arguments.program.path); });
-  return new SharedProgram(withoutGil(warnings, open), threads,
-                           allowsClipping ? Clipping::Allowed : Clipping::Fails, std::move(file));
+                    const nb::list& warnings) {
+  const LoadOptions options{.isa = isa ? toEnum<Isa>("isa", *isa) : bestIsa(),
+                            .winograd = winograd,
+                            .device = device,
+                            .tunedThreads = threads,
+                            .allowClipping = allowsClipping};
+  const std::string name = toWord(path);
+  const auto cache = tuningCache ? std::optional(toWord(*tuningCache)) : std::nullopt;
+  const ProgramFile file =
+      withoutGil([&] { return ProgramFile::open(name, options, cache, warnerInto(warnings)); });
+  return new SharedProgram(file.program(), threads, file);
 }
 
 }  // namespace
 
 void bindProgram(nb::module_& module) {
   nb::class_<SharedProgram>(module, "Program")
-      .def("run", call, nb::arg("arrays").noconvert())
+      .def("run", call, nb::arg("method"), nb::arg("arrays").noconvert())
       .def("reset",
            [](SharedProgram& program) {
              program.recoverFromFork();
@@ -91,18 +83,22 @@ void bindProgram(nb::module_& module) {
            [](const SharedProgram& program, const nb::bytes& path) {
              withoutGil([&, name = toWord(path)] { return program.save(name); });
            })
-      .def("inputs",
+      .def("methods",
            [](const SharedProgram& self) {
-             return describePorts(self.executable().signature().inputs);
+             nb::list names;
+             for (const std::string& name : self.program().methods()) names.append(toText(name));
+             return names;
+           })
+      .def("inputs",
+           [](const SharedProgram& self, size_t method) {
+             return describePorts(self.method(method).signature().inputs);
            })
       .def("outputs",
-           [](const SharedProgram& self) {
-             return describePorts(self.executable().signature().outputs);
+           [](const SharedProgram& self, size_t method) {
+             return describePorts(self.method(method).signature().outputs);
            })
       .def("written_inputs", describeWrites)
-      .def("report",
-           [](const SharedProgram& self) { return toText(self.executable().listing().report); })
-      .def("explain", explain);
+      .def("report", describeWork, nb::arg("method").none());
   module.def("load", load, nb::arg("path"), nb::arg("threads"), nb::arg("isa").none(),
              nb::arg("device"), nb::arg("winograd"), nb::arg("tuning_cache").none(),
              nb::arg("allow_clipping"), nb::arg("warnings"), nb::rv_policy::take_ownership);

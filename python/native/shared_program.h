@@ -3,9 +3,9 @@
 #include <mutex>
 #include <variant>
 
-#include "compiler/pipeline.h"
-#include "runtime/execution/executor.h"
-#include "support/files.h"
+#include "compiler/files/program_files.h"
+#include "q8c/compiler/compile.h"
+#include "q8c/runtime/session.h"
 
 namespace q8c::python {
 
@@ -13,19 +13,21 @@ namespace q8c::python {
 /// has state; then they take turns at the one.
 class SharedProgram {
  public:
-  /// What save() writes from. A loaded listing lacks the weights that its kernels have packed, so
-  /// it keeps its file. A candidate for a metric has only its listing.
-  using Origin = std::variant<std::monostate, std::shared_ptr<const Compiled>, OpenFile>;
+  /// What save() writes from. A candidate for a metric has only itself.
+  using Origin = std::variant<std::monostate, Compilation, ProgramFile>;
 
-  SharedProgram(std::shared_ptr<const Executable> executable, int threads, Clipping clipping,
-                Origin origin = {});
+  SharedProgram(const Program& program, int threads, Origin origin = {});
   ~SharedProgram();
 
-  Result<std::vector<Tensor>> run(std::span<const TensorView> inputs);
+  Result<std::vector<Tensor>> run(size_t method, std::span<const TensorView> inputs);
   void reset();
   [[nodiscard]] Status save(const std::string& path) const;
 
-  [[nodiscard]] const Executable& executable() const { return *executable_; }
+  [[nodiscard]] const Program& program() const { return program_; }
+  /// By its position.
+  [[nodiscard]] Program method(size_t method) const {
+    return *program_.method(program_.methods().at(method));
+  }
 
   /// Needs the GIL, and comes before run() and reset().
   void recoverFromFork();
@@ -33,15 +35,15 @@ class SharedProgram {
  private:
   struct Sessions {
     std::mutex mutex;
-    std::vector<std::unique_ptr<Executor>> idle;
+    /// Each is one session, with an entry for each method.
+    std::vector<std::vector<Session>> idle;
     bool hasLostState = false;
   };
 
-  [[nodiscard]] bool hasState() const { return !executable_->listing().states.empty(); }
+  [[nodiscard]] std::vector<Session> newSession() const;
 
-  std::shared_ptr<const Executable> executable_;
+  Program program_;
   int threads_;
-  Clipping clipping_;
   Origin origin_;
   std::unique_ptr<Sessions> sessions_ = std::make_unique<Sessions>();
   unsigned generation_;

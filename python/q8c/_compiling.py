@@ -1,31 +1,20 @@
 """q8c.compile."""
 
 import json
-import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
 from . import _native
 from ._arrays import Nested, is_tensor
 from ._batches import BatchReader, as_iterable, count_of
-from ._errors import Error, translated
-from ._options import Options, StrPath, check_names, is_path, to_flags
+from ._errors import Error, reported
+from ._options import Options, StrPath, check_names, is_path, to_native, to_word
 from ._program import CompiledProgram, Interface, Program
 from ._size_limits import SizeLimits
-
-
-def _take_max_drop(settings: dict[str, Any]) -> float:
-    """It is in the metric's units, so the command's bounds do not apply."""
-    max_drop = settings.pop("max_drop", None)
-    if max_drop is None:
-        raise TypeError("`metric` needs `max_drop`: how far below the float model it may score")
-    if not 0 <= max_drop < math.inf:
-        raise Error(f"`max_drop` is {max_drop}, but must be finite and not negative")
-    return float(max_drop)
 
 
 def _score(metric: Callable[[Program], float], candidate: Program) -> float:
@@ -33,10 +22,32 @@ def _score(metric: Callable[[Program], float], candidate: Program) -> float:
     return float(score.item() if is_tensor(score) else score)
 
 
-def _reader_of(
-    batches: Iterable[Any] | None, count: int, interface: Interface
-) -> BatchReader | None:
-    return None if batches is None else BatchReader(batches, count, interface.convention)
+def _by_method(data: Nested, name: str, model: object) -> dict[str, Any]:
+    """Paths and iterables, by the method that they are for, or else under an empty name."""
+    if data is None:
+        return {}
+    # A dict that holds a tensor is one batch, and only a file has several methods.
+    names_methods = (
+        is_path(model) and isinstance(data, Mapping) and not any(map(is_tensor, data.values()))
+    )
+    return {
+        method: each if is_path(each) else as_iterable(each, name, model)
+        for method, each in (data if names_methods else {"": data}).items()
+    }
+
+
+def _sources_of(
+    data: Mapping[str, Any], counts: Mapping[str, int], name: str, interface: Interface
+) -> list[tuple[bytes, bytes | BatchReader]]:
+    return [
+        (
+            method.encode(),
+            to_word(name, each)
+            if is_path(each)
+            else BatchReader(each, counts.get(method) or count_of(each), interface.convention),
+        )
+        for method, each in data.items()
+    ]
 
 
 def _save_export(
@@ -87,6 +98,7 @@ def compile(
     model: an nn.Module, an ExportedProgram, or the path of a .pt2 or JSON model.
     calibration: about 100 typical samples, as an iterable of batches or as a path for `--calib`. A
         batch is a tensor or an array, or a tuple or a dict of them, and may include labels.
+        For an archive of several programs, a dict of those by method.
     dynamic_shapes: the axes of a module's inputs that may vary, as torch.export.export takes them.
         By default those are the batch axis and any that differ among the first batches.
     metric: scores a program, the higher the better. Layers stay in float until the score is no more
@@ -96,40 +108,39 @@ def compile(
     """
     check_names(options)
     settings: dict[str, Any] = dict(options)
-    max_drop = _take_max_drop(settings) if metric else None
-    held_out = batches = None
-    if settings.get("validate") is not None and not is_path(settings["validate"]):
-        held_out = as_iterable(settings.pop("validate"), "validate", model)
-    if is_path(calibration):
-        settings["calib"] = calibration
-    elif calibration is not None:
-        batches = as_iterable(calibration, "calibration", model)
-    judges_batches = held_out is not None or (batches is not None and not settings.get("validate"))
-    if settings.get("labels") and judges_batches:
+    if metric and settings.get("max_drop") is None:
+        raise TypeError("`metric` needs `max_drop`: how far below the float model it may score")
+    held_out = _by_method(settings.pop("validate", None), "validate", model)
+    typical = _by_method(calibration, "calibration", model)
+    if settings.get("labels") and not all(map(is_path, (held_out or typical).values())):
         raise TypeError("`labels` goes with data in files; batches carry their own")
-    count = count_of(batches)
+    keywords = {"threads": _native.available_cpus()} | to_native(settings)
+    batches = None if is_path(typical.get("")) else typical.get("")
+    # Exporting reads the first batches, and leaves an iterator that has no length.
+    counts = {"": count_of(batches)}
 
-    with tempfile.TemporaryDirectory(prefix="q8c-") as scratch, translated(scratch) as warnings:
-        flags = to_flags(settings, Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="q8c-") as scratch, reported(scratch) as warnings:
         path, interface, batches = _save_export(model, batches, dynamic_shapes, scratch)
+        if batches is not None:
+            typical[""] = batches
         if settings.get("outputs"):
             interface = interface._replace(structure=None)
         limits = interface.limits or SizeLimits()
-        calibrating = _reader_of(batches, count, interface)
-        validating = _reader_of(held_out, count_of(held_out), interface)
+        keywords |= {"axes_above_one": limits.above_one, "allow_clipping": bool(allow_clipping)}
+        calibrating = _sources_of(typical, counts, "calibration", interface)
+        validating = _sources_of(held_out, {}, "validate", interface)
         try:
             native, summary, sqnr_db, recipe = _native.compile(
-                [os.fsencode(word) for word in (*flags, "--", path)],
+                os.fsencode(path),
                 calibrating,
                 validating,
                 (lambda each: _score(metric, Program(each, interface))) if metric else None,
-                max_drop,
-                list(limits.above_one),
-                bool(allow_clipping),
+                keywords,
                 warnings,
             )
         except Error as error:
-            for reader in filter(None, (calibrating, validating)):
-                limits.explain(error, list(reader.latest), list(reader.latest.values()))
+            for _, reader in calibrating + validating:
+                if isinstance(reader, BatchReader):
+                    limits.explain(error, list(reader.latest), list(reader.latest.values()))
             raise
     return CompiledProgram(native, interface, summary, sqnr_db, json.loads(recipe))

@@ -1,12 +1,13 @@
-"""The flags of `q8c compile`, as keywords."""
+"""The keywords of q8c.compile, and the forms in which the compiler takes them."""
 
 import difflib
 import json
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, TypeGuard
+
+from ._errors import Error
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -24,6 +25,7 @@ class Options(TypedDict, total=False):
     report: StrPath
     require_int8: Names
 
+    method: str
     outputs: Names
     shape: Mapping[str, Sequence[int]]
 
@@ -66,38 +68,80 @@ def check_names(options: Iterable[str]) -> None:
             raise TypeError(f"compile() has no option '{name}'{hint}")
 
 
-def _number_text(name: str, value: object) -> str:
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"`{name}` takes names or numbers, not a {type(value).__name__}")
-    return str(value)
+_Convert: TypeAlias = Callable[[str, Any], object]
 
 
-def _values_of(name: str, value: object, scratch: Path) -> list[str]:
-    if isinstance(value, bool):
-        raise TypeError(f"`{name}` takes a value, not {value}")
-    if is_path(value):
-        return [os.fsdecode(value)]
-    if name == "recipe":
-        (scratch / "recipe").write_text(json.dumps(value))
-        return [str(scratch / "recipe")]
-    if isinstance(value, Mapping):
-        return [f"{port}={'x'.join(map(str, sizes))}" for port, sizes in value.items()]
-    if not isinstance(value, Iterable):
-        return [_number_text(name, value)]
-    items = [os.fsdecode(item) if is_path(item) else _number_text(name, item) for item in value]
-    return [",".join(items)] if name in ("resize", "crop", "mean", "std") else items
+def _expect(name: str, value: object, holds: bool, wanted: str) -> None:
+    if not holds or isinstance(value, bool):
+        given = value if isinstance(value, bool) else f"a {type(value).__name__}"
+        raise TypeError(f"`{name}` takes {wanted}, not {given}")
 
 
-def to_flags(options: Mapping[str, Any], scratch: Path) -> list[str]:
+def to_word(name: str, value: StrPath) -> bytes:
+    _expect(name, value, is_path(value), "a name or a path")
+    if not (word := os.fsencode(value)):
+        raise ValueError(f"`{name}` is empty")
+    return word
+
+
+def _real(name: str, value: float) -> float:
+    _expect(name, value, isinstance(value, numbers.Real), "a number")
+    return float(value)
+
+
+def _integer(name: str, value: int) -> int:
+    _expect(name, value, isinstance(value, numbers.Integral), "a whole number")
+    return int(value)
+
+
+def _count(name: str, value: int) -> int:
+    if _integer(name, value) < 1:
+        raise Error(f"`{name}` is {value}, but must be at least 1")
+    return int(value)
+
+
+def _each(convert: _Convert, name: str, value: object) -> list[object]:
+    """One item stands for a list of it."""
+    if is_path(value) or not isinstance(value, Iterable):
+        return [convert(name, value)]
+    return [convert(name, item) for item in value]
+
+
+def _list_of(convert: _Convert) -> _Convert:
+    return lambda name, value: _each(convert, name, value)
+
+
+def _names(name: str, value: object) -> list[bytes]:
+    words: list[Any] = _each(to_word, name, value)
+    return [part for word in words for part in word.split(b",") if part]
+
+
+def _shapes(name: str, value: Mapping[str, Sequence[int]]) -> list[object]:
+    _expect(name, value, isinstance(value, Mapping), "a dict of sizes by input")
+    return [(to_word(name, port), _each(_integer, name, sizes)) for port, sizes in value.items()]
+
+
+_CONVERSIONS: dict[str, _Convert] = {
+    **dict.fromkeys(("threads", "batch", "max_samples"), _count),
+    **dict.fromkeys(("min_sqnr", "max_drop"), _real),
+    **dict.fromkeys(("load_plugin", "statistics"), _list_of(to_word)),
+    **dict.fromkeys(("require_int8", "outputs", "keep_float"), _names),
+    **dict.fromkeys(("resize", "crop"), _list_of(_integer)),
+    **dict.fromkeys(("mean", "std"), _list_of(_real)),
+    "shape": _shapes,
+}
+
+
+def to_native(options: Mapping[str, Any]) -> dict[str, object]:
     """None stands for an option's default."""
-    flags = []
+    native: dict[str, object] = {}
     for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if Options.__annotations__.get(name) is bool:
-            flags += [flag] if value else []
-        elif value is not None:
-            texts = _values_of(name, value, scratch)
-            if "" in texts:
-                raise ValueError(f"`{name}` is empty")
-            flags += [f"{flag}={text}" for text in texts]
-    return flags
+        if value is None:
+            continue
+        if Options.__annotations__[name] is bool:
+            native[name] = bool(value)
+        elif name == "recipe" and isinstance(value, Mapping):
+            native["recipe_text"] = json.dumps(value).encode()
+        else:
+            native[name] = _CONVERSIONS.get(name, to_word)(name, value)
+    return native

@@ -20,7 +20,7 @@ from ._arrays import (
     view_of,
 )
 from ._conventions import Convention
-from ._errors import Error, translated
+from ._errors import Error, reported
 from ._named_inputs import NamedInputs
 from ._options import StrPath
 from ._size_limits import SizeLimits
@@ -94,16 +94,24 @@ class Interface(NamedTuple):
 
 
 class Program:
-    """Call it as you would the model. Any number of threads may."""
+    """Call it as you would the model. Any number of threads may. If it has several methods, call
+    one by name: program["decoder"](...), or program.decoder(...)."""
 
-    def __init__(self, native: _native.Program, interface: Interface | None = None) -> None:
+    def __init__(
+        self, native: _native.Program, interface: Interface | None = None, method: int | None = None
+    ) -> None:
         self._native = native
-        self.inputs = tuple(Port(*port) for port in native.inputs())
+        self.methods = tuple(native.methods())
+        """The names of the methods, which share their weights and state."""
+        self._method = 0 if len(self.methods) == 1 else method
+        self._others: dict[str, Program] = {}
+        chosen = self._method
+        self.inputs = tuple(Port(*p) for p in ([] if chosen is None else native.inputs(chosen)))
         self._names = [port.name for port in self.inputs]
-        self._input_of_output = native.written_inputs()
+        self._input_of_output = {} if chosen is None else native.written_inputs(chosen)
         self.outputs = tuple(
             Port(*port)
-            for index, port in enumerate(native.outputs())
+            for index, port in enumerate([] if chosen is None else native.outputs(chosen))
             if index not in self._input_of_output
         )
         self.written_inputs = tuple(self._names[i] for i in self._input_of_output.values())
@@ -113,9 +121,26 @@ class Program:
         self._structure = interface.structure
         self._limits = interface.limits
 
-    def _run(self, arrays: list[Array]) -> list[Array]:
+    def __getitem__(self, name: str) -> "Program":
+        """The program that stands for one method."""
+        if name not in self.methods:
+            raise KeyError(f"there is no method '{name}'; there are {', '.join(self.methods)}")
+        index = self.methods.index(name)
+        if index != self._method and name not in self._others:
+            self._others[name] = Program(self._native, method=index)
+        return self._others.get(name, self)
+
+    def __getattr__(self, name: str) -> "Program":
+        if name not in self.__dict__.get("methods", ()):
+            raise AttributeError(f"a program has no attribute '{name}', and this no such method")
+        return self[name]
+
+    # __getitem__ alone would make it look like a sequence.
+    __iter__ = None
+
+    def _run(self, method: int, arrays: list[Array]) -> list[Array]:
         try:
-            return self._native.run(arrays)
+            return self._native.run(method, arrays)
         except Error as error:
             if self._limits:
                 self._limits.explain(error, self._names, [array.shape for array in arrays])
@@ -125,13 +150,18 @@ class Program:
 
     def __call__(self, *args: Nested, **kwargs: Nested) -> Nested:
         """Gives torch's tensors if it is given any, or else NumPy's arrays."""
+        if self._method is None:
+            raise TypeError(
+                f"the program has the methods {', '.join(self.methods)}; call one, as in "
+                f"program[{self.methods[0]!r}](...)"
+            )
         values = self._convention.of_call(args, kwargs)
         arrays = [_input_for(port, value) for port, value in zip(self.inputs, values, strict=True)]
         for written in self._input_of_output.values():
             check_writable(written, values, self._names)
         is_for_torch = any(map(is_torch, values))
         results = []
-        for index, array in enumerate(self._run(arrays)):
+        for index, array in enumerate(self._run(self._method, arrays)):
             if index in self._input_of_output:
                 write_back(values[self._input_of_output[index]], array)
             else:
@@ -156,13 +186,15 @@ class Program:
     @cached_property
     def report(self) -> Report:
         """What became of each node of the model."""
-        text = self._native.report()
-        return Report(json.loads(text), self._native.explain()) if text else Report({}, "")
+        entries, text = self._native.report(self._method)
+        return Report(json.loads(entries), text)
 
     def __repr__(self) -> str:
         def listed(ports: tuple[Port, ...]) -> str:
             return ", ".join(f"{p.name}: {p.dtype}[{', '.join(map(str, p.shape))}]" for p in ports)
 
+        if self._method is None:
+            return f"<q8c.Program with the methods {', '.join(self.methods)}>"
         return f"<q8c.Program ({listed(self.inputs)}) -> ({listed(self.outputs)})>"
 
 
@@ -199,7 +231,7 @@ def load(
     """Opens a .q8p file. The options are those of `q8c run`."""
     Path(path).stat()
     cache = None if tuning_cache is None else os.fsencode(tuning_cache)
-    with translated() as warnings:
+    with reported() as warnings:
         count = thread_count(threads)
         name, clips = os.fsencode(path), bool(allow_clipping)
         return Program(_native.load(name, count, isa, device, winograd, cache, clips, warnings))

@@ -56,6 +56,7 @@ class Annotator {
     Annotations annotations = context_.claims;
     for (Node* node : nodes) {
       if (roleOf(*node) == Role::None) continue;
+      node->staysFloat = false;
       node->floatReason.clear();
       if (roleOf(*node) != Role::Claimed) annotations.add(*node, annotationOf(*node));
     }
@@ -74,7 +75,7 @@ class Annotator {
   /// Null unless one of the user's quantizers has the node quantized.
   [[nodiscard]] const Annotation* claimOf(const Node& node) const {
     const Annotation* claim = context_.claims.of(node);
-    return claim && claim->floatReason.empty() ? claim : nullptr;
+    return claim && !claim->staysFloat ? claim : nullptr;
   }
 
   [[nodiscard]] bool isKeptInFloat(const Node& node) const {
@@ -135,7 +136,8 @@ class Annotator {
   /// Why an op that could run in int8 is better off in float, if it is.
   [[nodiscard]] std::optional<std::string> whyNotWorthInt8(const Node& node) const {
     const Settings& settings = context_.settings.of(node);
-    if (!context_.isCalibrated()) return "it needs a scale from typical inputs; pass --calib";
+    if (!context_.isCalibrated())
+      return "it needs a scale from typical inputs; give calibration data";
     if (settings.mode == Mode::Dynamic) {
       return isProduct(node)
                  ? "the back end cannot quantize this product dynamically; use the mode auto or "
@@ -185,29 +187,29 @@ class Annotator {
     if (claimOf(node)) {
       roles_[&node] = Role::Claimed;
     } else if (const Annotation* claim = context_.claims.of(node)) {
-      node.floatReason = claim->floatReason;
+      node.keepInFloat(claim->floatReason);
     } else if (context_.settings.isExcluded(node)) {
-      node.floatReason = kExcludedReason;
+      node.keepInFloat(std::string(kExcludedReason));
     } else if (context_.balancingOps.contains(node.name())) {
-      node.floatReason = "it evens out channels before they are rounded; nothing to change";
+      node.keepInFloat("it evens out channels before they are rounded; nothing to change");
     } else if (std::optional<std::string> reason = target_.whyNotInt8(node)) {
-      node.floatReason = std::move(*reason);
+      node.keepInFloat(std::move(*reason));
     } else if (isFusedActivation(node)) {
       roles_[&node] = Role::Activation;
     } else if (std::optional<std::string> hazard = hazards_.whyNotInt8(node)) {
-      node.floatReason = std::move(*hazard);
+      node.keepInFloat(std::move(*hazard));
     } else if (isEmbedding(node) && node.operand(0)->constant()) {
       roles_[&node] = Role::Embedding;
     } else if (context_.isDynamic(node)) {
       roles_[&node] = Role::Dynamic;
     } else if (std::optional<std::string> drawback = whyNotWorthInt8(node)) {
-      node.floatReason = std::move(*drawback);
+      node.keepInFloat(std::move(*drawback));
     } else if (onlyMovesData(node)) {
       roles_[&node] = Role::Movement;
     } else if (!target_.hasTables() && node.is<UnaryOp, ClampOp>()) {
-      node.floatReason = fmt::format(
+      node.keepInFloat(fmt::format(
           "the {} back end has int8 clamps only as part of the op before; nothing to change",
-          target_.name());
+          target_.name()));
     } else if (const Node* argument = target_.hasTables() ? soleArgument(node) : nullptr) {
       roles_[&node] = Role::Table;
       tableArguments_[&node] = argument;

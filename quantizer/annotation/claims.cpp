@@ -135,12 +135,14 @@ Result<Annotations> collectClaims(const Graph& graph, const NodeSettings& settin
       Annotation claim = *wishes.of(node);
       Q8C_TRY(checkAnnotation(claim, node, observers)
                   .within(fmt::format("{}: node '{}'", place, node.name())));
-      if (node.op() && settings.isExcluded(node)) claim.floatReason = kExcludedReason;
+      const bool isExcluded = node.op() && settings.isExcluded(node);
+      if (isExcluded) claim.floatReason = kExcludedReason;
       const bool isBlank = std::holds_alternative<std::monostate>(claim.result) &&
                            llvm::all_of(claim.operands, [](const Spec& spec) {
                              return std::holds_alternative<std::monostate>(spec);
                            });
-      if (isBlank && claim.floatReason.empty())
+      claim.staysFloat = claim.staysFloat || isExcluded || isBlank;
+      if (claim.staysFloat && claim.floatReason.empty())
         claim.floatReason = fmt::format("the {} gives it no spec; change that quantizer", place);
       claims[&node] = std::move(claim);
     }

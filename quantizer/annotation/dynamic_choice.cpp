@@ -4,6 +4,7 @@
 
 #include "ir/op_traits.h"
 #include "ir/walks.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -60,8 +61,8 @@ Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
         context.target.whyNotInt8(node))
       continue;
     if (mode == Mode::Static && !context.isCalibrated()) {
-      return makeError(
-          "static quantization needs typical inputs; pass --calib with about 100 samples");
+      return optionError(
+          "static quantization needs typical inputs; pass `calibration` with about 100 samples");
     }
     const bool isWanted = mode == Mode::Dynamic || !context.isCalibrated() ||
                           (mode == Mode::Auto && staticScaleCostsTooMuch(node, context));

@@ -106,8 +106,7 @@ Result<ObserverGroups> ObserverGroups::create(const Graph& graph, const Annotati
 
 std::optional<ObserverGroups::GroupId> ObserverGroups::ofApplied(Site site) const {
   const auto found = memberAt_.find(keyOf(site));
-  if (found == memberAt_.end() || !annotations_->of(*site.node)->floatReason.empty())
-    return std::nullopt;
+  if (found == memberAt_.end() || annotations_->of(*site.node)->staysFloat) return std::nullopt;
   return classes_[found->second];
 }
 

@@ -7,6 +7,7 @@
 #include "ir/op_traits.h"
 #include "ir/walks.h"
 #include "quantizer/methods/weight_matrix.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -53,8 +54,8 @@ bool agree(const Floats& a, const Floats& b) {
 }
 
 Error otherModel() {
-  return makeError(
-      "they were collected on another model, or with other --outputs or --shape; calibrate again");
+  return optionError(
+      "they were collected on another model, or with other `outputs` or `shape`; calibrate again");
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "quantizer/methods/bias_correction.h"
 #include "quantizer/annotation/claims.h"
 #include "quantizer/convert/parameters.h"
+#include "quantizer/methods/bias_correction.h"
 
 namespace q8c {
 namespace {
@@ -30,8 +30,12 @@ Tensor roundInFloat(const Tensor& tensor, const Parameters& parameters) {
 class Inserter {
  public:
   Inserter(Graph& graph, const Annotations& annotations, const ObserverGroups& groups,
-           const QuantizerContext& context)
-      : graph_(graph), annotations_(annotations), groups_(groups), context_(context) {}
+           const QuantizerContext& context, SharedWeights& shared)
+      : graph_(graph),
+        annotations_(annotations),
+        groups_(groups),
+        context_(context),
+        shared_(shared) {}
 
   Status run() {
     chosen_ = Q8C_TRY(chooseParameters(groups_, context_));
@@ -95,6 +99,29 @@ class Inserter {
                  : dynamicErrorOf(seen->spanWidths, histogram);
   }
 
+  /// Rounds for the products if there are any, or as another function has done already.
+  RoundedConstant roundOnce(const Tensor& constant, const Parameters& chosen,
+                            llvm::ArrayRef<Node*> products) {
+    SharedWeights::Weight* shared = shared_.find(constant.data);
+    const auto isSame = [&](const SharedWeights::Rounding& earlier) {
+      return earlier.dims == constant.dims && earlier.axis == chosen.axis &&
+             earlier.wanted == chosen.channels;
+    };
+    if (shared) {
+      const auto earlier = llvm::find_if(shared->roundings, isSame);
+      if (earlier != shared->roundings.end()) return {earlier->levels, earlier->channels};
+    }
+    RoundedConstant rounded = !products.empty() && (!shared || shared->isOnlyWeight)
+                                  ? roundWeight({products.data(), products.size()}, chosen.channels,
+                                                activationErrorOf(*products[0]), context_)
+                                  : roundToNearest(constant, chosen.channels, chosen.axis);
+    if (shared) {
+      shared->roundings.push_back(
+          {constant.dims, chosen.axis, chosen.channels, rounded.levels, rounded.channels});
+    }
+    return rounded;
+  }
+
   void roundConstants(GroupId group) {
     Parameters& chosen = chosen_[group];
     for (const Node* value : groups_[group].values) {
@@ -110,13 +137,9 @@ class Inserter {
                        (chosen.axis < 0 || chosen.axis == channelAxisOfWeight(*user)) &&
                        WeightMatrix(*user).sumsLike(WeightMatrix(*products[0]));
       }
-      Tensor& levels = levels_[{value, group}];
       const RoundedConstant rounded =
-          isOnlyWeight && !products.empty()
-              ? roundWeight({products.data(), products.size()}, chosen.channels,
-                            activationErrorOf(*products[0]), context_)
-              : roundToNearest(*value->constant(), chosen.channels, chosen.axis);
-      levels = rounded.levels;
+          roundOnce(*value->constant(), chosen, isOnlyWeight ? products : std::vector<Node*>());
+      levels_[{value, group}] = rounded.levels;
       chosen.channels = rounded.channels;
       for (Node* product : products) {
         const RowSample* rows = context_.statistics.rowsOf(*product);
@@ -137,8 +160,7 @@ class Inserter {
       if (group) node.setOperand(index, Q8C_TRY(rounded(*value, *group, node, index)));
     }
     const Annotation* annotation = annotations_.of(node);
-    if (!annotation || index >= annotation->operands.size() || !annotation->floatReason.empty())
-      return {};
+    if (!annotation || index >= annotation->operands.size() || annotation->staysFloat) return {};
     if (const auto* dynamic = std::get_if<DynamicSpec>(&annotation->operands[index])) {
       node.setOperand(index, Q8C_TRY(graph_.addOp(value->name() + ".round", dynamic->rounding,
                                                   node.operand(index), &node)));
@@ -170,6 +192,7 @@ class Inserter {
   const Annotations& annotations_;
   const ObserverGroups& groups_;
   const QuantizerContext& context_;
+  SharedWeights& shared_;
   std::vector<Parameters> chosen_;
   std::map<std::pair<const Node*, GroupId>, Tensor> levels_;
   std::vector<std::pair<Node*, std::vector<double>>> biasTerms_;
@@ -178,8 +201,10 @@ class Inserter {
 
 }  // namespace
 
-Status insertQdq(Graph& graph, const Annotations& annotations, const QuantizerContext& context) {
-  return Inserter(graph, annotations, Q8C_TRY(ObserverGroups::create(graph, annotations)), context)
+Status insertQdq(Graph& graph, const Annotations& annotations, const QuantizerContext& context,
+                 SharedWeights& shared) {
+  return Inserter(graph, annotations, Q8C_TRY(ObserverGroups::create(graph, annotations)), context,
+                  shared)
       .run();
 }
 

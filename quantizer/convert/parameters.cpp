@@ -6,6 +6,7 @@
 #include "ir/user_code.h"
 #include "quantizer/annotation/claims.h"
 #include "quantizer/calibration/ranges.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -46,8 +47,9 @@ Result<Parameters> observedParameters(llvm::ArrayRef<const Node*> values, const 
   const Node& first = *values[0];
   if (observed.empty() && ranges[0].isEmpty() && !first.constant() &&
       elementCount(first.shape()) != 0) {
-    return makeError("calibration never saw '{}', so it has no scale; {}", first.name(),
-                     context.isCalibrated() ? "add samples that reach it" : "pass --calib");
+    return makeError(
+        "calibration never saw '{}', so it has no scale; {}", first.name(),
+        context.isCalibrated() ? "add samples that reach it" : withOptions("pass `calibration`"));
   }
   ranges[0].include(Q8C_TRY(chooseRange(observed, spec, context.observers)));
   Parameters chosen{.axis = ranges.size() > 1 ? *spec.channelAxis : -1};

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "quantizer/context.h"
 #include "quantizer/annotation/observer_groups.h"
+#include "quantizer/context.h"
 
 // The scales and zero points of the groups of annotated tensors.
 namespace q8c {

@@ -52,20 +52,101 @@ Tensor scaledAlong(const Tensor& tensor, int axis, const Balance& balance, bool 
   return result;
 }
 
+/// An activation that may be worth balancing.
+struct Candidate {
+  std::vector<Node*> readers;
+  std::optional<Chain> chain;
+  /// Empty in a function without data.
+  ValueStatistics expected;
+  bool mayShift;
+
+  /// The elements of the weights that balancing it changes, in order.
+  [[nodiscard]] std::vector<const void*> weights() const {
+    std::vector<const void*> all;
+    all.reserve(readers.size() + 1);
+    for (const Node* reader : readers) all.push_back(reader->operand(1)->constant()->data);
+    if (chain && isProduct(chain->producer()))
+      all.push_back(chain->producer().operand(1)->constant()->data);
+    llvm::sort(all);
+    return all;
+  }
+};
+
+/// Balances the activations of one function.
 class Equalizer {
  public:
-  Equalizer(Graph& graph, QuantizerContext& context)
-      : graph_(graph), context_(context), statistics_(context.statistics) {}
+  explicit Equalizer(QuantizerContext& context)
+      : graph_(context.graph), context_(context), statistics_(context.statistics) {}
 
-  void run() {
-    // By name, since giving a product a bias replaces its node.
-    std::vector<std::string> activations;
+  /// By name, since giving a product a bias replaces its node.
+  [[nodiscard]] std::vector<std::string> candidates() const {
+    std::vector<std::string> names;
     for (const Node& node : graph_) {
       if (llvm::any_of(node.uses(), [&](Use use) { return isReader(use); }))
-        activations.push_back(node.name());
+        names.push_back(node.name());
     }
-    for (const std::string& name : activations) {
-      if (Node* activation = graph_.find(name)) balance(*activation);
+    return names;
+  }
+
+  [[nodiscard]] std::optional<Candidate> describe(const std::string& name) const {
+    Node& activation = *graph_.find(name);
+    const ValueStatistics* seen = statistics_.of(activation);
+    if (context_.isCalibrated() && (!seen || seen->lows.size() < 2 ||
+                                    !seen->extremes().isBounded() || seen->extremes().peak() == 0))
+      return std::nullopt;
+    std::vector<Node*> readers;
+    for (const Use use : activation.uses()) {
+      if (isReader(use)) readers.push_back(use.user);
+    }
+    const std::optional<Chain> chain =
+        readers.size() == activation.uses().size() ? chainTo(activation) : std::nullopt;
+    if (readers.empty()) return std::nullopt;
+
+    const bool isDynamic =
+        llvm::all_of(readers, [&](const Node* x) { return context_.isDynamic(*x); });
+    const bool mayShift = (!chain || chain->passesShifts) &&
+                          llvm::all_of(readers, [](const Node* x) { return x->is<MatmulOp>(); });
+    if (!context_.isCalibrated()) return Candidate{readers, chain, {}, mayShift};
+    return Candidate{readers, chain, isDynamic ? *seen : withMargins(*seen, chain), mayShift};
+  }
+
+  /// Empty unless it gains enough.
+  [[nodiscard]] std::optional<Balance> search(const Candidate& activation) const {
+    const auto& [readers, chain, expected, mayShift] = activation;
+    if (!context_.isCalibrated() || (!chain && !context_.isDynamic(*readers[0]) &&
+                                     statistics_.spread(*readers[0]->operand(0)) < kLeastSpread))
+      return std::nullopt;
+    BalanceProblem problem{expected, {readers.begin(), readers.end()}};
+    problem.mayShift = mayShift;
+    if (chain) {
+      problem.ceiling = chain->ceiling;
+      const Node& producer = chain->producer();
+      if (isProduct(producer) &&
+          context_.settings.of(producer).granularity == Granularity::PerTensor)
+        problem.perTensorProducer = &producer;
+    }
+    Balance found = findBalance(problem, context_);
+    if (!(found.gain >= leastGain(readers, chain.has_value()))) return std::nullopt;
+    return found;
+  }
+
+  void apply(const Candidate& activation, const Balance& found) {
+    const std::vector<Node*>& readers = activation.readers;
+    if (!context_.isCalibrated()) {
+      rescale(activation, found);
+      for (Node* reader : readers) compensate(*reader, found);
+      return;
+    }
+    std::vector<RowSample> samples;
+    samples.reserve(readers.size());
+    for (const Node* reader : readers)
+      samples.push_back(statistics_.rowsOf(*reader)->rescaled(found.scales, found.shifts));
+    const ValueStatistics after =
+        rebalanced(activation.expected, found, samples[0].rows(), samples[0].depth());
+    statistics_.values[rescale(activation, found)->name()] = after;
+    for (size_t i = 0; i < readers.size(); ++i) {
+      statistics_.samples.insert_or_assign(rowSampleKey(*readers[i]), std::move(samples[i]));
+      compensate(*readers[i], found);
     }
   }
 
@@ -85,8 +166,10 @@ class Equalizer {
     if (!context_.isDynamic(product) && (!observer || observer >= ObserverKind::MovingAverage))
       return false;
     const RowSample* rows = statistics_.rowsOf(product);
+    // A function without data can still follow one that has some.
+    if (context_.isCalibrated() && !(rows && rows->count() > 2)) return false;
     // A weight that many steps share would be copied for each.
-    return rows && rows->count() > 2 && product.operand(1)->uses().size() <= 2;
+    return product.operand(1)->uses().size() <= 2;
   }
 
   [[nodiscard]] std::optional<Chain> chainTo(Node& activation) const {
@@ -139,62 +222,17 @@ class Equalizer {
     return seen;
   }
 
-  void balance(Node& activation) {
-    const ValueStatistics* seen = statistics_.of(activation);
-    if (!seen || seen->lows.size() < 2 || !seen->extremes().isBounded() ||
-        seen->extremes().peak() == 0)
-      return;
-    std::vector<Node*> readers;
-    for (const Use use : activation.uses()) {
-      if (isReader(use)) readers.push_back(use.user);
-    }
-    const std::optional<Chain> chain =
-        readers.size() == activation.uses().size() ? chainTo(activation) : std::nullopt;
-
-    if (readers.empty() || (!chain && !context_.isDynamic(*readers[0]) &&
-                            statistics_.spread(activation) < kLeastSpread))
-      return;
-
-    const bool isDynamic =
-        llvm::all_of(readers, [&](const Node* x) { return context_.isDynamic(*x); });
-    const ValueStatistics expected = isDynamic ? *seen : withMargins(*seen, chain);
-    BalanceProblem problem{expected, {readers.begin(), readers.end()}};
-    problem.mayShift = (!chain || chain->passesShifts) &&
-                       llvm::all_of(readers, [](const Node* x) { return x->is<MatmulOp>(); });
-    if (chain) {
-      problem.ceiling = chain->ceiling;
-      const Node& producer = chain->producer();
-      if (isProduct(producer) &&
-          context_.settings.of(producer).granularity == Granularity::PerTensor)
-        problem.perTensorProducer = &producer;
-    }
-    const Balance found = findBalance(problem, context_);
-    if (!(found.gain >= leastGain(readers, chain.has_value()))) return;
-
-    std::vector<RowSample> samples;
-    samples.reserve(readers.size());
-    for (const Node* reader : readers)
-      samples.push_back(statistics_.rowsOf(*reader)->rescaled(found.scales, found.shifts));
-    const ValueStatistics after =
-        rebalanced(expected, found, samples[0].rows(), samples[0].depth());
-    const Node* result = chain ? foldInto(*chain, found) : insertBefore(readers, found);
-    statistics_.values[result->name()] = after;
-    for (size_t i = 0; i < readers.size(); ++i) {
-      statistics_.samples.insert_or_assign(rowSampleKey(*readers[i]), std::move(samples[i]));
-      compensate(*readers[i], found);
-    }
+  void markScaled(Node& node, const Balance& balance) {
+    node.isRescaled = true;
+    auto seen = statistics_.values.extract(node.name());
+    if (seen && seen.mapped().lows.size() == balance.scales.size())
+      statistics_.values[node.name()] = rebalanced(seen.mapped(), balance, {}, 1);
   }
 
-  void markScaled(Node& node, const Balance& balance) {
-    const std::string oldName = node.name();
-    const std::string oldKey = isProduct(node) ? rowSampleKey(node) : "";
-    const ValueStatistics* seen = statistics_.of(node);
-    graph_.rename(&node, oldName + ".scaled");
-    if (seen && seen->lows.size() == balance.scales.size())
-      statistics_.values[node.name()] = rebalanced(*seen, balance, {}, 1);
-    if (context_.dynamicProducts.erase(oldName)) context_.dynamicProducts.insert(node.name());
-    if (auto rows = statistics_.samples.extract(oldKey))
-      statistics_.samples.emplace(rowSampleKey(node), std::move(rows.mapped()));
+  /// Gives the value that the readers then read.
+  Node* rescale(const Candidate& activation, const Balance& balance) {
+    return activation.chain ? foldInto(*activation.chain, balance)
+                            : insertBefore(activation.readers, balance);
   }
 
   Node* foldInto(Chain chain, const Balance& balance) {
@@ -213,9 +251,9 @@ class Equalizer {
 
   Node* insertBefore(const std::vector<Node*>& readers, const Balance& balance) {
     Node* value = readers[0]->operand(0);
-    Node* next = &*std::find_if(value->getIterator(), graph_.end(), [&](const Node& node) {
-      return llvm::is_contained(readers, &node);
-    });
+    const Graph::Iterator<Node, true> start(graph_, value->getIterator());
+    Node* next = &*std::find_if(
+        start, graph_.end(), [&](const Node& node) { return llvm::is_contained(readers, &node); });
     const std::string name = value->name();
     const auto apply = [&](BinaryFn fn, const Floats& terms, std::string_view suffix) {
       Node* constant = graph_.addConstant(fmt::format("{}.{}", name, nameOf(fn)),
@@ -224,10 +262,10 @@ class Equalizer {
       value->addOrigins(readers[0]->origins());
       context_.balancingOps.insert(value->name());
     };
-    if (balance.isShifted) apply(BinaryFn::Sub, balance.shifts, ".shifted.scaled");
+    if (balance.isShifted) apply(BinaryFn::Sub, balance.shifts, ".shifted");
     Floats inverses = balance.scales;
     for (float& inverse : inverses) inverse = 1 / inverse;
-    apply(BinaryFn::Mul, inverses, ".scaled");
+    apply(BinaryFn::Mul, inverses, ".balanced");
     for (Node* reader : readers) reader->setOperand(0, value);
     return value;
   }
@@ -255,8 +293,69 @@ class Equalizer {
   Statistics& statistics_;
 };
 
+/// The activations, one to a function, whose readers have the same weights.
+using Twins = std::vector<std::pair<Equalizer*, std::string>>;
+
+/// The first searches, for the extremes of all, and all follow it.
+void balanceAlike(const Twins& twins) {
+  std::vector<Candidate> all;
+  for (const auto& [equalizer, name] : twins) {
+    std::optional<Candidate> activation = equalizer->describe(name);
+    if (!activation) return;
+    all.push_back(std::move(*activation));
+  }
+  Candidate joint = all[0];
+  for (const Candidate& other : llvm::drop_begin(all)) {
+    if (!other.expected.lows.empty() && other.expected.lows.size() != joint.expected.lows.size())
+      return;
+    includeRows(other.expected.lows, joint.expected.lows, joint.expected.highs);
+    includeRows(other.expected.highs, joint.expected.lows, joint.expected.highs);
+    joint.mayShift = joint.mayShift && other.mayShift;
+    const auto ceilingOf = [](const Candidate& x) {
+      return x.chain ? x.chain->ceiling : kInfinity;
+    };
+    if (ceilingOf(other) != ceilingOf(joint)) return;
+  }
+  const std::optional<Balance> found = twins[0].first->search(joint);
+  for (size_t i = 0; found && i < twins.size(); ++i) twins[i].first->apply(all[i], *found);
+}
+
+/// Leaves out the activations whose weights another function reads in another way.
+std::vector<Twins> findTwins(std::span<Equalizer> equalizers, SharedWeights shared) {
+  std::vector<Twins> groups;
+  std::map<std::vector<const void*>, size_t> groupOf;
+  for (Equalizer& equalizer : equalizers) {
+    for (std::string& name : equalizer.candidates()) {
+      const std::optional<Candidate> activation =
+          equalizers.size() > 1 ? equalizer.describe(name) : std::nullopt;
+      const auto weights = activation ? activation->weights() : std::vector<const void*>();
+      if (equalizers.size() > 1 && !activation) continue;
+      const bool isShared = llvm::any_of(weights, [&](const void* x) { return shared.find(x); });
+      const size_t group =
+          isShared ? groupOf.try_emplace(weights, groups.size()).first->second : groups.size();
+      if (group == groups.size()) groups.emplace_back();
+      groups[group].emplace_back(&equalizer, std::move(name));
+    }
+  }
+  for (const auto& [weights, group] : groupOf) {
+    Twins& twins = groups[group];
+    const auto isReadByAll = [&](const void* weight) {
+      return shared.find(weight) && shared.find(weight)->functions == twins.size();
+    };
+    if (!llvm::all_of(weights, isReadByAll) ||
+        std::ranges::adjacent_find(twins, {}, &Twins::value_type::first) != twins.end())
+      twins.clear();
+  }
+  std::erase(groups, Twins());
+  return groups;
+}
+
 }  // namespace
 
-void equalize(Graph& graph, QuantizerContext& context) { Equalizer(graph, context).run(); }
+void equalize(std::span<QuantizerContext> functions, SharedWeights shared) {
+  if (llvm::none_of(functions, [](const auto& each) { return each.isCalibrated(); })) return;
+  std::vector<Equalizer> equalizers(functions.begin(), functions.end());
+  for (const Twins& twins : findTwins(equalizers, std::move(shared))) balanceAlike(twins);
+}
 
 }  // namespace q8c

@@ -73,7 +73,7 @@ Node* addToBias(Graph& graph, Node& product, const std::vector<double>& terms) {
   Node* constant = graph.addConstant(name + ".bias", std::move(bias), &product);
   Node* biased = *graph.addOp(name, *product.op(),
                               {product.operand(0), product.operand(1), constant}, &product);
-  biased->addOrigins(product.origins());
+  biased->continueWorkOf(product);
   product.replaceAllUsesWith(biased);
   graph.erase(&product);
   graph.rename(biased, name);

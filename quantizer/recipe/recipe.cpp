@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "support/messages/option_names.h"
 #include "support/messages/suggestions.h"
 #include "support/text.h"
 
@@ -78,6 +79,11 @@ bool meets(const SourceOp& source, const Rule::Condition& condition) {
   });
 }
 
+bool meetsAll(const SourceOp& source, const Rule& rule) {
+  return llvm::all_of(rule.conditions,
+                      [&](const Rule::Condition& condition) { return meets(source, condition); });
+}
+
 Error matchesNothing(const Rule& rule, const Graph& graph) {
   Names all;
   for (const Rule::Condition& condition : rule.conditions) {
@@ -118,7 +124,7 @@ Result<Names> floatPortsMatching(const Names& patterns, llvm::ArrayRef<Node*> po
 
 Status check(const Settings& settings) {
   if (settings.weights == Scheme::Affine && settings.granularity == Granularity::PerChannel) {
-    return makeError(R"(affine weights need the granularity "per_tensor", or --per-tensor)");
+    return optionError(R"(affine weights need the granularity "per_tensor", or `per_tensor`)");
   }
   if (!(settings.percentile > 50 && settings.percentile <= 100))
     return makeError("the percentile must be above 50 and at most 100");
@@ -155,6 +161,25 @@ Rule Rule::keepFloat(Selector selector, std::string pattern) {
   return {{{selector, std::move(pattern)}}, Overrides().set(&Settings::mode, Mode::Float)};
 }
 
+Recipe recipeFor(const Graph& graph, llvm::ArrayRef<Function> functions, Recipe recipe) {
+  const auto dropIfElsewhere = [&](auto& items, auto matches) {
+    std::erase_if(items, [&](const auto& item) {
+      return !matches(graph, item) &&
+             llvm::any_of(functions, [&](const Function& f) { return matches(f.graph, item); });
+    });
+  };
+  dropIfElsewhere(recipe.rules, [](const Graph& each, const Rule& rule) {
+    return llvm::any_of(each.sourceOps, [&](const SourceOp& op) { return meetsAll(op, rule); });
+  });
+  dropIfElsewhere(recipe.int8Inputs, [](const Graph& each, const std::string& pattern) {
+    return floatPortsMatching({pattern}, each.inputs(), "").ok();
+  });
+  dropIfElsewhere(recipe.int8Outputs, [](const Graph& each, const std::string& pattern) {
+    return floatPortsMatching({pattern}, each.outputs(), "").ok();
+  });
+  return recipe;
+}
+
 Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& graph) {
   NodeSettings resolved;
   resolved.global_ = settingsOf(recipe.preset);
@@ -164,10 +189,7 @@ Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& gr
   for (const Rule& rule : recipe.rules) {
     bool matched = false;
     for (size_t i = 0; i < graph.sourceOps.size(); ++i) {
-      if (!llvm::all_of(rule.conditions, [&](const auto& condition) {
-            return meets(graph.sourceOps[i], condition);
-          }))
-        continue;
+      if (!meetsAll(graph.sourceOps[i], rule)) continue;
       rule.overrides.applyTo(resolved.bySource_[i]);
       if (rule.overrides.has("mode")) resolved.hasOwnMode_[i] = true;
       matched = true;

@@ -2,17 +2,15 @@
 
 #include <set>
 
-#include "q8c/ir/graph.h"
+#include "q8c/ir/module.h"
+#include "q8c/quantizer/choices.h"
 #include "quantizer/recipe/spec.h"
 
 // What the user asks of the quantizer. docs/recipes.md describes each setting.
 namespace q8c {
 
-Q8C_NAMED_ENUM(Mode, Auto, Static, Dynamic, Float)
 Q8C_NAMED_ENUM(Scheme, Affine, Symmetric)
 Q8C_NAMED_ENUM(Granularity, PerChannel, PerTensor)
-Q8C_NAMED_ENUM(Preset, Default, Xnnpack)
-Q8C_NAMED_ENUM(Effort, Fast, Default, Max)
 
 /// How one node is quantized.
 struct Settings {
@@ -95,6 +93,9 @@ struct Recipe {
   std::vector<std::string> int8Inputs{};
   std::vector<std::string> int8Outputs{};
 };
+
+/// The recipe for one function of a model: without the rules and ports that only the others have.
+Recipe recipeFor(const Graph& graph, llvm::ArrayRef<Function> functions, Recipe recipe);
 
 /// A recipe, applied to the source ops of one model.
 class NodeSettings {

@@ -2,15 +2,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "support/checksum.h"
 #include "support/json/reader.h"
 #include "support/json/writer.h"
 #include "support/messages/suggestions.h"
-#include "support/checksum.h"
 #include "support/text.h"
 
 namespace q8c {
 namespace {
-
 
 constexpr int64_t kRecipeVersion = 2;
 

@@ -11,7 +11,6 @@ struct q8c_program {
 
 struct q8c_session {
   q8c::Session session;
-  size_t outputCount;
   // Kept from call to call, so that a run allocates nothing.
   std::vector<q8c::TensorView> inputs{};
   std::vector<q8c::Buffer> buffers{};
@@ -97,8 +96,12 @@ int call(q8c_session* session, const q8c_tensor* inputs, size_t inputCount,
     Q8C_TRY(expect(session, "session"));
     if (inputCount > 0) Q8C_TRY(expect(inputs, "inputs"));
     if (outputCount > 0) Q8C_TRY(expect(outputs, "outputs"));
-    if (outputCount != session->outputCount)
-      return makeError("the model has {} outputs, not {}", session->outputCount, outputCount);
+    const size_t expected = session->session.program().signature().outputs.size();
+    if (outputCount != expected) {
+      // If no method is chosen, that is the cause.
+      if (expected == 0) Q8C_TRY(session->session.outputsFor({}));
+      return makeError("the model has {} outputs, not {}", expected, outputCount);
+    }
     session->inputs.clear();
     for (size_t i = 0; i < inputCount; ++i) session->inputs.push_back(Q8C_TRY(viewOf(inputs[i])));
     return action(session->inputs);
@@ -136,6 +139,25 @@ q8c_program* q8c_program_from_memory_with(const void* bytes, size_t size, unsign
 
 void q8c_program_free(q8c_program* program) { delete program; }
 
+size_t q8c_program_method_count(const q8c_program* program) {
+  return program != nullptr ? program->program.methods().size() : 0;
+}
+
+const char* q8c_program_method_name(const q8c_program* program, size_t index) {
+  const size_t count = q8c_program_method_count(program);
+  if (index < count) return program->program.methods()[index].c_str();
+  attempt([&]() -> Status { return makeError("the index {} is not below {}", index, count); });
+  return nullptr;
+}
+
+q8c_program* q8c_program_method(const q8c_program* program, const char* name) {
+  return makeProgram(0, [&](const LoadOptions& /*options*/) -> Result<Program> {
+    Q8C_TRY(expect(program, "program"));
+    Q8C_TRY(expect(name, "name"));
+    return program->program.method(name);
+  });
+}
+
 size_t q8c_program_input_count(const q8c_program* program) {
   return program != nullptr ? program->program.signature().inputs.size() : 0;
 }
@@ -170,7 +192,19 @@ q8c_session* q8c_session_create(const q8c_program* program, int threads) {
     Q8C_TRY(expect(program, "program"));
     if (threads < 1 || threads > ThreadPool::kMaxThreads)
       return makeError("`threads` is {}, not from 1 to {}", threads, ThreadPool::kMaxThreads);
-    made = new q8c_session{Session(program->program, threads), q8c_program_output_count(program)};
+    made = new q8c_session{Session(program->program, threads)};
+    return {};
+  });
+  return made;
+}
+
+q8c_session* q8c_session_method(q8c_session* session, const char* name) {
+  q8c_session* made = nullptr;
+  attempt([&]() -> Status {
+    Q8C_TRY(expect(session, "session"));
+    Q8C_TRY(expect(name, "name"));
+    Session chosen = Q8C_TRY(session->session.method(name));
+    made = new q8c_session{std::move(chosen)};
     return {};
   });
   return made;

@@ -1,9 +1,9 @@
 #include "q8c/runtime/int_matmul.h"
 
-#include "support/default_arithmetic.h"
 #include "runtime/kernels/products/strided_matmul.h"
 #include "runtime/platform/serial_pool.h"
 #include "runtime/tuning/tactics.h"
+#include "support/default_arithmetic.h"
 
 namespace q8c {
 namespace {

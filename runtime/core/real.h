@@ -6,6 +6,7 @@
 
 #include "q8c/runtime/names.h"
 #include "q8c/runtime/size.h"
+#include "support/private_export.h"
 
 namespace q8c {
 
@@ -14,7 +15,7 @@ Q8C_NAMED_ENUM(RealFn, Add, Sub, Mul, Div, Mod, Pow, Min, Max, Sqrt, Log2)
 
 /// A Python float that depends on sizes alone. It is never rearranged, because each step rounds to
 /// a double and the model sees that: int(90 * 0.7) is 62.
-class Real {
+class Q8C_PRIVATE_EXPORT Real {
  public:
   struct Call;
   struct Range {
@@ -51,8 +52,8 @@ struct Real::Call {
 constexpr bool isUnary(RealFn fn) { return fn == RealFn::Sqrt || fn == RealFn::Log2; }
 
 // These saturate, and take NaN for the lowest integer.
-Size roundDown(const Real& x);
+Q8C_PRIVATE_EXPORT Size roundDown(const Real& x);
 /// Ties go to even.
-Size roundToNearest(const Real& x);
+Q8C_PRIVATE_EXPORT Size roundToNearest(const Real& x);
 
 }  // namespace q8c

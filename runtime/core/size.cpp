@@ -5,8 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "support/limits.h"
 #include "runtime/core/real.h"
+#include "support/limits.h"
 
 namespace q8c {
 namespace {

@@ -2,8 +2,8 @@
 #include <charconv>
 
 #include "q8c/runtime/size.h"
-#include "support/limits.h"
 #include "runtime/core/real.h"
+#include "support/limits.h"
 
 namespace q8c {
 namespace {

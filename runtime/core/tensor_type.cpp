@@ -64,12 +64,14 @@ TensorType TensorType::bind(const Bindings& bindings) const {
 Status TensorType::check() const {
   if (rank() > kMaxRank) return makeError("{} has more than {} axes", str(), kMaxRank);
   // Empty axes count as 1, so that partial products of the sizes are within the limit too.
-  Size elements = 1;
+  double elements = 1;
   for (const Size& size : shape) {
-    if (provablyLess(size, 0)) return makeError("{} has a negative size", str());
-    elements = elements * std::max<int64_t>(size.example(), 1);
+    if (size.isConstant() ? size.value() < 0 : provablyLess(size, 0))
+      return makeError("{} has a negative size", str());
+    elements *= static_cast<double>(std::max<int64_t>(size.example(), 1));
   }
-  if (elements.value() > kMaxElements) return makeError("{} has more than 2^40 elements", str());
+  if (elements > static_cast<double>(kMaxElements))
+    return makeError("{} has more than 2^40 elements", str());
   return {};
 }
 

@@ -26,7 +26,10 @@ bool isOutside(float x, FloatRange range) { return x < range.min || x > range.ma
 
 /// Whether the op has a static scale for values that were floats.
 bool roundsFloats(const Op& op) {
-  const auto* matmul = op.as<DynamicQ8<MatmulOp>>();
+  const auto* attention = op.as<AttentionOp>();
+  const auto* matmul = attention != nullptr && attention->mixing.mode == ProductMode::Dynamic
+                           ? &attention->mixing.matmul
+                           : op.as<DynamicQ8<MatmulOp>>();
   const auto* conv = op.as<DynamicQ8<ConvOp>>();
   return op.is<QuantizeOp>() || (matmul != nullptr && !isFloat(matmul->product.params.dtype)) ||
          (conv != nullptr && !isFloat(conv->product.params.dtype));
@@ -37,6 +40,7 @@ std::span<const ValueId> scalingOperands(const Listing::Step& step) {
   const std::span<const ValueId> operands = step.operands;
   if (step.op.is<LayerNormOp, SoftmaxOp, CompareOp, ArgExtremeOp, ArgSortOp, IndexOp>()) return {};
   if (step.op.is<GatherOp, Q8EmbeddingOp>()) return operands.first(1);
+  if (step.op.is<AttentionOp>()) return operands.subspan(2, 1);
   return step.op.is<WhereOp>() ? operands.subspan(1) : operands;
 }
 

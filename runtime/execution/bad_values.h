@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/format/listing.h"
+#include "support/private_export.h"
 
 // Values that int8 would turn into plausible numbers: NaN, infinity, and inputs far outside the
 // range that calibration saw.
@@ -11,7 +12,7 @@ FloatRange tailsOf(const QuantizeOp& quantize);
 
 /// The steps at which the inputs first meet a static scale, in order. Nothing has limited the
 /// values on their way there, so they are as far out of range as the inputs are.
-std::vector<size_t> firstStaticScales(const Listing& listing);
+Q8C_PRIVATE_EXPORT std::vector<size_t> firstStaticScales(const Listing& listing);
 
 /// For such a step that is a quantize: fails if it cuts off a large part of its operand, or of one
 /// entry of the operand's first axis.

@@ -1,18 +1,21 @@
 #include "runtime/execution/executable.h"
 
 #include <algorithm>
+#include <set>
 
 #include "runtime/execution/bad_values.h"
-#include "support/default_arithmetic.h"
+#include "runtime/execution/sizing.h"
 #include "runtime/format/file_constants.h"
-#include "support/forks.h"
+#include "runtime/format/q8p_reader.h"
 #include "runtime/kernels/kernel.h"
 #include "runtime/kernels/products/weight_store.h"
-#include "support/limits.h"
-#include "runtime/format/q8p_reader.h"
 #include "runtime/tuning/steps.h"
 #include "runtime/vulkan/delegate.h"
 #include "runtime/vulkan/support.h"
+#include "support/default_arithmetic.h"
+#include "support/forks.h"
+#include "support/limits.h"
+#include "support/method_names.h"
 
 namespace q8c {
 namespace {
@@ -50,20 +53,39 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
                     tuning::tacticForStep(step.op, operands, options));
 }
 
-/// Packing never makes weights smaller.
-size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& values,
-                     bool delegates) {
-  size_t bytes = 0;
+/// Adds the constants that products on the CPU will pack.
+void addWeights(const Listing& listing, bool delegates, std::map<const void*, size_t>& bytes) {
   for (const Listing::Step& step : listing.steps) {
-    if (step.isOnVulkan && delegates) continue;
-    if (!step.op.is<MatmulOp, IntMatmulOp, ConvOp, Q8<MatmulOp>, Q8<ConvOp>, DynamicQ8<MatmulOp>,
-                    DynamicQ8<ConvOp>>() ||
-        step.operands.size() < 2 || step.operands[1] >= values.size()) {
+    if ((step.isOnVulkan && delegates) || !(step.op.isMatmul() || step.op.isConvolution()) ||
+        step.operands.size() < 2)
       continue;
-    }
-    if (const Tensor* weights = values[step.operands[1]].constant) bytes += weights->bytes();
+    const size_t index = step.operands[1] - listing.inputs.size();
+    const auto isIt = [&](const Listing::State& state) {
+      return state.constant == step.operands[1];
+    };
+    if (index < listing.constants.size() && std::ranges::none_of(listing.states, isIt))
+      bytes[listing.constants[index].data] = listing.constants[index].bytes();
   }
-  return bytes;
+}
+
+/// Methods have names of their own, and agree on the type of each state that they share.
+Status checkMethods(std::span<Listing* const> listings) {
+  std::set<std::string_view> names;
+  std::map<std::string_view, TensorType> states;
+  for (const Listing* listing : listings) {
+    if (listing->name.empty() || !names.insert(listing->name).second)
+      return makeError("its methods need a name each");
+    std::set<std::string_view> own;
+    for (const Listing::State& state : listing->states) {
+      const size_t index = state.constant - listing->inputs.size();
+      if (state.name.empty() || index >= listing->constants.size()) continue;
+      const TensorType type = listing->constants[index].type();
+      if (!own.insert(state.name).second ||
+          states.try_emplace(state.name, type).first->second != type)
+        return makeError("it has two states '{}'", state.name);
+    }
+  }
+  return {};
 }
 
 }  // namespace
@@ -71,6 +93,7 @@ size_t weightBytesOf(const Listing& listing, const std::vector<KernelOperand>& v
 Executable::Executable(Listing listing)
     : listing_(std::move(listing)),
       signature_{listing_.symbols, listing_.inputs, {}, listing_.conditions},
+      sizing_(std::make_unique<Sizing>()),
       generation_(forkGeneration()) {}
 
 Executable::~Executable() {
@@ -85,11 +108,6 @@ std::string Executable::deviceName() const {
 
 Status Executable::openDevice(const KernelOptions& options) {
   if (options.device == "cpu") return {};
-  if (std::ranges::none_of(listing_.steps, &Listing::Step::isOnVulkan)) {
-    if (options.device.empty()) return {};
-    return makeError(
-        "has no step for a device; compile it with --backend vulkan, or choose no device");
-  }
   Result<std::unique_ptr<vulkan::Delegate>> delegate =
       options.openDevice ? vulkan::Delegate::on(options.openDevice)
                          : vulkan::Delegate::open(options.device);
@@ -97,7 +115,8 @@ Status Executable::openDevice(const KernelOptions& options) {
     delegate_ = Q8C_TRY(std::move(delegate));
     if (delegate_->isSoftware() && options.device.empty() && !options.openDevice) {
       notice_ = fmt::format(
-          "there is no GPU, so the program runs on the software driver {}; --device cpu is faster",
+          "there is no GPU, so the program runs on the software driver {}; the device 'cpu' is "
+          "faster",
           deviceName());
     }
   } else {
@@ -106,12 +125,7 @@ Status Executable::openDevice(const KernelOptions& options) {
   return {};
 }
 
-Status Executable::prepare(const KernelOptions& options, std::string_view file) {
-  isa_ = options.isa;
-  Q8C_TRY(detail::checkAvailable(isa_));
-  if (options.tunes && (options.tuning == nullptr || options.tunedThreads < 1))
-    return makeError("`tunes` needs a cache in `tuning`, and at least one thread");
-  Q8C_TRY(signature_.check());
+Result<std::vector<KernelOperand>> Executable::firstValues() const {
   std::vector<KernelOperand> values;
   values.reserve(listing_.firstResult() + listing_.steps.size());
   for (const Port& input : listing_.inputs) values.push_back({input.type});
@@ -123,18 +137,21 @@ Status Executable::prepare(const KernelOptions& options, std::string_view file) 
     }
     values[state.constant].constant = nullptr;
   }
-  Q8C_TRY(openDevice(options));
-  // With a device, a forked child needs the weights again.
-  std::optional<FileConstants> fromFile;
-  if (!file.empty() && !options.keepsWeights && !delegate_) fromFile.emplace(listing_, file);
-  WeightStore store(weightBytesOf(listing_, values, delegate_ != nullptr));
+  return values;
+}
+
+Status Executable::prepare(const KernelOptions& options, WeightStore& store,
+                           FileConstants* fromFile) {
+  isa_ = options.isa;
+  Q8C_TRY(signature_.check());
+  std::vector<KernelOperand> values = Q8C_TRY(firstValues());
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, options, store, delegate_.get())
                                    .within("node '" + step.name + "'")));
+    sizing_->add(step, values);
     if (fromFile && kernels_.back() && kernels_.back()->traits().holdsWeights)
-      fromFile->notePacked(step.operands[1]);
+      fromFile->notePacked(*values[step.operands[1]].constant);
   }
-  if (fromFile) fromFile->finish();
   seesInputs_.resize(listing_.steps.size());
   for (const size_t step : firstStaticScales(listing_))
     seesInputs_[step] = listing_.steps[step].op.is<QuantizeOp>();
@@ -150,29 +167,90 @@ Status Executable::prepare(const KernelOptions& options, std::string_view file) 
   return signature_.writtenInputs.empty() ? Status() : signature_.check();
 }
 
-Result<std::shared_ptr<const Executable>> Executable::create(Listing listing,
-                                                             const KernelOptions& options) {
-  const auto isGone = [](const Tensor& x) { return x.data == nullptr && x.elements() > 0; };
-  if (std::ranges::any_of(listing.constants, isGone))
-    return makeError("the listing has given up its weights; load it with `keepsWeights`");
-  const DefaultArithmetic arithmetic;
-  std::shared_ptr<Executable> program(new Executable(std::move(listing)));
-  Q8C_TRY(withinLimits([&] { return program->prepare(options, {}); }));
-  return program;
+Result<Executable::Methods> Executable::prepareAll(std::vector<Listing> listings,
+                                                   const KernelOptions& options,
+                                                   std::string_view file) {
+  Q8C_TRY(detail::checkAvailable(options.isa));
+  if (options.tunes && (options.tuning == nullptr || options.tunedThreads < 1))
+    return makeError("`tunes` needs a cache in `tuning`, and at least one thread");
+  const auto usesVulkan = [](const Listing& listing) {
+    return std::ranges::any_of(listing.steps, &Listing::Step::isOnVulkan);
+  };
+  if (!options.device.empty() && options.device != "cpu" &&
+      std::ranges::none_of(listings, usesVulkan))
+    return makeError(
+        "has no step for a device; compile it for the vulkan back end, or choose no device");
+
+  std::vector<std::shared_ptr<Executable>> methods;
+  std::vector<Listing*> held;
+  std::map<const void*, size_t> weights;
+  bool hasDevice = false;
+  for (Listing& listing : listings) {
+    Executable& method = *methods.emplace_back(new Executable(std::move(listing)));
+    held.push_back(&method.listing_);
+    if (usesVulkan(method.listing_)) Q8C_TRY(method.openDevice(options));
+    hasDevice = hasDevice || method.delegate_;
+    addWeights(method.listing_, method.delegate_ != nullptr, weights);
+    if (!file.empty()) method.checksum_ = storedChecksumOf(file);
+  }
+  Q8C_TRY(checkMethods(held));
+  // With a device, a forked child needs the weights again.
+  std::optional<FileConstants> fromFile;
+  if (!file.empty() && !options.keepsWeights && !hasDevice) fromFile.emplace(held, file);
+  // Packing never makes weights smaller.
+  size_t weightBytes = 0;
+  for (const auto& [elements, bytes] : weights) weightBytes += bytes;
+  WeightStore store(weightBytes);
+  for (const std::shared_ptr<Executable>& method : methods) {
+    Q8C_TRY(withinMethod(method->prepare(options, store, fromFile ? &*fromFile : nullptr),
+                         method->listing_.name, methods.size()));
+  }
+  if (fromFile) fromFile->finish();
+  return Methods(methods.begin(), methods.end());
 }
 
-Result<std::shared_ptr<const Executable>> Executable::fromFile(const SharedBytes& copy,
-                                                               const KernelOptions& options) {
+Result<Executable::Methods> Executable::createAll(std::vector<Listing> listings,
+                                                  const KernelOptions& options) {
+  const auto isGone = [](const Tensor& x) { return x.data == nullptr && x.elements() > 0; };
+  for (const Listing& listing : listings) {
+    if (std::ranges::any_of(listing.constants, isGone))
+      return makeError("the listing has given up its weights; load it with `keepsWeights`");
+  }
   const DefaultArithmetic arithmetic;
-  std::shared_ptr<Executable> program(new Executable(Q8C_TRY(readQ8p(copy))));
-  program->checksum_ = storedChecksumOf(copy.bytes);
-  Q8C_TRY(withinLimits([&] { return program->prepare(options, copy.bytes); }));
-  return program;
+  return withinLimits([&] { return prepareAll(std::move(listings), options, {}); });
+}
+
+Result<Executable::Methods> Executable::fromFile(const SharedBytes& copy,
+                                                 const KernelOptions& options) {
+  const DefaultArithmetic arithmetic;
+  std::vector<Listing> listings = Q8C_TRY(readQ8p(copy));
+  return withinLimits([&] { return prepareAll(std::move(listings), options, copy.bytes); });
+}
+
+Result<Executable::Methods> Executable::loadAll(const std::string& path,
+                                                const KernelOptions& options) {
+  return fromFile(Q8C_TRY(copyOfFile(path)), options).within(path);
+}
+
+Result<std::shared_ptr<const Executable>> Executable::create(Listing listing,
+                                                             const KernelOptions& options) {
+  std::vector<Listing> listings;
+  listings.push_back(std::move(listing));
+  return Q8C_TRY(createAll(std::move(listings), options))[0];
 }
 
 Result<std::shared_ptr<const Executable>> Executable::load(const std::string& path,
-                                                           const KernelOptions& options) {
-  return fromFile(Q8C_TRY(copyOfFile(path)), options).within(path);
+                                                           const KernelOptions& options,
+                                                           std::string_view method) {
+  const Methods methods = Q8C_TRY(loadAll(path, options));
+  return methods[Q8C_TRY(find(methods, method).within(path))];
+}
+
+Result<size_t> Executable::find(const Methods& methods, std::string_view name) {
+  std::vector<std::string> names;
+  for (const std::shared_ptr<const Executable>& method : methods)
+    names.push_back(method->listing_.name);
+  return findMethod(names, name);
 }
 
 }  // namespace q8c

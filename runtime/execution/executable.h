@@ -2,29 +2,44 @@
 
 #include <memory>
 
-#include "support/files.h"
-#include "runtime/kernels/kernel_options.h"
 #include "runtime/format/listing.h"
+#include "runtime/kernels/kernel_options.h"
+#include "support/files.h"
+#include "support/private_export.h"
 
 namespace q8c {
 
+class FileConstants;
 class Kernel;
+class Sizing;
+class WeightStore;
+struct KernelOperand;
 
 namespace vulkan {
 class Delegate;
 }
 
-/// What is behind a Program: a checked listing with its weights packed for one instruction set.
-class Executable {
+/// A checked method with its weights packed for one instruction set.
+class Q8C_PRIVATE_EXPORT Executable {
  public:
+  /// Those of one program, which is what a Program holds. They share their packed weights.
+  using Methods = std::vector<std::shared_ptr<const Executable>>;
+
+  static Result<Methods> createAll(std::vector<Listing> listings,
+                                   const KernelOptions& options = {});
+  /// Takes over a copy of a .q8p file, and overwrites it.
+  static Result<Methods> fromFile(const SharedBytes& copy, const KernelOptions& options = {});
+  /// Reads a .q8p file, which it does not need afterwards.
+  static Result<Methods> loadAll(const std::string& path, const KernelOptions& options = {});
+
   static Result<std::shared_ptr<const Executable>> create(Listing listing,
                                                           const KernelOptions& options = {});
-  /// Reads a .q8p file, which it does not need afterwards.
+  /// One method of a file.
   static Result<std::shared_ptr<const Executable>> load(const std::string& path,
-                                                        const KernelOptions& options = {});
-  /// Takes over a copy of a .q8p file, and overwrites it.
-  static Result<std::shared_ptr<const Executable>> fromFile(const SharedBytes& copy,
-                                                            const KernelOptions& options = {});
+                                                        const KernelOptions& options = {},
+                                                        std::string_view method = {});
+  /// The position of a method. The only one needs no name.
+  static Result<size_t> find(const Methods& methods, std::string_view name);
 
   ~Executable();
 
@@ -38,9 +53,13 @@ class Executable {
  private:
   friend class Executor;
   explicit Executable(Listing listing);
-  Status openDevice(const KernelOptions& options);
   /// `file` holds the constants, if it is not empty.
-  Status prepare(const KernelOptions& options, std::string_view file);
+  static Result<Methods> prepareAll(std::vector<Listing> listings, const KernelOptions& options,
+                                    std::string_view file);
+  Status openDevice(const KernelOptions& options);
+  /// The inputs and constants, among which a state has no elements.
+  [[nodiscard]] Result<std::vector<KernelOperand>> firstValues() const;
+  Status prepare(const KernelOptions& options, WeightStore& store, FileConstants* fromFile);
   /// Whether this process was forked from the one that opened its device.
   [[nodiscard]] bool hasLostDevice() const;
 
@@ -54,6 +73,7 @@ class Executable {
   uint64_t checksum_ = 0;
   /// For each step, whether it is a quantize that may find an input out of range.
   std::vector<bool> seesInputs_;
+  std::unique_ptr<Sizing> sizing_;
   unsigned generation_;
 };
 

@@ -6,8 +6,11 @@
 #include "q8c/runtime/buffer.h"
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/execution/executable.h"
+#include "runtime/execution/states.h"
 
 namespace q8c {
+
+struct InnerWatcher;
 
 namespace schedule {
 class Stages;
@@ -19,8 +22,8 @@ struct Schedule;
 /// program's error allows that, and a user's calls do so only on request.
 enum class Clipping : uint8_t { Allowed, Fails };
 
-/// What is behind a Session, with the means to watch a run.
-class Executor {
+/// Runs one method for a Session, with the means to watch a run.
+class Q8C_PRIVATE_EXPORT Executor {
  public:
   /// Sees a step's result right after it is computed.
   using StepWatcher = FunctionRef<void(size_t step, const TensorView& result)>;
@@ -28,13 +31,26 @@ class Executor {
   /// Hears of the steps that just ran as one. The part that several steps share has none.
   using StageWatcher = FunctionRef<void(std::span<const size_t> steps)>;
 
+  /// What the executors of one session have in common.
+  struct Shared {
+    explicit Shared(int threads) : pool(threads) {}
+
+    ThreadPool pool;
+    States states;
+  };
+
+  Executor(std::shared_ptr<const Executable> program, std::shared_ptr<Shared> shared,
+           Clipping clipping);
   explicit Executor(std::shared_ptr<const Executable> program, int threads = 1,
-                    Clipping clipping = Clipping::Allowed);
+                    Clipping clipping = Clipping::Allowed)
+      : Executor(std::move(program), std::make_shared<Shared>(threads), clipping) {}
   ~Executor();
 
-  /// With a watcher no steps are fused, and the outputs are the same.
+  /// With a watcher no steps are fused, and the outputs are the same. `inner` sees inside the step
+  /// that the watcher sees next.
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs,
-                                          StepWatcher watch = {});
+                                          StepWatcher watch = {},
+                                          const InnerWatcher* inner = nullptr);
   /// Runs as without a watcher, for timing.
   Result<std::span<const TensorView>> profile(std::span<const TensorView> inputs,
                                               StageWatcher watch);
@@ -52,38 +68,44 @@ class Executor {
   [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
 
  private:
-  /// An output may alias `current`, so the next value is written beside it.
-  struct StateBuffers {
-    Tensor current;
-    Tensor spare;
+  struct Request {
+    bool fuses = true;
+    StageWatcher watch{};
+    const InnerWatcher* inner = nullptr;
+    std::optional<std::span<const Buffer>> outputs{};
   };
 
-  [[nodiscard]] bool isPlannedFor(std::span<const TensorView> inputs, bool fuses) const;
   [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs) const;
-  Status plan(std::span<const TensorView> inputs, bool fuses);
-  Result<std::span<const TensorView>> runStages(
-      std::span<const TensorView> inputs, bool fuses, StageWatcher watch,
-      std::optional<std::span<const Buffer>> outputs = {});
+  /// Brings the plan for these sizes to the front, and makes it unless it is among the recent.
+  Status choosePlan(std::span<const TensorView> inputs, bool fuses);
+  /// Gives the plan at the front its memory.
+  Status placePlan();
+  Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs,
+                                                const Request& request);
   /// Gives the inputs again, with copies of those that lie in memory which a run overwrites.
   std::span<const TensorView> secure(std::span<const TensorView> inputs);
-  std::span<const TensorView> typesOfOutputs(std::span<const TensorView> values);
-  Status runStage(schedule::Stage& stage, std::span<const TensorView> inputs);
-  void updateStates();
+  std::span<const TensorView> typesOfOutputs();
+  Status runStage(schedule::Stage& stage, std::span<const TensorView> inputs,
+                  const InnerWatcher* inner);
+  void deliver(std::span<const Buffer> buffers);
   /// In a forked child, goes on with the same program on the CPU.
   Status leaveLostDevice();
 
   std::shared_ptr<const Executable> program_;
-  ThreadPool pool_;
+  std::shared_ptr<Shared> shared_;
   Clipping clipping_;
-  /// Null until a plan succeeds.
-  std::unique_ptr<schedule::Stages> stages_;
-  bool fuses_ = false;
+  /// The latest first.
+  std::vector<std::unique_ptr<schedule::Stages>> plans_;
+  bool isPlaced_ = false;
   std::vector<TensorView> inputs_;
   std::vector<Tensor> copiedInputs_;
   std::vector<TensorView> outputs_;
   std::vector<TensorView> outputTypes_;
-  std::vector<StateBuffers> states_;
+  std::vector<Tensor*> states_;
+  Journal journal_;
   std::shared_ptr<std::byte> arena_;
+  size_t arenaCapacity_ = 0;
+  /// The most that a plan has needed.
   size_t arenaBytes_ = 0;
 };
 

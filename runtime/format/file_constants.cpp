@@ -9,29 +9,46 @@ bool isLarge(const Tensor& constant) { return constant.bytes() >= size_t{16} << 
 
 }  // namespace
 
-FileConstants::FileConstants(Listing& listing, std::string_view file)
-    : listing_(listing), file_(file), readersLeft_(listing.constants.size()) {
-  const auto count = [&](ValueId value) {
-    const size_t index = value - listing.inputs.size();
-    if (index < readersLeft_.size()) ++readersLeft_[index];
-  };
-  for (const Listing::Step& step : listing.steps) {
-    for (const ValueId operand : step.operands) count(operand);
-  }
-  for (const Listing::Output& output : listing.outputs) count(output.value);
-  for (const Listing::State& state : listing.states) count(state.next);
-  // A bias would keep the large page around it.
-  for (Tensor& constant : listing.constants) {
-    if (!isLarge(constant)) constant = Tensor::copyOf(constant);
+FileConstants::FileConstants(std::span<Listing* const> listings, std::string_view file)
+    : file_(file) {
+  std::map<std::pair<const void*, size_t>, std::shared_ptr<Tensor>> copies;
+  for (Listing* listing : listings) {
+    for (Tensor& constant : listing->constants) {
+      // A bias would keep the large page around it.
+      if (!isLarge(constant)) {
+        std::shared_ptr<Tensor>& copy = copies[{constant.data, constant.bytes()}];
+        if (!copy) copy = std::make_shared<Tensor>(Tensor::copyOf(constant));
+        constant = Tensor({constant.dtype, constant.dims, copy->data}, copy);
+      }
+      stored_[constant.data].holders.push_back(&constant);
+    }
+    const auto count = [&](ValueId value) {
+      const size_t index = value - listing->inputs.size();
+      if (index < listing->constants.size()) ++stored_[listing->constants[index].data].readersLeft;
+    };
+    for (const Listing::Step& step : listing->steps) {
+      for (const ValueId operand : step.operands) count(operand);
+    }
+    for (const Listing::Output& output : listing->outputs) count(output.value);
+    for (const Listing::State& state : listing->states) {
+      count(state.constant);
+      count(state.next);
+    }
   }
 }
 
-void FileConstants::notePacked(ValueId value) {
-  const size_t index = value - listing_.inputs.size();
-  if (--readersLeft_[index] > 0) return;
-  Tensor& constant = listing_.constants[index];
-  if (isLarge(constant)) discardPages(constant.data, constant.bytes());
-  constant = Tensor({constant.dtype, constant.dims}, nullptr);
+bool FileConstants::isInFile(const void* data) const {
+  return reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(file_.data()) <
+         file_.size();
+}
+
+void FileConstants::notePacked(const Tensor& constant) {
+  const auto found = stored_.find(constant.data);
+  if (--found->second.readersLeft > 0) return;
+  if (isInFile(constant.data)) discardPages(constant.data, constant.bytes());
+  for (Tensor* holder : found->second.holders)
+    *holder = Tensor({holder->dtype, holder->dims}, nullptr);
+  stored_.erase(found);
 }
 
 void FileConstants::finish() {
@@ -39,10 +56,10 @@ void FileConstants::finish() {
   const auto discardUpTo = [&](const void* end) {
     discardPages(gap, static_cast<const char*>(end) - gap);
   };
-  for (const Tensor& constant : listing_.constants) {
-    if (constant.data == nullptr || !isLarge(constant)) continue;
-    discardUpTo(constant.data);
-    gap = static_cast<const char*>(constant.data) + constant.bytes();
+  for (const auto& [data, stored] : stored_) {
+    if (!isInFile(data)) continue;
+    discardUpTo(data);
+    gap = static_cast<const char*>(data) + stored.holders[0]->bytes();
   }
   discardUpTo(file_.data() + file_.size());
 }

@@ -5,21 +5,28 @@
 namespace q8c {
 
 /// Keeps a program from holding its weights twice: in the copy of its file, and packed. It lets go
-/// of each as soon as all its readers have their own.
+/// of each as soon as all its readers, in all methods, have their own.
 class FileConstants {
  public:
-  /// The listing's constants lie in order in `file`, which nothing else reads.
-  FileConstants(Listing& listing, std::string_view file);
+  /// The listings' constants lie in `file`, which nothing else reads.
+  FileConstants(std::span<Listing* const> listings, std::string_view file);
 
-  /// One reader of the value has packed it. After the last, the listing has only its type.
-  void notePacked(ValueId value);
+  /// One reader of a constant has packed it. After the last, the listings have only its type.
+  void notePacked(const Tensor& constant);
   /// Lets go of the whole file but the constants that are still read from it.
   void finish();
 
  private:
-  Listing& listing_;
+  struct Stored {
+    std::vector<Tensor*> holders{};
+    size_t readersLeft = 0;
+  };
+
+  [[nodiscard]] bool isInFile(const void* data) const;
+
   std::string_view file_;
-  std::vector<size_t> readersLeft_;
+  /// By their elements.
+  std::map<const void*, Stored> stored_;
 };
 
 }  // namespace q8c

@@ -6,6 +6,7 @@
 
 #include "q8c/runtime/ops/op.h"
 #include "q8c/runtime/signature.h"
+#include "support/method_names.h"
 
 namespace q8c {
 
@@ -17,7 +18,8 @@ struct FloatRange {
   float max = 0;
 };
 
-/// A program as plain data, not yet checked or prepared for a CPU: what a .q8p file holds.
+/// A method as plain data, not yet checked or prepared for a CPU. A .q8p file holds one or more.
+/// Constants that are equal share their elements, from method to method too.
 struct Listing {
   struct Step {
     std::string name;
@@ -25,6 +27,8 @@ struct Listing {
     std::vector<ValueId> operands;
     /// Adjacent such steps are a partition. Without a device they run on the CPU like the others.
     bool isOnVulkan = false;
+    /// As a Node's.
+    bool isRescaled = false;
   };
   struct Output {
     std::string name;
@@ -37,6 +41,10 @@ struct Listing {
   struct State {
     ValueId constant;
     ValueId next;
+    /// The states of one name are one, whichever method has them. Without a name it is this one's.
+    std::string name{};
+    /// If so, a file holds no bytes for it.
+    bool startsAtZero = false;
   };
 
   std::vector<Symbol> symbols;
@@ -52,6 +60,7 @@ struct Listing {
   std::string report{};
   /// Tells the model that it was compiled from; empty if unknown.
   Floats modelDigest{};
+  std::string name{kDefaultMethod};
 
   [[nodiscard]] size_t firstResult() const { return inputs.size() + constants.size(); }
 };

@@ -1,9 +1,11 @@
 #include "runtime/format/q8p_reader.h"
 
 #include <cstring>
+#include <set>
 
 #include "q8p_generated.h"
 #include "support/checksum.h"
+#include "support/limits.h"
 #include "support/memory.h"
 
 namespace q8c {
@@ -74,19 +76,37 @@ Result<Op> readOp(const q8p::Step& step, std::span<const Symbol> symbols) {
   return Op::create(blank->name(), attributes);
 }
 
-Result<Tensor> readConstant(const q8p::Constant& stored, const SharedBytes& elements) {
-  const DType dtype = Q8C_TRY(readDType(*stored.dtype()));
-  const Ints sizes = toVector(stored.dims());
-  Q8C_TRY(TensorType{dtype, {sizes.begin(), sizes.end()}}.check());
-  TensorView view{dtype, Dims(sizes)};
-  const size_t available = elements.bytes.size();
-  if (stored.offset() % kAlignment != 0 || stored.offset() > available ||
-      view.bytes() > available - stored.offset()) {
-    return makeError("is cut short or damaged: its weights lie outside it");
+/// Reads the constants of all methods, each of which follows the others or is one of them.
+class ConstantReader {
+ public:
+  explicit ConstantReader(SharedBytes elements) : elements_(std::move(elements)) {}
+
+  Result<Tensor> read(const q8p::Constant& stored) {
+    const DType dtype = Q8C_TRY(readDType(*stored.dtype()));
+    const Ints sizes = toVector(stored.dims());
+    Q8C_TRY(TensorType{dtype, {sizes.begin(), sizes.end()}}.check());
+    TensorView view{dtype, Dims(sizes)};
+    if (stored.is_zero()) {
+      const std::shared_ptr<std::byte> zeros = allocateZeros(view.bytes());
+      return Tensor({dtype, view.dims, zeros.get()}, zeros);
+    }
+    const uint64_t offset = stored.offset();
+    const size_t available = elements_.bytes.size();
+    if (offset % kAlignment != 0 || offset > available || view.bytes() > available - offset)
+      return makeError("is cut short or damaged: its weights lie outside it");
+    if (places_.insert({offset, view.bytes()}).second) {
+      if (offset < end_) return makeError("is damaged: its weights overlap");
+      end_ = offset + view.bytes();
+    }
+    view.data = elements_.bytes.data() + offset;
+    return Tensor(view, elements_.owner);
   }
-  view.data = elements.bytes.data() + stored.offset();
-  return Tensor(view, elements.owner);
-}
+
+ private:
+  SharedBytes elements_;
+  std::set<std::pair<uint64_t, size_t>> places_;
+  uint64_t end_ = 0;
+};
 
 std::optional<PortQuantization> readQuantization(const q8p::Quantization* stored) {
   if (!stored) return std::nullopt;
@@ -113,6 +133,9 @@ size_t decodedBytesOf(const q8p::Program& program) {
   const auto addTexts = [&](const Texts* texts) {
     for (uint32_t i = 0; texts && i < texts->size(); ++i) add(texts->Get(i));
   };
+  add(program.name(), program.report(), program.model_digest());
+  for (const q8p::Constant* constant : *program.constants()) add(constant->dims());
+  for (const q8p::State* state : *program.states()) add(state->name());
   for (const q8p::Symbol* symbol : *program.symbols()) add(symbol->name());
   for (const q8p::Output* output : *program.outputs()) add(output->name());
   for (const q8p::Input* input : *program.inputs()) {
@@ -131,8 +154,9 @@ size_t decodedBytesOf(const q8p::Program& program) {
   return total;
 }
 
-Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elements) {
+Result<Listing> readListing(const q8p::Program& program, ConstantReader& constants) {
   Listing listing;
+  if (program.name()) listing.name = program.name()->str();
   for (const q8p::Symbol* symbol : *program.symbols()) {
     listing.symbols.push_back(
         {symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
@@ -151,25 +175,29 @@ Result<Listing> readListing(const q8p::Program& program, const SharedBytes& elem
       listing.calibratedRanges[input->name()->str()] = {ends[0], ends[1]};
     }
   }
-  uint64_t end = 0;
-  for (const q8p::Constant* constant : *program.constants()) {
-    if (constant->offset() < end) return makeError("is damaged: its weights overlap");
-    listing.constants.push_back(Q8C_TRY(readConstant(*constant, elements)));
-    end = constant->offset() + listing.constants.back().bytes();
-  }
+  for (const q8p::Constant* constant : *program.constants())
+    listing.constants.push_back(Q8C_TRY(constants.read(*constant)));
   for (const q8p::Step* step : *program.steps()) {
     const std::string name = step->name()->str();
     Op op = Q8C_TRY(readOp(*step, listing.symbols).within("node '" + name + "'"));
-    listing.steps.push_back({name, std::move(op), toVector(step->operands()), step->on_vulkan()});
+    listing.steps.push_back(
+        {name, std::move(op), toVector(step->operands()), step->on_vulkan(), step->is_rescaled()});
   }
   for (const q8p::Output* output : *program.outputs()) {
     listing.outputs.push_back(
         {output->name()->str(), output->value(), readQuantization(output->quantization())});
     if (output->written_input() >= 0) listing.outputs.back().writtenInput = output->written_input();
   }
+  std::vector<bool> isZero;
+  for (const q8p::Constant* constant : *program.constants()) isZero.push_back(constant->is_zero());
   for (const q8p::State* state : *program.states()) {
-    listing.states.push_back({state->constant(), state->next()});
+    const size_t index = state->constant() - listing.inputs.size();
+    const bool startsAtZero = index < isZero.size() && isZero[index];
+    if (startsAtZero) isZero[index] = false;
+    listing.states.push_back({state->constant(), state->next(),
+                              state->name() ? state->name()->str() : "", startsAtZero});
   }
+  if (std::ranges::count(isZero, true) > 0) return makeError("is damaged: it lacks some weights");
   listing.report = program.report()->str();
   listing.modelDigest = toVector(program.model_digest());
   return listing;
@@ -193,6 +221,35 @@ void quantizeOnCpu(Listing& listing) {
   }
 }
 
+/// Version 1 marked a rescaled step by its name.
+void markRescaled(Listing& listing) {
+  constexpr std::string_view kMark = ".scaled";
+  for (Listing::Step& step : listing.steps) {
+    for (; step.name.ends_with(kMark); step.isRescaled = true)
+      step.name.resize(step.name.size() - kMark.size());
+  }
+}
+
+Result<std::vector<Listing>> readMethods(const q8p::Program& root, size_t length,
+                                         const SharedBytes& elements) {
+  std::vector<const q8p::Program*> methods{&root};
+  if (root.further_methods())
+    methods.insert(methods.end(), root.further_methods()->begin(), root.further_methods()->end());
+  size_t decoded = 0;
+  ConstantReader constants(elements);
+  std::vector<Listing> listings;
+  for (const q8p::Program* method : methods) {
+    decoded += decodedBytesOf(*method);
+    if (decoded / kMaxSharing > length)
+      return makeError("is damaged: its parts overlap; copy or compile it again");
+    listings.push_back(Q8C_TRY(readListing(*method, constants)));
+    if (root.version() != q8p::Version::First) continue;
+    quantizeOnCpu(listings.back());
+    markRescaled(listings.back());
+  }
+  return listings;
+}
+
 }  // namespace
 
 bool isQ8p(std::string_view bytes) {
@@ -206,7 +263,7 @@ uint64_t storedChecksumOf(std::string_view file) {
   return checksum;
 }
 
-Result<Listing> readQ8p(const SharedBytes& file) {
+Result<std::vector<Listing>> readQ8p(const SharedBytes& file) {
   if (!isQ8p(file.bytes)) return makeError("is not a .q8p program; `q8c compile` makes one");
   const uint64_t checksum = storedChecksumOf(file.bytes);
   const std::string_view body = file.bytes.substr(0, file.bytes.size() - sizeof(checksum));
@@ -228,11 +285,8 @@ Result<Listing> readQ8p(const SharedBytes& file) {
                      static_cast<uint32_t>(program.version()),
                      static_cast<uint32_t>(q8p::Version::Current));
   }
-  if (decodedBytesOf(program) / kMaxSharing > length)
-    return makeError("is damaged: its parts overlap; copy or compile it again");
-  Listing listing = Q8C_TRY(readListing(program, {body.substr(alignUp(length)), file.owner}));
-  if (program.version() == q8p::Version::First) quantizeOnCpu(listing);
-  return listing;
+  const SharedBytes elements{body.substr(alignUp(length)), file.owner};
+  return withinLimits([&] { return readMethods(program, length, elements); });
 }
 
 }  // namespace q8c

@@ -9,39 +9,42 @@ set(instruction_sets
   loops/neon.cpp)
 
 add_library(q8c_kernels OBJECT
-  attention.cpp
-  conv.cpp
-  depthwise.cpp
-  dynamic.cpp
-  elementwise.cpp
-  epilogue.cpp
-  gemm.cpp
-  indexing.cpp
   kernel.cpp
-  lines.cpp
-  matmul.cpp
-  movement.cpp
-  packing.cpp
-  pools.cpp
-  quad_conv.cpp
-  quantize.cpp
-  reductions.cpp
-  row_levels.cpp
-  strided_matmul.cpp
-  strides.cpp
-  weight_store.cpp
-  winograd.cpp
   work.cpp
-  ${instruction_sets}
+  products/attention.cpp
+  products/conv.cpp
+  products/depthwise.cpp
+  products/dynamic.cpp
+  products/dynamic_attention.cpp
+  products/epilogue.cpp
+  products/gemm.cpp
+  products/matmul.cpp
+  products/quad_conv.cpp
+  products/row_levels.cpp
+  products/strided_matmul.cpp
+  products/weight_store.cpp
+  tensors/elementwise.cpp
+  tensors/indexing.cpp
+  tensors/lines.cpp
+  tensors/movement.cpp
+  tensors/pools.cpp
+  tensors/quantize.cpp
+  tensors/reductions.cpp
   loops/rare.cpp
   loops/scalar.cpp)
-target_include_directories(q8c_kernels PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-# Only Highway's headers are used, and an object library passes no private link on to its users.
-target_link_libraries(q8c_kernels PRIVATE fmt::fmt hwy::hwy)
-# Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.
-target_compile_options(q8c_kernels PRIVATE -fno-trapping-math)
-set_source_files_properties(packing.cpp strides.cpp winograd.cpp ${instruction_sets}
-  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O3>)
+add_library(q8c_hot_kernels OBJECT
+  products/packing.cpp
+  products/winograd.cpp
+  strides.cpp
+  ${instruction_sets})
+foreach(target q8c_kernels q8c_hot_kernels)
+  # Only Highway's headers are used, and an object library passes no private link on to its users.
+  target_link_libraries(${target} PRIVATE q8c_headers hwy::hwy)
+  # Nothing reads the floating-point flags, and keeping them exact stops comparisons vectorizing.
+  target_compile_options(${target} PRIVATE -fno-trapping-math)
+  set_target_properties(${target} PROPERTIES Q8C_UNGUIDED ON)
+endforeach()
+target_compile_options(q8c_hot_kernels PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 # Highway has one target in a file.
 set_source_files_properties(${instruction_sets} loops/scalar.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -55,6 +58,3 @@ if(Q8C_SANITIZERS AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
   endif()
   set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS "${fewer_checks}")
 endif()
-
-target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_kernels>)
-set_target_properties(q8c_kernels PROPERTIES Q8C_UNGUIDED ON)

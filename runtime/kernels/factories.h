@@ -61,6 +61,9 @@ KernelPtr make(const DynamicRoundOp& op, const Request& request);
 KernelPtr make(const DynamicQ8<MatmulOp>& op, const Request& request);
 KernelPtr make(const DynamicQ8<ConvOp>& op, const Request& request);
 
+// attention.cpp
+KernelPtr make(const AttentionOp& op, const Request& request);
+
 // pools.cpp
 KernelPtr make(const MaxPoolOp& op, const Request& request);
 KernelPtr make(const AvgPoolOp& op, const Request& request);

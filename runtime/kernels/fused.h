@@ -20,7 +20,7 @@ struct Strided {
   Dims strides{};
 };
 
-/// softmax(terms(queries x keys)) x values at fixed sizes. The kernel's operands are those three,
+/// Attention with two dynamic products, at fixed sizes. The kernel's operands are those three,
 /// then the terms' choices and addends where it has them. All are float32 but the choices.
 struct Attention {
   /// Neither has a bias, and the first gives floats. Their `transposeB` is in the strides.

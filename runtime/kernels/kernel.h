@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "q8c/runtime/function_ref.h"
 #include "q8c/runtime/ops/op.h"
 #include "q8c/runtime/tensor.h"
 #include "runtime/kernels/kernel_options.h"
@@ -30,6 +31,14 @@ struct Alarms {
   std::atomic<bool> clipping = false;
 };
 
+/// Sees the values inside attention, which otherwise never exist as a whole.
+struct InnerWatcher {
+  /// `step` counts through stepsOf(), short of the last.
+  FunctionRef<void(size_t step, const TensorView& value)> see;
+  /// If so, a large value comes as several runs of whole rows, in order.
+  bool takesPieces = false;
+};
+
 /// One execution. Type inference has accepted these sizes, and the result is not empty.
 struct KernelCall {
   /// The op with its symbols bound.
@@ -37,7 +46,7 @@ struct KernelCall {
   /// Aligned to their elements only, with nothing readable past their ends.
   std::span<const TensorView> inputs;
   const Dims& resultDims;
-  /// Overlaps no input.
+  /// Overlaps no input, except that a scatter's may be its first.
   void* result;
   /// As many uninitialized bytes as scratchBytes() asked for, on a cache line.
   std::byte* scratch;
@@ -48,6 +57,7 @@ struct KernelCall {
   int64_t part = 0;
   int64_t parts = 1;
   Alarms* alarms = nullptr;
+  const InnerWatcher* inner = nullptr;
 };
 
 /// What a session needs to know of a kernel to run it together with others.

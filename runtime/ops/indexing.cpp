@@ -1,7 +1,7 @@
 #include "q8c/runtime/ops/indexing.h"
 
 #include "q8c/runtime/ops/quantization.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c {
 

@@ -1,5 +1,7 @@
 #include "q8c/runtime/ops/op.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace q8c {
@@ -22,6 +24,13 @@ Attribute::Value readMember(detail::FieldList::EnumRef member) {
 template <class T>
 Attribute::Value readMember(T* member) {
   return Attribute::Value(std::in_place_type<T>, *member);
+}
+
+uint8_t valueOf(detail::FieldList::EnumRef member) { return *member.value; }
+
+template <class T>
+const T& valueOf(T* member) {
+  return *member;
 }
 
 Status writeMember(detail::FieldList::EnumRef member, const Attribute::Value& value) {
@@ -68,6 +77,7 @@ std::vector<Size*> sizesIn(const detail::FieldList& list) {
 Op Op::copyWithFields(detail::FieldList& list) const {
   return visit([&]<class T>(const T& op) {
     Op copy = op;
+    list.fields.reserve(sizeof(T) / sizeof(int64_t));
     if constexpr (!std::is_empty_v<T>) static_cast<T*>(copy.op_.get())->listFields(list);
     return copy;
   });
@@ -127,21 +137,32 @@ Result<TensorType> Op::infer(OperandTypes operands) const {
   if (operands.size() < arity.min || operands.size() > arity.max) {
     return makeError("{} cannot take {} operands", name(), operands.size());
   }
-  TensorType type =
-      Q8C_TRY(visit([&](const auto& op) { return op.infer(operands); }).within(name()));
-  Q8C_TRY(type.check().within(name()));
+  Result<TensorType> type = visit([&](const auto& op) { return op.infer(operands); });
+  if (!type.ok()) return type.error().within(name());
+  if (const Status status = type->check(); !status.ok()) return status.error().within(name());
   return type;
 }
 
 Op Op::bind(const Bindings& bindings) const {
-  detail::FieldList list;
+  detail::FieldList list{.wantsNames = false};
   Op bound = copyWithFields(list);
   for (Size* size : sizesIn(list)) *size = size->bind(bindings);
   return bound;
 }
 
+bool Op::isQ8() const {
+  if (const auto* attention = as<AttentionOp>()) {
+    return attention->scoring.mode != ProductMode::Float ||
+           attention->mixing.mode != ProductMode::Float;
+  }
+  return visit([]<class T>(const T& op) {
+    return std::is_same_v<T, Q8EmbeddingOp> || requires { op.params; }
+    || requires { op.product; };
+  });
+}
+
 bool Op::isStatic() const {
-  detail::FieldList list;
+  detail::FieldList list{.wantsNames = false};
   const Op copy = copyWithFields(list);
   const std::vector<Size*> sizes = sizesIn(list);
   return std::all_of(sizes.begin(), sizes.end(), [](Size* size) { return size->isConstant(); });
@@ -149,10 +170,15 @@ bool Op::isStatic() const {
 
 bool Op::operator==(const Op& other) const {
   if (index_ != other.index_) return false;
-  const std::vector<Attribute> mine = attributes();
-  const std::vector<Attribute> theirs = other.attributes();
-  return std::equal(mine.begin(), mine.end(), theirs.begin(),
-                    [](const Attribute& a, const Attribute& b) { return a.value == b.value; });
+  detail::FieldList mine{.wantsNames = false};
+  detail::FieldList theirs{.wantsNames = false};
+  const Op copies[] = {copyWithFields(mine), other.copyWithFields(theirs)};
+  return std::ranges::equal(mine.fields, theirs.fields, [](const auto& a, const auto& b) {
+    const auto isEqual = [&]<class Member>(const Member& member) {
+      return valueOf(member) == valueOf(std::get<Member>(b.member));
+    };
+    return std::visit(isEqual, a.member);
+  });
 }
 
 }  // namespace q8c

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c {
 

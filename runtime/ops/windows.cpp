@@ -1,6 +1,6 @@
 #include "q8c/runtime/ops/windows.h"
 
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c {
 namespace {

@@ -8,8 +8,8 @@
 #include "runtime/kernels/products/conv.h"
 #include "runtime/kernels/products/weight_store.h"
 #include "runtime/kernels/work.h"
-#include "support/memory.h"
 #include "runtime/tuning/tactics.h"
+#include "support/memory.h"
 
 namespace q8c::tuning {
 namespace {

@@ -1,6 +1,6 @@
-target_sources(q8c_runtime PRIVATE support.cpp)
 if(NOT Q8C_HAS_VULKAN)
-  target_sources(q8c_runtime PRIVATE absent.cpp)
+  add_library(q8c_vulkan OBJECT absent.cpp)
+  target_link_libraries(q8c_vulkan PRIVATE q8c_headers)
   return()
 endif()
 
@@ -38,8 +38,6 @@ add_library(q8c_vulkan OBJECT
   shader_code.cpp
   weights.cpp)
 add_dependencies(q8c_vulkan q8c_shaders)
-target_include_directories(q8c_vulkan PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(q8c_vulkan SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(q8c_vulkan PRIVATE fmt::fmt q8c_vulkan_headers)
-target_sources(q8c_runtime PRIVATE $<TARGET_OBJECTS:q8c_vulkan>)
-target_link_libraries(q8c_runtime PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(q8c_vulkan PRIVATE q8c_headers q8c_vulkan_headers)
+q8c_optimize_lightly(q8c_vulkan)

@@ -52,8 +52,8 @@ Status check(VkResult result, std::string_view action) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
     case VK_ERROR_TOO_MANY_OBJECTS:
-      return makeError("Vulkan could not {}: out of memory; use smaller inputs, or --device cpu",
-                       action);
+      return makeError(
+          "Vulkan could not {}: out of memory; use smaller inputs, or the device 'cpu'", action);
     case VK_ERROR_INCOMPATIBLE_DRIVER:
       return makeError("no Vulkan driver is installed");
     default:

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "support/forks.h"
 #include "runtime/vulkan/recording.h"
 #include "runtime/vulkan/weights.h"
+#include "support/forks.h"
 
 namespace q8c::vulkan {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/execution/arena_planner.h"
 #include "runtime/vulkan/resources.h"
+#include "support/arena_planner.h"
 
 namespace q8c::vulkan {
 

@@ -31,15 +31,15 @@ std::optional<uint32_t> memoryTypeFor(const Device& device, uint32_t allowed, Bu
 Status checkBindable(const Device& device, int64_t bytes) {
   if (roomFor(bytes) <= device.limits.bindingBytes) return {};
   return makeError(
-      "a tensor has {} bytes, but {} binds at most {}; use smaller inputs, or --device cpu", bytes,
-      device.name, device.limits.bindingBytes);
+      "a tensor has {} bytes, but {} binds at most {}; use smaller inputs, or the device 'cpu'",
+      bytes, device.name, device.limits.bindingBytes);
 }
 
 Result<std::unique_ptr<Buffer>> Buffer::create(Device& device, int64_t bytes, Place place) {
   if (roomFor(bytes) > device.limits.allocationBytes) {
     return makeError(
         "it needs {} bytes in one piece, but {} allocates at most {}; use smaller inputs, or "
-        "--device cpu",
+        "the device 'cpu'",
         bytes, device.name, device.limits.allocationBytes);
   }
   const Api& api = device.api;

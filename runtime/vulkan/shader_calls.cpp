@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
-#include "runtime/kernels/tensors/pool_spans.h"
 #include "runtime/kernels/products/requantization.h"
+#include "runtime/kernels/tensors/pool_spans.h"
 #include "runtime/vulkan/weights.h"
 
 namespace q8c::vulkan {
@@ -194,7 +194,7 @@ Result<Dispatch> poolCall(const Op& op, const Placed& image, const Placed& resul
     area *= std::ranges::max(spans[axis], {}, &kernels::PoolSpan::count).count;
   }
   if (area > kMaxPoolWindow)
-    return makeError("its window has over {} pixels; use --device cpu", kMaxPoolWindow);
+    return makeError("its window has over {} pixels; use the device 'cpu'", kMaxPoolWindow);
 
   const int64_t channels = result.view.axes[kLastAxis].size;
   call.params.items = narrow(result.view.elements() / channels * quadsOf(channels));

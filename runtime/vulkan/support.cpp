@@ -41,8 +41,8 @@ std::optional<std::string> whyNotConv(const Q8<ConvOp>& conv,
 }  // namespace
 
 std::optional<std::string> whyUnsupported(const Op& op, std::span<const OperandInfo> operands) {
-  if (op.name().starts_with("q8.dynamic"))
-    return "the Vulkan shaders have no dynamic quantization; pass --calib and --mode static";
+  if (op.is<DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>() || (op.is<AttentionOp>() && op.isQ8()))
+    return "the Vulkan shaders have no dynamic quantization; calibrate, with the mode static";
   std::string lacking = fmt::format("no Vulkan shader computes this {}", op.name());
   if (operands.empty()) return lacking;
   if (std::ranges::all_of(operands, &OperandInfo::isConstant)) return "it reads only constants";

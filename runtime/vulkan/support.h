@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "q8c/runtime/ops/op.h"
+#include "support/private_export.h"
 
 namespace q8c::vulkan {
 
@@ -13,6 +14,7 @@ struct OperandInfo {
 
 /// Empty if a shader computes the op; otherwise why none does. The compiler asks to place a step,
 /// and the loader asks again, so it trusts no file. Type inference must have accepted the operands.
-std::optional<std::string> whyUnsupported(const Op& op, std::span<const OperandInfo> operands);
+Q8C_PRIVATE_EXPORT std::optional<std::string> whyUnsupported(const Op& op,
+                                                             std::span<const OperandInfo> operands);
 
 }  // namespace q8c::vulkan

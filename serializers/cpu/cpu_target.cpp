@@ -18,16 +18,23 @@ bool runsAsLookup(const Node& node) {
          (node.is<BinaryOp>() && (scalarValue(*node.operand(0)) || scalarValue(*node.operand(1))));
 }
 
-/// A dynamic product with an int8 result -> quantize(the same with a float result).
 template <class Product>
+Q8Params& resultParamsOf(DynamicQ8<Product>& op) {
+  return op.product.params;
+}
+
+Q8Params& resultParamsOf(AttentionOp& op) { return resultParamsOf(op.mixing.matmul); }
+
+/// A dynamic product with an int8 result -> quantize(the same with a float result).
+template <class Dynamic>
 Status splitQuantize(Graph& graph, Node& node) {
-  DynamicQ8<Product> product = *node.as<DynamicQ8<Product>>();
-  Q8Params& params = product.product.params;
+  Dynamic product = *node.as<Dynamic>();
+  Q8Params& params = resultParamsOf(product);
   const QuantizeOp quantize{std::exchange(params.scale, 1), std::exchange(params.zeroPoint, 0)};
   params.dtype = DType::Float32;
   const std::string name = node.name();
   Node* floats = Q8C_TRY(graph.addOp(name, product, node.operands(), &node));
-  floats->addOrigins(node.origins());
+  floats->continueWorkOf(node);
   Node* levels = Q8C_TRY(graph.addOp(name + ".q", quantize, floats, &node));
   node.replaceAllUsesWith(levels);
   graph.erase(&node);
@@ -42,8 +49,9 @@ Status CpuTarget::legalize(Graph& graph, const Evaluator& /*evaluator*/) const {
   for (const size_t step : firstStaticScales(listing)) {
     Node& node = *graph.find(listing.steps[step].name);
     if (node.is<QuantizeOp>()) continue;
-    Q8C_TRY(node.is<DynamicQ8<ConvOp>>() ? splitQuantize<ConvOp>(graph, node)
-                                         : splitQuantize<MatmulOp>(graph, node));
+    Q8C_TRY(node.is<AttentionOp>()         ? splitQuantize<AttentionOp>(graph, node)
+            : node.is<DynamicQ8<ConvOp>>() ? splitQuantize<DynamicQ8<ConvOp>>(graph, node)
+                                           : splitQuantize<DynamicQ8<MatmulOp>>(graph, node));
   }
   return {};
 }
@@ -79,7 +87,7 @@ Target::WeightLimits CpuTarget::weightLimits(const Node& product) const {
 }
 
 Result<size_t> CpuTarget::write(const std::string& path, const Input& input) const {
-  return writeQ8p(path, arrange(input.listing, input.partitioning));
+  return writeQ8p(path, input.methods);
 }
 
 }  // namespace q8c

@@ -51,7 +51,7 @@ Offset<q8p::Step> writeStep(FlatBufferBuilder& builder, const Listing::Step& ste
         return std::visit([&](const auto& v) { return writeAttribute(builder, attribute.name, v); },
                           attribute.value);
       });
-  return q8p::CreateStep(builder, name, op, operands, attributes, step.isOnVulkan);
+  return q8p::CreateStep(builder, name, op, operands, attributes, step.isOnVulkan, step.isRescaled);
 }
 
 Offset<q8p::Quantization> writeQuantization(FlatBufferBuilder& builder,
@@ -60,7 +60,39 @@ Offset<q8p::Quantization> writeQuantization(FlatBufferBuilder& builder,
   return q8p::CreateQuantization(builder, quantization->scale, quantization->zeroPoint);
 }
 
-Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& listing) {
+/// The elements that follow the FlatBuffer. Those that constants share are there once.
+class Elements {
+ public:
+  uint64_t offsetOf(const Tensor& constant) {
+    const auto [place, isNew] = offsets_.try_emplace({constant.data, constant.bytes()}, end_);
+    if (isNew) {
+      stored.push_back(&constant);
+      end_ += alignUp(constant.bytes());
+    }
+    return place->second;
+  }
+
+  std::vector<const Tensor*> stored;
+
+ private:
+  std::map<std::pair<const void*, size_t>, uint64_t> offsets_;
+  uint64_t end_ = 0;
+};
+
+auto writeConstants(FlatBufferBuilder& builder, const Listing& listing, Elements& elements) {
+  std::vector<bool> isZero(listing.constants.size());
+  for (const Listing::State& state : listing.states)
+    isZero[state.constant - listing.inputs.size()] = state.startsAtZero;
+  return writeEach(builder, listing.constants, [&](const Tensor& constant) {
+    const auto dtype = builder.CreateSharedString(nameOf(constant.dtype));
+    const auto dims = builder.CreateVector(Ints(constant.dims.begin(), constant.dims.end()));
+    const bool zero = isZero[&constant - listing.constants.data()];
+    return q8p::CreateConstant(builder, dtype, dims, zero ? 0 : elements.offsetOf(constant), zero);
+  });
+}
+
+Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& listing,
+                                  llvm::ArrayRef<const Listing*> further, Elements& elements) {
   const auto symbols = writeEach(builder, listing.symbols, [&](const Symbol& symbol) {
     return q8p::CreateSymbol(builder, builder.CreateString(symbol.name), symbol.min, symbol.max,
                              symbol.example);
@@ -76,13 +108,7 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
     return q8p::CreateInput(builder, name, dtype, shape, quantization,
                             builder.CreateVector(Floats{range->second.min, range->second.max}));
   });
-  uint64_t end = 0;
-  const auto constants = writeEach(builder, listing.constants, [&](const Tensor& constant) {
-    const auto dtype = builder.CreateSharedString(nameOf(constant.dtype));
-    const auto dims = builder.CreateVector(Ints(constant.dims.begin(), constant.dims.end()));
-    const uint64_t offset = std::exchange(end, end + alignUp(constant.bytes()));
-    return q8p::CreateConstant(builder, dtype, dims, offset);
-  });
+  const auto constants = writeConstants(builder, listing, elements);
   const auto steps = writeEach(builder, listing.steps,
                                [&](const Listing::Step& step) { return writeStep(builder, step); });
   const auto outputs = writeEach(builder, listing.outputs, [&](const Listing::Output& output) {
@@ -92,7 +118,8 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
                              output.writtenInput ? static_cast<int32_t>(*output.writtenInput) : -1);
   });
   const auto states = writeEach(builder, listing.states, [&](const Listing::State& state) {
-    return q8p::CreateState(builder, state.constant, state.next);
+    return q8p::CreateState(builder, state.constant, state.next,
+                            builder.CreateSharedString(state.name));
   });
   const auto conditions =
       writeEach(builder, listing.conditions, [&](const SizeCondition& condition) {
@@ -100,16 +127,22 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
         return q8p::CreateCondition(builder, margin, builder.CreateString(condition.text));
       });
   const auto digest = builder.CreateVector(listing.modelDigest);
+  const auto report = builder.CreateString(listing.report);
+  const auto name = builder.CreateString(listing.name);
+  const auto others = writeEach(builder, further.vec(), [&](const Listing* other) {
+    return writeProgram(builder, *other, {}, elements);
+  });
   return q8p::CreateProgram(builder, q8p::Version::Current, symbols, inputs, constants, steps,
-                            outputs, states, builder.CreateString(listing.report), conditions,
-                            digest);
+                            outputs, states, report, conditions, digest, name, others);
 }
 
 }  // namespace
 
-Result<size_t> writeQ8p(const std::string& path, const Listing& listing) {
+Result<size_t> writeQ8p(const std::string& path, llvm::ArrayRef<const Listing*> methods) {
   FlatBufferBuilder builder;
-  q8p::FinishSizePrefixedProgramBuffer(builder, writeProgram(builder, listing));
+  Elements elements;
+  q8p::FinishSizePrefixedProgramBuffer(
+      builder, writeProgram(builder, *methods[0], methods.drop_front(), elements));
 
   static constexpr std::array<char, kAlignment> kZeros{};
   std::vector<std::string_view> pieces;
@@ -120,7 +153,7 @@ Result<size_t> writeQ8p(const std::string& path, const Listing& listing) {
     size += alignUp(bytes);
   };
   appendAligned(builder.GetBufferPointer(), builder.GetSize());
-  for (const Tensor& constant : listing.constants) appendAligned(constant.data, constant.bytes());
+  for (const Tensor* constant : elements.stored) appendAligned(constant->data, constant->bytes());
   const uint64_t checksum = checksumOf(pieces);
   pieces.emplace_back(reinterpret_cast<const char*>(&checksum), sizeof(checksum));
   Q8C_TRY(writeFile(path, pieces));

@@ -4,8 +4,9 @@
 #include <filesystem>
 #include <protozero/pbf_writer.hpp>
 
-#include "support/write_files.h"
 #include "serializers/onnx/model.h"
+#include "support/messages/option_names.h"
+#include "support/write_files.h"
 
 // Field numbers are those of onnx.proto.
 namespace q8c::onnx {
@@ -193,8 +194,8 @@ Result<size_t> writeModel(const std::string& path, const Model& model, size_t ma
     Q8C_TRY(writeFiles(files));
     return head.size() + encoding.graph.size() + encoding.weights.size();
   }
-  return makeError(
-      "{}: even without its weights, the graph is too large for ONNX; cut it with --outputs", path);
+  return optionError(
+      "{}: even without its weights, the graph is too large for ONNX; cut it with `outputs`", path);
 }
 
 }  // namespace q8c::onnx

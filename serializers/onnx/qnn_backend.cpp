@@ -4,6 +4,7 @@
 
 #include "ir/op_traits.h"
 #include "serializers/onnx/qdq_backend.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace onnx {
@@ -35,9 +36,12 @@ class HtpBackend final : public QdqBackend {
 
   [[nodiscard]] std::string_view name() const override { return "qnn"; }
   [[nodiscard]] std::string_view fallback() const override { return "onnx"; }
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {.usesHalf = dialect_.usesHalf};
+  }
 
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
-    if (dialect_.usesHalf) return "--fp16 asks for half precision; drop it to quantize";
+    if (dialect_.usesHalf) return "half precision was asked for; drop that option to quantize";
     if (isEmbedding(node) && node.operand(0)->constant())
       return "the HTP has no table with a scale for each row; nothing to change, as it does no "
              "MACs";
@@ -71,12 +75,12 @@ class HtpBackend final : public QdqBackend {
       std::string example;
       for (const int64_t size : input->type().exampleDims())
         example += fmt::format("{}{}", example.empty() ? "" : "x", size);
-      return makeError(
-          "input '{}' is {}, but the HTP needs fixed sizes; pass, for example, --shape {}={}",
+      return optionError(
+          "input '{}' is {}, but the HTP needs fixed sizes; pass, for example, `shape` {}={}",
           input->name(), input->type().str(), input->name(), example);
     }
     if (dialect_.usesHalf && llvm::any_of(graph, isQuantizedOp))
-      return makeError("the model is quantized already; drop --fp16, or compile the float model");
+      return optionError("the model is quantized already; drop `fp16`, or compile the float model");
     return QdqBackend::check(graph);
   }
 

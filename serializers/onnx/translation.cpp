@@ -6,9 +6,10 @@
 #include <numeric>
 
 #include "q8c/serializers/backend.h"
-#include "support/text.h"
 #include "serializers/diagnostics.h"
 #include "serializers/onnx/checks.h"
+#include "support/messages/option_names.h"
+#include "support/text.h"
 
 namespace q8c::onnx {
 namespace {
@@ -192,8 +193,8 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
       out.define(node, {out.constant(*node.initialValue()), plainFrame(node.rank())});
     if (node.kind() == Node::Kind::Output) results.push_back(out.get(*node.operand(0)));
     if (const std::optional<float> number = out.overflowed()) {
-      return makeError(
-          "{}: its constant {} is too large for half precision; rescale it, or drop --fp16",
+      return optionError(
+          "{}: its constant {} is too large for half precision; rescale it, or drop `fp16`",
           describeOrigin(graph, node), *number);
     }
   }

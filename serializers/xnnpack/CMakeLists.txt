@@ -34,3 +34,5 @@ target_sources(q8c_serializers PRIVATE
   sizes.cpp
   subgraph.cpp
   xnnpack_backend.cpp)
+# At -O1, g++ loses track of which alternative a variant holds.
+target_compile_options(q8c_serializers PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

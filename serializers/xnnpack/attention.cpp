@@ -28,8 +28,8 @@ struct Moved {
   Node* repeatOn(Node* value, Rewriter& rewriter) const {
     for (const Node* move : llvm::reverse(moves)) {
       value = rewriter.recreate(*move, *move->op(), value);
-      value->floatReason =
-          "it lies between float ops, where int8 would add error; nothing to change";
+      value->keepInFloat(
+          "it lies between float ops, where int8 would add error; nothing to change");
     }
     return value;
   }

@@ -6,9 +6,10 @@
 
 #include <numeric>
 
-#include "support/memory.h"
 #include "runtime/core/real.h"
 #include "serializers/diagnostics.h"
+#include "support/memory.h"
+#include "support/messages/option_names.h"
 
 namespace q8c::xnnpack {
 namespace {
@@ -89,8 +90,8 @@ Slot Method::addTensor(const TensorType& type, uint32_t constant, size_t buffer)
     status_ =
         makeError("{} may have more than 2^31 elements, which ExecuTorch cannot hold{}", type.str(),
                   type.isStatic() ? ""
-                                  : "; export it with smaller maxima, as in "
-                                    "torch.export.Dim(max=...), or pass --shape");
+                                  : withOptions("; export it with smaller maxima, as in "
+                                                "torch.export.Dim(max=...), or pass `shape`"));
   } else if (constant == 0) {
     buffers_[buffer].bytes = std::max(buffers_[buffer].bytes, elements * byteWidth(type.dtype));
   }

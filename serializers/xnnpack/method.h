@@ -6,9 +6,9 @@
 
 #include "pte_generated.h"
 #include "q8c/runtime/ops/fields.h"
-#include "runtime/execution/arena_planner.h"
 #include "serializers/xnnpack/segments.h"
 #include "serializers/xnnpack/sizes.h"
+#include "support/arena_planner.h"
 
 namespace q8c::xnnpack {
 

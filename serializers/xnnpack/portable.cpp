@@ -1,6 +1,7 @@
 #include "serializers/xnnpack/portable.h"
 
 #include "ir/op_traits.h"
+#include "support/messages/option_names.h"
 
 namespace q8c::xnnpack {
 
@@ -20,7 +21,7 @@ Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
     if (!result->ok()) return *result;
     return Slot{node.type(), (*result)->index};
   }
-  return makeError("ExecuTorch has no kernel for {}; use --backend cpu", functionName(node));
+  return optionError("ExecuTorch has no kernel for {}; use `backend=cpu`", functionName(node));
 }
 
 void Portable::checkInputs(const Graph& graph, llvm::ArrayRef<Slot> inputs) {

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "serializers/xnnpack/portable.h"
+#include "support/messages/option_names.h"
 
 namespace q8c::xnnpack {
 namespace {
@@ -65,8 +66,8 @@ Result<Slot> emitPool(Portable& portable, const Node& node, const Slot& x) {
   const Ints& padding = window.sliding.padding;
   for (size_t i = 0; i < 2; ++i) {
     if (padding[i] != padding[i + 2] || 2 * padding[i] > window.kernel[i]) {
-      return makeError(
-          "ExecuTorch's pools pad both sides alike, by half the window at most; use --backend cpu");
+      return optionError(
+          "ExecuTorch's pools pad both sides alike, by half the window at most; use `backend=cpu`");
     }
   }
   std::vector<Argument> arguments{channelsFirst(portable, x), toSizes(window.kernel),

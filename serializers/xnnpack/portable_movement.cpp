@@ -2,6 +2,7 @@
 
 #include "ir/op_traits.h"
 #include "serializers/xnnpack/portable.h"
+#include "support/messages/option_names.h"
 
 namespace q8c::xnnpack {
 namespace {
@@ -41,7 +42,8 @@ Slot emitIndex(Portable& portable, const Node& node, Slot indices) {
 Result<Slot> emitScatter(Portable& portable, ScatterFn fn, llvm::ArrayRef<Slot> operands) {
   if (elementCount(operands[1].shape) == 0) return operands[0];
   if (fn != ScatterFn::Replace && fn != ScatterFn::Add) {
-    return makeError("ExecuTorch has no scatter that reduces by {}; use --backend cpu", nameOf(fn));
+    return optionError("ExecuTorch has no scatter that reduces by {}; use `backend=cpu`",
+                       nameOf(fn));
   }
   const Slot base = portable.flatten(operands[0]);
   const Slot result = portable.method().call(

@@ -1,5 +1,7 @@
 #include "serializers/xnnpack/portable.h"
 
+#include "support/messages/option_names.h"
+
 namespace q8c::xnnpack {
 namespace {
 
@@ -46,9 +48,9 @@ Result<Slot> emitScan(Portable& portable, const ScanOp& op, Slot x) {
                                                  : BinaryFn::Max;
   const Size length = x.shape[op.axis];
   if (length.range().max == kUnbounded) {
-    return makeError(
+    return optionError(
         "ExecuTorch can compute a running {} only along an axis with a maximum; export it with "
-        "torch.export.Dim(max=...), or pass --shape",
+        "torch.export.Dim(max=...), or pass `shape`",
         nameOf(op.fn));
   }
   const Shape shape = x.shape;

@@ -4,10 +4,10 @@
 #include <llvm/Support/MathExtras.h>
 
 #include "q8c/serializers/backend.h"
-#include "support/files.h"
 #include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/portable.h"
+#include "support/files.h"
 
 namespace q8c::xnnpack {
 namespace {

@@ -7,6 +7,7 @@
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
 #include "serializers/xnnpack/sizes.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -79,7 +80,7 @@ class XnnpackBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> whyNotFused(const Node& q8) const override {
     const std::optional<std::string> reason = xnnpack::whyNotDelegated(q8);
     if (!reason) return std::nullopt;
-    return *reason + "; --backend cpu runs it in int8";
+    return *reason + "; the cpu back end runs it in int8";
   }
 
   [[nodiscard]] std::optional<std::string> whyDeclined(const Node& node) const override {
@@ -94,8 +95,8 @@ class XnnpackBackend final : public Backend {
     for (const Symbol& symbol : graph.symbols) {
       if (symbol.max != kUnbounded) continue;
       graph.warnings.push_back(
-          fmt::format("{} has no maximum, so the program has memory for {}; export it with "
-                      "torch.export.Dim(max=...), or pass --shape",
+          withOptions("{} has no maximum, so the program has memory for {}; export it with "
+                      "torch.export.Dim(max=...), or pass `shape`",
                       describeSymbol(graph, symbol), xnnpack::SizeBounds::defaultBound(symbol)));
     }
     Q8C_TRY(assertFiniteInputs(graph));

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 namespace q8c::json {
@@ -10,6 +11,12 @@ std::string quoted(std::string_view text) {
   // Names come from files, and need not be UTF-8.
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
+
+std::string number(double value) {
+  return std::isfinite(value) ? fmt::format("{}", value) : "null";
+}
+
+std::string number(float value) { return std::isfinite(value) ? fmt::format("{}", value) : "null"; }
 
 std::string size(const Size& size) {
   return size.isConstant() ? size.str() : json::quoted(size.str());

@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "importers/data/calls/batches.h"
-#include "importers/data/formats/npy.h"
 #include "importers/data/calls/spread.h"
 #include "importers/data/calls/spread_calls.h"
+#include "importers/data/formats/npy.h"
 #include "importers/data/formats/tensor_files.h"
 #include "q8c/runtime/ops/fields.h"
 #include "tests/support/testing.h"
@@ -101,13 +101,12 @@ struct NumberedData {
   }
 
   [[nodiscard]] Batches batches(const DataLimits& limits, bool hasLength = true) const {
-    const auto next =
-        [this, part = size_t{0}, first = int64_t{0}](
-            const Signature& /*signature*/) mutable -> Result<std::optional<Batches::Batch>> {
-      if (part == sizes.size()) return std::optional<Batches::Batch>();
+    const auto next = [this, part = size_t{0}, first = int64_t{0}](
+                          const Signature& /*signature*/) mutable -> Result<std::optional<Batch>> {
+      if (part == sizes.size()) return std::optional<Batch>();
       const Tensor rows = numberedRows(first, sizes[part]);
       first += sizes[part++];
-      return Batches::Batch{{{"x", rows}}, rows};
+      return Batch{{{"x", rows}}, rows};
     };
     Batches source(
         next, {"calibration", {limits.batch, limits.maxSamples}, 2, hasLength ? sizes.size() : 0});

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "compiler/evaluation/top1_accuracy.h"
 #include "compiler/evaluation/output_error.h"
+#include "compiler/evaluation/top1_accuracy.h"
 #include "importers/data/calls/label_files.h"
 #include "importers/data/formats/tensor_files.h"
 #include "tests/support/command_folder.h"

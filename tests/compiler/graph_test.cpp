@@ -1,6 +1,8 @@
+#include <llvm/ADT/STLExtras.h>
 #include "q8c/ir/rewriter.h"
 #include "q8c/ir/text_form.h"
 #include "q8c/ir/verifier.h"
+
 #include "tests/support/testing.h"
 
 using namespace q8c;
@@ -74,4 +76,23 @@ TEST_CASE("a replacement keeps the name and origins of what it replaces") {
   REQUIRE(graph.find("neg"));
   CHECK(graph.find("neg")->is<BinaryOp>());
   CHECK(graph.find("neg")->origins() == Origins{0});
+}
+
+TEST_CASE("a loop over a graph goes on when its node, or any other, is erased") {
+  Graph graph;
+  Node* x = graph.addInput("x", {DType::Float32, {2}});
+  for (const char* name : {"a", "b", "c", "d", "e"}) must(graph.addOp(name, UnaryOp{}, x));
+  const auto eraseWhile = [](auto&& nodes, Graph& owner, const char* neighbour) {
+    std::string visited;
+    for (Node& node : nodes) {
+      if (node.op()) owner.erase(&node);
+      if (node.name() == "c") owner.erase(owner.find(neighbour));
+      visited += node.name();
+    }
+    return visited;
+  };
+  Graph copy = graph.clone();
+  CHECK(eraseWhile(graph, graph, "d") == "xabce");
+  CHECK(eraseWhile(llvm::reverse(copy), copy, "b") == "edcax");
+  CHECK(std::distance(graph.begin(), graph.end()) == 1);
 }

@@ -1,6 +1,6 @@
 #include "tests/compiler/graphs.h"
 
-#include "compiler/cpu_evaluator.h"
+#include "compiler/driver/models.h"
 #include "compiler/evaluation/output_error.h"
 #include "passes/passes.h"
 #include "q8c/importers/import.h"
@@ -56,7 +56,22 @@ Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
                         }));
 }
 
-Compiled compileOn(Graph graph, const Call& inputs, const PipelineOptions& options) {
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options) {
+  Module model = Q8C_TRY(openFloatModel(path, options, [](const std::string& /*warning*/) {}));
+  return std::move(model.functions[0].graph);
+}
+
+Result<CompiledMethod> runPipeline(Graph graph, const PipelineOptions& options,
+                                   const Statistics& statistics) {
+  return std::move(
+      Q8C_TRY(q8c::runPipeline(Module::of(std::move(graph)), options, {statistics}))[0]);
+}
+
+Result<std::shared_ptr<const Executable>> toExecutable(const Graph& graph, Isa isa) {
+  return Q8C_TRY(toExecutables(Module::of(graph.clone()), isa))[0];
+}
+
+CompiledMethod compileOn(Graph graph, const Call& inputs, const PipelineOptions& options) {
   runPassesOn(graph, floatPipeline());
   const Statistics statistics = calibrateOn(graph, {inputs}, options);
   return must(runPipeline(std::move(graph), options, statistics));

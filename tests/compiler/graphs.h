@@ -2,6 +2,7 @@
 
 #include "compiler/pipeline.h"
 #include "importers/data/calls/calls.h"
+#include "q8c/importers/import.h"
 
 namespace q8c::testing {
 
@@ -19,8 +20,14 @@ void quantizeOnSeeds(Graph& graph);
 
 void runPassesOn(Graph& graph, const std::vector<std::string>& names);
 
+// The driver's steps, for a model of one function.
+Result<Graph> loadFloatGraph(const std::string& path, const ImportOptions& options = {});
+Result<CompiledMethod> runPipeline(Graph graph, const PipelineOptions& options,
+                                   const Statistics& statistics);
+Result<std::shared_ptr<const Executable>> toExecutable(const Graph& graph, Isa isa = bestIsa());
+
 /// Runs the float pipeline, and compiles with one calibration call.
-Compiled compileOn(Graph graph, const Call& inputs, const PipelineOptions& options = {});
+CompiledMethod compileOn(Graph graph, const Call& inputs, const PipelineOptions& options = {});
 
 Statistics calibrateOn(const Graph& graph, const std::vector<Call>& calls,
                        const PipelineOptions& options = {});

@@ -29,7 +29,7 @@ Tensor lastColumns(const Tensor& matrix, int64_t count) {
 
 /// Expects every product in int8, and the last 8 columns of the result to be accurate.
 Report checkSurvives(const Graph& graph, const Call& calibration, const Call& inputs) {
-  const Compiled compiled = compileOn(graph.clone(), calibration);
+  const CompiledMethod compiled = compileOn(graph.clone(), calibration);
   CHECK(compiled.report.int8Macs == compiled.report.totalMacs);
   CHECK(sqnrDb(lastColumns(evaluate(graph, inputs)[0], 8),
                lastColumns(runListing(compiled.listing, inputs)[0], 8)) > 25);
@@ -100,7 +100,7 @@ TEST_CASE("positions stay exact") {
               {"name": "a", "op": "aten.mm", "args": ["p", "c"]},
               {"name": "y", "op": "aten.cos", "args": ["a"]}], "outputs": ["y"]})");
   const Call inputs = inputsFor(graph, 1);
-  const Compiled compiled = compileOn(graph.clone(), inputs);
+  const CompiledMethod compiled = compileOn(graph.clone(), inputs);
   checkClose(runListing(compiled.listing, inputs)[0], evaluate(graph, inputs)[0], 1e-2);
   checkContains(compiled.report.nodes[1].reason, "positions");
 }

@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "compiler/report/report_json.h"
-#include "importers/data/images/image_files.h"
-#include "importers/data/images/image_resizing.h"
 #include "importers/data/calls/labelled_data.h"
 #include "importers/data/formats/npy.h"
 #include "importers/data/formats/tensor_files.h"
+#include "importers/data/images/image_files.h"
+#include "importers/data/images/image_resizing.h"
 #include "tests/support/testing.h"
 
 using namespace q8c;
@@ -220,11 +220,13 @@ TEST_CASE_METHOD(ImageFolder, "a batch holds images of one size") {
 
 TEST_CASE("a report carries the preprocessing, and each flag overrides its part") {
   const ImageOptions options{{256}, {224, 200}, Interpolation::Bicubic, {0.485F}, {1e-7F, 2, 3}};
-  const std::string plain = reportToJson({}, {});
-  const std::string report = withImageOptions(plain, options);
-  CHECK(must(imageOptionsFromJson(report)) == options);
+  Report made;
+  const std::string plain = reportToJson(made);
+  made.images = options;
+  const std::string report = reportToJson(made);
+  CHECK(must(reportFromJson(report)).images == options);
   CHECK(reportFromJson(report).ok());
-  CHECK(must(imageOptionsFromJson(plain)).isEmpty());
-  CHECK(ImageOptions{.crop = {8}}.orElse(options).asFlags() ==
-        "--resize 256 --crop 8 --interpolation bicubic --mean 0.485 --std 1e-07,2,3");
+  CHECK(must(reportFromJson(plain)).images.isEmpty());
+  CHECK(ImageOptions{.crop = {8}}.orElse(options).describe() ==
+        "`resize=256` `crop=8` `interpolation=bicubic` `mean=0.485` `std=1e-07,2,3`");
 }

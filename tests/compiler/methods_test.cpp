@@ -38,11 +38,13 @@ double checkEqualizes(const Graph& graph, const Floats& inputFactors = {1},
   const CpuTarget target;
   const CpuEvaluator evaluator;
   Graph equalized = graph.clone();
-  QuantizerContext context{target, evaluator, must(NodeSettings::resolve({}, graph)),
+  QuantizerContext context{equalized,       target,
+                           evaluator,       must(NodeSettings::resolve({}, graph)),
                            Effort::Default, calibrateOn(graph, {{calibration}})};
-  equalize(equalized, context);
-  CHECK(std::any_of(equalized.begin(), equalized.end(),
-                    [](const Node& node) { return node.name().ends_with(".scaled"); }));
+  equalize({&context, 1}, SharedWeights({}));
+  CHECK(std::any_of(equalized.begin(), equalized.end(), [](const Node& node) {
+    return node.isRescaled || node.name().ends_with(".balanced");
+  }));
   CHECK(sqnrDb(evaluate(graph, {calibration})[0], evaluate(equalized, {calibration})[0]) > 100);
   return gainOf("equalize", others, graph, calibration,
                 normalTensor(dims, 9, inputFactors, dims.rank() - 1));
@@ -220,13 +222,13 @@ TEST_CASE("the avx2 target bounds lanes of weights only where that costs next to
 
 TEST_CASE("a product is dynamic if its rows differ in range, or nothing is known of them") {
   const Graph graph = networkOf({256, 64}, {{"w", normalTensor({32, 64}, 1)}}, kLinear);
-  const auto isDynamic = [](const Compiled& compiled) {
+  const auto isDynamic = [](const CompiledMethod& compiled) {
     return stepsOf(compiled.listing, "q8.dynamic_matmul").size() == 1;
   };
   CHECK_FALSE(isDynamic(compileOn(graph.clone(), inputsFor(graph, 1))));
   const Tensor uneven = normalTensor({256, 64}, 8, kUneven);
   CHECK(isDynamic(compileOn(graph.clone(), {uneven})));
-  const Compiled uncalibrated = must(runPipeline(graph.clone(), {}, {}));
+  const CompiledMethod uncalibrated = must(runPipeline(graph.clone(), {}, {}));
   CHECK(isDynamic(uncalibrated));
   CHECK(sqnrDb(evaluate(graph, {uneven})[0], runListing(uncalibrated.listing, {uneven})[0]) > 38);
 }

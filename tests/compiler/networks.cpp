@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "quantizer/recipe/recipe_json.h"
 #include "importers/data/formats/tensor_files.h"
+#include "quantizer/recipe/recipe_json.h"
 #include "tests/support/testing.h"
 
 namespace q8c::testing {
@@ -45,7 +45,7 @@ PipelineOptions optionsOf(std::string_view recipe, CpuTuning tuning) {
 
 double heldOutSqnrDb(const Graph& graph, const PipelineOptions& options, const Tensor& calibration,
                      const Tensor& input) {
-  const Compiled compiled = compileOn(graph.clone(), {calibration}, options);
+  const CompiledMethod compiled = compileOn(graph.clone(), {calibration}, options);
   return sqnrDb(evaluate(graph, {input})[0], runListing(compiled.listing, {input})[0]);
 }
 

@@ -14,11 +14,11 @@ Graph linearOf(const Tensor& weight, const Tensor& bias) {
                    R"({"name": "y", "op": "aten.linear", "args": ["x", "w", "b"]})");
 }
 
-Compiled compileForOnnx(const Graph& graph) {
+CompiledMethod compileForOnnx(const Graph& graph) {
   return compileOn(graph.clone(), inputsFor(graph, 0), {.backend = {"onnx"}});
 }
 
-const Node& productOf(const Compiled& compiled) {
+const Node& productOf(const CompiledMethod& compiled) {
   const Node& product = *compiled.graph.outputs()[0]->operand(0);
   REQUIRE(product.is<Q8<MatmulOp>>());
   return product;
@@ -26,7 +26,7 @@ const Node& productOf(const Compiled& compiled) {
 
 TEST_CASE("weights for ONNX Runtime keep the pair bound at any depth") {
   for (const int64_t depth : {2, 7, 64, 131}) {
-    const Compiled compiled =
+    const CompiledMethod compiled =
         compileForOnnx(linearOf(normalTensor({9, depth}, 1), normalTensor({9}, 2)));
     const std::span<const int8_t> levels =
         productOf(compiled).operand(1)->constant()->values<int8_t>();
@@ -41,13 +41,13 @@ TEST_CASE("weights for ONNX Runtime keep the pair bound at any depth") {
 }
 
 TEST_CASE("tiny weights make room for their bias in int32") {
-  const Compiled compiled = compileForOnnx(
+  const CompiledMethod compiled = compileForOnnx(
       linearOf(normalTensor({4, 8}, 1, {1e-12F, 1}), Tensor::filled(DType::Float32, {4}, 3)));
   CHECK(integerBiasOf(productOf(compiled)).has_value());
 }
 
 TEST_CASE("the weights of a large model go to a file beside it") {
-  const Compiled compiled =
+  const CompiledMethod compiled =
       compileForOnnx(linearOf(normalTensor({64, 64}, 1), normalTensor({64}, 2)));
   const onnx::Model model = must(onnx::translate(compiled.graph, {}));
   const TempFolder folder;

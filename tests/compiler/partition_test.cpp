@@ -99,11 +99,11 @@ TEST_CASE("the report names what was declined, and a lone reshape goes with it")
     {"name": "b", "op": "aten.sub.Tensor", "args": ["a", "x"]},
     {"name": "c", "op": "aten.view", "args": ["b", [2, 2]]},
     {"name": "d", "op": "aten.sub.Tensor", "args": ["c", "c"]}], "outputs": ["d"]})");
-  const Report report = buildReport(graph, PickyTarget(), partition(graph, PickyTarget()));
+  const Report report = must(buildReport(graph, PickyTarget(), partition(graph, PickyTarget())));
   CHECK(report.partitions == 1);
   CHECK(report.nodes[0].backend == "picky");
   CHECK(report.nodes[1].backend == "cpu");
-  const std::string text = reportToText(report, graph.signature());
+  const std::string text = reportToText(report);
   checkContains(text, "Delegated: 1 of 3 nodes that do work, in 1 partition");
   checkContains(text, "Not delegated because it subtracts\n  2 nodes");
 }
@@ -114,7 +114,7 @@ TEST_CASE("an int8 op beyond the back end's limits goes back to float, and keeps
   const Call inputs = inputsFor(graph, 1);
   const Call expected = evaluate(graph, inputs);
   must(runPasses(graph, {"fuse-q8", "split-refused"}, {PickyTarget(), CpuEvaluator()}));
-  const Report report = buildReport(graph, PickyTarget(), partition(graph, PickyTarget()));
+  const Report report = must(buildReport(graph, PickyTarget(), partition(graph, PickyTarget())));
   CHECK(report.nodes.front().precision == Precision::Int8);
   CHECK(report.nodes.back().precision == Precision::Float);
   CHECK(report.nodes.back().reason == "it writes float; do not");

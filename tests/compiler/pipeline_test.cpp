@@ -2,11 +2,11 @@
 #include "importers/data/formats/tensor_files.h"
 #include "passes/passes.h"
 #include "q8c/importers/import.h"
+#include "runtime/format/q8p_reader.h"
+#include "serializers/cpu/q8p_writer.h"
 #include "support/checksum.h"
 #include "support/memory.h"
-#include "runtime/format/q8p_reader.h"
 #include "support/text.h"
-#include "serializers/cpu/q8p_writer.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
 
@@ -68,7 +68,7 @@ TEST_CASE("every spelling of a matmul runs in int8") {
       INFO(spelling.a.str() << spelling.b.str() << spelling.nodes << " with constant " << constant);
       const Graph graph = spelledGraph(spelling, constant);
       const Call inputs = inputsFor(graph, 1);
-      const Compiled compiled = compileOn(graph.clone(), inputs);
+      const CompiledMethod compiled = compileOn(graph.clone(), inputs);
       CHECK(compiled.report.totalMacs > 0);
       CHECK(compiled.report.int8Macs == compiled.report.totalMacs);
       const double sqnr =
@@ -92,7 +92,7 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   const Graph graph = must(loadFloatGraph(sourcePath("examples/fashion_mnist/model.pt2")));
   const Call calibration{readArray("examples/fashion_mnist/calibration.npz")};
   const Call images{readArray("examples/fashion_mnist/test_images.npz").rows(0, 9)};
-  const Compiled compiled = compileOn(graph.clone(), calibration);
+  const CompiledMethod compiled = compileOn(graph.clone(), calibration);
   for (const Report::Entry& entry : compiled.report.nodes)
     CHECK(entry.precision != Precision::Float);
 
@@ -103,9 +103,9 @@ TEST_CASE("a real network keeps its outputs, on any instruction set and thread c
   checkClose(runListing(compiled.listing, {images[0].rows(4, 1)})[0], logits.rows(4, 1), 0);
 
   const TempFolder folder;
-  must(writeQ8p(folder.path("1.q8p"), compiled.listing));
-  must(writeQ8p(folder.path("3.q8p"),
-                compileOn(graph.clone(), calibration, {.threads = 3}).listing));
+  must(writeQ8p(folder.path("1.q8p"), &compiled.listing));
+  const Listing onThreads = compileOn(graph.clone(), calibration, {.threads = 3}).listing;
+  must(writeQ8p(folder.path("3.q8p"), &onThreads));
   CHECK((readFile(folder.path("1.q8p")) == readFile(folder.path("3.q8p"))));
   const auto loaded = must(Executable::load(folder.path("1.q8p"), {.keepsWeights = true}));
   checkClose(runListing(loaded->listing(), images)[0], logits, 0);
@@ -117,18 +117,18 @@ TEST_CASE("a cut or corrupted program is refused or runs, but never crashes") {
   Listing listing = compileOn(graph.clone(), inputs).listing;
   listing.report.clear();
   const TempFolder folder;
-  must(writeQ8p(folder.path("p.q8p"), listing));
+  must(writeQ8p(folder.path("p.q8p"), &listing));
   const std::string bytes = readFile(folder.path("p.q8p"));
   std::string messages;
   const auto runs = [&](std::string_view damaged) {
     const std::shared_ptr<std::byte> copy = allocateAligned(damaged.size());
     damaged.copy(reinterpret_cast<char*>(copy.get()), damaged.size());
-    Result<Listing> read = readQ8p({{reinterpret_cast<char*>(copy.get()), damaged.size()}, copy});
+    auto read = readQ8p({{reinterpret_cast<char*>(copy.get()), damaged.size()}, copy});
     if (!read.ok()) {
       messages += read.error().message;
       return false;
     }
-    auto program = Executable::create(read.take());
+    auto program = Executable::create(read.take()[0]);
     if (!program.ok()) return false;
     Executor session(program.take());
     return runAndCopy(session, inputs).ok();

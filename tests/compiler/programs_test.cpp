@@ -5,8 +5,8 @@
 #include "compiler/cpu_evaluator.h"
 #include "importers/data/formats/tensor_files.h"
 #include "ir/json_writer.h"
-#include "support/text.h"
 #include "serializers/cpu/q8p_writer.h"
+#include "support/text.h"
 #include "tests/compiler/graphs.h"
 #include "tests/support/testing.h"
 
@@ -66,20 +66,20 @@ void checkCalls(const std::shared_ptr<const Executable>& program,
   }
 }
 
-Compiled compileWith(const Graph& graph, const std::vector<Recorded>& calibration) {
+CompiledMethod compileWith(const Graph& graph, const std::vector<Recorded>& calibration) {
   std::vector<Call> calls;
   calls.reserve(calibration.size());
   for (const Recorded& call : calibration) calls.push_back(call.inputs);
   return must(runPipeline(graph.clone(), {}, calibrateOn(graph, calls)));
 }
 
-Compiled compileUncalibrated(const Graph& graph) {
+CompiledMethod compileUncalibrated(const Graph& graph) {
   return must(runPipeline(graph.clone(), {}, {}));
 }
 
-std::shared_ptr<const Executable> throughFile(const Compiled& compiled) {
+std::shared_ptr<const Executable> throughFile(const CompiledMethod& compiled) {
   const TempFolder folder;
-  must(writeQ8p(folder.path("model.q8p"), compiled.listing));
+  must(writeQ8p(folder.path("model.q8p"), &compiled.listing));
   return must(Executable::load(folder.path("model.q8p")));
 }
 
@@ -167,7 +167,7 @@ TEST_CASE("ops keep their modules within wrappers, and those that PyTorch added 
 
 TEST_CASE("a branch that is not taken does not widen the ranges of calibration") {
   const std::vector<Recorded> calls = recordedCalls("gate");
-  const Compiled compiled = compileWith(must(load("gate")), calls);
+  const CompiledMethod compiled = compileWith(must(load("gate")), calls);
   checkAllProductsInt8(compiled.report);
   for (const Recorded& call : calls) {
     CHECK(sqnrDb(call.outputs[0], runListing(compiled.listing, call.inputs)[0]) > 30);
@@ -209,7 +209,7 @@ TEST_CASE("floats of other widths become float32, with a warning for each") {
 TEST_CASE("loops and sizes that depend on the data are errors") {
   checkFails(load("loop"), "higher_order.while_loop: 1 node");
   checkFails(load("data_dependent"), "sizes cannot depend on the data");
-  checkFails(load("detector"), "cut them off with --outputs");
+  checkFails(load("detector"), "cut them off with `outputs`");
 }
 
 TEST_CASE("--outputs takes an output, a module or a node, before any later write") {
@@ -258,7 +258,7 @@ TEST_CASE("--shape fixes a size in every input that shares it") {
 
   checkFails(load("branches", {.shapes = {{"ids", {9}}}}), "to 8");
   checkFails(load("branches", {.shapes = {{"id", {3}}}}), "did you mean 'ids'");
-  checkFails(load("branches", {.shapes = {{"ids", {3}}, {"x", {2, 3}}}}), "--shape");
+  checkFails(load("branches", {.shapes = {{"ids", {3}}, {"x", {2, 3}}}}), "`shape`");
 }
 
 TEST_CASE("a write reaches a tensor through its views, and not through its conversions") {
@@ -327,7 +327,7 @@ TEST_CASE("a model that PT2E quantized keeps its parameters, and its outputs wit
   const Graph graph = must(load(name));
   REQUIRE(graph.warnings.size() == (model == "affine" ? 1 : 0));
   if (model == "affine") checkContains(graph.warnings[0], "zero points that differ");
-  const Compiled compiled = compileUncalibrated(graph);
+  const CompiledMethod compiled = compileUncalibrated(graph);
   checkKeepsScales(must(importModel(archivePath(name + ".pt2"))), compiled.listing);
   // Dynamic quantization does not round its results.
   const double step = model == "dynamic" ? kFloatTolerance : outputStep(graph);
@@ -347,7 +347,7 @@ TEST_CASE("int8 archives of three versions of PyTorch give their outputs within 
     return must(readTensors(archivePath(file))).at(0).tensor;
   };
   const Graph graph = must(load(name));
-  const Compiled compiled = compileUncalibrated(graph);
+  const CompiledMethod compiled = compileUncalibrated(graph);
   checkAllProductsInt8(compiled.report);
   checkKeepsScales(must(importModel(archivePath(name + ".pt2"))), compiled.listing);
   checkCalls(throughFile(compiled),

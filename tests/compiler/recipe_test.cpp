@@ -9,7 +9,7 @@ using namespace q8c::testing;
 
 namespace {
 
-Compiled compileBy(std::string_view recipe, const Graph& graph = perceptron()) {
+CompiledMethod compileBy(std::string_view recipe, const Graph& graph = perceptron()) {
   return compileOn(graph.clone(), inputsFor(graph, 1), optionsOf(recipe));
 }
 
@@ -29,14 +29,16 @@ class SqnrJudge final : public Judge {
   SqnrJudge(const Graph& graph, Call inputs, double leastDb)
       : inputs_(std::move(inputs)), expected_(evaluate(graph, inputs_)[0]), leastDb_(leastDb) {}
 
-  Result<double> noiseOf(const Listing& program) override {
+  Result<double> noiseOf(std::span<const CompiledMethod> program) override {
     return std::pow(10, -sqnrOf(program) / 10);
   }
-  Result<bool> accepts(const Listing& program) override { return sqnrOf(program) >= leastDb_; }
+  Result<bool> accepts(std::span<const CompiledMethod> program) override {
+    return sqnrOf(program) >= leastDb_;
+  }
 
  private:
-  double sqnrOf(const Listing& program) {
-    return sqnrDb(expected_, runListing(program, inputs_)[0]);
+  double sqnrOf(std::span<const CompiledMethod> program) {
+    return sqnrDb(expected_, runListing(program[0].listing, inputs_)[0]);
   }
 
   Call inputs_;
@@ -70,7 +72,7 @@ TEST_CASE("an excluded op keeps its weights and sees unrounded operands") {
       {"name": "d", "op": "aten.conv2d", "args": ["x", "w"], "kwargs": {"stride": 3}},
       {"name": "e", "op": "aten.mul", "args": ["d", 0]},
       {"name": "y", "op": "aten.add", "args": ["n", "e"]})");
-  const Compiled compiled = compileBy(
+  const CompiledMethod compiled = compileBy(
       R"({"rules": [{"op": "batch_norm", "mode": "float"}, {"op": "add", "mode": "float"}]})",
       graph);
   CHECK(compiled.report.nodes[2].precision == Precision::Int8);
@@ -94,7 +96,7 @@ TEST_CASE("an exclusion holds behind a pool, and within a model that is mostly i
 
 TEST_CASE("schemes and granularity reach the program") {
   const auto paramsOf = [](std::string_view settings) {
-    const Compiled compiled = compileBy(fmt::format(
+    const CompiledMethod compiled = compileBy(fmt::format(
         R"({{"global": {{"mode": "static"}}, "rules": [{{"module": "head", {}}}]}})", settings));
     CHECK(compiled.listing.steps.size() == 3);
     return compiled.listing.steps.back().op.as<Q8<MatmulOp>>()->params;
@@ -154,8 +156,8 @@ TEST_CASE("mixed precision leaves only the layer in float that needs it") {
   const Statistics statistics = calibrateOn(graph, {inputsFor(graph, 1)});
   const auto layersFor = [&](double leastDb) {
     SqnrJudge judge(graph, inputsFor(graph, 1), leastDb);
-    const std::optional<Recipe> recipe =
-        must(findMixedPrecision(graph, options, statistics, judge, [](double /*done*/) {}));
+    const std::optional<Recipe> recipe = must(findMixedPrecision(
+        Module::of(graph.clone()), options, {statistics}, judge, [](double /*done*/) {}));
     return recipe ? precisionsOf(must(runPipeline(graph.clone(), {{*recipe}}, statistics)).report)
                   : "none";
   };

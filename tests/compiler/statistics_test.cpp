@@ -23,8 +23,8 @@ Result<Statistics> parse(std::string_view bytes) {
 std::string programOf(const Graph& graph, const PipelineOptions& options,
                       const Statistics& statistics) {
   const TempFolder folder;
-  must(writeQ8p(folder.path("p.q8p"),
-                must(runPipeline(graph.clone(), options, statistics)).listing));
+  const CompiledMethod compiled = must(runPipeline(graph.clone(), options, statistics));
+  must(writeQ8p(folder.path("p.q8p"), &compiled.listing));
   return readFile(folder.path("p.q8p"));
 }
 

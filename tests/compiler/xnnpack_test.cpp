@@ -14,16 +14,16 @@ namespace {
 
 const PipelineOptions kOptions{.backend = {"xnnpack"}};
 
-Compiled compileForXnnpack(const Graph& graph) {
+CompiledMethod compileForXnnpack(const Graph& graph) {
   return compileOn(graph.clone(), inputsFor(graph, 0), kOptions);
 }
 
 /// A written program, read back with the schemas.
 class PteFile {
  public:
-  explicit PteFile(const Compiled& compiled) {
+  explicit PteFile(const CompiledMethod& compiled) {
     const TempFolder folder;
-    const size_t size = must(compiled.write(folder.path("m.pte")));
+    const size_t size = must(writeProgram({&compiled, 1}, folder.path("m.pte")));
     bytes = readFile(folder.path("m.pte"));
     REQUIRE(bytes.size() == size);
     REQUIRE(bytes.substr(4, 8) == "ET12eh00");
@@ -99,7 +99,7 @@ TEST_CASE("attention runs in int8, and its mask is prepared before the one deleg
       {"name": "n", "op": "aten.layer_norm", "args": ["a", [8]]},
       {"name": "y", "op": "aten.scaled_dot_product_attention", "args": ["n", "n", "n", "m"]}],
     "outputs": ["y"]})");
-  const Compiled compiled = compileForXnnpack(graph);
+  const CompiledMethod compiled = compileForXnnpack(graph);
   CHECK(compiled.report.int8Macs == compiled.report.totalMacs);
   const PteFile file(compiled);
   CHECK(file.typesOfFirstOperands(xnn::Operation::BatchMatmul) ==
@@ -109,7 +109,7 @@ TEST_CASE("attention runs in int8, and its mask is prepared before the one deleg
 }
 
 TEST_CASE("integer ops go to portable kernels, and the report says why") {
-  const Compiled compiled = compileForXnnpack(parseGraph(R"({
+  const CompiledMethod compiled = compileForXnnpack(parseGraph(R"({
     "inputs": [{"name": "x", "dtype": "int8", "shape": [1, 128]}],
     "nodes": [{"name": "y", "op": "aten.mul.Tensor", "args": ["x", 2]}], "outputs": ["y"]})"));
   const Report::Entry& entry = compiled.report.nodes.at(0);
@@ -122,7 +122,7 @@ TEST_CASE("integer ops go to portable kernels, and the report says why") {
 }
 
 TEST_CASE("a sum whose scales XNNPACK rejects is reported as float") {
-  const Compiled compiled = must(runPipeline(parseGraph(R"({
+  const CompiledMethod compiled = must(runPipeline(parseGraph(R"({
     "inputs": [{"name": "a", "shape": [4]}, {"name": "b", "shape": [4]}],
     "nodes": [
       {"name": "qa", "op": "quantize", "args": ["a"], "attrs": {"scale": 1e-6}},
@@ -132,7 +132,7 @@ TEST_CASE("a sum whose scales XNNPACK rejects is reported as float") {
       {"name": "sum", "op": "aten.add.Tensor", "args": ["da", "db"]},
       {"name": "y", "op": "quantize", "args": ["sum"]}],
     "outputs": ["y"]})"),
-                                             kOptions, {}));
+                                                   kOptions, {}));
   const auto sum = llvm::find_if(compiled.report.nodes,
                                  [](const auto& entry) { return entry.source.name == "sum"; });
   REQUIRE(sum != compiled.report.nodes.end());
@@ -141,7 +141,7 @@ TEST_CASE("a sum whose scales XNNPACK rejects is reported as float") {
 }
 
 TEST_CASE("a size without a maximum gets a bound and a warning") {
-  const Compiled compiled = compileForXnnpack(parseGraph(R"({
+  const CompiledMethod compiled = compileForXnnpack(parseGraph(R"({
     "symbols": {"n": {"example": 12}}, "inputs": [{"name": "x", "shape": ["n", 3]}],
     "nodes": [{"name": "y", "op": "aten.tanh", "args": ["x"]}], "outputs": ["y"]})"));
   checkContains(compiled.graph.warnings.at(0), "axis 0 of input 'x' has no maximum");
@@ -164,7 +164,8 @@ TEST_CASE("what ExecuTorch cannot express is refused, and no file is left") {
                       {"name": "y", "op": "aten.atan2", "args": ["x", "t"]}], "outputs": ["y"]})",
         "node 'y' (aten.atan2.default): float32[n, n] may have more than 2^31 elements"}}));
   const TempFolder folder;
-  checkFails(compileForXnnpack(parseGraph(json)).write(folder.path("m.pte")), message);
+  const CompiledMethod compiled = compileForXnnpack(parseGraph(json));
+  checkFails(writeProgram({&compiled, 1}, folder.path("m.pte")), message);
   CHECK_FALSE(std::filesystem::exists(folder.path("m.pte")));
 }
 

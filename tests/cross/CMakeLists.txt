@@ -1,2 +1,2 @@
 add_executable(run_seeded run_seeded.cpp)
-target_link_libraries(run_seeded PRIVATE q8c_runtime)
+target_link_libraries(run_seeded PRIVATE q8c_runtime_internals)

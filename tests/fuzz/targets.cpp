@@ -9,24 +9,25 @@
 #include <fstream>
 
 #include "compiler/evaluation/latency.h"
-#include "compiler/pipeline.h"
-#include "quantizer/recipe/recipe_json.h"
-#include "compiler/report/report_json.h"
 #include "compiler/files/statistics_file.h"
+#include "compiler/pipeline.h"
+#include "compiler/report/report_json.h"
 #include "importers/data/calls/calls.h"
-#include "importers/data/images/image_files.h"
 #include "importers/data/calls/label_files.h"
 #include "importers/data/calls/label_table.h"
 #include "importers/data/formats/tensor_files.h"
 #include "importers/data/formats/zip_archive.h"
+#include "importers/data/images/image_files.h"
 #include "importers/pt2/sympy.h"
 #include "importers/pt2/weights.h"
+#include "q8c/importers/import.h"
 #include "q8c/runtime/tuning_cache.h"
+#include "quantizer/recipe/recipe_json.h"
+#include "runtime/format/q8p_reader.h"
+#include "serializers/cpu/graph_listing.h"
 #include "support/checksum.h"
 #include "support/limits.h"
 #include "support/memory.h"
-#include "runtime/format/q8p_reader.h"
-#include "serializers/cpu/graph_listing.h"
 #include "tests/fuzz/aten_calls.h"
 #include "tests/support/example_bindings.h"
 
@@ -109,9 +110,10 @@ Status compileAndRun(Graph graph, size_t choice) {
   options.backend.name = backends[choice % backends.size()];
   const Statistics statistics = Q8C_TRY(calibrate(graph, options.evaluator(), options.quantization,
                                                   [&](auto visit) { return visit(inputs); }));
-  const Compiled compiled = Q8C_TRY(runPipeline(std::move(graph), options, statistics));
+  const CompiledMethod compiled =
+      std::move(Q8C_TRY(runPipeline(Module::of(std::move(graph)), options, {statistics}))[0]);
   Q8C_TRY(runIfSmall(compiled.listing));
-  Q8C_TRY(compiled.write(ScratchFile("").path()));
+  Q8C_TRY(writeProgram({&compiled, 1}, ScratchFile("").path()));
   return {};
 }
 
@@ -127,9 +129,11 @@ bool lowerCalls(std::string_view bytes) { return readModel(atenCallsFrom(bytes))
 bool readProgram(std::string_view bytes) {
   const uint64_t checksum = checksumOf({&bytes, 1});
   const std::string_view trailer(reinterpret_cast<const char*>(&checksum), sizeof(checksum));
-  const Result<Listing> listing = readQ8p(copyOf(std::string(bytes).append(trailer)));
-  if (listing.ok()) static_cast<void>(withinLimits([&] { return runIfSmall(*listing); }));
-  return listing.ok();
+  const Result<std::vector<Listing>> methods = readQ8p(copyOf(std::string(bytes).append(trailer)));
+  if (!methods.ok()) return false;
+  for (const Listing& listing : *methods)
+    static_cast<void>(withinLimits([&] { return runIfSmall(listing); }));
+  return true;
 }
 
 bool readPickle(std::string_view bytes) {
@@ -156,7 +160,6 @@ bool readText(std::string_view bytes) {
   const Result<Report> report = reportFromJson(text);
   bool isCache = true;
   const TuningCache cache(file.path(), [&](const std::string& /*warning*/) { isCache = false; });
-  static_cast<void>(imageOptionsFromJson(text));
   importer::symbolsInSympy(text);
   const std::vector<std::string> pictures{"cat.png", "dog.png"};
   const std::array accepted{isCache,

@@ -62,7 +62,7 @@ MIX = {
     "other index": lambda m, x: x + x[indices(x) - 1],
     "size": lambda m, x: x / x.shape[0],
     "pairs": lambda m, x: x[:, 0] @ x[:, 1].T,
-    "regrouped": lambda m, x: x.reshape(4, x.shape[0], 8).mean(0),
+    "regrouped": lambda m, x: x.flatten().view(4, x.shape[0], 8).mean(0),
 }
 
 

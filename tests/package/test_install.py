@@ -55,6 +55,30 @@ def test_the_runtime_is_small_and_stands_alone(prefix, run):
     assert needed <= {"c", "dl", "fmt", "gcc_s", "m", "pthread", "stdc++"}
 
 
+@pytest.mark.parametrize("name", ["runtime", "compiler"])
+def test_a_library_has_a_versioned_soname_and_exports_its_api(prefix, run, name):
+    [library] = prefix.glob(f"lib*/libq8c_{name}.so")
+    assert re.search(rf"SONAME\s+libq8c_{name}\.so\.\d", run("objdump", "-p", library))
+    exported = run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
+    public = [line.split(maxsplit=2)[2] for line in exported if "@@Q8C_0" in line]
+    assert len(public) > 50 and len(exported) - len(public) < 60
+    headers = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
+    declared = set(re.findall(r"\w+", headers))
+    for symbol in public:
+        qualified = re.search(r"q8c[\w:]*", symbol)[0]
+        assert set(filter(None, qualified.split("::"))) <= declared, symbol
+
+
+def test_a_project_gets_only_a_version_with_the_same_soname(tmp_path, prefix, environment, run):
+    major, minor = map(int, run(prefix / "bin/q8c", "--version").split()[1].split(".")[:2])
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(user CXX)\n"
+        "find_package(q8c ${WANTED} REQUIRED COMPONENTS runtime)\n"
+    )
+    for wanted, status in ((f"{major}.{minor}", 0), ("0.0", 1)):
+        run("cmake", ".", f"-DWANTED={wanted}", cwd=tmp_path, env=environment, status=status)
+
+
 def test_the_runtime_is_found_without_llvm(tmp_path, root, environment, run):
     no_llvm = "-DCMAKE_DISABLE_FIND_PACKAGE_LLVM=ON"
     run("cmake", root / "examples/application", no_llvm, cwd=tmp_path, env=environment)

@@ -171,7 +171,7 @@ def test_errors_and_warnings_are_pythons(q8c, model, x):
         (q8c.Error, "holds no batch", [], {}),
         (TypeError, "not str", ["text"], {}),
         (TypeError, "wrap it in a DataLoader", TensorDataset(x), {}),
-        (TypeError, "`report` takes a value", [x], {"report": True}),
+        (TypeError, "`report` takes a name or a path", [x], {"report": True}),
         (q8c.Error, "`require_int8` is not met", [x], {"require_int8": "all", "keep_float": "4"}),
         (ZeroDivisionError, None, failing(), {}),
         (ZeroDivisionError, None, [x], {"metric": lambda _: 1 / 0, "max_drop": 1}),

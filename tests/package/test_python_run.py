@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from torch.export.pt2_archive._package import package_pt2
 from torch import nn
 
 
@@ -272,3 +273,34 @@ def test_python_exits_cleanly_while_daemon_threads_work(program, tmp_path, envir
     program.save(tmp_path / "m.q8p")
     for _ in range(3):
         run(sys.executable, "-c", DAEMONS, cwd=tmp_path, env=environment)
+
+
+def test_methods_are_called_by_name_and_share_their_state(q8c, tmp_path):
+    class Adder(torch.nn.Module):
+        def __init__(self, writes):
+            super().__init__()
+            self.writes = writes
+            self.register_buffer("total", torch.zeros(4))
+
+        def forward(self, x):
+            if self.writes:
+                self.total += x
+                return None
+            return self.total * x
+
+    x = torch.arange(4.0)
+    exports = {name: torch.export.export(Adder(name == "add"), (x,)) for name in ("add", "scale")}
+    package_pt2(str(tmp_path / "two.pt2"), exported_programs=exports)
+    compiled = q8c.compile(tmp_path / "two.pt2", {"add": [x], "scale": [x, x]})
+    compiled.save(tmp_path / "two.q8p")
+    assert list(compiled.sqnr_db) == ["scale.output_0"]
+    for program in (compiled, q8c.load(tmp_path / "two.q8p")):
+        assert program.methods == ("add", "scale")
+        assert program.report["methods"].keys() == {"add", "scale"}
+        with pytest.raises(TypeError, match="has the methods add, scale"):
+            program(x)
+        program.add(x)
+        program["add"](x)
+        assert torch.equal(program.scale(x), 2 * x * x)
+        program.reset()
+        assert not program.scale(x).any()

@@ -6,8 +6,8 @@
 #include "ir/json_writer.h"
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
-#include "support/text.h"
 #include "serializers/cpu/graph_listing.h"
+#include "support/text.h"
 #include "tests/compiler/graphs.h"
 #include "tests/random/random_graph.h"
 #include "tests/random/reference.h"
@@ -70,7 +70,7 @@ PipelineOptions anyOptions(const Graph& graph, Dice& dice) {
       .set(&Settings::observer, dice.pick({"histogram", "min_max"}))
       .set(&Settings::activations, dice.below(5) == 0 ? Scheme::Symmetric : Scheme::Affine)
       .set(&Settings::roundResults, dice.flip());
-  return checkCompilable(graph, options).ok() ? options : PipelineOptions();
+  return checkCompilable(Module::of(graph.clone()), options).ok() ? options : PipelineOptions();
 }
 
 /// One session meets several sizes, and gives what a program compiled for each size alone does.
@@ -89,15 +89,15 @@ void checkThreadsAndSizes(const Graph& graph, unsigned seed) {
   }
 }
 
-void checkFiles(const Compiled& compiled, const Call& inputs) {
+void checkFiles(const CompiledMethod& compiled, const Call& inputs) {
   const Call expected = runListing(compiled.listing, inputs);
   checkSame(runListing(toListing(parseGraph(toJson(compiled.graph).text)), inputs), expected);
   const TempFolder folder;
   const std::string path = folder.path("program" + std::string(compiled.backend->suffix()));
-  const Result<size_t> written = compiled.write(path);
-  if (!compiled.isOwnProgram()) {
+  const Result<size_t> written = writeProgram({&compiled, 1}, path);
+  if (!compiled.backend->capabilities().isNative) {
     // Another runtime may lack an op.
-    if (!written.ok()) checkFails(written, "use --backend cpu");
+    if (!written.ok()) checkFails(written, "use `backend=cpu`");
     return;
   }
   must(written);
@@ -116,7 +116,7 @@ void checkQuantized(Graph graph, const Call& inputs, unsigned seed, Coverage& co
   const Result<Reference> reference = Reference::of(graph, inputs);
   // Rounding may turn a divisor into 0.
   if (!reference.ok()) return;
-  const Compiled compiled = must(runPipeline(graph.clone(), options, statistics));
+  const CompiledMethod compiled = must(runPipeline(graph.clone(), options, statistics));
   INFO("fused:\n" << toText(compiled.graph));
   for (const Isa isa : availableIsas()) {
     CAPTURE(nameOf(isa));

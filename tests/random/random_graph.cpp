@@ -319,6 +319,13 @@ class Generator : Dice {
     return add(ConvOp{anySliding(), groups}, operands);
   }
 
+  Node* attend(Node* x) {
+    Node* scores = add(MatmulOp{true}, {x, x});
+    if (scores && flip()) scores = add(BinaryOp{BinaryFn::Mul}, {scores, scalar(kFloat, 2)});
+    if (!scores) return nullptr;
+    return add(MatmulOp{}, {add(SoftmaxOp{scores->rank() - 1, false, flip()}, {scores}), x});
+  }
+
   Node* multiply(Node* x) {
     const MatmulOp op{flip()};
     const int64_t columns = pick({1, 4, 9, 20});
@@ -328,7 +335,7 @@ class Generator : Dice {
       case 0:
         return add(IntMatmulOp{op}, {add(CastOp{DType::Int8}, {x}), constant(DType::Int8, weight)});
       case 1:
-        return add(MatmulOp{true}, {x, flip() ? x : elementwise(x)});
+        return flip() ? attend(x) : add(MatmulOp{true}, {x, flip() ? x : elementwise(x)});
       case 2:
         return add(op, {constant(kFloat, {columns, sizeOf(x, x->rank() - 2).example()}), x});
       case 3:

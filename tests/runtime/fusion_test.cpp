@@ -33,6 +33,10 @@ class Model : public ListingBuilder {
   }
 
   size_t arenaBytes = 0;
+  /// Those that ran as a stage of their own.
+  size_t permutesRun = 0;
+  /// How much of its result the last attention computed.
+  double shareOfAttention = 1;
 
  private:
   size_t checkSession(const std::shared_ptr<const Executable>& program, int threads) {
@@ -45,8 +49,14 @@ class Model : public ListingBuilder {
 
     Executor fusing(program, threads);
     size_t longest = 0;
-    const auto actual = must(fusing.profile(
-        inputs, [&](std::span<const size_t> steps) { longest = std::max(longest, steps.size()); }));
+    const std::vector<Listing::Step>& listed = program->listing().steps;
+    permutesRun = 0;
+    const auto actual = must(fusing.profile(inputs, [&](std::span<const size_t> steps) {
+      longest = std::max(longest, steps.size());
+      if (steps.empty()) return;
+      permutesRun += listed[steps[0]].op.is<PermuteOp>() ? 1 : 0;
+      if (listed[steps[0]].op.is<AttentionOp>()) shareOfAttention = fusing.shareOf(steps[0]);
+    }));
     arenaBytes = fusing.arenaBytes();
     for (size_t i = 0; i < expected.size(); ++i) {
       CAPTURE(i);
@@ -81,32 +91,37 @@ Value splitHeads(Model& m, const Value& x, int64_t heads) {
            {m(ReshapeOp{{dims[0], dims[1], heads, dims[2] / heads}}, {x})});
 }
 
-Value mix(Model& m, const Value& scores, const Value& values, bool safe = true) {
-  return m(dynamicMatmul(false),
-           {m(SoftmaxOp{.axis = scores.dims().rank() - 1, .safe = safe}, {scores}), values});
+/// With dynamic products.
+AttentionOp attention(ScoreScaling scaling = ScoreScaling::None,
+                      ScoreMasking masking = ScoreMasking::None) {
+  return {{ProductMode::Dynamic, dynamicMatmul(true)},
+          {ProductMode::Dynamic, dynamicMatmul(false)},
+          scaling,
+          masking,
+          true};
 }
 
-TEST_CASE("attention is one step that reads and writes the heads in place") {
+TEST_CASE("attention reads and writes the heads in place") {
   const int64_t tokens = GENERATE(1, 25, 70);
   const int64_t width = GENERATE(1, 22, 64);
   CAPTURE(tokens, width);
   Model m;
   const Value x = m.input(kFloat, {2, tokens, 40});
   const auto project = [&] { return splitHeads(m, linear(m, x, 3 * width), 3); };
-  Value scores = m(dynamicMatmul(true), {project(), project()});
-  scores = m(BinaryOp{BinaryFn::Mul}, {m.scalar(0.4F), scores});
-  scores =
-      m(WhereOp{}, {m.input(DType::Bool, {2, 1, tokens, tokens}), scores, m.scalar(-kInfinity)});
-  scores = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, {3, 1, tokens})});
-  CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mix(m, scores, project())})}) == 7);
+  const Value mixed = m(attention(ScoreScaling::Mul, ScoreMasking::Keeps),
+                        {project(), project(), project(), m.scalar(0.4F),
+                         m.input(DType::Bool, {2, 1, tokens, tokens}), m.scalar(-kInfinity),
+                         m.input(kFloat, {3, 1, tokens})});
+  m.check({m(PermuteOp{{0, 2, 1, 3}}, {mixed})});
+  // A row of one element is no view.
+  CHECK(m.permutesRun == (width == 1 ? 3 : 0));
 }
 
 Value encoderLayer(Model& m, const Value& x) {
   const Dims dims = x.dims();
   const auto project = [&] { return splitHeads(m, linear(m, x, dims[2]), 2); };
-  Value scores = m(dynamicMatmul(true), {project(), project()});
-  scores = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, {dims[1], dims[1]})});
-  Value y = m(ReshapeOp{toShape(dims)}, {m(PermuteOp{{0, 2, 1, 3}}, {mix(m, scores, project())})});
+  Value y = m(attention(), {project(), project(), project(), m.input(kFloat, {dims[1], dims[1]})});
+  y = m(ReshapeOp{toShape(dims)}, {m(PermuteOp{{0, 2, 1, 3}}, {y})});
   y = m(LayerNormOp{}, {m(BinaryOp{BinaryFn::Add}, {x, y})});
   const Value hidden = m(UnaryOp{UnaryFn::Gelu}, {linear(m, y, 4096)});
   return m(BinaryOp{BinaryFn::Add}, {y, linear(m, hidden, dims[2])});
@@ -117,7 +132,8 @@ TEST_CASE("only the tokens that a slice takes go through the layer before it") {
   constexpr size_t kHiddenBytes = size_t{2} * 40 * 4096;
   Model m;
   const Value y = encoderLayer(m, m.input(kFloat, {2, 40, 8}));
-  CHECK(m.check({m(slice, {y}), m(slice, {y})}) >= 5);
+  CHECK(m.check({m(slice, {y}), m(slice, {y})}) >= 2);
+  CHECK(m.shareOfAttention < 0.1);
   CHECK(m.arenaBytes < kHiddenBytes + size_t{4096} * 64);
 }
 
@@ -149,35 +165,23 @@ TEST_CASE("attention takes its operands from slices, expands and transposes") {
   const Value keys = m(PermuteOp{{0, 1, 3, 2}}, {splitHeads(m, part(48, GENERATE(1, -1)), 2)});
   const Value values =
       m(ExpandOp{{1, 2, 37, 19}}, {m(PermuteOp{{1, 0}}, {m.input(kFloat, {19, 37})})});
-  Value scores =
-      m(BinaryOp{BinaryFn::Div}, {m(dynamicMatmul(false), {queries, keys}), m.scalar(0.3F)});
-  scores = m(WhereOp{}, {m.constant(DType::Bool, {37}), m.scalar(-9), scores});
-  const Value weights = m(SoftmaxOp{.axis = 3}, {scores});
-  const Q8Params toInt8{.min = -0.1F, .dtype = DType::Int8, .scale = 0.01F, .zeroPoint = 5};
-  CHECK(m.check({m(dynamicMatmul(false, toInt8), {weights, values}), keys}) == 5);
+  AttentionOp op = attention(ScoreScaling::Div, ScoreMasking::Fills);
+  op.scoring.matmul = dynamicMatmul(false);
+  op.mixing.matmul =
+      dynamicMatmul(false, {.min = -0.1F, .dtype = DType::Int8, .scale = 0.01F, .zeroPoint = 5});
+  op.safe = false;
+  m.check(
+      {m(op, {queries, keys, values, m.scalar(0.3F), m.constant(DType::Bool, {37}), m.scalar(-9)}),
+       keys});
 }
 
 TEST_CASE("one attention may read another's permuted result") {
   Model m;
   Value x = m.input(kFloat, {1, 9, 9, 8});
   for (int layer = 0; layer < 2; ++layer)
-    x = m(PermuteOp{{0, 2, 1, 3}}, {mix(m, m(dynamicMatmul(true), {x, x}), x)});
-  CHECK(m.check({x}) == 4);
-}
-
-TEST_CASE("attention may read the permuted result of one that starts after it") {
-  Model m;
-  const Value x = m.input(kFloat, {1, 9, 9, 8});
-  const Value scores = m(dynamicMatmul(true), {x, x});
-  const Value inner = m(PermuteOp{{0, 2, 1, 3}}, {mix(m, m(dynamicMatmul(true), {x, x}), x)});
-  CHECK(m.check({mix(m, scores, inner)}) == 4);
-}
-
-TEST_CASE("of two products whose scores are added, one is the other's mask") {
-  Model m;
-  const Value x = m.input(kFloat, {8, 8});
-  const auto scores = [&] { return m(dynamicMatmul(true), {x, m.input(kFloat, {8, 8})}); };
-  CHECK(m.check({mix(m, m(BinaryOp{BinaryFn::Add}, {scores(), scores()}), x)}) == 4);
+    x = m(PermuteOp{{0, 2, 1, 3}}, {m(attention(), {x, x, x})});
+  CHECK(m.check({x}) == 2);
+  CHECK(m.permutesRun == 0);
 }
 
 TEST_CASE("heads may share their keys and values") {
@@ -185,39 +189,39 @@ TEST_CASE("heads may share their keys and values") {
   const Dims mask = GENERATE_COPY(Dims{40}, Dims{2, 1, queries, 40}, Dims{2, 30, queries, 40});
   Model m;
   const Value keys = m.input(kFloat, {GENERATE(1, 2), 1, 40, 8});
-  const Value scores = m(dynamicMatmul(true), {m.input(kFloat, {2, 30, queries, 8}), keys});
-  const Value masked = m(BinaryOp{BinaryFn::Add}, {scores, m.input(kFloat, mask)});
-  CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mix(m, masked, keys)})}) == 5);
+  const Value mixed =
+      m(attention(), {m.input(kFloat, {2, 30, queries, 8}), keys, keys, m.input(kFloat, mask)});
+  CHECK(m.check({m(PermuteOp{{0, 2, 1, 3}}, {mixed})}) == 2);
 }
 
-TEST_CASE("fused attention keeps masked rows, NaNs and infinities as they were") {
+TEST_CASE("attention keeps masked rows, NaNs and infinities as they were") {
   Tensor mask = Tensor::filled(kFloat, {6, 20}, 0);
   const std::span<float> terms = mask.mutableValues<float>();
   std::fill_n(terms.begin(), 39, -kInfinity);
   terms[45] = NAN;
   terms[65] = kInfinity;
   terms[85] = -3e38F;
+  AttentionOp op = attention();
+  op.safe = GENERATE(false, true);
   Model m;
-  const Value scores = m(dynamicMatmul(true), {m.input(kFloat, {6, 8}), m.input(kFloat, {20, 8})});
-  const Value masked = m(BinaryOp{BinaryFn::Add}, {m.input(mask), scores});
-  CHECK(m.check({mix(m, masked, m.input(kFloat, {20, 5}), GENERATE(false, true))}) == 4);
+  m.check({m(op, {m.input(kFloat, {6, 8}), m.input(kFloat, {20, 8}), m.input(kFloat, {20, 5}),
+                  m.input(mask)})});
 }
 
 TEST_CASE("attention's memory is linear in its length") {
   constexpr int64_t kTokens = 1100;
   Model m;
   const Value x = m.input(kFloat, {1, kTokens, 8});
-  m.check({mix(m, m(dynamicMatmul(true), {x, x}), x)});
+  m.check({m(attention(), {x, x, x})});
   CHECK(m.arenaBytes < kTokens * 400);
 }
 
-TEST_CASE("attention whose scores are needed, or that has no keys, stays apart") {
+TEST_CASE("attention may have no keys, or masks that broadcast its scores") {
   Model m;
   const int64_t keys = GENERATE(0, 7);
-  const Value scores =
-      m(dynamicMatmul(true), {m.input(kFloat, {5, 8}), m.input(kFloat, {keys, 8})});
-  const Value result = mix(m, scores, m.input(kFloat, {keys, 3}));
-  CHECK(m.check(keys == 0 ? std::vector{result} : std::vector{result, scores}) == 1);
+  const Dims mask = GENERATE_COPY(Dims{1}, Dims{3, 5, keys}, Dims{5, 1});
+  m.check({m(attention(), {m.input(kFloat, {GENERATE(1, 5), 8}), m.input(kFloat, {keys, 8}),
+                           m.input(kFloat, {keys, 3}), m.input(kFloat, mask)})});
 }
 
 TEST_CASE("tokens go through sums, norms and their quantizer in stripes") {

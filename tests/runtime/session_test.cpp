@@ -3,7 +3,7 @@
 #include <atomic>
 #include <random>
 
-#include "runtime/execution/arena_planner.h"
+#include "support/arena_planner.h"
 #include "support/memory.h"
 #include "tests/support/allocations.h"
 #include "tests/support/testing.h"
@@ -56,6 +56,27 @@ TEST_CASE("a steady run allocates nothing") {
   const size_t after = allocationCount();
   CHECK(ok);
   CHECK(after == before);
+}
+
+TEST_CASE("recent sizes keep their plans, and older ones get new plans with the same results") {
+  Executor session(must(Executable::create(smallListing())));
+  const Tensor x = randomTensor(DType::Float32, {100, 2}, 1);
+  const auto firstOutput = [&](int64_t rows) {
+    return valuesOf(must(session.run(std::vector<TensorView>{x.rows(0, rows), x.rows(0, 1)}))[0]);
+  };
+  const std::vector<double> small = firstOutput(2);
+  // The arena grows under the first plan.
+  const std::vector<double> large = firstOutput(100);
+  const std::vector<TensorView> few{x.rows(0, 2), x.rows(0, 1)};
+  const std::vector<TensorView> many{x, x.rows(0, 1)};
+  const size_t before = allocationCount();
+  const bool ok = session.run(few).ok() && session.run(many).ok() && session.run(few).ok();
+  const size_t after = allocationCount();
+  CHECK(ok);
+  CHECK(after == before);
+  CHECK(firstOutput(2) == small);
+  for (int64_t rows = 3; rows < 60; ++rows) firstOutput(rows);
+  CHECK(firstOutput(100) == large);
 }
 
 TEST_CASE("each session keeps its own state, through resizes and failed calls") {
@@ -139,4 +160,25 @@ TEST_CASE("a pool's workers take over the tasks of a thread that is held up") {
     ++finished;
   });
   CHECK(finished == kTasks);
+}
+
+TEST_CASE("a weight is packed once, whichever steps and methods read it") {
+  const Tensor weight = randomTensor(DType::Float32, {64, 64}, 1);
+  const auto allocationsToLoad = [&](bool shares) {
+    std::vector<Listing> methods;
+    for (const char* name : {"first", "second"}) {
+      methods.push_back({.symbols = {},
+                         .inputs = {{"x", {DType::Float32, {1, 64}}}},
+                         .constants = {shares ? weight : Tensor::copyOf(weight)},
+                         .steps = {{"a", MatmulOp{}, {0, 1}}, {"b", MatmulOp{}, {2, 1}}},
+                         .outputs = {{"y", 3}},
+                         .name = name});
+    }
+    const size_t before = allocatedBytes();
+    const Executable::Methods loaded = must(Executable::createAll(std::move(methods)));
+    return allocatedBytes() - before;
+  };
+  allocationsToLoad(true);
+  CHECK(allocationsToLoad(true) < 2 * weight.bytes());
+  CHECK(allocationsToLoad(false) >= 2 * weight.bytes());
 }

@@ -1,7 +1,7 @@
 if(Q8C_HAS_VULKAN)
   q8c_add_test(vulkan
     SOURCES comparison.cpp device_test.cpp layout_test.cpp shaders_test.cpp
-    LIBRARIES q8c_vulkan_headers ${CMAKE_DL_LIBS})
+    LIBRARIES q8c_vulkan_headers q8c_runtime_internals)
 else()
   add_test(NAME vulkan COMMAND sh -c "echo 'Vulkan was left out.'; exit 77")
 endif()

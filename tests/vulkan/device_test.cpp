@@ -183,7 +183,7 @@ TEST_CASE("a device is chosen by number or name, and a step that no shader has i
   CHECK_FALSE(must(Executable::create(listing, {.device = "0"}))->deviceName().empty());
   CHECK(must(Executable::create(listing, {.device = "cpu"}))->deviceName().empty());
   checkFails(Executable::create(listing, {.device = "no such"}), name);
-  checkFails(Executable::create(twoPartitions(), {.device = "0"}), "--backend vulkan");
+  checkFails(Executable::create(twoPartitions(), {.device = "0"}), "for the vulkan back end");
   for (Listing::Step& step : listing.steps) step.isOnVulkan = true;
   checkFails(Executable::create(listing), "node 'unary': is meant for Vulkan");
 }

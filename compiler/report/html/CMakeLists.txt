@@ -14,7 +14,7 @@ string(CONFIGURE "${page}" page @ONLY)
 file(CONFIGURE OUTPUT page.cpp @ONLY CONTENT
   "#include \"compiler/report/html/page.h\"\nconst std::string_view q8c::kPageStart = R\"page(@page@)page\";\n")
 
-target_sources(q8c_compiler PRIVATE
+target_sources(q8c_driver PRIVATE
   html_report.cpp
   layer_measures.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)

@@ -1,25 +1,31 @@
 #include "compiler/report/html/html_report.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/raw_ostream.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "compiler/report/html/page.h"
 #include "compiler/report/report_text.h"
 #include "ir/op_traits.h"
+#include "support/json/writer.h"
 
 namespace q8c {
 namespace {
 
-using nlohmann::json;
+using Members = std::vector<json::Member>;
 
 constexpr int kBars = 64;
 
 /// JSON has no infinity.
-double decibels(const OutputError& error) { return std::clamp(error.sqnrDb(), -200.0, 200.0); }
+std::string encodeSqnr(const OutputError& error) {
+  return json::number(std::clamp(error.sqnrDb(), -200.0, 200.0));
+}
 
-json encodeActivation(const Activation& activation) {
+std::string encodeRange(ValueRange range) { return json::list(std::array{range.min, range.max}); }
+
+std::string encodeActivation(const Activation& activation) {
   ValueRange shown = activation.seen.extremes;
   if (activation.range) shown.include(*activation.range);
   const double width = std::max(double{shown.max} - shown.min, 1e-30);
@@ -36,18 +42,18 @@ json encodeActivation(const Activation& activation) {
   // Whole parts in a billion are short to write, and keep a lone outlier in sight.
   Ints bars;
   for (const double share : shares) bars.push_back(static_cast<int64_t>(std::ceil(share * 1e9)));
-  return {{"name", activation.name},
-          {"axis", {shown.min, shown.max}},
-          {"seen", {activation.seen.extremes.min, activation.seen.extremes.max}},
-          {"range", activation.range ? json{activation.range->min, activation.range->max} : json()},
-          {"clipped", clipped},
-          {"bars", bars}};
+  return json::object({{"name", json::quoted(activation.name)},
+                       {"axis", encodeRange(shown)},
+                       {"seen", encodeRange(activation.seen.extremes)},
+                       {"range", activation.range ? encodeRange(*activation.range) : "null"},
+                       {"clipped", json::number(clipped)},
+                       {"bars", json::list(bars)}});
 }
 
 /// A layer for each input, output and op. Reshapes cost nothing, so edges pass through them.
 class LayerEncoder {
  public:
-  LayerEncoder(const Compiled& compiled, const LayerMeasures& measures)
+  LayerEncoder(const CompiledMethod& compiled, const LayerMeasures& measures)
       : compiled_(compiled), measures_(measures), precisions_(precisionsOfNodes(compiled.graph)) {
     for (const LayerError& error : measures.errors) errors_[error.step] = &error;
     for (size_t i = 0; i < compiled.activations.size(); ++i) {
@@ -56,8 +62,8 @@ class LayerEncoder {
     }
   }
 
-  json run() {
-    json layers = json::array();
+  std::string run() {
+    std::vector<std::string> layers;
     for (const Node& node : compiled_.graph) {
       std::vector<size_t> from;
       for (const Node* operand : node.operands()) {
@@ -68,77 +74,117 @@ class LayerEncoder {
       if (node.is<ReshapeOp>() && !from.empty()) layerOf_[&node] = from[0];
       if (node.constant() || node.is<ReshapeOp>()) continue;
       layerOf_[&node] = layers.size();
-      json layer = node.op() ? encodeOp(node) : encodePort(node);
-      layer.update({{"name", node.name()}, {"type", node.type().str()}, {"from", from}});
-      layers.push_back(std::move(layer));
+      Members layer = node.op() ? encodeOp(node) : encodePort(node);
+      layer.insert(layer.end(), {{"name", json::quoted(node.name())},
+                                 {"type", json::quoted(node.type().str())},
+                                 {"from", json::list(from)}});
+      layers.push_back(json::object(layer));
     }
-    return layers;
+    return json::array(layers);
   }
 
  private:
-  static json encodePort(const Node& node) {
+  using ActivationsByNode = llvm::StringMap<std::vector<size_t>>;
+
+  static Members encodePort(const Node& node) {
     const char* kind = node.kind() == Node::Kind::Input    ? "input"
                        : node.kind() == Node::Kind::Output ? "output"
                        : node.initialValue()               ? "state"
                                                            : "update";
-    return {{"op", kind}, {"precision", nameOf(Precision::None)}};
+    return {{"op", json::quoted(kind)}, {"precision", json::quoted(nameOf(Precision::None))}};
   }
 
-  [[nodiscard]] json encodeOp(const Node& node) const {
+  /// Attention has those of all its parts.
+  static std::string encodeActivations(const Node& node, const ActivationsByNode& byNode) {
+    if (!node.is<AttentionOp>()) return json::list(byNode.lookup(node.name()));
+    std::vector<size_t> all;
+    for (const NodeNotes::Part& part : node.parts)
+      llvm::append_range(all, byNode.lookup(part.name));
+    return json::list(all);
+  }
+
+  [[nodiscard]] Members encodeOp(const Node& node) const {
     const Target& target = *compiled_.backend;
     const Precision precision = precisions_.lookup(&node);
     const std::string declined = compiled_.partitioning.declined.lookup(&node);
-    json layer{{"op", functionName(node)},
-               {"precision", nameOf(precision)},
-               {"backend", declined.empty() ? target.name() : target.fallback()},
-               {"declined", declined},
-               {"reason", precision == Precision::Float ? floatReasonOf(node, target) : ""},
-               {"macs", macsOf(node)},
-               {"sources", std::vector<unsigned>(node.origins().begin(), node.origins().end())},
-               {"reads", reads_.lookup(node.name())},
-               {"writes", writes_.lookup(node.name())}};
+    const bool hasFloat = precision == Precision::Float || node.staysFloat;
+    Members layer{{"op", json::quoted(functionName(node))},
+                  {"precision", json::quoted(nameOf(precision))},
+                  {"backend", json::quoted(declined.empty() ? target.name() : target.fallback())},
+                  {"declined", json::quoted(declined)},
+                  {"reason", json::quoted(hasFloat ? floatReasonOf(node, target) : "")},
+                  {"macs", std::to_string(macsOf(node))},
+                  {"sources", json::list(node.origins())},
+                  {"reads", encodeActivations(node, reads_)},
+                  {"writes", encodeActivations(node, writes_)}};
     if (const auto time = measures_.milliseconds.find(node.name());
         time != measures_.milliseconds.end())
-      layer["ms"] = time->second;
-    if (const LayerError* error = errors_.lookup(node.name()))
-      layer.update({{"own", decibels(error->own)}, {"accumulated", decibels(error->accumulated)}});
+      layer.push_back({"ms", json::number(time->second)});
+    if (const LayerError* error = errors_.lookup(node.name())) {
+      layer.insert(layer.end(), {{"own", encodeSqnr(error->own)},
+                                 {"accumulated", encodeSqnr(error->accumulated)}});
+    }
     return layer;
   }
 
-  const Compiled& compiled_;
+  const CompiledMethod& compiled_;
   const LayerMeasures& measures_;
   llvm::DenseMap<const Node*, Precision> precisions_;
   llvm::DenseMap<const Node*, size_t> layerOf_;
   llvm::StringMap<const LayerError*> errors_;
-  llvm::StringMap<std::vector<size_t>> reads_;
-  llvm::StringMap<std::vector<size_t>> writes_;
+  ActivationsByNode reads_;
+  ActivationsByNode writes_;
 };
 
 /// Without a "<", nothing in it can end its script element or start a comment.
-std::string inertText(const json& data) {
+std::string inertText(std::string_view data) {
   std::string text;
-  for (const char c : data.dump(-1, ' ', true, json::error_handler_t::replace))
-    text += c == '<' ? "\\u003c" : std::string(1, c);
+  for (const char c : data) text += c == '<' ? "\\u003c" : std::string(1, c);
   return text;
+}
+
+std::string escapedHtml(llvm::StringRef text) {
+  std::string escaped;
+  llvm::raw_string_ostream stream(escaped);
+  llvm::printHTMLEscaped(text, stream);
+  return stream.str();
 }
 
 }  // namespace
 
-std::string reportToHtml(std::string_view title, const Compiled& compiled,
+std::string reportToHtml(std::string_view title, const CompiledMethod& compiled,
                          const LayerMeasures& measures) {
-  json data{{"title", title},
-            {"report", json::parse(compiled.listing.report)},
-            {"work", describeMacs(compiled.report)},
-            {"warnings", compiled.graph.warnings},
-            {"method", measures.method},
-            {"callMs", measures.callMs},
-            {"errors", json::array()},
-            {"activations", json::array()},
-            {"layers", LayerEncoder(compiled, measures).run()}};
-  for (const OutputError& error : measures.outputs) data["errors"].push_back(error.describe());
+  std::vector<std::string> errors;
+  errors.reserve(measures.outputs.size());
+  for (const OutputError& error : measures.outputs) errors.push_back(error.describe());
+  std::vector<std::string> activations;
+  activations.reserve(compiled.activations.size());
   for (const Activation& activation : compiled.activations)
-    data["activations"].push_back(encodeActivation(activation));
+    activations.push_back(encodeActivation(activation));
+  const std::string data = json::object({{"title", json::quoted(title)},
+                                         {"report", compiled.listing.report},
+                                         {"work", json::quoted(describeMacs(compiled.report))},
+                                         {"warnings", json::list(compiled.graph.warnings)},
+                                         {"method", json::quoted(measures.method)},
+                                         {"callMs", json::number(measures.callMs)},
+                                         {"errors", json::list(errors)},
+                                         {"activations", json::array(activations)},
+                                         {"layers", LayerEncoder(compiled, measures).run()}});
   return fmt::format("{}{}{}", kPageStart, inertText(data), kPageEnd);
+}
+
+std::string pagesToHtml(std::string_view title,
+                        llvm::ArrayRef<std::pair<std::string, std::string>> pageOfMethod) {
+  std::string html = fmt::format(
+      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<title>{}</title>\n"
+      "<style>body {{ font-family: sans-serif }} iframe {{ width: 100%; height: 90vh; border: 0 }}"
+      "</style>\n",
+      escapedHtml(title));
+  for (const auto& [method, page] : pageOfMethod) {
+    html += fmt::format("<h1>Method {0}</h1>\n<iframe title=\"{0}\" srcdoc=\"{1}\"></iframe>\n",
+                        escapedHtml(method), escapedHtml(page));
+  }
+  return html + "</html>\n";
 }
 
 }  // namespace q8c

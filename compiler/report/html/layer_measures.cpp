@@ -31,10 +31,10 @@ Result<llvm::StringMap<double>> timeSteps(Executor& executor, const Call& call) 
 
 }  // namespace
 
-Result<LayerMeasures> measureLayers(const Compiled& compiled, const Graph& reference,
+Result<LayerMeasures> measureLayers(const CompiledMethod& compiled, const Graph& reference,
                                     std::span<const Call> calls, const PipelineOptions& options) {
   const std::shared_ptr<const Executable> program =
-      Q8C_TRY(Executable::create(withFloatPorts(compiled.listing)));
+      Q8C_TRY(Executable::create(withFloatPorts(compiled.listing), {.device = "cpu"}));
   const std::unique_ptr<Evaluation> model = Q8C_TRY(options.evaluator().prepare(reference));
   Executor executor(program, options.threads);
   LayerProbe probe(*program, reference, bestIsa(), options.threads);

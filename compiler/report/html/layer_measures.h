@@ -18,7 +18,7 @@ struct LayerMeasures {
 };
 
 /// Errors are over all the calls, and times are those of the first.
-Result<LayerMeasures> measureLayers(const Compiled& compiled, const Graph& reference,
+Result<LayerMeasures> measureLayers(const CompiledMethod& compiled, const Graph& reference,
                                     std::span<const Call> calls, const PipelineOptions& options);
 
 }  // namespace q8c

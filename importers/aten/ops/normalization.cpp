@@ -1,5 +1,5 @@
 #include "importers/aten/table.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c::importer {
 namespace {

@@ -1,6 +1,6 @@
 #include "importers/aten/contraction.h"
 #include "importers/aten/table.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c::importer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "runtime/ops/checks.h"
+#include "support/type_checks.h"
 
 namespace q8c::importer {
 namespace {

@@ -12,8 +12,7 @@ void Batches::setSampling(Sampling sampling, Warn warn) const {
   if (sampling.spreads && isEndless && warn) {
     warn(
         fmt::format("{}: has no length, so `max_samples` takes its first samples; unless it is "
-                    "shuffled, give a "
-                    "list or a DataLoader with a length",
+                    "shuffled, give a list or a DataLoader with a length",
                     options_.name));
   }
   sampling.spreads = sampling.spreads && !isEndless;

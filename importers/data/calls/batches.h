@@ -10,13 +10,6 @@ namespace q8c {
 /// copies of the first calls, and those are all that a later pass visits.
 class Batches final : public CallSource {
  public:
-  struct Batch {
-    std::vector<NamedTensor> arrays;
-    std::optional<Tensor> labels{};
-  };
-  /// Gives nothing after the last.
-  using Next = std::function<Result<std::optional<Batch>>(const Signature& signature)>;
-
   struct Options {
     /// For errors.
     std::string name;
@@ -26,7 +19,8 @@ class Batches final : public CallSource {
     size_t count = 0;
   };
 
-  Batches(Next next, Options options) : next_(std::move(next)), options_(std::move(options)) {}
+  Batches(Data::Stream next, Options options)
+      : next_(std::move(next)), options_(std::move(options)) {}
 
   /// Says how the model may be sampled, before the first batch is read. To spread a limit, it reads
   /// all batches at once and keeps the chosen samples.
@@ -44,7 +38,7 @@ class Batches final : public CallSource {
   Status visitBatch(const Batch& batch, const Signature& signature,
                     FunctionRef<Status(const Item&)> visit) const;
 
-  Next next_;
+  Data::Stream next_;
   mutable Options options_;
   mutable Warn warn_;
   mutable std::vector<LabelledCall> kept_;

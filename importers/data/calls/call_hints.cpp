@@ -1,5 +1,7 @@
 #include "importers/data/calls/call_hints.h"
 
+#include "support/messages/option_names.h"
+
 namespace q8c {
 namespace {
 
@@ -30,9 +32,9 @@ std::string typeHint(const Tensor& array, const Port& port) {
     holdsBytes = array.valueAt(i) >= 0 && array.valueAt(i) <= 255;
   if (array.dtype != DType::Uint8 && !holdsBytes)
     return fmt::format("; save '{}' as floats", port.name);
-  return fmt::format(
+  return withOptions(
       "; '{}' seems to hold raw pixels from 0 to 255, so scale and normalize it as in training, "
-      "or give the images themselves with --mean and --std",
+      "or give the images themselves with `mean` and `std`",
       port.name);
 }
 

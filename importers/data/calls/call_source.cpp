@@ -1,5 +1,7 @@
 #include "importers/data/calls/call_source.h"
 
+#include "support/messages/option_names.h"
+
 namespace q8c {
 
 Result<Predictions> Predictions::of(const Call& call, const Signature& signature) {
@@ -9,9 +11,9 @@ Result<Predictions> Predictions::of(const Call& call, const Signature& signature
   const Dims dims = type.exampleDims();
   if (!isFloat(type.dtype)) return Predictions{dims};
   if (dims.rank() == 0 || dims.back() < 2) {
-    return makeError(
+    return optionError(
         "labels need a score for each class on the first output's last axis, but it is {}; "
-        "choose another with --outputs",
+        "choose another with `outputs`",
         type.str());
   }
   return Predictions{Dims({dims.begin(), dims.end() - 1}), dims.back()};

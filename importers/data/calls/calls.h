@@ -3,8 +3,8 @@
 #include <functional>
 #include <map>
 
-#include "importers/data/images/image_options.h"
 #include "importers/data/formats/stored_tensor.h"
+#include "q8c/importers/image_options.h"
 #include "q8c/runtime/signature.h"
 
 namespace q8c {
@@ -41,9 +41,6 @@ struct DataLimits {
   /// Whether the calls are all the data, for a SamplePool to choose among.
   [[nodiscard]] bool feedsPool() const { return sampling.spreads && maxSamples > 0; }
 };
-
-/// One tensor per input, or per output.
-using Call = std::vector<Tensor>;
 
 /// The calls that one data file holds, or one call on a batch of images.
 struct CallGroup {

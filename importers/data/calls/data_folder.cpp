@@ -9,6 +9,7 @@
 
 #include "importers/data/calls/spread.h"
 #include "support/files.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -155,10 +156,10 @@ Status DataFolder::checkClassOrder() const {
       [](const std::string& a, const std::string& b) { return numericKey(a) < numericKey(b); });
   const auto [named, numbered] = std::mismatch(classes.begin(), classes.end(), byNumber.begin());
   if (named == classes.end()) return {};
-  return makeError(
+  return optionError(
       "the class folders sort in two ways: class {} is '{}' by name, as for ImageFolder, but '{}' "
-      "by "
-      "number; give --labels a table with a line of folder,index for each, or pad the numbers with "
+      "by number; give `labels` a table with a line of folder,index for each, or pad the numbers "
+      "with "
       "zeros if they give the order",
       named - classes.begin(), *named, *numbered);
 }

@@ -2,8 +2,9 @@
 
 #include <filesystem>
 
-#include "importers/data/images/image_calls.h"
 #include "importers/data/calls/record_calls.h"
+#include "importers/data/images/image_calls.h"
+#include "support/messages/option_names.h"
 #include "support/text.h"
 
 namespace q8c {
@@ -73,8 +74,8 @@ Result<CallGroup> DataSet::read(size_t file, const Signature& signature,
       unused.resize(kMostNamed + 1);
     }
     warn_(
-        fmt::format("{}: no input takes [{}], which is passed over; samples belong in one array, "
-                    "and labels in --labels",
+        withOptions("{}: no input takes [{}], which is passed over; samples belong in one array, "
+                    "and labels in `labels`",
                     path, joinWithCommas(unused)));
   }
   return group;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "importers/data/calls/spread.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 
@@ -108,9 +109,9 @@ Result<std::vector<SamplePool::Chosen>> SamplePool::takeCalls(const Warn& warn) 
             [](const Piece& a, const Piece& b) { return a.index < b.index; });
   if (warn && pieces.size() == 1 && pieces[0].samples > 1 && offered_ > 1) {
     warn(
-        fmt::format("{}: the model may mix the entries of its first axis, so --max-samples takes "
-                    "{} consecutive "
-                    "ones; if they are separate samples, raise it or lower --batch to spread them",
+        withOptions("{}: the model may mix the entries of its first axis, so `max_samples` takes "
+                    "{} consecutive ones; if they are separate samples, raise it or lower `batch` "
+                    "to spread them",
                     pieces[0].place, pieces[0].samples));
   }
 

@@ -1,7 +1,9 @@
 #include "importers/data/formats/safetensors.h"
 
+#include <algorithm>
 #include <cstring>
-#include <nlohmann/json.hpp>
+
+#include "support/json/reader.h"
 
 namespace q8c {
 namespace {
@@ -10,15 +12,19 @@ namespace {
 constexpr std::array<std::string_view, 10> kTypeNames{"BOOL", "U8",  "I8",  "I16",  "I32",
                                                       "I64",  "F32", "F16", "BF16", "F64"};
 
-Result<Tensor> decodeEntry(const nlohmann::json& entry, const SharedBytes& data) {
-  const auto& typeName = entry.at("dtype").get_ref<const std::string&>();
+Result<Tensor> decodeEntry(const Json& entry, const SharedBytes& data) {
+  const std::string typeName = entry["dtype"].text();
+  const auto begin = static_cast<size_t>(entry["data_offsets"].at(0).integer());
+  const auto end = static_cast<size_t>(entry["data_offsets"].at(1).integer());
+  if (entry["shape"].kind() != Json::Kind::Array) entry["shape"].reject("expected an array");
+  std::vector<int64_t> sizes;
+  for (const Json& size : entry["shape"].items()) sizes.push_back(size.integer());
+  Q8C_TRY(entry.status().within("has a damaged header"));
   const bool isUnsigned = typeName.starts_with('U') && typeName != "U8";
   const auto* type = std::find(kTypeNames.begin(), kTypeNames.end(),
                                isUnsigned ? "I" + typeName.substr(1) : typeName);
   if (type == kTypeNames.end()) return makeError("has the unsupported type {}", typeName);
-  const auto [begin, end] = entry.at("data_offsets").get<std::array<size_t, 2>>();
   if (begin > end || end > data.bytes.size()) return makeError("lies outside the file");
-  auto sizes = entry.at("shape").get<std::vector<int64_t>>();
   StoredTensor stored{.type = static_cast<StoredType>(type - kTypeNames.begin()),
                       .storage = {data.bytes.substr(begin, end - begin), data.owner},
                       .isUnsigned = isUnsigned};
@@ -40,18 +46,16 @@ Result<std::vector<NamedTensor>> decodeSafetensors(const SharedBytes& file) {
   const std::string_view header = file.bytes.substr(sizeof(length), length);
   if (header.size() != length) return makeError("is cut short in its header");
   const SharedBytes data{file.bytes.substr(sizeof(length) + length), file.owner};
-  try {
-    const nlohmann::json entries = nlohmann::json::parse(header);
-    std::vector<NamedTensor> tensors;
-    for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
-      if (entry.key() == "__metadata__") continue;
-      Tensor tensor = Q8C_TRY(decodeEntry(*entry, data).within("array '" + entry.key() + "'"));
-      tensors.push_back({entry.key(), std::move(tensor)});
-    }
-    return tensors;
-  } catch (const nlohmann::json::exception& failure) {
-    return makeError("has a damaged header: {}", failure.what());
+  const Json entries = Q8C_TRY(Json::parse(header).within("has a damaged header"));
+  std::vector<NamedTensor> tensors;
+  for (const Json& entry : entries.members()) {
+    const std::string name(entry.key());
+    if (name == "__metadata__") continue;
+    tensors.push_back({name, Q8C_TRY(decodeEntry(entry, data).within("array '" + name + "'"))});
   }
+  Q8C_TRY(entries.status().within("has a damaged header"));
+  std::ranges::stable_sort(tensors, {}, &NamedTensor::name);
+  return tensors;
 }
 
 }  // namespace q8c

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "q8c/runtime/tensor.h"
+#include "q8c/importers/data.h"
 #include "support/files.h"
 
 namespace q8c {
@@ -35,10 +35,5 @@ struct StoredTensor {
 /// Checks the description against the storage. Shares the storage where it can, and otherwise
 /// gathers and converts the elements.
 Result<Tensor> loadTensor(const StoredTensor& stored);
-
-struct NamedTensor {
-  std::string name;
-  Tensor tensor;
-};
 
 }  // namespace q8c

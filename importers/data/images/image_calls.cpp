@@ -2,6 +2,7 @@
 
 #include "importers/data/images/image_files.h"
 #include "importers/data/images/image_resizing.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -41,10 +42,10 @@ Result<ImageInput> imageInputOf(const Signature& signature, const ImageOptions& 
   const int64_t channels = type.shape[type.rank() - (channelsLast ? 1 : 3)].value();
   const auto numbers = std::max(std::ssize(options.mean), std::ssize(options.deviation));
   if (numbers > 0 && !isFloat(type.dtype)) {
-    return makeError("input '{}' takes bytes, so leave out --mean and --std", name);
+    return optionError("input '{}' takes bytes, so leave out `mean` and `std`", name);
   }
   if (numbers > channels) {
-    return makeError("input '{}' has one channel, so give --mean and --std one number", name);
+    return optionError("input '{}' has one channel, so give `mean` and `std` one number", name);
   }
   return ImageInput{type, channelsLast, channels};
 }
@@ -65,9 +66,9 @@ Status checkSize(const Dims& dims, const Dims& image, const Signature& signature
   const std::array given{TensorView{signature.inputs[0].type.dtype, dims}};
   const Result<Bindings> fit = signature.bind(given);
   if (fit.ok()) return {};
-  return makeError("is {}x{} pixels{}: {}; choose the size as in --resize 256 --crop 224", image[0],
-                   image[1], options.isEmpty() ? "" : " after " + options.asFlags(),
-                   fit.error().message);
+  return optionError("is {}x{} pixels{}: {}; choose the size as in `resize=256` `crop=224`",
+                     image[0], image[1], options.isEmpty() ? "" : " after " + options.describe(),
+                     fit.error().message);
 }
 
 /// Writes an image in the input's layout, with each byte as `convert(byte, channel)`.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "importers/data/images/image_options.h"
+#include "q8c/importers/image_options.h"
 #include "q8c/runtime/tensor.h"
 
 namespace q8c {

@@ -7,6 +7,8 @@
 #include "q8c/serializers/backend.h"
 #include "q8c/version.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// What a program or a plugin adds to the compiler. No name may be one that q8c has already.
@@ -32,6 +34,8 @@ inline constexpr const char* kPluginStamp = "q8c " Q8C_VERSION " with LLVM " LLV
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop
 
 /// Starts the function of a plugin that fills in an Extensions of this name.
 #define Q8C_PLUGIN(extensions)                                             \

@@ -5,6 +5,8 @@
 #include "q8c/ir/graph.h"
 #include "q8c/runtime/function_ref.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// A graph that is ready to run. The graph must stay as it is meanwhile.
@@ -15,6 +17,11 @@ class Evaluation {
 
   virtual ~Evaluation() = default;
   virtual Result<std::vector<Tensor>> run(std::span<const Tensor> inputs, Watcher watch) = 0;
+  /// The same in memory that is linear in attention's length: the watcher may see its scores and
+  /// weights as several runs of whole rows.
+  virtual Result<std::vector<Tensor>> runInPieces(std::span<const Tensor> inputs, Watcher watch) {
+    return run(inputs, watch);
+  }
 };
 
 /// Runs graphs for the quantizer and the passes, so that they need no kernels of their own.
@@ -31,3 +38,5 @@ class Evaluator {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

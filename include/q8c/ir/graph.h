@@ -5,15 +5,19 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/ADT/simple_ilist.h>
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "q8c/runtime/ops/op.h"
 #include "q8c/runtime/signature.h"
 #include "q8c/runtime/tensor.h"
+
+#pragma GCC visibility push(default)
 
 namespace q8c {
 
@@ -39,8 +43,33 @@ struct Use {
   unsigned index;
 };
 
+/// What the compiler has noted of a node, which passes on to the nodes that continue its work.
+struct NodeNotes {
+  /// One of the ops that an attention was made of.
+  struct Part {
+    std::string name;
+    Origins origins;
+    bool staysFloat;
+    std::string floatReason;
+  };
+
+  /// No pass may fuse it into an int8 op.
+  bool staysFloat = false;
+  /// For the report: why it does, and what to change.
+  std::string floatReason{};
+  /// Equalizing gave each channel of its value a scale and a shift that the model's value lacks.
+  bool isRescaled = false;
+  /// For attention, one for each of stepsOf(), if they are known.
+  std::vector<Part> parts{};
+
+  void keepInFloat(std::string reason) {
+    staysFloat = true;
+    floatReason = std::move(reason);
+  }
+};
+
 /// A node and, as in FX, the one value that it defines.
-class Node : public llvm::ilist_node<Node> {
+class Node : public llvm::ilist_node<Node>, public NodeNotes {
  public:
   /// A state keeps its value from one call to the next. Its update, whose operands are the state
   /// and a value, takes effect when the call ends. Outputs and updates define no value.
@@ -93,8 +122,8 @@ class Node : public llvm::ilist_node<Node> {
   [[nodiscard]] const Origins& origins() const { return origins_; }
   void addOrigins(llvm::ArrayRef<unsigned> origins);
 
-  /// Why the quantizer left this node in float, and what to change; otherwise empty.
-  std::string floatReason;
+  /// Takes over the notes and the origins of a node whose work it does.
+  void continueWorkOf(const Node& original);
 
  private:
   friend class Graph;
@@ -113,11 +142,47 @@ class Node : public llvm::ilist_node<Node> {
   llvm::SmallVector<unsigned, 3> useSlots_;
   llvm::SmallVector<Use, 2> uses_;
   Origins origins_;
+  /// Once it is erased, the nodes that were before and after it, for loops that stand on it.
+  std::optional<std::array<llvm::simple_ilist<Node>::iterator, 2>> formerNeighbours_;
 };
 
 /// A function of tensors: nodes in an order in which they can run. All are pure but assertions.
 class Graph {
  public:
+  /// It stays usable whatever nodes are added or erased meanwhile, its own too.
+  template <class Value, bool IsForward>
+  class Iterator {
+   public:
+    // NOLINTBEGIN(readability-identifier-naming): the standard's names.
+    using iterator_category = std::bidirectional_iterator_tag;
+    using value_type = Node;
+    using difference_type = ptrdiff_t;
+    using pointer = Value*;
+    using reference = Value&;
+    // NOLINTEND(readability-identifier-naming)
+
+    Iterator() = default;
+    Iterator(const Graph& graph, llvm::simple_ilist<Node>::iterator place)
+        : graph_(&graph), place_(place) {}
+
+    Value& operator*() const { return *place_; }
+    Value* operator->() const { return &*place_; }
+    Iterator& operator++() { return step(IsForward); }
+    Iterator& operator--() { return step(!IsForward); }
+    Iterator operator++(int) { return std::exchange(*this, std::next(*this)); }
+    Iterator operator--(int) { return std::exchange(*this, std::prev(*this)); }
+    bool operator==(const Iterator& other) const { return place_ == other.place_; }
+
+   private:
+    Iterator& step(bool forward) {
+      place_ = graph_->beside(place_, forward);
+      return *this;
+    }
+
+    const Graph* graph_ = nullptr;
+    llvm::simple_ilist<Node>::iterator place_;
+  };
+
   Graph() = default;
   Graph(Graph&& other) noexcept { swap(other); }
   Graph& operator=(Graph&& other) noexcept {
@@ -149,11 +214,16 @@ class Graph {
   Node* addState(std::string_view name, Tensor initialValue);
   Node* addUpdate(Node* state, Node* value);
 
-  /// Throws std::logic_error for an input, or for a node that has uses.
+  /// Throws std::logic_error for an input, or for a node that has uses or is erased already. What
+  /// is left of the node, its name and type, lasts as long as the graph.
   void erase(Node* node);
   /// Moves a node to just after another.
   void moveAfter(Node* node, Node* other);
   void rename(Node* node, std::string_view name);
+  /// For an input or an output. Its readers or its operand must be changed to suit.
+  static void retypePort(Node* port, DType dtype) { port->type_.dtype = dtype; }
+  /// Lets a constant or a state use other elements, which are equal to its own.
+  static void shareElements(Node* constant, const Tensor& equal);
   /// The input, constant or op of that name, or null.
   [[nodiscard]] Node* find(std::string_view name) const;
 
@@ -162,19 +232,39 @@ class Graph {
   [[nodiscard]] llvm::ArrayRef<Node*> updates() const { return updates_; }
   [[nodiscard]] Signature signature() const;
 
-  [[nodiscard]] auto begin() { return nodes_.begin(); }
-  [[nodiscard]] auto end() { return nodes_.end(); }
-  [[nodiscard]] auto begin() const { return nodes_.begin(); }
-  [[nodiscard]] auto end() const { return nodes_.end(); }
-  /// The nodes as they are now, for loops that add or erase some.
+  [[nodiscard]] Iterator<Node, true> begin() { return {*this, beside(edge(), true)}; }
+  [[nodiscard]] Iterator<Node, true> end() { return {*this, edge()}; }
+  [[nodiscard]] Iterator<const Node, true> begin() const { return {*this, beside(edge(), true)}; }
+  [[nodiscard]] Iterator<const Node, true> end() const { return {*this, edge()}; }
+  [[nodiscard]] Iterator<Node, false> rbegin() { return {*this, beside(edge(), false)}; }
+  [[nodiscard]] Iterator<Node, false> rend() { return {*this, edge()}; }
+  [[nodiscard]] Iterator<const Node, false> rbegin() const {
+    return {*this, beside(edge(), false)};
+  }
+  [[nodiscard]] Iterator<const Node, false> rend() const { return {*this, edge()}; }
+  /// The nodes as they are now, for loops that should not meet those that they add.
   [[nodiscard]] std::vector<Node*> snapshot();
 
  private:
+  using Place = llvm::simple_ilist<Node>::iterator;
+
+  [[nodiscard]] Place edge() const { return const_cast<Graph*>(this)->nodes_.end(); }
+  /// The nearest node in that direction that is not erased, or else the edge.
+  [[nodiscard]] Place beside(Place place, bool forward) const {
+    do {
+      const bool isErased = place != edge() && place->formerNeighbours_;
+      place = isErased  ? (*place->formerNeighbours_)[forward ? 1 : 0]
+              : forward ? std::next(place)
+                        : std::prev(place);
+    } while (place != edge() && place->formerNeighbours_);
+    return place;
+  }
   void swap(Graph& other) noexcept;
   Node* insert(Node* node, std::string_view name, llvm::ArrayRef<Node*> operands, Node* before);
   void assignName(Node* node, std::string_view name);
 
   llvm::simple_ilist<Node> nodes_;
+  std::vector<std::unique_ptr<Node>> erased_;
   std::vector<Node*> inputs_;
   std::vector<Node*> outputs_;
   std::vector<Node*> updates_;
@@ -186,3 +276,5 @@ class Graph {
 std::vector<TensorType> typesOf(llvm::ArrayRef<Node*> values);
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

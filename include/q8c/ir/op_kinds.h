@@ -4,6 +4,8 @@
 
 #include "q8c/ir/graph.h"
 
+#pragma GCC visibility push(default)
+
 // Kinds of ops that passes, quantizers and back ends treat alike.
 namespace q8c {
 
@@ -20,10 +22,12 @@ bool onlyMovesData(const Node& node);
 /// The axis of a float product's second operand that runs over the output channels.
 int channelAxisOfWeight(const Node& product);
 
-/// Multiply-accumulates at the example sizes; 0 for all but products.
+/// Multiply-accumulates at the example sizes; 0 for all but products and attention.
 int64_t macsOf(const Node& node);
 
 /// The value of a float constant of rank 0.
 std::optional<float> scalarValue(const Node& node);
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 
 #include "q8c/ir/target.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Ops that run one after another, all on the back end or all on its fallback.
@@ -24,3 +26,5 @@ struct Partitioning {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

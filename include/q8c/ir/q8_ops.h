@@ -2,6 +2,8 @@
 
 #include "q8c/ir/graph.h"
 
+#pragma GCC visibility push(default)
+
 // What the q8 ops have in common, for code that takes them apart or writes them out.
 namespace q8c {
 
@@ -25,3 +27,5 @@ std::optional<Q8Parts> partsOf(const Node& node);
 std::optional<std::vector<int32_t>> integerBiasOf(const Node& product);
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

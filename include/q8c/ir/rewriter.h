@@ -8,6 +8,8 @@
 
 #include "q8c/ir/graph.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 class Rewriter;
@@ -25,7 +27,7 @@ Status applyPatterns(Graph& graph, llvm::ArrayRef<Pattern> patterns);
 Status applyPatternsOnce(Graph& graph, llvm::ArrayRef<Pattern> patterns);
 
 /// What a pattern changes the graph through. New nodes go before the root and take its origins,
-/// its float reason and, once it is gone, its name.
+/// its notes and, once it is gone, its name.
 class Rewriter {
  public:
   /// If the op rejects the operands, this leaves the pattern by an exception that the driver
@@ -62,3 +64,5 @@ class Rewriter {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include "q8c/ir/graph.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// What a back end takes, and why not the rest. The quantizer asks so that it annotates only what
@@ -14,7 +16,7 @@ class Target {
  public:
   virtual ~Target() = default;
 
-  /// As `--backend` and the report spell it.
+  /// As the option `backend` and the report spell it.
   [[nodiscard]] virtual std::string_view name() const = 0;
 
   /// Empty if the node can run on int8 operands; otherwise "why; remedy".
@@ -29,6 +31,11 @@ class Target {
 
   /// Whether a function of one int8 tensor may become a lookup.
   [[nodiscard]] virtual bool hasTables() const { return false; }
+
+  /// Whether it runs this attention as one op. Otherwise it gets the ops that define it.
+  [[nodiscard]] virtual bool takesAttention(const AttentionOp& /*attention*/) const {
+    return false;
+  }
 
   /// Which activations share a scale if a product quantizes them in each call. Empty if it cannot.
   [[nodiscard]] virtual std::optional<ScaleSpan> dynamicSpan(const Node& /*product*/) const {
@@ -78,3 +85,5 @@ class Target {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include "q8c/ir/graph.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Checks the signature, that values precede their uses, that use lists mirror operands, and
@@ -9,3 +11,5 @@ namespace q8c {
 Status verify(const Graph& graph);
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

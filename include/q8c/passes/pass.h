@@ -5,6 +5,8 @@
 #include "q8c/ir/evaluator.h"
 #include "q8c/ir/target.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 struct PassContext {
@@ -14,7 +16,7 @@ struct PassContext {
 
 /// A rewrite that keeps the graph's inputs, its outputs and what they mean.
 struct Pass {
-  /// When compiling runs it. `q8c opt --passes` can run any.
+  /// When compiling runs it. applyPasses() can run any.
   enum class Stage : uint8_t {
     OnRequest,
     /// After q8c's own float passes, before calibration.
@@ -25,13 +27,15 @@ struct Pass {
     Fused,
   };
 
-  /// As `--passes` spells it.
+  /// One word, by which it is asked for.
   std::string name;
   std::string summary;
   std::function<Status(Graph& graph, const PassContext& context)> run;
   Stage stage = Stage::Float;
-  /// How closely the outputs must agree before and after, under `--verify-numerics`.
+  /// How closely the outputs must agree before and after, where that is verified.
   double leastSqnrDb = 80;
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 #include "q8c/ir/graph.h"
 #include "q8c/quantizer/observer.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// An operand of a node, or else its result: PT2E's EdgeOrNode.
@@ -54,14 +56,17 @@ struct Annotation {
   /// May be shorter than the node's operands.
   std::vector<Spec> operands{};
   Spec result{};
-  /// Unless it is empty, the node stays in float, and the report gives this as "why; remedy".
+  /// What the report says of a node that stays in float, as "why; remedy".
   std::string floatReason{};
+  /// Giving a reason implies it.
+  bool staysFloat = !floatReason.empty();
 };
 
 class Annotations {
  public:
   /// A node keeps its first annotation. Says whether this was that.
   bool add(const Node& node, Annotation annotation) {
+    annotation.staysFloat = annotation.staysFloat || !annotation.floatReason.empty();
     return byNode_.try_emplace(&node, std::move(annotation)).second;
   }
   /// Null if the node has none. It is valid until the next is added.
@@ -82,3 +87,5 @@ struct Quantizer {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include "q8c/runtime/ops/quantization.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// An int8 tensor whose parameters come from calibration: PT2E's QuantizationSpec.
@@ -67,3 +69,5 @@ struct Observer {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

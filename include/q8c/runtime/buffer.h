@@ -5,6 +5,8 @@
 
 #include "q8c/runtime/dtype.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Somebody else's memory, to write to.
@@ -28,3 +30,5 @@ struct Buffer {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

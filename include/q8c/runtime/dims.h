@@ -8,6 +8,8 @@
 #include <span>
 #include <string>
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 constexpr int kMaxRank = 8;
@@ -61,3 +63,5 @@ class Dims {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

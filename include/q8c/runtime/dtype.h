@@ -6,6 +6,8 @@
 
 #include "q8c/runtime/names.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// The element types that programs compute with. Importers convert other floats to Float32.
@@ -51,3 +53,5 @@ constexpr size_t byteWidth(DType dtype) {
 constexpr bool isFloat(DType dtype) { return dtype == DType::Float32; }
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

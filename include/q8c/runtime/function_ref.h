@@ -3,6 +3,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 template <class Function>
@@ -29,3 +31,5 @@ class FunctionRef<Return(Args...)> {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

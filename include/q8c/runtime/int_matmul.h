@@ -7,6 +7,8 @@
 #include "q8c/runtime/thread_pool.h"
 #include "q8c/runtime/tuning_cache.h"
 
+#pragma GCC visibility push(default)
+
 // Exact products of int8 matrices, [M, K] by [K, N], for any sizes and strides. An operand with one
 // matrix serves all batches of the other. K may be at most kMaxIntMatmulDepth.
 namespace q8c {
@@ -64,3 +66,5 @@ Status int_scaled_matmul(const Int8Matrices& a, const PackedMatrices& b, const S
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

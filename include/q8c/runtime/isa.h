@@ -3,6 +3,8 @@
 #include "q8c/runtime/names.h"
 #include "q8c/runtime/result.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// The instruction sets that have kernels, slowest first within each architecture.
@@ -24,3 +26,5 @@ std::string cpuName();
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 
 #include "q8c/runtime/result.h"
 
+#pragma GCC visibility push(default)
+
 // The operands of an integer matmul, in the memory of the CPU or of a GPU.
 namespace q8c {
 
@@ -68,3 +70,5 @@ Status checkMatmul(const MatrixPlace& a, const MatrixPlace& b, bool isPacked, co
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop

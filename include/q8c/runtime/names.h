@@ -14,6 +14,8 @@
     return names;                                                                             \
   }
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 namespace detail {
@@ -24,12 +26,12 @@ std::vector<std::string> snakeCaseList(std::string_view identifiers);
 }  // namespace detail
 
 template <class Enum>
-auto nameOf(Enum value) -> decltype(enumNames(value)[0]) {
+[[gnu::visibility("hidden")]] auto nameOf(Enum value) -> decltype(enumNames(value)[0]) {
   return enumNames(value)[static_cast<size_t>(value)];
 }
 
 template <class Enum>
-std::optional<Enum> parseEnum(std::string_view name) {
+[[gnu::visibility("hidden")]] std::optional<Enum> parseEnum(std::string_view name) {
   const std::vector<std::string>& names = enumNames(Enum{});
   for (size_t i = 0; i < names.size(); ++i) {
     if (names[i] == name) return static_cast<Enum>(i);
@@ -38,3 +40,5 @@ std::optional<Enum> parseEnum(std::string_view name) {
 }
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -7,14 +7,16 @@
 #include "q8c/runtime/isa.h"
 #include "q8c/runtime/signature.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
-class Executable;
 class TuningCache;
 
 namespace detail {
 struct ProgramAccess;
-}
+struct ProgramParts;
+}  // namespace detail
 
 /// How a program is prepared for this machine. No choice changes an int8 result.
 struct LoadOptions {
@@ -37,6 +39,9 @@ struct LoadOptions {
 
 /// A checked .q8p program with its weights packed for this CPU. It is immutable: copies share it,
 /// and any number of sessions on any threads may run it.
+///
+/// A program may have several methods, which share its weights and state. It then has no signature
+/// or report of its own, and method() gives the program that stands for one of them.
 class Program {
  public:
   /// Reads the file, which may then be changed or removed.
@@ -49,6 +54,11 @@ class Program {
   Program(const Program&) = default;
   Program& operator=(const Program&) = default;
 
+  [[nodiscard]] const std::vector<std::string>& methods() const;
+  [[nodiscard]] Result<Program> method(std::string_view name) const;
+  /// Whether a call may depend on earlier ones.
+  [[nodiscard]] bool hasState() const;
+
   [[nodiscard]] const Signature& signature() const;
   /// What became of each node of the model, as JSON.
   [[nodiscard]] const std::string& report() const;
@@ -60,11 +70,13 @@ class Program {
  private:
   friend struct detail::ProgramAccess;
   friend class Session;
-  explicit Program(std::shared_ptr<const Executable> executable, bool allowClipping = false)
-      : executable_(std::move(executable)), allowClipping_(allowClipping) {}
+  explicit Program(std::shared_ptr<const detail::ProgramParts> parts);
 
-  std::shared_ptr<const Executable> executable_;
-  bool allowClipping_;
+  std::shared_ptr<const detail::ProgramParts> parts_;
+  /// Empty until one of several is chosen.
+  std::optional<size_t> method_;
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -13,6 +13,8 @@
 #include <type_traits>
 #include <utility>
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// A failure caused by input, worded for the user: where, what, and the remedy.
@@ -26,7 +28,7 @@ struct Error {
 };
 
 template <class... Args>
-Error makeError(fmt::format_string<Args...> format, Args&&... args) {
+[[gnu::visibility("hidden")]] Error makeError(fmt::format_string<Args...> format, Args&&... args) {
   return {fmt::format(format, std::forward<Args>(args)...)};
 }
 
@@ -88,6 +90,8 @@ class [[nodiscard]] Result<void> {
 using Status = Result<void>;
 
 }  // namespace q8c
+
+#pragma GCC visibility pop
 
 /// Yields the value of a Result, or returns its error from the enclosing function.
 #define Q8C_TRY(...)                               \

@@ -7,6 +7,8 @@
 
 #include "q8c/runtime/tensor.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// An int8 element q of a port stands for (q - zeroPoint) * scale.
@@ -74,3 +76,5 @@ std::string describeRange(Size::Range range);
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop

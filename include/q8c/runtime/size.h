@@ -12,6 +12,8 @@
 
 #include "q8c/runtime/result.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
@@ -104,6 +106,8 @@ struct Size::Operation {
   std::shared_ptr<const Real> real{};
 };
 
+Size operator+(const Size& a, const Size& b);
+Size operator*(const Size& a, const Size& b);
 Size floorDiv(const Size& a, const Size& b);
 Size min(const Size& a, const Size& b);
 Size max(const Size& a, const Size& b);
@@ -122,3 +126,5 @@ inline bool provablyDiffer(const Size& a, const Size& b) {
 }
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

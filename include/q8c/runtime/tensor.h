@@ -7,6 +7,8 @@
 
 #include "q8c/runtime/tensor_type.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Somebody else's dense, row-major elements.
@@ -63,3 +65,5 @@ class Tensor : public TensorView {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

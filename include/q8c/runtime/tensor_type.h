@@ -7,6 +7,8 @@
 #include "q8c/runtime/dtype.h"
 #include "q8c/runtime/size.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 using Shape = std::vector<Size>;
@@ -41,3 +43,5 @@ struct TensorType {
 bool mayBeEqual(const TensorType& a, const TensorType& b);
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

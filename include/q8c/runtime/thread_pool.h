@@ -9,6 +9,8 @@
 
 #include "q8c/runtime/function_ref.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Runs loops on the calling thread and `threads - 1` workers, for one caller at a time. Each
@@ -64,3 +66,5 @@ class ThreadPool {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -8,6 +8,8 @@
 
 #include "q8c/runtime/result.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 namespace detail {
 
@@ -52,3 +54,5 @@ class TuningCache : public detail::TuningEntries {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

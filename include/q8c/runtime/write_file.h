@@ -6,6 +6,8 @@
 
 #include "q8c/runtime/result.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Writes the pieces one after another, through a temporary file: whole, or not at all.
@@ -17,3 +19,5 @@ inline Status writeFile(const std::string& path, std::string_view contents) {
 }
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -4,15 +4,32 @@
 #include "q8c/ir/partition.h"
 #include "q8c/runtime/write_file.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 struct Listing;
+
+/// The CPUs that the weights are rounded for. Either program runs on any.
+Q8C_NAMED_ENUM(CpuTuning, Avx2, Generic)
 
 /// A target that writes programs.
 class Backend : public Target {
  public:
   /// Of its files, as in ".onnx".
   [[nodiscard]] virtual std::string_view suffix() const = 0;
+
+  struct Capabilities {
+    /// Its files are those of q8c's executor, which otherwise only simulates them.
+    bool isNative = false;
+    /// For such a file: the delegated partitions run on a Vulkan device.
+    bool delegatesToVulkan = false;
+    bool hasInt8Ports = false;
+    bool hasMethods = false;
+    /// It computes in half precision throughout, which needs no calibration and has no simulation.
+    bool usesHalf = false;
+  };
+  [[nodiscard]] virtual Capabilities capabilities() const { return {}; }
 
   /// Fails for a float graph that it could never write, before any time goes into calibration.
   [[nodiscard]] virtual Status check(const Graph& /*graph*/) const { return {}; }
@@ -26,8 +43,8 @@ class Backend : public Target {
     /// Fused and legalized.
     const Graph& graph;
     const Partitioning& partitioning;
-    /// For q8c's own back ends: the graph as its executor runs it.
-    const Listing& listing;
+    /// For a native back end: all methods, as the executor runs them.
+    llvm::ArrayRef<const Listing*> methods{};
   };
 
   /// Writes the program whole or not at all, and gives its size in bytes. Fails, naming the node,
@@ -36,3 +53,5 @@ class Backend : public Target {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -1,49 +1,53 @@
-#include "runtime/kernels/strides.h"
 #include "runtime/execution/schedule/views.h"
+#include "runtime/kernels/strides.h"
 
 namespace q8c::schedule {
 namespace {
 
-/// Follows the sole readers of a product's scores, and gathers what the kernel needs.
-class AttentionMatch {
+/// Describes an attention task to the kernel that takes strides.
+class AttentionLayout {
  public:
-  AttentionMatch(const Schedule& schedule, const Uses& uses, const Task& scoring)
+  AttentionLayout(const Schedule& schedule, const Uses& uses, const Task& task)
       : schedule_(schedule),
         uses_(uses),
-        dims_(schedule.values[scoring.result].dims),
-        tasks_{&scoring} {}
+        task_(task),
+        op_(*task.op.as<AttentionOp>()),
+        result_(dimsOf(task.result)),
+        attention_{op_.scoring.matmul, op_.mixing.matmul, {}, op_.safe} {}
 
-  [[nodiscard]] bool match() {
-    const Task& scoring = *tasks_[0];
-    if (!takeProduct(scoring, attention.scoring) ||
-        !isFloat(attention.scoring.product.params.dtype))
+  /// Whether that kernel can do the task.
+  [[nodiscard]] bool measure() {
+    const auto isFloatData = [&](size_t operand) {
+      const TensorView& value = schedule_.values[task_.operands[operand]];
+      return isFloat(value.dtype) && value.elements() > 0;
+    };
+    if (op_.scoring.mode != ProductMode::Dynamic || op_.mixing.mode != ProductMode::Dynamic ||
+        !isFloat(op_.scoring.matmul.product.params.dtype) || !isFloatData(1) || !isFloatData(2) ||
+        result_.elements() == 0)
       return false;
-    const int rank = dims_.rank();
-    attention.batches = Dims(std::span(dims_.begin(), dims_.end() - 2));
-    attention.queries = dims_[rank - 2];
-    attention.keys = dims_.back();
-    attention.depth = dimsOf(scoring.operands[0]).back();
+    const Dims& queries = dimsOf(task_.operands[0]);
+    const Dims& keys = dimsOf(task_.operands[1]);
+    attention_.batches = Dims(std::span(result_.begin(), result_.end() - 2));
+    attention_.queries = result_[result_.rank() - 2];
+    attention_.keys = keys[op_.scoring.matmul.product.op.columnAxis(keys.rank())];
+    attention_.depth = queries.back();
+    attention_.width = result_.back();
+    return std::max(attention_.depth, attention_.keys) <= kernels::kMaxAttentionDepth &&
+           takeTerms();
+  }
 
-    takeFactor();
-    takeChoices();
-    takeAddends();
-    const auto* softmax = nextAs<SoftmaxOp>();
-    if (softmax == nullptr || softmax->log || softmax->axis != rank - 1) return false;
-    attention.safe = softmax->safe;
-    advance();
-
-    const Task* mixing = next();
-    if (mixing == nullptr || mixing->operands[0] != current() ||
-        !takeProduct(*mixing, attention.mixing))
-      return false;
-    const Dims& mixed = dimsOf(mixing->result);
-    if (mixed.rank() != rank || !std::equal(dims_.begin(), dims_.end() - 1, mixed.begin()))
-      return false;
-    attention.width = mixed.back();
-    mixing_ = mixing;
-    advance();
-    takeResult();
-    return std::max(attention.depth, attention.keys) <= kernels::kMaxAttentionDepth;
+  /// Writes straight into the place of a permute that puts the heads side by side. Gives that
+  /// permute, or null.
+  const Task* locateResult() {
+    const Dims dense = kernels::denseStrides(result_);
+    attention_.ofResult.strides = dense;
+    const Task* reader = uses_.soleReaderOf(task_.result);
+    const auto* permute = reader != nullptr ? reader->op.as<PermuteOp>() : nullptr;
+    if (permute == nullptr || permute->order.back() != dense.rank() - 1) return nullptr;
+    const Dims permuted = kernels::denseStrides(dimsOf(reader->result));
+    for (int axis = 0; axis < dense.rank(); ++axis)
+      attention_.ofResult.strides[permute->order[axis]] = permuted[axis];
+    return reader;
   }
 
   /// Finds where the kernel's operands lie, and gives the values that hold them.
@@ -53,96 +57,45 @@ class AttentionMatch {
       operands.push_back(view.base);
       return view.place;
     };
-    attention.ofQueries = take(rowsOf(tasks_[0]->operands[0]));
-    attention.ofKeys = take(secondOperandOf(*tasks_[0]));
-    attention.ofValues = take(secondOperandOf(*mixing_));
-    if (choices_) attention.ofChoices = take(rowsOf(*choices_));
-    if (addends_) attention.ofAddends = take(rowsOf(*addends_));
+    attention_.ofQueries = take(rowsOf(task_.operands[0]));
+    attention_.ofKeys = take(secondOperandOf(op_.scoring, task_.operands[1]));
+    attention_.ofValues = take(secondOperandOf(op_.mixing, task_.operands[2]));
+    if (isMasked()) attention_.ofChoices = take(rowsOf(task_.operands[op_.maskOperand()]));
+    if (addends() > 0) attention_.ofAddends = take(rowsOf(task_.operands.back()));
     return operands;
   }
 
-  [[nodiscard]] const std::vector<const Task*>& tasks() const { return tasks_; }
-
-  kernels::Attention attention{};
+  [[nodiscard]] const kernels::Attention& attention() const { return attention_; }
 
  private:
   [[nodiscard]] const Dims& dimsOf(ValueId value) const { return schedule_.values[value].dims; }
-  [[nodiscard]] ValueId current() const { return tasks_.back()->result; }
-  [[nodiscard]] const Task* next() const { return uses_.soleReaderOf(current()); }
-  void advance() { tasks_.push_back(next()); }
+  [[nodiscard]] bool isMasked() const { return op_.masking != ScoreMasking::None; }
+  [[nodiscard]] size_t addends() const { return task_.operands.size() - op_.firstAddend(); }
 
-  /// The next op, if it has that type and keeps the scores' sizes.
-  template <class T>
-  [[nodiscard]] const T* nextAs() const {
-    return next() != nullptr && dimsOf(next()->result) == dims_ ? next()->op.as<T>() : nullptr;
+  [[nodiscard]] bool takeScalar(size_t operand, float& term) const {
+    const TensorView& view = schedule_.values[task_.operands[operand]];
+    if (view.elements() != 1 || view.data == nullptr) return false;
+    term = *static_cast<const float*>(view.data);
+    return true;
   }
 
-  [[nodiscard]] bool takeProduct(const Task& task, DynamicQ8<MatmulOp>& op) const {
-    const auto* product = task.op.as<DynamicQ8<MatmulOp>>();
-    if (product == nullptr || product->aSpan != ScaleSpan::Row || task.operands.size() != 2)
-      return false;
-    const TensorView& second = schedule_.values[task.operands[1]];
-    op = *product;
-    return isFloat(second.dtype) && second.elements() > 0 && dimsOf(task.result).elements() > 0;
+  [[nodiscard]] bool hasAllKeys(size_t operand) const {
+    const Dims& dims = dimsOf(task_.operands[operand]);
+    return dims.rank() > 0 && dims.back() == attention_.keys;
   }
 
-  [[nodiscard]] const float* scalarOf(ValueId value) const {
-    const TensorView& view = schedule_.values[value];
-    return view.elements() == 1 ? static_cast<const float*>(view.data) : nullptr;
-  }
-
-  /// The operand of the next task that is not the scores, among its last two.
-  [[nodiscard]] ValueId otherOperand() const {
-    const std::vector<ValueId>& all = next()->operands;
-    return all.back() == current() ? all[all.size() - 2] : all.back();
-  }
-
-  void takeFactor() {
-    const auto* binary = nextAs<BinaryOp>();
-    if (binary == nullptr) return;
-    const float* factor = scalarOf(otherOperand());
-    const bool divides = binary->fn == BinaryFn::Div && next()->operands[0] == current();
-    if (factor == nullptr || !(divides || binary->fn == BinaryFn::Mul)) return;
-    attention.terms.factor = *factor;
-    attention.terms.divides = divides;
-    advance();
-  }
-
-  void takeChoices() {
-    if (nextAs<WhereOp>() == nullptr) return;
-    const float* fill = scalarOf(otherOperand());
-    if (fill == nullptr || !hasAllKeys(next()->operands[0])) return;
-    choices_ = next()->operands[0];
-    attention.terms.fill = *fill;
-    attention.terms.fillsWhere = next()->operands[2] == current();
-    advance();
-  }
-
-  void takeAddends() {
-    const auto* binary = nextAs<BinaryOp>();
-    if (binary == nullptr || binary->fn != BinaryFn::Add || !hasAllKeys(otherOperand())) return;
-    addends_ = otherOperand();
-    advance();
-  }
-
-  [[nodiscard]] bool hasAllKeys(ValueId mask) const {
-    return dimsOf(mask).rank() > 0 && dimsOf(mask).back() == attention.keys;
-  }
-
-  /// Writes straight into the place of a permute that puts the heads side by side.
-  void takeResult() {
-    const Dims dense = kernels::denseStrides(dimsOf(current()));
-    attention.ofResult.strides = dense;
-    const auto* permute = next() != nullptr ? next()->op.as<PermuteOp>() : nullptr;
-    if (permute == nullptr || permute->order.back() != dense.rank() - 1) return;
-    advance();
-    const Dims permuted = kernels::denseStrides(dimsOf(current()));
-    for (int axis = 0; axis < dense.rank(); ++axis)
-      attention.ofResult.strides[permute->order[axis]] = permuted[axis];
+  [[nodiscard]] bool takeTerms() {
+    kernels::ScoreTerms& terms = attention_.terms;
+    terms.divides = op_.scaling == ScoreScaling::Div;
+    if (isMasked()) terms.fillsWhere = op_.masking == ScoreMasking::Fills;
+    return (op_.scaling == ScoreScaling::None || takeScalar(AttentionOp::kFactor, terms.factor)) &&
+           (!isMasked() ||
+            (hasAllKeys(op_.maskOperand()) && takeScalar(op_.maskOperand() + 1, terms.fill))) &&
+           (addends() == 0 || (addends() == 1 && hasAllKeys(op_.firstAddend())));
   }
 
   [[nodiscard]] View broadcast(View view) const {
-    view.place.strides = kernels::withLeadingZeros(view.place.strides, dims_.rank());
+    view.place.strides = kernels::withLeadingZeros(view.place.strides, result_.rank());
     return view;
   }
 
@@ -153,64 +106,45 @@ class AttentionMatch {
   }
 
   /// A view as [..., depth, columns], of which one is dense.
-  [[nodiscard]] View secondOperandOf(const Task& product) const {
-    const ValueId value = product.operands[1];
+  [[nodiscard]] View secondOperandOf(const AttentionProduct& product, ValueId value) const {
     View view = broadcast(viewOf(schedule_, uses_, value));
     Dims& strides = view.place.strides;
-    const int last = dims_.rank() - 1;
+    const int last = result_.rank() - 1;
     if (strides[last] != 1 && strides[last - 1] != 1) {
       view = broadcast(denseView(schedule_, value));
       strides[last] = 1;
     }
-    if (product.op.as<DynamicQ8<MatmulOp>>()->product.op.transposeB)
-      std::swap(strides[last], strides[last - 1]);
+    if (product.matmul.product.op.transposeB) std::swap(strides[last], strides[last - 1]);
     return view;
   }
 
   const Schedule& schedule_;
   const Uses& uses_;
-  /// Of the scores.
-  Dims dims_;
-  std::vector<const Task*> tasks_;
-  const Task* mixing_ = nullptr;
-  std::optional<ValueId> choices_;
-  std::optional<ValueId> addends_;
+  const Task& task_;
+  const AttentionOp& op_;
+  Dims result_;
+  kernels::Attention attention_;
 };
 
 }  // namespace
 
-void fuseAttention(Schedule& schedule) {
-  std::vector<Task>& tasks = schedule.tasks;
+void attendThroughViews(Schedule& schedule) {
   Uses uses(schedule);
-  std::vector<bool> isDone(tasks.size());
-  const auto indexOf = [&](const Task* task) { return task - tasks.data(); };
-  std::vector<AttentionMatch> matches;
-  for (const Task& task : tasks) {
-    if (!task.op.is<DynamicQ8<MatmulOp>>()) continue;
-    AttentionMatch found(schedule, uses, task);
-    // Two products whose scores are added would both claim the rest.
-    const auto isClaimed = [&](const Task* part) {
-      return static_cast<bool>(isDone[indexOf(part)]);
-    };
-    if (!found.match() || std::any_of(found.tasks().begin(), found.tasks().end(), isClaimed))
-      continue;
-    for (const Task* part : found.tasks()) isDone[indexOf(part)] = true;
-    // No view may read through a permute that is now part of a match.
-    uses.forgetWriterOf(found.tasks().back()->result);
-    matches.push_back(std::move(found));
-  }
-
-  std::vector<std::pair<size_t, Task>> fused;
-  for (AttentionMatch& found : matches) {
-    Task task{found.tasks()[0]->op,         nullptr, found.locateOperands(),
-              found.tasks().back()->result, {},      true};
-    task.kernel = schedule.addKernel(kernels::makeAttention(found.attention, schedule.isa));
-    for (const Task* part : found.tasks()) task.steps.push_back(part->steps[0]);
-    fused.emplace_back(indexOf(found.tasks().back()), std::move(task));
-  }
-  for (auto& [index, task] : fused) {
-    tasks[index] = std::move(task);
-    isDone[index] = false;
+  std::vector<bool> isDone(schedule.tasks.size());
+  for (Task& task : schedule.tasks) {
+    if (!task.op.is<AttentionOp>()) continue;
+    AttentionLayout layout(schedule, uses, task);
+    if (!layout.measure()) continue;
+    const Task* permute = layout.locateResult();
+    task.operands = layout.locateOperands();
+    task.kernel = schedule.addKernel(kernels::makeAttention(layout.attention(), schedule.isa));
+    task.isFused = true;
+    if (permute == nullptr) continue;
+    task.result = permute->result;
+    task.steps.push_back(permute->steps[0]);
+    isDone[permute - schedule.tasks.data()] = true;
+    // No later view may read through the permute, whose operand is gone.
+    uses.forgetWriterOf(permute->result);
   }
   schedule.drop(std::move(isDone));
 }

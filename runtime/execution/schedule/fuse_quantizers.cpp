@@ -1,7 +1,7 @@
 #include <map>
 
-#include "runtime/kernels/fused.h"
 #include "runtime/execution/schedule/schedule.h"
+#include "runtime/kernels/fused.h"
 
 namespace q8c::schedule {
 namespace {
@@ -11,6 +11,11 @@ struct RowQuantizer {
   DType levels;
   std::vector<Task*> products;
 };
+
+auto membersOf(const DynamicRoundOp& op) {
+  const auto& [min, max, eps, span, symmetric] = op;
+  return std::tuple(min, max, eps, span, symmetric);
+}
 
 /// The value that holds the same rows before any reshapes.
 ValueId sourceOfRows(const Schedule& schedule, const Uses& uses, ValueId value) {
@@ -51,6 +56,8 @@ void addQuantizer(Schedule& schedule, ValueId source, const RowQuantizer& quanti
 
 void fusePlaneQuantizers(Schedule& schedule) {
   std::vector<Task>& tasks = schedule.tasks;
+  if (std::ranges::none_of(tasks, [](const Task& task) { return task.op.is<QuantizeOp>(); }))
+    return;
   const Uses uses(schedule);
   std::vector<bool> isDone(tasks.size());
   for (Task& task : tasks) {
@@ -81,13 +88,15 @@ void hoistRowQuantizers(Schedule& schedule) {
     const DynamicRoundOp rounding = product->rounding();
     std::vector<RowQuantizer>& all = ofSource[sourceOfRows(schedule, uses, task.operands[0])];
     auto same = std::find_if(all.begin(), all.end(), [&](const RowQuantizer& other) {
-      return other.levels == *levels && Op(other.rounding) == Op(rounding);
+      return other.levels == *levels && membersOf(other.rounding) == membersOf(rounding);
     });
     if (same == all.end()) same = all.insert(same, {rounding, *levels, {}});
     same->products.push_back(&task);
   }
 
+  if (ofSource.empty()) return;
   std::vector<Task> tasks;
+  tasks.reserve(schedule.tasks.size() + ofSource.size());
   const auto addQuantizersOf = [&](ValueId source, bool isHot) {
     const auto found = ofSource.find(source);
     if (found == ofSource.end()) return;
@@ -99,9 +108,12 @@ void hoistRowQuantizers(Schedule& schedule) {
   for (const auto& [source, all] : ofSource) {
     if (uses.writerOf(source) == nullptr) addQuantizersOf(source, false);
   }
-  for (const Task& task : schedule.tasks) {
-    tasks.push_back(task);
-    addQuantizersOf(task.result, task.op.is<UnaryOp, BinaryOp, ClampOp, LayerNormOp, SoftmaxOp>());
+  // A product comes after its rows' writer, so it has not moved yet when it gets its quantizer.
+  for (Task& task : schedule.tasks) {
+    const ValueId result = task.result;
+    const bool isHot = task.op.is<UnaryOp, BinaryOp, ClampOp, LayerNormOp, SoftmaxOp>();
+    tasks.push_back(std::move(task));
+    addQuantizersOf(result, isHot);
   }
   schedule.tasks = std::move(tasks);
   schedule.drop(std::vector<bool>(schedule.tasks.size()));

@@ -1,6 +1,5 @@
 #include <map>
 
-#include "runtime/kernels/products/weight_store.h"
 #include "runtime/execution/schedule/schedule.h"
 
 namespace q8c::schedule {
@@ -41,8 +40,10 @@ std::vector<Need> needsFor(const Schedule& schedule, const Task& task, const Par
     }
     return {};
   }
-  if (worksByElements(schedule, task)) {
+  const bool attends = task.op.is<AttentionOp>() && part.axis == result.rank() - 2;
+  if (attends || worksByElements(schedule, task)) {
     for (size_t i = 0; i < needs.size(); ++i) {
+      if (attends && (i == 1 || i == 2)) continue;  // Each query needs all keys and values.
       const Dims& dims = schedule.values[task.operands[i]].dims;
       const int axis = part.axis - (result.rank() - dims.rank());
       if (axis >= 0 && dims[axis] > 1) needs[i] = part.along(axis);
@@ -81,7 +82,9 @@ class Narrowing {
 
   void apply() {
     if (narrowed_.empty()) return;
-    for (Task task : std::exchange(schedule_.tasks, {})) {
+    std::vector<Task> tasks = std::exchange(schedule_.tasks, {});
+    schedule_.tasks.reserve(tasks.size());
+    for (Task& task : tasks) {
       if (const auto found = narrowed_.find(task.result); found != narrowed_.end()) {
         const Part& part = *needs_[task.result];
         const int64_t whole =
@@ -93,7 +96,7 @@ class Narrowing {
             task.operands[i] = partOf(task.operands[i], *need);
         }
       }
-      if (task.op.is<ReshapeOp>() ||
+      if ((task.op.is<ReshapeOp>() && narrowed_.contains(task.result)) ||
           (task.op.is<SliceOp>() && narrowed_.contains(task.operands[0]))) {
         task.op = ReshapeOp{toShape(schedule_.values[task.result].dims)};
         task.kernel = nullptr;
@@ -113,20 +116,10 @@ class Narrowing {
     if (narrowed_.contains(value)) return value;
     const auto [found, isNew] = slices_.try_emplace({value, part});
     if (!isNew) return found->second;
-    const TensorView whole = schedule_.values[value];
-    Dims dims = whole.dims;
+    Dims dims = schedule_.values[value].dims;
     dims[part.axis] = part.count;
-    found->second = schedule_.addValue(whole.dtype, dims);
-    const SliceOp slice{part.axis, part.start, part.count};
-    const KernelOperand operands[] = {{whole.type()}};
-    WeightStore none;
-    schedule_.tasks.push_back(
-        {slice,
-         schedule_.addKernel(makeKernel(slice, operands, {schedule_.isa}, none)),
-         {value},
-         found->second,
-         {}});
-    return found->second;
+    return found->second =
+               schedule_.addMovement(SliceOp{part.axis, part.start, part.count}, value, dims);
   }
 
   Schedule& schedule_;
@@ -139,6 +132,11 @@ class Narrowing {
 
 }  // namespace
 
-void narrowToSlices(Schedule& schedule) { Narrowing(schedule).apply(); }
+void narrowToSlices(Schedule& schedule) {
+  const auto slicesResult = [&](const Task& task) {
+    return task.op.is<SliceOp>() && schedule.values[task.operands[0]].data == nullptr;
+  };
+  if (std::ranges::any_of(schedule.tasks, slicesResult)) Narrowing(schedule).apply();
+}
 
 }  // namespace q8c::schedule

@@ -1,5 +1,7 @@
 #include "runtime/execution/schedule/schedule.h"
 
+#include "runtime/kernels/products/weight_store.h"
+
 namespace q8c::schedule {
 
 ValueId Schedule::addValue(DType dtype, const Dims& dims) {
@@ -9,6 +11,14 @@ ValueId Schedule::addValue(DType dtype, const Dims& dims) {
 
 const Kernel* Schedule::addKernel(std::unique_ptr<Kernel> kernel) {
   return kernels.emplace_back(std::move(kernel)).get();
+}
+
+ValueId Schedule::addMovement(const Op& op, ValueId operand, const Dims& result) {
+  const KernelOperand operands[] = {{values[operand].type()}};
+  WeightStore none;
+  const Kernel* kernel = addKernel(makeKernel(op, operands, {isa}, none));
+  tasks.push_back({op, kernel, {operand}, addValue(operands[0].type.dtype, result), {}});
+  return tasks.back().result;
 }
 
 void Schedule::drop(std::vector<bool> isDone) {
@@ -21,12 +31,13 @@ void Schedule::drop(std::vector<bool> isDone) {
     if (isDone[index]) continue;
     for (const ValueId operand : task.operands) isRead[operand] = true;
   }
-  std::vector<Task> remaining;
-  remaining.reserve(tasks.size());
+  size_t count = 0;
   for (size_t index = 0; index < tasks.size(); ++index) {
-    if (!isDone[index]) remaining.push_back(std::move(tasks[index]));
+    if (isDone[index]) continue;
+    if (count < index) tasks[count] = std::move(tasks[index]);
+    ++count;
   }
-  tasks = std::move(remaining);
+  tasks.erase(tasks.begin() + static_cast<ptrdiff_t>(count), tasks.end());
 }
 
 bool worksByElements(const Schedule& schedule, const Task& task) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "runtime/kernels/kernel.h"
 #include "runtime/format/listing.h"
+#include "runtime/kernels/kernel.h"
 
 // A program at known sizes, as the calls of kernels that a session makes. Rewrites may fuse them,
 // but never change a byte of an output.
@@ -22,6 +22,10 @@ struct Task {
   bool isFused = false;
   /// The session may look at its operand afterwards, which must thus exist as a whole.
   bool needsWholeOperand = false;
+  /// For a scatter into a state: its result lies where its first operand does.
+  bool writesInPlace = false;
+
+  [[nodiscard]] bool aliasesOperand() const { return kernel == nullptr || writesInPlace; }
 };
 
 struct Schedule {
@@ -30,8 +34,9 @@ struct Schedule {
   /// The listing's values and then those of rewrites. Until it runs, only constants have data,
   /// and weights that a kernel holds may have none.
   std::vector<TensorView> values{};
-  /// The outputs and the next states.
+  /// The outputs, and then the next value of each of `states`.
   std::vector<ValueId> kept{};
+  std::vector<ValueId> states{};
   std::vector<Task> tasks{};
   /// Those that rewrites made.
   std::vector<std::unique_ptr<Kernel>> kernels{};
@@ -40,6 +45,8 @@ struct Schedule {
 
   ValueId addValue(DType dtype, const Dims& dims);
   const Kernel* addKernel(std::unique_ptr<Kernel> kernel);
+  /// Appends a task that moves data, with a kernel of its own, and gives its result.
+  ValueId addMovement(const Op& op, ValueId operand, const Dims& result);
   /// Drops the tasks that `isDone` marks, and movements of data that then have no reader.
   void drop(std::vector<bool> isDone);
 };
@@ -83,11 +90,14 @@ bool multipliesRows(const Op& op);
 
 /// Computes only the part of a value that a slice takes, and so on back through its operands.
 void narrowToSlices(Schedule& schedule);
-/// Makes one task of two dynamic products and the softmax between them.
-void fuseAttention(Schedule& schedule);
+/// Gives dynamic attention a kernel that reads and writes the heads where they lie.
+void attendThroughViews(Schedule& schedule);
 /// Quantizes images as they become NHWC.
 void fusePlaneQuantizers(Schedule& schedule);
 /// Gives dynamic matmuls their rows from a task that follows the rows' writer, and that they share.
 void hoistRowQuantizers(Schedule& schedule);
+/// Lets the scatters that make a state's next value write into the state, where nothing needs the
+/// old one afterwards. Any other kept value that would lie in a state gets a copy.
+void writeStatesInPlace(Schedule& schedule);
 
 }  // namespace q8c::schedule

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "runtime/kernels/work.h"
-#include "support/memory.h"
 #include "runtime/platform/serial_pool.h"
+#include "support/memory.h"
 
 namespace q8c::schedule {
 namespace {

@@ -1,17 +1,18 @@
 #include "runtime/execution/schedule/stages.h"
 
-#include "runtime/execution/arena_planner.h"
+#include "support/arena_planner.h"
 
 namespace q8c::schedule {
 
-Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms) {
+Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms,
+                  const InnerWatcher* inner) {
   if (siblings) siblings->run(values, scratch, pool, alarms);
   if (stripes) stripes->run(values, scratch, pool, alarms);
   if (siblings || stripes) return {};
   const Task& task = tasks[0];
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = values[task.operands[i]].data;
   TensorView& result = values[task.result];
-  if (task.kernel == nullptr) result.data = inputs[0].data;
+  if (task.aliasesOperand()) result.data = inputs[0].data;
   if (task.kernel == nullptr || result.elements() == 0) return {};
   return task.kernel->run({.op = task.op,
                            .inputs = inputs,
@@ -19,23 +20,26 @@ Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms
                            .result = const_cast<void*>(result.data),
                            .scratch = scratch,
                            .pool = pool,
-                           .alarms = &alarms});
+                           .alarms = &alarms,
+                           .inner = inner});
 }
 
-Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)) {
+Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)), fuses_(fuses) {
   if (fuses) {
     narrowToSlices(schedule_);
-    fuseAttention(schedule_);
+    attendThroughViews(schedule_);
     fusePlaneQuantizers(schedule_);
     hoistRowQuantizers(schedule_);
   }
+  writeStatesInPlace(schedule_);
   const Uses uses(schedule_);
   const std::span<const Task> tasks = schedule_.tasks;
+  const bool seeksStripes = fuses && Stripes::mayHelp(schedule_);
   stages_.reserve(tasks.size());
   for (size_t first = 0; first < tasks.size(); first += stages_.back().tasks.size()) {
     Stage& stage = stages_.emplace_back();
     if (fuses) stage.siblings = Siblings::find(schedule_, first);
-    if (fuses && !stage.siblings) stage.stripes = Stripes::find(schedule_, uses, first);
+    if (seeksStripes && !stage.siblings) stage.stripes = Stripes::find(schedule_, uses, first);
     const size_t count = stage.siblings  ? stage.siblings->taskCount()
                          : stage.stripes ? stage.stripes->taskCount()
                                          : 1;
@@ -60,6 +64,8 @@ size_t Stages::scratchBytesOf(Stage& stage) const {
 
 void Stages::planBuffers() {
   std::vector<Lifetime> buffers;
+  stored_.reserve(schedule_.tasks.size());
+  buffers.reserve(schedule_.tasks.size() + stages_.size());
   std::vector<std::optional<size_t>> bufferOf(schedule_.values.size());
   const auto keepUntil = [&](ValueId value, size_t stage) {
     if (bufferOf[value]) buffers[*bufferOf[value]].last = stage;
@@ -68,7 +74,7 @@ void Stages::planBuffers() {
     const Stage& stage = stages_[index];
     for (const Task& task : stage.tasks) {
       for (const ValueId operand : task.operands) keepUntil(operand, index);
-      if (task.kernel == nullptr) {
+      if (task.aliasesOperand()) {
         bufferOf[task.result] = bufferOf[task.operands[0]];
       } else if (!stage.stripes || stage.stripes->writesResult(&task - stage.tasks.data())) {
         bufferOf[task.result] = buffers.size();

@@ -15,7 +15,8 @@ struct Stage {
   std::vector<TensorView> inputs{};
   std::byte* scratch = nullptr;
 
-  [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms);
+  [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms,
+                           const InnerWatcher* inner);
 };
 
 /// A schedule whose tasks are final, with a place for each buffer in an arena.
@@ -31,6 +32,11 @@ class Stages {
   void placeOutputs(std::byte* arena, std::span<const Buffer> buffers);
 
   [[nodiscard]] std::span<TensorView> values() { return schedule_.values; }
+  /// The value of an output, or after those of a next state.
+  [[nodiscard]] const TensorView& kept(size_t index) const {
+    return schedule_.values[schedule_.kept[index]];
+  }
+  [[nodiscard]] bool fuses() const { return fuses_; }
   [[nodiscard]] const std::map<size_t, double>& shares() const { return schedule_.shares; }
   [[nodiscard]] std::span<Stage> all() { return stages_; }
 
@@ -39,6 +45,7 @@ class Stages {
   void planBuffers();
 
   Schedule schedule_;
+  bool fuses_;
   std::vector<Stage> stages_;
   /// The values that have a buffer. Their offsets come first, and then those of the stages'
   /// scratch.

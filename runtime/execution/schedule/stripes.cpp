@@ -2,11 +2,11 @@
 
 #include <numeric>
 
-#include "runtime/execution/arena_planner.h"
-#include "runtime/kernels/work.h"
-#include "support/memory.h"
 #include "runtime/execution/schedule/siblings.h"
+#include "runtime/kernels/work.h"
 #include "runtime/platform/serial_pool.h"
+#include "support/arena_planner.h"
+#include "support/memory.h"
 
 namespace q8c::schedule {
 namespace {
@@ -198,6 +198,15 @@ void Stripes::layOut(std::span<const TensorView> values) {
     members_[index].scratchOffset = plan.offsets[2 * index + 1];
   }
   threadBytes_ = alignUp(plan.bytes);
+}
+
+bool Stripes::mayHelp(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.tasks, [&](const Task& task) {
+    if (task.kernel == nullptr || task.operands.empty()) return false;
+    const int64_t copy =
+        bytesOf(schedule.values[task.operands[0]]) * task.kernel->traits().copyWidth;
+    return std::max(bytesOf(schedule.values[task.result]), copy) >= kShortStripeBytes;
+  });
 }
 
 std::optional<Stripes> Stripes::find(const Schedule& schedule, const Uses& uses, size_t first) {

@@ -12,6 +12,8 @@ namespace q8c::schedule {
 /// reaches, so neighbouring stripes compute a few twice, and nothing outside may need its values.
 class Stripes {
  public:
+  /// False if all values are too small for stripes, which spares the search.
+  static bool mayHelp(const Schedule& schedule);
   /// The longest sequence from the task `first` on that gains from stripes, if any.
   static std::optional<Stripes> find(const Schedule& schedule, const Uses& uses, size_t first);
 

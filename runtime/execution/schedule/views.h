@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/kernels/fused.h"
 #include "runtime/execution/schedule/schedule.h"
+#include "runtime/kernels/fused.h"
 
 namespace q8c::schedule {
 

@@ -109,9 +109,9 @@ class HeadProduct {
 
 /// A thread packs a head's keys and values, and takes a few queries at a time through to the
 /// result. It keeps whole rows of scores, so nothing is rounded otherwise than step by step.
-class AttentionKernel final : public Kernel {
+class DynamicAttentionKernel final : public Kernel {
  public:
-  AttentionKernel(const Attention& attention, const Loops& loops)
+  DynamicAttentionKernel(const Attention& attention, const Loops& loops)
       : a_(attention),
         loops_(loops),
         scoring_(a_.scoring, a_.ofKeys, a_.depth, a_.keys, loops, scratch_),
@@ -229,7 +229,8 @@ class AttentionKernel final : public Kernel {
 
 KernelPtr makeAttention(const Attention& attention, Isa isa) {
   static_assert(kMaxAttentionDepth <= kMaxExactDepth);
-  return std::make_unique<AttentionKernel>(withSharedHeadsAsQueries(attention), loopsFor(isa));
+  return std::make_unique<DynamicAttentionKernel>(withSharedHeadsAsQueries(attention),
+                                                  loopsFor(isa));
 }
 
 }  // namespace q8c::kernels

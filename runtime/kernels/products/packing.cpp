@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "runtime/kernels/products/weight_store.h"
-#include "support/memory.h"
 #include "runtime/platform/serial_pool.h"
+#include "support/memory.h"
 
 namespace q8c::kernels {
 namespace {
@@ -130,6 +130,18 @@ int weightsPerLaneOf(const Packing& packing, const std::byte* panel) {
   return ofFour <= kBudget ? 4 : ofTwo <= kBudget ? 2 : 0;
 }
 
+int weightsPerLaneOf(Packing packing, const TensorView& weights) {
+  packing.packedType = DType::Int8;
+  const std::shared_ptr<std::byte> trial = allocateAligned(packing.panelBytes());
+  const int64_t count = packing.matrices * packing.panelsPerMatrix();
+  int most = 4;
+  for (int64_t panel = 0; panel < count && most > 0; ++panel) {
+    packing.packPanels(weights, 0, panel, 1, trial.get());
+    most = std::min(most, weightsPerLaneOf(packing, trial.get()));
+  }
+  return most;
+}
+
 }  // namespace
 
 void Packing::packPanels(const TensorView& weights, int64_t zeroPoint, int64_t first, int64_t count,
@@ -192,35 +204,35 @@ PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_
       products_(request.loops.products),
       multiplier_{DType::Float32, request.loops.products.floats} {
   const Products& products = request.loops.products;
-  const int64_t count = packing.matrices * packing.panelsPerMatrix();
+  const bool mayBeBytes = !isFloat(packing.packedType) && zeroPoint == 0 && sumsFitInt32;
   if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
-  if (!isFloat(packing.packedType) && zeroPoint == 0 && sumsFitInt32) {
-    if (products.bytes != nullptr) {
-      multiplier_ = {DType::Int8, products.bytes};
-    } else if (products.bytesInLanesOf2 != nullptr && constant != nullptr &&
-               constant->elements() > 0) {
-      packing.packedType = DType::Int8;
-      const std::shared_ptr<std::byte> trial = allocateAligned(packing.panelBytes());
-      int weights = 4;
-      for (int64_t panel = 0; panel < count && weights > 0; ++panel) {
-        packing.packPanels(*constant, 0, panel, 1, trial.get());
-        weights = std::min(weights, weightsPerLaneOf(packing, trial.get()));
-      }
-      if (weights > 0)
-        multiplier_ = {DType::Int8,
-                       weights == 4 ? products.bytesInLanesOf4 : products.bytesInLanesOf2};
-    }
-  }
+  if (mayBeBytes && products.bytes != nullptr) multiplier_ = {DType::Int8, products.bytes};
   if (constant == nullptr) return;
+
+  const Packing::Strides strides = stridesOf(packing);
+  WeightStore::Packed& shared = request.store.packed(
+      constant->data, {reinterpret_cast<intptr_t>(&products), static_cast<int64_t>(constant->dtype),
+                       static_cast<int64_t>(multiplier_.operands), mayBeBytes, zeroPoint,
+                       packing.matrices, packing.columns, packing.runs, packing.runLength,
+                       strides.matrix, strides.column, strides.depth});
+  if (!shared.bytes && mayBeBytes && !multiplier_.takesBytes() &&
+      products.bytesInLanesOf2 != nullptr && constant->elements() > 0)
+    shared.weightsPerLane = weightsPerLaneOf(packing, *constant);
+  if (shared.weightsPerLane > 0) {
+    multiplier_ = {DType::Int8, shared.weightsPerLane == 4 ? products.bytesInLanesOf4
+                                                           : products.bytesInLanesOf2};
+  }
   packing.packedType = multiplier_.operands;
   if (packing.packedType == DType::Int16) multiplier_.narrowZeroPoint = zeroPoint;
   bytes_ = packing.matrices * matrixBytes(packing);
-  constant_ = request.store.allocate(bytes_);
+  constant_ = shared.bytes;
+  if (constant_) return;
+  constant_ = shared.bytes = request.store.allocate(bytes_);
   if (multiplier_.narrowZeroPoint) {
     packNarrow(*constant, packing);
-    return;
+  } else {
+    packAll(*constant, packing, constant_.get(), serialPool());
   }
-  packAll(*constant, packing, constant_.get(), serialPool());
 }
 
 void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing) {

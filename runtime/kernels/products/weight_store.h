@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <memory>
+#include <vector>
 
 namespace q8c {
 
@@ -15,7 +18,18 @@ class WeightStore {
   /// Uninitialized bytes on a cache line.
   std::shared_ptr<std::byte> allocate(size_t bytes);
 
+  struct Packed {
+    /// Null until the first reader has packed them.
+    std::shared_ptr<std::byte> bytes{};
+    int weightsPerLane = 0;
+  };
+  /// What the readers of a constant share. `layout` has all else that decides the packed bytes.
+  Packed& packed(const void* elements, std::vector<int64_t> layout) {
+    return packed_[{elements, std::move(layout)}];
+  }
+
  private:
+  std::map<std::pair<const void*, std::vector<int64_t>>, Packed> packed_;
   size_t expected_;
   std::shared_ptr<std::byte> chunk_;
   size_t used_ = 0;

@@ -114,10 +114,16 @@ class WinogradKernel final : public ProductKernel {
         tactic_(request.tactic),
         groupPanels_(tactic_.panelsUpTo(request.loops.products.panelsAtOnce)),
         weightBytes_(tapsOf(*request.operands[1].constant).bytes() / kTaps * variant.points()),
-        weights_(request.store.allocate(weightBytes_)),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {
-    transformWeights(variant, *request.operands[1].constant, op.params.bZeroPoint, groupPanels_,
-                     weights_.get());
+    const Tensor& weights = *request.operands[1].constant;
+    WeightStore::Packed& shared = request.store.packed(
+        weights.data,
+        {variant.outputs, op.params.bZeroPoint, groupPanels_, weights.dims[0], weights.dims[3]});
+    if (!shared.bytes) {
+      shared.bytes = request.store.allocate(weightBytes_);
+      transformWeights(variant, weights, op.params.bZeroPoint, groupPanels_, shared.bytes.get());
+    }
+    weights_ = shared.bytes;
   }
 
   [[nodiscard]] KernelTraits traits() const override {

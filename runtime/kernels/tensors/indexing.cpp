@@ -154,7 +154,7 @@ class ScatterKernel final : public Kernel {
     if (const int64_t* outside = findOutside(positions, 0, base.elements())) {
       return makeError("position {} is outside a tensor of {} elements", *outside, base.elements());
     }
-    std::memcpy(call.result, base.data, base.bytes());
+    if (call.result != base.data) std::memcpy(call.result, base.data, base.bytes());
     loop_(positions.data(), call.inputs[2].data, std::ssize(positions), call.result);
     return {};
   }

@@ -1,8 +1,8 @@
 #include <optional>
 
 #include "runtime/kernels/factories.h"
-#include "runtime/kernels/tensors/pool_spans.h"
 #include "runtime/kernels/products/requantization.h"
+#include "runtime/kernels/tensors/pool_spans.h"
 #include "runtime/kernels/work.h"
 
 namespace q8c::kernels {

@@ -7,6 +7,8 @@
 
 struct CUstream_st;
 
+#pragma GCC visibility push(default)
+
 // The products of ../int_matmul.h, with the same results, on the calling thread's current GPU.
 // Operands, scales and the result lie in its memory. A product returns once its work is queued.
 namespace q8c::cuda {
@@ -59,3 +61,5 @@ Status int_scaled_matmul(const Int8Matrices& a, const PackedMatrices& b, const S
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace q8c::cuda
+
+#pragma GCC visibility pop

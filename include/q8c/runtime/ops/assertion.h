@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// assert(condition) fails the call unless all its bools are true. It is the one op that matters
@@ -16,3 +18,5 @@ struct AssertOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

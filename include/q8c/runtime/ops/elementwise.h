@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 // Operands broadcast as in NumPy. They share one dtype: importers write promotions out as casts.
 namespace q8c {
 
@@ -71,3 +73,5 @@ struct CastOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -6,9 +6,12 @@
 #include "q8c/runtime/tensor_type.h"
 
 /// Lists the members of an op that are its attributes. Printing, parsing, comparing and
-/// serializing derive from this list. A member that has fields of its own is flattened.
+/// serializing derive from this list. A member that has fields of its own is flattened, and
+/// its name goes before theirs if it declares kPrefixesFields.
 #define Q8C_FIELDS(...) \
   void listFields(::q8c::detail::FieldList& list) { list.addAll(#__VA_ARGS__, __VA_ARGS__); }
+
+#pragma GCC visibility push(default)
 
 namespace q8c {
 
@@ -38,11 +41,14 @@ struct FieldList {
         member;
   };
 
-  std::vector<Field> fields;
+  std::vector<Field> fields{};
+  /// Spelling the names takes far longer than finding the members.
+  bool wantsNames = true;
 
   template <class... Members>
   void addAll(std::string_view identifiers, Members&... members) {
-    const std::vector<std::string> names = snakeCaseList(identifiers);
+    const std::vector<std::string> names =
+        wantsNames ? snakeCaseList(identifiers) : std::vector<std::string>(sizeof...(members));
     auto name = names.begin();
     (add(*name++, members), ...);
   }
@@ -54,7 +60,11 @@ struct FieldList {
       static_assert(sizeof(Member) == 1, "define it with Q8C_NAMED_ENUM");
       fields.push_back({name, EnumRef{reinterpret_cast<uint8_t*>(&member), &enumNames(member)}});
     } else if constexpr (requires { member.listFields(*this); }) {
+      size_t first = fields.size();
       member.listFields(*this);
+      if constexpr (requires { Member::kPrefixesFields; }) {
+        for (; first < fields.size(); ++first) fields[first].name.insert(0, name + "_");
+      }
     } else {
       fields.push_back({name, &member});
     }
@@ -63,3 +73,5 @@ struct FieldList {
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 // Ops whose int64 operands choose elements. A position out of range fails the call.
 namespace q8c {
 
@@ -51,3 +53,5 @@ struct Q8EmbeddingOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

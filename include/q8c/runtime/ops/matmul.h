@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// matmul(a[..., m, k], b[..., k, n], bias[n]?), whose leading axes broadcast.
@@ -29,3 +31,5 @@ struct IntMatmulOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

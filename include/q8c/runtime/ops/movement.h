@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 // Ops that copy or number elements without computing on them. They take any dtype.
 namespace q8c {
 
@@ -75,3 +77,5 @@ struct PadOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

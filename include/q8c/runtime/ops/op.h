@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "q8c/runtime/ops/assertion.h"
+#include "q8c/runtime/ops/attention.h"
 #include "q8c/runtime/ops/elementwise.h"
 #include "q8c/runtime/ops/indexing.h"
 #include "q8c/runtime/ops/matmul.h"
@@ -11,6 +12,8 @@
 #include "q8c/runtime/ops/quantization.h"
 #include "q8c/runtime/ops/reductions.h"
 #include "q8c/runtime/ops/windows.h"
+
+#pragma GCC visibility push(default)
 
 namespace q8c {
 namespace detail {
@@ -35,7 +38,7 @@ using AllOps =
            LayerNormOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, IotaOp,
            IndexOp, GatherOp, ScatterOp, QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp,
            Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
-           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AssertOp>;
+           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AttentionOp, AssertOp>;
 
 }  // namespace detail
 
@@ -68,6 +71,14 @@ class Op {
   [[nodiscard]] bool is() const {
     return ((as<Ts>() != nullptr) || ...);
   }
+
+  /// Whether it computes on int8 levels in one step: a Q8<>, a DynamicQ8<> or a q8.embedding, or
+  /// attention with such a product.
+  [[nodiscard]] bool isQ8() const;
+  [[nodiscard]] bool isMatmul() const {
+    return is<MatmulOp, IntMatmulOp, Q8<MatmulOp>, DynamicQ8<MatmulOp>>();
+  }
+  [[nodiscard]] bool isConvolution() const { return is<ConvOp, Q8<ConvOp>, DynamicQ8<ConvOp>>(); }
 
   /// Calls `visitor` with the op as its own type.
   template <class Visitor>
@@ -106,4 +117,20 @@ class Op {
   std::shared_ptr<void> op_;
 };
 
+/// One of the ops that define attention.
+struct AttentionStep {
+  /// Stands for the result of the step before.
+  static constexpr size_t kPrevious = SIZE_MAX;
+
+  Op op;
+  /// Positions among the attention's operands.
+  std::vector<size_t> operands;
+};
+
+/// For operands that the op's type inference accepts. The first is the scoring product, and the
+/// last the mixing one.
+std::vector<AttentionStep> stepsOf(const AttentionOp& attention, OperandTypes operands);
+
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -5,6 +5,8 @@
 #include "q8c/runtime/ops/quantization.h"
 #include "q8c/runtime/ops/windows.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// How a q8 op reads its int8 operands a and b, and how it writes its result.
@@ -82,3 +84,5 @@ constexpr bool hasQ8Form(BinaryFn fn) {
 }
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

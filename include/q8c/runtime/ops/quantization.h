@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// PT2E's clamp(round_half_even(x * (1 / scale)) + zeroPoint, min, max), from float32 to int8.
@@ -15,6 +17,8 @@ struct QuantizeOp {
   int64_t max = 127;
   Q8C_FIELDS(scale, zeroPoint, min, max)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  bool operator==(const QuantizeOp& other) const = default;
 
   /// The definition that every kernel equals bit for bit. NaN gives `min`.
   [[nodiscard]] int8_t apply(float x) const;
@@ -72,3 +76,5 @@ Status checkQuantization(std::span<const float> scales, int64_t zeroPoint);
 
 }  // namespace detail
 }  // namespace q8c
+
+#pragma GCC visibility pop

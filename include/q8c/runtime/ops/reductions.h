@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 namespace q8c {
 
 /// Mean takes floats. Min and Max keep NaN, and are all and any for bools. Integers wrap.
@@ -71,3 +73,5 @@ struct SoftmaxOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop

@@ -2,6 +2,8 @@
 
 #include "q8c/runtime/ops/fields.h"
 
+#pragma GCC visibility push(default)
+
 // Ops that slide a window over images. Images are always [batch, height, width, channels].
 namespace q8c {
 
@@ -64,3 +66,5 @@ struct AdaptiveAvgPoolOp {
 };
 
 }  // namespace q8c
+
+#pragma GCC visibility pop
