@@ -49,6 +49,10 @@ endif()
 # For code that takes little of the time. It builds a third sooner.
 function(q8c_optimize_lightly target)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  if(Q8C_SANITIZERS AND NOT Q8C_FUZZER)
+    # Optimizing all the checks takes longer than the tests run.
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
 endfunction()
 
 # Until 1.0 each minor release may change the binary interface, and after it each major one.

@@ -48,13 +48,7 @@ target_compile_options(q8c_hot_kernels PRIVATE $<$<CONFIG:Release,RelWithDebInfo
 # Highway has one target in a file.
 set_source_files_properties(${instruction_sets} loops/scalar.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-if(Q8C_SANITIZERS AND CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  # Fully checked, one of these takes minutes to compile. scalar.cpp shares their source, and keeps
-  # the checks of pointers that they lose.
-  set(fewer_checks -O1 -fno-sanitize=alignment,null,object-size,pointer-overflow)
-  if(Q8C_SANITIZERS MATCHES address)
-    list(APPEND fewer_checks -fsanitize-trap=undefined -fsanitize-address-outline-instrumentation
-      -fno-sanitize-address-use-after-scope)
-  endif()
-  set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS "${fewer_checks}")
+if(Q8C_FEWER_CHECKS)
+  # scalar.cpp shares their source, and keeps the checks of pointers that they lose.
+  set_source_files_properties(${instruction_sets} PROPERTIES COMPILE_OPTIONS "${Q8C_FEWER_CHECKS}")
 endif()

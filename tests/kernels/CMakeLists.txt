@@ -17,3 +17,11 @@ q8c_add_test(kernels SOURCES
   LIBRARIES hwy::hwy q8c_allocations q8c_runtime_internals)
 # Highway's vectors work only inlined, and the models would be too slow otherwise.
 set_source_files_properties(instruction_models.cpp PROPERTIES COMPILE_OPTIONS -O2)
+if(Q8C_FEWER_CHECKS)
+  set_source_files_properties(instruction_models.cpp PROPERTIES COMPILE_OPTIONS "${Q8C_FEWER_CHECKS}")
+endif()
+if(CMAKE_CROSSCOMPILING OR Q8C_SANITIZERS)
+  # The references are loops over every element, which there take minutes unless they are optimized.
+  set_source_files_properties(dynamic_spans_test.cpp dynamic_test.cpp int_matmul_test.cpp products_test.cpp runner.cpp
+    PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
+endif()
