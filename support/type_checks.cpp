@@ -2,7 +2,7 @@
 
 namespace q8c {
 
-Status expectDType(OperandTypes operands, DType dtype) {
+Status expectDType(std::span<const TensorType> operands, DType dtype) {
   for (const TensorType& type : operands) {
     if (type.dtype != dtype) return makeError("expected {}, not {}", nameOf(dtype), type.str());
   }
@@ -24,7 +24,8 @@ Status expectSameSize(const Size& a, const Size& b, std::string_view what) {
   return makeError("{} differ: {} and {}", what, a.str(), b.str());
 }
 
-Status expectSmallInts(const Ints& values, size_t count, int64_t least, std::string_view what) {
+Status expectSmallInts(std::span<const int64_t> values, size_t count, int64_t least,
+                       std::string_view what) {
   constexpr int64_t kMost = 1 << 20;
   const auto fits = [&](int64_t value) { return value >= least && value <= kMost; };
   if (values.size() == count && std::all_of(values.begin(), values.end(), fits)) return {};
