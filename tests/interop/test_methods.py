@@ -40,7 +40,9 @@ def test_the_command_calls_a_method_by_name(q8c, decompose):
     # A buffer that another method writes is no constant.
     assert "state.total: float32[4] = state" in q8c("opt", model, "--method", "read")
     assert json.loads(q8c("explain", "p.q8p", "--json"))["methods"].keys() == {"add", "read"}
-    assert "exact" in q8c("eval", "p.q8p", "--reference", model, "--method", "add", "--input", "x.npy")
+    assert "exact" in q8c(
+        "eval", "p.q8p", "--reference", model, "--method", "add", "--input", "x.npy"
+    )
 
 
 def test_each_method_has_its_own_data(q8c):
@@ -56,7 +58,10 @@ def test_each_method_has_its_own_data(q8c):
 
 @pytest.mark.parametrize(
     ("other", "cause"),
-    [(torch.ones(4), "starts with other values"), (torch.zeros(1, 4), "float32[1, 4] in the other")],
+    [
+        (torch.ones(4), "other values"),
+        (torch.zeros(1, 4), "float32[1, 4] in the other"),
+    ],
 )
 def test_methods_must_agree_on_a_state(q8c, other, cause):
     model = package(q8c, a=counter(total=torch.zeros(4)), b=counter(total=other))

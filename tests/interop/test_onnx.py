@@ -203,7 +203,9 @@ def test_nothing_saturates_on_avx2_without_vnni(q8c, normal):
         assert np.abs(want - got).max() < 0.02 * want.max(), node[0]
 
 
-@pytest.mark.parametrize("holds", [lambda n: n % 4 == 0, lambda n: n & (n - 1) == 0, lambda n: n < 9])
+@pytest.mark.parametrize(
+    "holds", [lambda n: n % 4 == 0, lambda n: n & (n - 1) == 0, lambda n: n < 9]
+)
 def test_conditions_on_sizes_are_enforced(q8c, holds):
     module = Module(lambda self, x: x * 2 if holds(x.shape[0]) else x * 3)
     model = export(q8c, module, torch.ones(8), dynamic=[[0]])
@@ -265,7 +267,9 @@ def test_nan_or_infinity_in_a_quantized_input_fails_the_call(q8c, normal, mode, 
         session({"x": x})
 
 
-@pytest.mark.parametrize("call", [("amax", "x", [3]), ("amin", "x", [2]), ("max_pool2d", "x", [2, 2])])
+@pytest.mark.parametrize(
+    "call", [("amax", "x", [3]), ("amin", "x", [2]), ("max_pool2d", "x", [2, 2])]
+)
 def test_extremes_keep_nan(q8c, normal, call):
     model = q8c.graph({"x": [1, 2, 16, 16]}, [("y", *call)])
     x = normal(1, 2, 16, 16)

@@ -94,7 +94,9 @@ def test_a_call_that_breaks_a_guard_is_refused(q8c, holds):
     sizes = range(2, 18)
     check_agrees(q8c, model, module, [(torch.ones(n),) for n in sizes if holds(n)])
     for n in sizes:
-        assert holds(n) or "x.shape[0]" in refusal(q8c, model, torch.ones(n)) or "size" in q8c.stderr
+        assert (
+            holds(n) or "x.shape[0]" in refusal(q8c, model, torch.ones(n)) or "size" in q8c.stderr
+        )
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,15 @@ CASES = {
 }
 ON_IMAGES = {"resize", "crop", "interpolation", "mean", "std"}
 # These need not change the program.
-WITHOUT_EFFECT = {"target", "threads", "report", "require_int8", "save_statistics", "max_drop", "labels"}
+WITHOUT_EFFECT = {
+    "target",
+    "threads",
+    "report",
+    "require_int8",
+    "save_statistics",
+    "max_drop",
+    "labels",
+}
 
 
 def flags_of(keywords):

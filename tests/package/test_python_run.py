@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from torch.export.pt2_archive._package import package_pt2
 from torch import nn
+from torch.export.pt2_archive._package import package_pt2
 
 
 @pytest.fixture(scope="module")
