@@ -62,6 +62,7 @@ Result<detail::CompilationParts> quantizeAndFuse(const Module& reference,
           : "";
   job.pipeline.recordsActivations = isHtml(job.options.report);
   std::vector<const Graph*> graphs;
+  graphs.reserve(reference.functions.size());
   for (const Function& function : reference.functions) graphs.push_back(&function.graph);
   return detail::CompilationParts{
       Q8C_TRY(runPipeline(std::move(model), job.pipeline, std::move(statistics))),

@@ -25,7 +25,7 @@ Result<bool> hasAnswer(const Graph& graph, const Call& call, const Evaluator& ev
 }
 
 Status forEachResult(const Executable::Methods& program, std::span<const MethodCall> calls,
-                     const PipelineOptions& options, FunctionRef<void(size_t, Call)> visit) {
+                     const PipelineOptions& options, FunctionRef<void(size_t, const Call&)> visit) {
   MethodRunner session(program, options.threads);
   for (size_t index = 0; index < calls.size(); ++index) {
     if (options.poll) options.poll();
@@ -63,9 +63,9 @@ Result<Measurement> Measurement::plan(const Module& model, std::span<const Compi
 Status Measurement::run(Module model, std::span<const CompiledMethod> program, Job& job) {
   if (calls.empty()) return {};
   std::vector<Call> expected;
-  Q8C_TRY(forEachResult(
-      Q8C_TRY(toExecutables(model)), calls, job.pipeline,
-      [&](size_t /*call*/, Call outputs) { expected.push_back(std::move(outputs)); }));
+  Q8C_TRY(
+      forEachResult(Q8C_TRY(toExecutables(model)), calls, job.pipeline,
+                    [&](size_t /*call*/, const Call& outputs) { expected.push_back(outputs); }));
   model = {};
   std::map<std::pair<size_t, size_t>, OutputError> ofOutput;
   Q8C_TRY(forEachResult(Q8C_TRY(toComparable(program)), calls, job.pipeline,

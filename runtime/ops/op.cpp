@@ -77,7 +77,8 @@ std::vector<Size*> sizesIn(const detail::FieldList& list) {
 Op Op::copyWithFields(detail::FieldList& list) const {
   return visit([&]<class T>(const T& op) {
     Op copy = op;
-    list.fields.reserve(sizeof(T) / sizeof(int64_t));
+    constexpr size_t kUsualFieldBytes = 8;
+    list.fields.reserve(sizeof(T) / kUsualFieldBytes);
     if constexpr (!std::is_empty_v<T>) static_cast<T*>(copy.op_.get())->listFields(list);
     return copy;
   });

@@ -7,9 +7,11 @@
 namespace q8c {
 namespace {
 
-OptionSpelling currentSpelling = [](std::string_view name, std::string_view value) {
+std::string inBackticks(std::string_view name, std::string_view value) {
   return fmt::format("`{}{}{}`", name, value.empty() ? "" : "=", value);
-};
+}
+
+OptionSpelling currentSpelling = inBackticks;
 
 }  // namespace
 
