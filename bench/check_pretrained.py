@@ -1,6 +1,6 @@
 """Checks that pretrained models, exported the plain way, match PyTorch and compile to int8."""
 
-from harness import MIN_INT8_SHARE, energy, make_parser, prepare, sqnr_db
+from harness import MIN_INT8_SHARE, energy, make_parser, prepare, quantized_share, sqnr_db
 from workloads import WORKLOADS, unpadded
 
 CHECKED_CALLS = 2
@@ -16,7 +16,7 @@ def main() -> None:
         model = prepare(workload, args.work / name)
         program = model.with_suffix(".q8p")
         args.q8c.compile(model, program, "--max-samples", "16")
-        share = args.q8c.int8_share(program)
+        share = quantized_share(args.q8c.call("explain", program, "--json"))
         calls = workload.evaluation[:CHECKED_CALLS]
         wanted = [unpadded(call, workload.first_output(workload.module, call)) for call in calls]
         figures = []

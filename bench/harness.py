@@ -77,6 +77,12 @@ def prepare(workload: Workload, folder: Path) -> Path:
     return model
 
 
+def quantized_share(report: str) -> float:
+    """Of the MACs in a JSON report, those with activations of 8 or 16 bits."""
+    macs: dict[str, Any] = json.loads(report)["macs"]
+    return float((macs["int8"] + macs["int16"]) / macs["total"])
+
+
 def sqnr_db(signal: float, noise: float) -> float:
     return float(10 * np.log10(signal / noise)) if noise else float("inf")
 
@@ -115,10 +121,6 @@ class Q8c:
     def compile(self, model: Path, program: Path, *flags: str) -> None:
         """Compiles what prepare() wrote."""
         self.call("compile", model, "--calib", model.parent / "calibration", "-o", program, *flags)
-
-    def int8_share(self, program: Path) -> float:
-        macs: dict[str, Any] = json.loads(self.call("explain", program, "--json"))["macs"]
-        return float(macs["int8"] / macs["total"])
 
     def first_outputs(self, program: Path, calls: list[Call]) -> Iterator[Array]:
         """Runs the calls in groups, sized by the files of the group before to fit the disk."""

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +20,22 @@ class Tally:
     noise: float
     score: float
     samples: int
+    # Over the rows of the last axis: all, those with float's answer, and their KL divergence.
+    rows: int
+    agreeing: int
+    divergence: float
 
     @staticmethod
     def total(parts: list["Tally"]) -> "Tally":
-        return Tally(
-            sum(part.signal for part in parts),
-            sum(part.noise for part in parts),
-            sum(part.score for part in parts),
-            sum(part.samples for part in parts),
-        )
+        return Tally(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+    @property
+    def agreement(self) -> float:
+        return self.agreeing / self.rows
+
+    @property
+    def mean_divergence(self) -> float:
+        return self.divergence / self.rows
 
     @property
     def sqnr_db(self) -> float:
@@ -37,6 +44,12 @@ class Tally:
     @property
     def mean_score(self) -> float:
         return self.score / self.samples
+
+
+def divergence(wanted: Array, output: Array) -> float:
+    """In nats, summed over the rows of logits."""
+    exact, other = (torch.from_numpy(x).log_softmax(-1) for x in (wanted, output))
+    return float((exact.exp() * (exact - other)).sum())
 
 
 def fingerprint(workload: Workload, model: Path) -> str:
@@ -90,8 +103,17 @@ class Reference:
             raise ValueError("the output is not finite")
         metric = self.workload.metric
         scores = metric.score(index, output, wanted) if metric else np.zeros(1)
-        signal = energy(unpadded(call, wanted))
-        return Tally(signal, energy(error), float(scores.sum(dtype=np.float64)), scores.size)
+        wanted, output = unpadded(call, wanted), unpadded(call, output)
+        agrees = wanted.argmax(-1) == output.argmax(-1)
+        return Tally(
+            energy(wanted),
+            energy(error),
+            float(scores.sum(dtype=np.float64)),
+            scores.size,
+            agrees.size,
+            int(agrees.sum()),
+            divergence(wanted, output) if self.workload.predicts_tokens else 0.0,
+        )
 
     def compare_all(self, outputs: Iterable[Array]) -> Tally:
         pairs = zip(self.indices, outputs, strict=True)

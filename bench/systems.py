@@ -11,8 +11,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from harness import Q8c, Q8cError, replacing
+from harness import Q8c, Q8cError, quantized_share, replacing
 from reference import Reference, Tally
+from runtimes import load_onnx, load_pte
 
 MAX_REASON_LENGTH = 200
 
@@ -37,16 +38,20 @@ def measure_float(reference: Reference) -> Result:
     return Result(tally, reference.workload.remark)
 
 
-def measure_q8c(reference: Reference, q8c: Q8c, flags: list[str]) -> Result:
+def measure_q8c(reference: Reference, q8c: Q8c, suffix: str, flags: list[str]) -> Result:
+    """Runs the file in the runtime that it is for."""
     with tempfile.TemporaryDirectory(dir=reference.model.parent) as scratch:
-        program = Path(scratch, "model.q8p")
+        program, report = Path(scratch, f"model{suffix}"), Path(scratch, "report.json")
         try:
             start = time.perf_counter()
-            q8c.compile(reference.model, program, *flags)
+            q8c.compile(reference.model, program, f"--report={report}", *flags)
             seconds = time.perf_counter() - start
-            tally = reference.compare_all(q8c.first_outputs(program, reference.calls))
-            return Result(tally, " ".join(flags), q8c.int8_share(program), seconds)
-        except (Q8cError, ValueError) as error:
+            if load := {".onnx": load_onnx, ".pte": load_pte}.get(suffix):
+                tally = reference.compare_all(map(load(program), reference.calls))
+            else:
+                tally = reference.compare_all(q8c.first_outputs(program, reference.calls))
+            return Result(tally, " ".join(flags), quantized_share(report.read_text()), seconds)
+        except (Q8cError, ValueError, RuntimeError) as error:
             return Result(None, str(error))
 
 
@@ -74,7 +79,7 @@ class Peer:
     def measure(self, reference: Reference, refresh: bool) -> Result:
         """The cache holds each call's tally, so that it serves any selection of calls."""
         name = "_".join([self.module, "dynamic" if self.dynamic else "static", *self.versions])
-        path = reference.outputs / f"{name}.json"
+        path = reference.outputs / f"{name}.tallies.json"
         record = json.loads(path.read_text()) if path.exists() and not refresh else {"calls": {}}
         missing = [index for index in reference.indices if str(index) not in record["calls"]]
         if missing and "failure" not in record:
@@ -111,5 +116,12 @@ PEERS = {
     "ort-dynamic": Peer("peer_onnxruntime", ONNXRUNTIME_PACKAGES, dynamic=True),
     "pt2e-static": Peer("peer_pt2e", PT2E_PACKAGES, dynamic=False),
     "pt2e-dynamic": Peer("peer_pt2e", PT2E_PACKAGES, dynamic=True),
+    "nncf": Peer("peer_openvino", ("openvino", "nncf"), dynamic=False),
 }
-Q8C_FLAGS = {"q8c": [], "q8c-generic": ["--target", "generic"]}
+# The suffix of each one's file, and its flags.
+Q8C_SYSTEMS = {
+    "q8c": (".q8p", []),
+    "q8c-generic": (".q8p", ["--target", "generic"]),
+    "q8c-pte": (".pte", []),
+    "q8c-onnx": (".onnx", []),
+}

@@ -1,5 +1,6 @@
 """The pretrained models that the benchmarks run, each with its data and its measure of quality."""
 
+import itertools
 import math
 import re
 from collections.abc import Callable
@@ -14,6 +15,7 @@ import torch
 import transformers
 from numpy.typing import NDArray
 from PIL import Image
+from speech import RATE, edit_distance, speak
 
 Array = NDArray[Any]
 Call = dict[str, Array]
@@ -25,6 +27,7 @@ WINDOW = 512
 CALIBRATION_WINDOWS = 8
 EVALUATION_WINDOWS = 16
 EXAMPLE_LENGTH = 128
+MAX_TOKENS = 64
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,12 @@ class Workload:
     max_length: int | None = None
     options: dict[str, Any] = field(default_factory=dict)
     remark: str = ""
+    # For the other models with dynamic sizes: the axis of each input, and its largest size.
+    dynamic_axes: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # The last axis of the first output holds scores, whose largest is the answer.
+    classifies: bool = True
+    # Its scores are those of a next token, which KL divergence judges better than SQNR does.
+    predicts_tokens: bool = False
 
     @property
     def is_transformer(self) -> bool:
@@ -57,7 +66,17 @@ class Workload:
     def export(self) -> torch.export.ExportedProgram:
         example = self.calibration[0]
         if self.max_length is None:
-            return torch.export.export(self.module, (), self.arguments(example), strict=False)
+            arguments = self.arguments(example)
+            axes: dict[str, Any] = dict.fromkeys(arguments)
+            for name, (axis, largest) in self.dynamic_axes.items():
+                axes[name] = {axis: torch.export.Dim.DYNAMIC(max=largest)}
+            return torch.export.export(
+                self.module,
+                (),
+                arguments,
+                dynamic_shapes=axes if self.dynamic_axes else None,
+                strict=False,
+            )
         sizes = {0: torch.export.Dim.AUTO, 1: torch.export.Dim("length", max=self.max_length)}
         example = {name: np.resize(array, (2, EXAMPLE_LENGTH)) for name, array in example.items()}
         shapes = dict.fromkeys(example, sizes) | dict.fromkeys(self.options)
@@ -161,7 +180,9 @@ def minilm(data: Path) -> Workload:
 
     metric = Metric("cosine", lambda i, a, b: (embed(i, a) * embed(i, b)).sum(1), "{:.4f}".format)
     module = transformers.AutoModel.from_pretrained(name)
-    return Workload(module.eval(), calibration, evaluation, metric, max_length=512)
+    return Workload(
+        module.eval(), calibration, evaluation, metric, max_length=512, classifies=False
+    )
 
 
 def gpt2(data: Path) -> Workload:
@@ -184,7 +205,15 @@ def gpt2(data: Path) -> Workload:
     module: Any = transformers.AutoModelForCausalLM.from_pretrained(name)
     metric = Metric("perplexity", losses, lambda loss: f"{math.exp(min(loss, 99)):.5g}")
     calibration = calls[:CALIBRATION_WINDOWS]
-    return Workload(module.eval(), calibration, evaluation, metric, 1024, {"use_cache": False})
+    return Workload(
+        module.eval(),
+        calibration,
+        evaluation,
+        metric,
+        1024,
+        {"use_cache": False},
+        predicts_tokens=True,
+    )
 
 
 def whisper_encoder(_: Path) -> Workload:
@@ -201,7 +230,107 @@ def whisper_encoder(_: Path) -> Workload:
         batch = features(sound, sampling_rate=features.sampling_rate, return_tensors="np")
         calls.append({"input_features": batch["input_features"]})
     encoder = transformers.AutoModel.from_pretrained(name).encoder
-    return Workload(encoder.eval(), calls[:4], calls[4:])
+    return Workload(encoder.eval(), calls[:4], calls[4:], classifies=False)
+
+
+def short_sentences(path: Path, count: int) -> list[str]:
+    texts = (line.rpartition("\t")[0] for line in path.read_text().splitlines())
+    return [text for text in texts if 8 <= len(text.split()) <= 14][-count:]
+
+
+def sentence_calls(
+    data: Path, call_of: Callable[[str, int], Call], counts: tuple[int, int]
+) -> list[list[Call]]:
+    """Those for calibration and for evaluation."""
+    return [
+        [call_of(text, index) for index, text in enumerate(short_sentences(data / name, count))]
+        for name, count in zip(("sst2-calibration.tsv", "sst2-dev.tsv"), counts, strict=True)
+    ]
+
+
+def wav2vec2(data: Path) -> Workload:
+    def call_of(text: str, index: int) -> Call:
+        sound = speak(text, index)
+        return {"input_values": ((sound - sound.mean()) / sound.std())[None]}
+
+    def letters(logits: Array) -> list[int]:
+        return [letter for letter, _ in itertools.groupby(logits[0].argmax(1)) if letter != 0]
+
+    def differing(_: int, logits: Array, wanted: Array) -> Array:
+        errors, length = edit_distance(letters(logits), letters(wanted)), len(letters(wanted))
+        return np.full(length, errors / max(length, 1))
+
+    module = transformers.AutoModelForCTC.from_pretrained("facebook/wav2vec2-base-960h")
+    calibration, evaluation = sentence_calls(data, call_of, (16, 32))
+    metric = Metric("characters unlike float's", differing, "{:.2%}".format)
+    return Workload(
+        module.eval(),
+        calibration,
+        evaluation,
+        metric,
+        dynamic_axes={"input_values": (1, 10 * RATE)},
+    )
+
+
+def given_own_tokens(module: transformers.PreTrainedModel, inputs: Call, start: list[int]) -> Call:
+    """Adds the tokens that the float model decodes greedily, up to its last."""
+    with torch.no_grad():
+        encoded = module.get_encoder()(*map(torch.from_numpy, inputs.values()))
+        tokens = list(start)
+        while len(tokens) < MAX_TOKENS:
+            logits = module(
+                encoder_outputs=encoded, decoder_input_ids=torch.tensor([tokens])
+            ).logits
+            if (token := int(logits[0, -1].argmax())) == module.config.eos_token_id:
+                break
+            tokens.append(token)
+    return inputs | {"decoder_input_ids": np.array([tokens])}
+
+
+def sequence_to_sequence(
+    module: torch.nn.Module, calls: list[list[Call]], axes: dict[str, tuple[int, int]]
+) -> Workload:
+    axes = axes | {"decoder_input_ids": (1, MAX_TOKENS)}
+    return Workload(
+        module,
+        calls[0],
+        calls[1],
+        options={"use_cache": False},
+        dynamic_axes=axes,
+        predicts_tokens=True,
+    )
+
+
+def t5(data: Path) -> Workload:
+    name = "google-t5/t5-small"
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    module = transformers.AutoModelForSeq2SeqLM.from_pretrained(name).eval()
+
+    def call_of(text: str, _: int) -> Call:
+        ids = tokenizer(f"translate English to German: {text}", return_tensors="np")["input_ids"]
+        return given_own_tokens(module, {"input_ids": ids}, [module.config.decoder_start_token_id])
+
+    return sequence_to_sequence(
+        module, sentence_calls(data, call_of, (32, 48)), {"input_ids": (1, MAX_TOKENS)}
+    )
+
+
+def whisper_whole(data: Path) -> Workload:
+    name = "openai/whisper-tiny"
+    load: Any = transformers.AutoProcessor.from_pretrained
+    processor = load(name)
+    module = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(name).eval()
+    start = processor.tokenizer.convert_tokens_to_ids(
+        ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
+    )
+
+    def call_of(text: str, index: int) -> Call:
+        batch = processor.feature_extractor(
+            speak(text, index), sampling_rate=RATE, return_tensors="np"
+        )
+        return given_own_tokens(module, {"input_features": batch["input_features"]}, start)
+
+    return sequence_to_sequence(module, sentence_calls(data, call_of, (12, 24)), {})
 
 
 # Each takes the folder of data.
@@ -209,9 +338,14 @@ WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "resnet18": partial(timm_classifier, "resnet18.a1_in1k"),
     "resnet50": partial(timm_classifier, "resnet50.a1_in1k"),
     "mobilenetv2": mobilenet,
+    "mobilenetv3": partial(timm_classifier, "mobilenetv3_small_100.lamb_in1k"),
+    "efficientnet": partial(timm_classifier, "efficientnet_b0.ra_in1k"),
     "vit": vit,
     "distilbert": distilbert,
     "minilm": minilm,
     "gpt2": gpt2,
     "whisper": whisper_encoder,
+    "whisper-whole": whisper_whole,
+    "t5": t5,
+    "wav2vec2": wav2vec2,
 }

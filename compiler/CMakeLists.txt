@@ -15,14 +15,17 @@ add_library(q8c_driver OBJECT
   driver/models.cpp
   driver/named_passes.cpp
   driver/numerics_check.cpp
+  driver/precision.cpp
   evaluation/channel_fit.cpp
   evaluation/comparison.cpp
   evaluation/counterparts.cpp
   evaluation/float_ports.cpp
+  evaluation/gradients.cpp
   evaluation/latency.cpp
   evaluation/layer_errors.cpp
   evaluation/model_digest.cpp
   evaluation/output_error.cpp
+  evaluation/sensitivity.cpp
   evaluation/step_runner.cpp
   evaluation/top1_accuracy.cpp
   files/graph_file.cpp
@@ -35,8 +38,13 @@ add_library(q8c_driver OBJECT
   report/report.cpp
   report/report_json.cpp
   report/report_text.cpp
-  search/mixed_precision.cpp
-  search/target_judge.cpp)
+  search/blame.cpp
+  search/closeness.cpp
+  search/judge.cpp
+  search/ladder.cpp
+  search/rungs.cpp
+  search/target_judge.cpp
+  search/trials.cpp)
 target_link_libraries(q8c_driver PUBLIC q8c_ir)
 q8c_optimize_lightly(q8c_driver)
 add_subdirectory(report/html)

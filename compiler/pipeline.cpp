@@ -46,6 +46,7 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   const CpuEvaluator evaluator = options.evaluator();
   const PassContext context{backend, evaluator};
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
+  if (!backend.capabilities().hasInt16) Q8C_TRY(roundWideInFloat(graph));
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates", "fuse-attention"},
                     context));
   Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
@@ -58,6 +59,16 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   return runPasses(graph, {"remove-dead-code", "merge-duplicates"}, context);
 }
 
+std::string describeClimb(const Settings& settings) {
+  if (settings.reason.empty()) return "";
+  const char* rung = settings.mode == Mode::Float     ? "float"
+                     : settings.isWide()              ? "16-bit activations"
+                     : settings.mode == Mode::Dynamic ? "scales that each call finds"
+                     : settings.evenChannels          ? "a scale for each channel"
+                                                      : "the recipe's settings";
+  return fmt::format("{}, as {}", rung, settings.reason);
+}
+
 /// Fills in all that follows from the method's graph.
 Status describe(CompiledMethod& method, const std::string& name, const NodeSettings& settings,
                 const Statistics& statistics) {
@@ -65,6 +76,8 @@ Status describe(CompiledMethod& method, const std::string& name, const NodeSetti
   method.partitioning = partition(method.graph, backend);
   method.report = Q8C_TRY(buildReport(method.graph, backend, method.partitioning));
   method.report.method = name;
+  for (size_t i = 0; i < settings.sourceCount(); ++i)
+    method.report.nodes[i].climbed = describeClimb(settings.ofSource(i));
   if (settings.hasInt8Ports()) {
     Graph ported = method.graph.clone();
     method.report.signature =
@@ -124,8 +137,14 @@ Status checkCompilable(const Module& model, const PipelineOptions& options) {
                        model.find("").error().message);
   }
   for (const auto& [name, graph] : model.functions) {
-    if (Q8C_TRY(resolveSettings(graph, options.quantization)).hasInt8Ports() &&
-        !capabilities.hasInt8Ports) {
+    const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options.quantization));
+    if (settings.hasWideNodes() && !capabilities.hasInt16) {
+      return optionError(
+          "the {} back end has no 16-bit activations; drop `activation_bits`, and layers that need "
+          "more than int8 run in float",
+          backend->name());
+    }
+    if (settings.hasInt8Ports() && !capabilities.hasInt8Ports) {
       return makeError(
           "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
           backend->name());
@@ -145,14 +164,19 @@ Result<std::vector<CompiledMethod>> runPipeline(Module model, const PipelineOpti
   std::vector<CompiledMethod> methods;
   for (auto [function, seen] : llvm::zip(model.functions, statistics)) {
     settings.push_back(Q8C_TRY(resolveSettings(function.graph, options.quantization)));
-    if (!isQuantized(function.graph)) floats.push_back({&function.graph, &seen});
-    methods.push_back({backend, {}});
+    auto& rounding = methods.emplace_back(CompiledMethod{backend, {}}).rounding;
+    if (options.keepsRounding)
+      rounding = std::make_shared<CompiledMethod::Rounding>(
+          CompiledMethod::Rounding{settings.back(), function.graph.clone()});
+    if (!isQuantized(function.graph))
+      floats.push_back({&function.graph, &seen, rounding ? &rounding->before : nullptr});
   }
   // Equalizing never changes an input, so these still describe the inputs afterwards.
   Q8C_TRY(quantize(floats, *backend, options.evaluator(), options.quantization));
   for (size_t i = 0; i < count; ++i) {
     auto& [name, graph] = model.functions[i];
     Q8C_TRY(verify(graph).within("quantizing broke the graph"));
+    if (options.keepsRounding) methods[i].rounding->after = graph.clone();
     if (options.recordsActivations) methods[i].activations = findActivations(graph, statistics[i]);
     Q8C_TRY(withinMethod(fuse(graph, *backend, settings[i], options), name, count));
   }

@@ -19,6 +19,7 @@ struct PipelineOptions {
   /// The user's own.
   std::vector<Pass> passes{};
   bool recordsActivations = false;
+  bool keepsRounding = false;
   Poll poll{};
 
   void extend(const Extensions& extensions);
@@ -40,6 +41,14 @@ struct CompiledMethod {
   Report report{};
   /// Only if asked for.
   std::vector<Activation> activations{};
+  /// The graph just before and after the q/dq pairs went in.
+  struct Rounding {
+    NodeSettings settings;
+    Graph before{};
+    Graph after{};
+  };
+  /// Only if asked for.
+  std::shared_ptr<Rounding> rounding{};
 };
 
 /// Fails if the back end cannot take the model or follow the recipe, whatever the statistics.

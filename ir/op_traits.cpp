@@ -45,6 +45,11 @@ bool isQuantizedOp(const Node& node) {
          (node.op() && node.op()->isQ8());
 }
 
+bool involvesInt16(const Node& node) {
+  const auto isInt16 = [](const Node* value) { return value->dtype() == DType::Int16; };
+  return isInt16(&node) || llvm::any_of(node.operands(), isInt16);
+}
+
 std::string_view functionName(const Node& node) {
   if (const auto* unary = node.as<UnaryOp>()) return nameOf(unary->fn);
   if (const auto* binary = node.as<BinaryOp>()) return nameOf(binary->fn);

@@ -21,6 +21,9 @@ bool computesInFloat(const Node& node);
 /// An op that reads or writes quantized values: quantize, dequantize, lookup and the q8 ops.
 bool isQuantizedOp(const Node& node);
 
+/// Whether its result or an operand is int16.
+bool involvesInt16(const Node& node);
+
 /// The op's name, or that of its function if it has one, as in "gelu".
 std::string_view functionName(const Node& node);
 

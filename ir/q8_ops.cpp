@@ -29,11 +29,13 @@ std::vector<double> largestSums(const Node& product, const Q8Parts& parts, int64
   constexpr double kWidestLevel = 255;
   const Node& second = *product.operand(1);
   const auto* matmul = parts.op.as<MatmulOp>();
-  if (!second.constant() || (matmul && second.rank() != 2)) {
+  if (!second.constant() || second.dtype() != DType::Int8 || (matmul && second.rank() != 2)) {
     const Size depth = matmul ? product.operand(0)->shape().back()
                               : elementCount(std::span(second.shape()).subspan(1));
     const int64_t deepest = depth.range().max == kUnbounded ? depth.example() : depth.range().max;
-    const double each = kWidestLevel * static_cast<double>(128 + std::abs(parts.params.bZeroPoint));
+    const double each =
+        kWidestLevel *
+        static_cast<double>(128 + std::min<int64_t>(std::abs(parts.params.bZeroPoint), 128));
     return std::vector(channels, each * static_cast<double>(deepest));
   }
   std::vector<double> sums(channels);

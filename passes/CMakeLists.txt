@@ -15,6 +15,7 @@ add_library(q8c_passes OBJECT
   quantized_constants.cpp
   remove_dead_code.cpp
   split_refused.cpp
-  state_writes.cpp)
+  state_writes.cpp
+  wide_rounding.cpp)
 target_link_libraries(q8c_passes PUBLIC q8c_ir)
 q8c_optimize_lightly(q8c_passes)

@@ -2,12 +2,15 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/op_traits.h"
+
 namespace q8c {
 namespace {
 
 /// A product with constant weights packs those once, and is no attention.
 std::optional<AttentionProduct> asAttentionProduct(const Node& node) {
   if (node.operands().size() != 2 || node.operand(1)->constant()) return std::nullopt;
+  if (involvesInt16(node)) return std::nullopt;
   AttentionProduct product;
   if (const auto* floats = node.as<MatmulOp>()) {
     product.matmul.product.op = *floats;

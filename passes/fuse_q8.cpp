@@ -94,14 +94,15 @@ void clampFurther(Q8Params& params, float min, float max) {
 }
 
 void quantizeResult(Q8Params& params, const QuantizeOp& quantize) {
-  params.dtype = DType::Int8;
+  const QuantizeOp all = QuantizeOp::to(quantize.dtype(), 1, 0);
+  params.dtype = quantize.dtype();
   params.scale = quantize.scale;
   params.zeroPoint = quantize.zeroPoint;
   const auto real = [&](int64_t level) {
     return static_cast<float>(level - quantize.zeroPoint) * quantize.scale;
   };
-  clampFurther(params, quantize.min > INT8_MIN ? real(quantize.min) : -kInfinity,
-               quantize.max < INT8_MAX ? real(quantize.max) : kInfinity);
+  clampFurther(params, quantize.min > all.min ? real(quantize.min) : -kInfinity,
+               quantize.max < all.max ? real(quantize.max) : kInfinity);
 }
 
 template <class T>
@@ -119,6 +120,10 @@ Node* absorbIntoResult(Node& root, Rewriter& rewriter) {
   if (!root.is<ClampOp, QuantizeOp>()) return nullptr;
   const Node& producer = *root.operand(0);
   if (!producer.op() || !producer.soleUser()) return nullptr;
+  // The int8 kernels write floats as fast, and the dynamic ones have no other way.
+  if (root.dtype() == DType::Int16 &&
+      (producer.operands().empty() || producer.operand(0)->dtype() != DType::Int16))
+    return nullptr;
   return producer.op()->visit([&]<class T>(const T& op) -> Node* {
     if constexpr (requires(T fused) { paramsOf(fused); }) {
       T fused = op;
@@ -142,7 +147,7 @@ bool undoes(const QuantizeOp& quantize, const Node& value) {
       dequantize->zeroPoint != quantize.zeroPoint) {
     return false;
   }
-  return quantize.min == INT8_MIN && quantize.max == INT8_MAX;
+  return quantize == QuantizeOp::to(value.operand(0)->dtype(), quantize.scale, quantize.zeroPoint);
 }
 
 /// quantize(dequantize(q)) -> q.
@@ -158,7 +163,9 @@ Node* moveQuantized(Node& root, Rewriter& rewriter) {
   if (!first || !first->isPerTensor()) return nullptr;
   std::vector<Node*> operands;
   for (const Node* operand : dataOperands(root)) {
-    if (!operand->op() || !(*operand->op() == *first)) return nullptr;
+    if (!operand->op() || !(*operand->op() == *first) ||
+        operand->operand(0)->dtype() != root.operand(0)->operand(0)->dtype())
+      return nullptr;
     operands.push_back(operand->operand(0));
   }
   if (root.is<GatherOp>()) operands.push_back(root.operand(1));

@@ -27,6 +27,7 @@ Result<PortQuantization> convertInput(Graph& graph, Node& input) {
     if (!use.user->op()) return makeError("an output or a state takes it as a float");
     const auto* quantize = use.user->as<QuantizeOp>();
     if (!quantize) return makeError("node '{}' reads it as a float", use.user->name());
+    if (quantize->dtype() != DType::Int8) return makeError("it is quantized to 16 bits");
     const PortQuantization wanted{quantize->scale, static_cast<int32_t>(quantize->zeroPoint)};
     if (found.value_or(wanted) != wanted) return makeError("it is quantized in more than one way");
     found = wanted;
@@ -45,7 +46,8 @@ Result<PortQuantization> convertOutput(Graph& graph, Node& output) {
   Node* value = output.operand(0);
   if (!value->op()) return makeError("it is an input or a constant");
   const auto* dequantize = value->as<DequantizeOp>();
-  if (!dequantize) return makeError("node '{}' does not compute it from int8", value->name());
+  if (!dequantize || value->operand(0)->dtype() != DType::Int8)
+    return makeError("node '{}' does not compute it from int8", value->name());
   if (!dequantize->isPerTensor()) return makeError("it has a scale per channel");
   const PortQuantization found{dequantize->scales[0], static_cast<int32_t>(dequantize->zeroPoint)};
   Graph::retypePort(&output, DType::Int8);

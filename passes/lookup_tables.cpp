@@ -10,7 +10,8 @@ constexpr int64_t kLevels = 256;
 /// The int8 tensor of which `value` is a known function, or null.
 Node* tabulatedSource(const Node& value) {
   if (const auto* dequantize = value.as<DequantizeOp>()) {
-    return dequantize->isPerTensor() ? value.operand(0) : nullptr;
+    return dequantize->isPerTensor() && value.operand(0)->dtype() == DType::Int8 ? value.operand(0)
+                                                                                 : nullptr;
   }
   return value.is<LookupOp>() && value.operand(1)->constant() ? value.operand(0) : nullptr;
 }
@@ -40,7 +41,8 @@ Node* commonSource(const Node& node) {
 }  // namespace
 
 Node* fuseIntoLookup(Node& root, Rewriter& rewriter, const Evaluator& evaluator) {
-  if (!root.is<UnaryOp, BinaryOp, ClampOp, QuantizeOp>()) return nullptr;
+  if (!root.is<UnaryOp, BinaryOp, ClampOp, QuantizeOp>() || root.dtype() == DType::Int16)
+    return nullptr;
   Node* source = commonSource(root);
   if (!source) return nullptr;
   std::vector<Tensor> tables;

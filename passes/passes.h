@@ -29,4 +29,8 @@ Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassCont
 /// Gives ops a source op of their own if they lack one and the report would miss them.
 void adoptOrphans(Graph& graph);
 
+/// Spells the quantize and dequantize ops of int16 as float arithmetic, for a back end without
+/// them.
+Status roundWideInFloat(Graph& graph);
+
 }  // namespace q8c

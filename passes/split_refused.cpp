@@ -24,7 +24,7 @@ Node* split(Node& root, const Q8Parts& parts, Rewriter& rewriter) {
   Node* result = rewriter.create(parts.op, operands);
   if (parts.clamps()) result = rewriter.create(ClampOp{params.min, params.max}, result);
   if (isFloat(params.dtype)) return result;
-  return rewriter.create(QuantizeOp{params.scale, params.zeroPoint}, result);
+  return rewriter.create(QuantizeOp::to(params.dtype, params.scale, params.zeroPoint), result);
 }
 
 }  // namespace

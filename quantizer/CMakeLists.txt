@@ -5,6 +5,7 @@ add_library(q8c_quantizer OBJECT
   annotation/dynamic_choice.cpp
   annotation/hazards.cpp
   annotation/observer_groups.cpp
+  annotation/roles.cpp
   calibration/pt2e_histogram.cpp
   calibration/ranges.cpp
   calibration/statistics.cpp
@@ -12,6 +13,7 @@ add_library(q8c_quantizer OBJECT
   convert/parameters.cpp
   methods/bias_correction.cpp
   methods/equalization.cpp
+  methods/even_results.cpp
   methods/shared_weights.cpp
   methods/weight_matrix.cpp
   recipe/recipe.cpp
@@ -21,6 +23,7 @@ target_link_libraries(q8c_quantizer PUBLIC q8c_ir)
 # These loop over every activation of every sample, or over every weight.
 add_library(q8c_hot_quantizer OBJECT
   calibration/histogram.cpp
+  calibration/row_moments.cpp
   calibration/row_sample.cpp
   methods/balance.cpp
   methods/feedback.cpp

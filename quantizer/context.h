@@ -24,12 +24,18 @@ struct QuantizerContext {
   Annotations claims{};
   /// The names of the products that quantize their activations in each call.
   llvm::StringSet<> dynamicProducts{};
+  /// The names of the values of which calibration shows no range.
+  llvm::StringSet<> unseen{};
   /// The names of the ops that equalizing added. Rounding before them would undo their gain.
   llvm::StringSet<> balancingOps{};
 
   [[nodiscard]] bool isCalibrated() const { return statistics.calls > 0; }
   [[nodiscard]] bool isDynamic(const Node& node) const {
     return dynamicProducts.contains(node.name());
+  }
+  [[nodiscard]] bool readsUnseen(const Node& node) const {
+    return std::ranges::any_of(node.operands(),
+                               [&](const Node* x) { return unseen.contains(x->name()); });
   }
   /// Whether each row or image of the product's first operand gets a scale of its own.
   [[nodiscard]] bool hasFineScales(const Node& product) const {

@@ -10,6 +10,7 @@
 #include "quantizer/annotation/dynamic_choice.h"
 #include "quantizer/convert/insert_qdq.h"
 #include "quantizer/methods/equalization.h"
+#include "quantizer/methods/even_results.h"
 #include "support/messages/option_names.h"
 
 namespace q8c {
@@ -30,10 +31,6 @@ Status checkNumbers(const Graph& graph, std::span<const Tensor> inputs) {
                 : "");
   }
   return {};
-}
-
-int64_t sampledRowsFor(Effort effort) {
-  return effort == Effort::Fast ? 256 : effort == Effort::Default ? 1024 : 4096;
 }
 
 Result<StatisticsRequest> requestFor(const Graph& graph, const QuantizeOptions& options) {
@@ -65,23 +62,33 @@ Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& 
   return settings;
 }
 
+int64_t sampledRowsFor(Effort effort) {
+  return effort == Effort::Fast ? 256 : effort == Effort::Default ? 1024 : 4096;
+}
+
+Result<Calibrator> Calibrator::create(const Graph& graph, const Evaluator& evaluator,
+                                      const QuantizeOptions& options) {
+  const StatisticsRequest request = Q8C_TRY(requestFor(graph, options));
+  return Calibrator(graph, request, Q8C_TRY(evaluator.prepare(graph)));
+}
+
+Status Calibrator::observe(std::span<const Tensor> inputs, Statistics& statistics) const {
+  const auto watch = [&](const Node& node, const TensorView& value) {
+    statistics.observe(node, value, request_);
+  };
+  Q8C_TRY(checkNumbers(*graph_, inputs));
+  // PT2E defines its two observers on whole tensors.
+  Q8C_TRY(canMerge() ? evaluation_->runInPieces(inputs, watch) : evaluation_->run(inputs, watch));
+  ++statistics.calls;
+  return {};
+}
+
 Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
                              const QuantizeOptions& options, Samples samples) {
-  const StatisticsRequest request = Q8C_TRY(requestFor(graph, options));
+  const Calibrator calibrator = Q8C_TRY(Calibrator::create(graph, evaluator, options));
   Statistics statistics = Statistics::startFor(graph);
-  const std::unique_ptr<Evaluation> evaluation = Q8C_TRY(evaluator.prepare(graph));
-  const auto watch = [&](const Node& node, const TensorView& value) {
-    statistics.observe(node, value, request);
-  };
-  // PT2E defines these two observers on whole tensors.
-  const bool needsWholeValues = request.movingAverage || request.pt2eHistogram;
-  Q8C_TRY(samples([&](std::span<const Tensor> inputs) -> Status {
-    Q8C_TRY(checkNumbers(graph, inputs));
-    Q8C_TRY(needsWholeValues ? evaluation->run(inputs, watch)
-                             : evaluation->runInPieces(inputs, watch));
-    ++statistics.calls;
-    return {};
-  }));
+  Q8C_TRY(samples(
+      [&](std::span<const Tensor> inputs) { return calibrator.observe(inputs, statistics); }));
   return statistics;
 }
 
@@ -97,7 +104,7 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
   std::vector<QuantizerContext> contexts;
   std::vector<Graph*> graphs;
   contexts.reserve(ordered.size());
-  for (const auto& [graph, statistics] : ordered) {
+  for (const auto& [graph, statistics, unrounded] : ordered) {
     graphs.push_back(graph);
     contexts.push_back({*graph, target, evaluator, Q8C_TRY(resolveSettings(*graph, options)),
                         options.effort, std::move(*statistics), options.observers});
@@ -108,12 +115,16 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
       return optionError(
           "int8 inputs and outputs need scales from typical inputs; pass `calibration`");
     }
+    findUnseenValues(*graph, context);
     Q8C_TRY(chooseDynamicProducts(*graph, context));
   }
   equalize(contexts, SharedWeights(graphs));
+  for (QuantizerContext& context : contexts) evenOutResults(context);
   SharedWeights shared(graphs);
   for (size_t i = 0; i < contexts.size(); ++i) {
-    Q8C_TRY(insertQdq(*graphs[i], annotate(*graphs[i], contexts[i]), contexts[i], shared));
+    const Annotations annotations = Q8C_TRY(annotate(*graphs[i], contexts[i]));
+    if (ordered[i].unrounded) *ordered[i].unrounded = graphs[i]->clone();
+    Q8C_TRY(insertQdq(*graphs[i], annotations, contexts[i], shared));
     *ordered[i].statistics = std::move(contexts[i].statistics);
   }
   return {};

@@ -23,14 +23,39 @@ struct QuantizeOptions {
 /// Fails if the recipe does not suit the graph, or names an observer that there is not.
 Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& options);
 
-/// Runs a float graph on the samples. The options only say which costly extras to record.
+/// Runs a float graph, and records what it sees. The options only say which costly extras to
+/// record.
+class Calibrator {
+ public:
+  /// The graph must outlive it.
+  static Result<Calibrator> create(const Graph& graph, const Evaluator& evaluator,
+                                   const QuantizeOptions& options);
+
+  /// Whether statistics of different calls can be merged afterwards.
+  [[nodiscard]] bool canMerge() const { return !request_.movingAverage && !request_.pt2eHistogram; }
+  Status observe(std::span<const Tensor> inputs, Statistics& statistics) const;
+
+ private:
+  Calibrator(const Graph& graph, StatisticsRequest request, std::unique_ptr<Evaluation> evaluation)
+      : graph_(&graph), request_(request), evaluation_(std::move(evaluation)) {}
+
+  const Graph* graph_;
+  StatisticsRequest request_;
+  std::unique_ptr<Evaluation> evaluation_;
+};
+
+/// The statistics of all the samples.
 Result<Statistics> calibrate(const Graph& graph, const Evaluator& evaluator,
                              const QuantizeOptions& options, Samples samples);
+
+int64_t sampledRowsFor(Effort effort);
 
 /// A float graph, and what calibration saw of it.
 struct CalibratedGraph {
   Graph* graph;
   Statistics* statistics;
+  /// If set, it gets a copy of the graph as it is just before the q/dq pairs go in.
+  Graph* unrounded = nullptr;
 };
 
 /// Annotates the functions of a model and inserts q/dq pairs. Where the statistics cover no calls,

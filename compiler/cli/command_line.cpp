@@ -144,8 +144,23 @@ void describe(CLI::App& command, RunArguments& arguments) {
 
 void describe(CLI::App& command, EvalArguments& arguments) {
   command.description("Measure a program's error and accuracy, and find the layers to blame");
-  command.add_option("program", arguments.execution.program.path, "A .q8p program")->required();
+  command
+      .add_option("program", arguments.execution.program.path,
+                  "A .q8p program, or with --backend a model")
+      ->required();
   addModel(command, "--reference", "The model that it was compiled from", arguments.reference);
+  command.get_option("--reference")->required(false);
+  CLI::Option* backend = command
+                             .add_option("--backend", arguments.backend,
+                                         "Compile the model for this back end, and simulate that")
+                             ->check(oneOf(backendNames({})));
+  addMethodData(command, "--calib", arguments.calibration, "With --backend: typical inputs")
+      ->needs(backend);
+  command.add_option("--recipe", arguments.recipe, "With --backend: a JSON recipe")->needs(backend);
+  command.parse_complete_callback([&arguments] {
+    if (arguments.reference.path.empty() && arguments.backend.empty())
+      throw CLI::RequiredError("--reference");
+  });
   addExecution(command, arguments.execution)->required();
   command.add_option("--labels", arguments.labels,
                      "An .npy, or a CSV of name,index (default: the images' subfolders)");
@@ -155,7 +170,9 @@ void describe(CLI::App& command, EvalArguments& arguments) {
           fmt::format("Measure the layers on this many calls (default {})", arguments.layerCalls))
       ->check(CLI::Range(int64_t{0}, kMaxElements).description(""));
   command.add_flag("--json", arguments.json, "Print JSON, with every layer");
-  command.footer("Example:\n  q8c eval resnet18.q8p --reference resnet18.pt2 --input images/");
+  command.footer(
+      "Examples:\n  q8c eval resnet18.q8p --reference resnet18.pt2 --input images/\n"
+      "  q8c eval resnet18.pt2 --backend onnx --calib samples.npz --input held_out.npz");
 }
 
 void describe(CLI::App& command, BenchArguments& arguments) {

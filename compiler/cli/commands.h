@@ -50,6 +50,10 @@ struct RunArguments {
 struct EvalArguments {
   ExecutionArguments execution;
   ModelArguments reference;
+  /// With any of these, the program is a model that is compiled first.
+  std::string backend;
+  std::string recipe;
+  std::vector<Data> calibration;
   std::string labels;
   size_t layerCalls = 32;
   bool json = false;

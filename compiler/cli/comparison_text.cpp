@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "support/json/writer.h"
 #include "support/messages/formatting.h"
@@ -20,6 +20,10 @@ constexpr double kLargestDb = 200;
 std::string decibels(const OutputError& error) {
   const double sqnr = error.sqnrDb();
   return sqnr == INFINITY ? "exact" : fmt::format("{:.1f} dB", sqnr);
+}
+
+std::string precisionOf(const LayerError& layer) {
+  return isFloat(layer.precision) ? "float" : nameOf(layer.precision);
 }
 
 std::string percent(double share) { return fmt::format("{:.2f}%", 100 * share); }
@@ -54,7 +58,8 @@ std::string skippedText(const std::vector<std::string>& steps) {
 }
 
 std::string hint(const std::vector<LayerError>& layers) {
-  const auto worst = llvm::find_if(layers, [](const LayerError& layer) { return layer.isInt8; });
+  const auto worst =
+      llvm::find_if(layers, [](const LayerError& layer) { return !isFloat(layer.precision); });
   if (worst == layers.end()) return "";
   return fmt::format(
       "\nFor less error, keep the worst layers in float with a recipe or as in\n"
@@ -62,24 +67,33 @@ std::string hint(const std::vector<LayerError>& layers) {
       worst->source.module.empty() ? worst->source.name : worst->source.module);
 }
 
-/// A source node such as attention becomes several steps.
+/// A source node such as attention becomes several steps. It gets the effects of all.
 std::vector<LayerError> worstOfEachNode(const std::vector<LayerError>& layers) {
   std::vector<LayerError> worst;
-  std::set<std::string> seen;
+  std::map<std::string, size_t> places;
   for (const LayerError& layer : layers) {
-    if (seen.insert(layer.source.name).second) worst.push_back(layer);
+    const auto [place, isNew] = places.try_emplace(layer.source.name, worst.size());
+    if (isNew) {
+      worst.push_back(layer);
+    } else {
+      worst[place->second].effect += layer.effect;
+    }
   }
+  std::ranges::stable_sort(worst, std::greater(), &LayerError::effect);
   return worst;
 }
 
 std::string layersText(const Comparison& comparison) {
   const std::vector<LayerError> layers = worstOfEachNode(comparison.layers);
   if (layers.empty()) return skippedText(comparison.skippedSteps);
-  std::vector<TableRow> rows{{"Node", "Module", "Op", "Runs in", "Own SQNR", "Accumulated"}};
+  std::vector<TableRow> rows{
+      {"Node", "Module", "Op", "Runs in", "Of the error", "Own SQNR", "Accumulated"}};
+  double total = 0;
+  for (const LayerError& layer : layers) total += layer.effect;
   for (const LayerError& layer : llvm::ArrayRef<LayerError>(layers).take_front(kListedLayers)) {
-    rows.push_back({layer.source.name, layer.source.module, layer.source.op,
-                    layer.isInt8 ? "int8" : "float", decibels(layer.own),
-                    decibels(layer.accumulated)});
+    rows.push_back({layer.source.name, layer.source.module, layer.source.op, precisionOf(layer),
+                    total > 0 ? fmt::format("{:.0f}%", 100 * layer.effect / total) : "-",
+                    decibels(layer.own), decibels(layer.accumulated)});
   }
   const std::string rest =
       layers.size() > kListedLayers
@@ -123,7 +137,8 @@ std::string comparisonToJson(const Comparison& comparison) {
                                    {"op", json::quoted(layer.source.op)},
                                    {"module", json::quoted(layer.source.module)},
                                    {"step", json::quoted(layer.step)},
-                                   {"precision", json::quoted(layer.isInt8 ? "int8" : "float")},
+                                   {"precision", json::quoted(precisionOf(layer))},
+                                   {"effect", figure(layer.effect)},
                                    {"own_sqnr_db", sqnrNumber(layer.own)},
                                    {"accumulated_sqnr_db", sqnrNumber(layer.accumulated)}}));
   }

@@ -7,6 +7,7 @@
 #include "compiler/evaluation/float_ports.h"
 #include "compiler/evaluation/model_digest.h"
 #include "importers/data/calls/class_folders.h"
+#include "runtime/api/program_access.h"
 
 namespace q8c::cli {
 namespace {
@@ -37,6 +38,29 @@ Status checkReference(const Executable& program, const Graph& reference,
   return {};
 }
 
+/// The model as that back end would run it.
+Result<std::shared_ptr<const Executable>> simulate(const EvalArguments& arguments,
+                                                   const ExecutionArguments& execution) {
+  const std::string& path = execution.program.path;
+  if (Q8C_TRY(isProgram(execution.program)))
+    return makeError("{}: is compiled already; --backend takes the model", path);
+  const ImportOptions& import = arguments.reference.import;
+  const DataLimits& limits = execution.input.limits;
+  const CompileOptions options{.backend = arguments.backend,
+                               .threads = execution.threads,
+                               .outputs = import.outputs,
+                               .shape = import.shapes,
+                               .batch = limits.batch,
+                               .images = limits.images,
+                               .recipeFile = arguments.recipe,
+                               .measuresError = false};
+  const Program program =
+      Q8C_TRY(Q8C_TRY(compile(path, arguments.calibration, onConsole(options))).program());
+  const auto method =
+      Q8C_TRY(methodOf(detail::ProgramAccess::chosenOf(program), execution.program));
+  return Executable::create(method->listing(), execution.kernels);
+}
+
 }  // namespace
 
 Status evalCommand(const EvalArguments& arguments) {
@@ -44,17 +68,18 @@ Status evalCommand(const EvalArguments& arguments) {
   // Each step is also run alone.
   execution.kernels.keepsWeights = true;
   execution.program.import.method = arguments.reference.import.method;
-  std::shared_ptr<const Executable> program = Q8C_TRY(openProgram(execution));
+  std::shared_ptr<const Executable> program =
+      Q8C_TRY(arguments.backend.empty() ? openProgram(execution) : simulate(arguments, execution));
+  const std::string& path =
+      arguments.reference.path.empty() ? execution.program.path : arguments.reference.path;
   if (hasInt8Ports(program->signature()))
     program = Q8C_TRY(Executable::create(withFloatPorts(program->listing()), execution.kernels));
-  const Module model =
-      Q8C_TRY(openFloatModel(arguments.reference.path, arguments.reference.import, printWarning));
+  const Module model = Q8C_TRY(openFloatModel(path, arguments.reference.import, printWarning));
   const size_t method =
-      model.functions.size() == 1
-          ? 0
-          : Q8C_TRY(model.find(program->listing().name).within(arguments.reference.path));
+      model.functions.size() == 1 ? 0 : Q8C_TRY(model.find(program->listing().name).within(path));
   const Graph& reference = model.functions[method].graph;
-  Q8C_TRY(checkReference(*program, reference, execution).within(arguments.reference.path));
+  if (!arguments.reference.path.empty())
+    Q8C_TRY(checkReference(*program, reference, execution).within(path));
   const LabelledData data = Q8C_TRY(withLabels(Q8C_TRY(openInput(execution.input, *program)),
                                                arguments.labels, program->signature()));
   const auto compareWithBar = [&] {

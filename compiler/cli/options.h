@@ -41,6 +41,9 @@ void addThreads(CLI::App& command, int& threads);
 /// How data becomes calls.
 void addDataOptions(CLI::App& command, int64_t& batch, int64_t& maxSamples, bool spreads,
                     ImageOptions& images);
+/// A flag that takes PATH or METHOD=PATH.
+CLI::Option* addMethodData(CLI::App& command, const std::string& flag, std::vector<Data>& data,
+                           const std::string& help);
 void addCalibration(CLI::App& command, CompileArguments& arguments);
 void addAccuracyTarget(CLI::App& command, CompileOptions& options);
 

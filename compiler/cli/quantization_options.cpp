@@ -31,19 +31,6 @@ Data parseData(const std::string& word) {
   return {word.substr(equals + 1), word.substr(0, equals)};
 }
 
-CLI::Option* addMethodData(CLI::App& command, const std::string& flag, std::vector<Data>& data,
-                           const std::string& help) {
-  const auto add = [&data](const std::vector<std::string>& words) {
-    for (const std::string& word : words) {
-      if (!word.empty()) data.push_back(parseData(word));
-    }
-  };
-  return command
-      .add_option_function<std::vector<std::string>>(
-          flag, add, help + ". For several methods, repeat it as METHOD=PATH")
-      ->allow_extra_args(false);
-}
-
 void addRecipe(CLI::App& command, CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
   const auto addFlag = [&](const std::string& flag, bool& value, const std::string& help) {
@@ -64,6 +51,11 @@ void addRecipe(CLI::App& command, CompileArguments& arguments) {
                   "How static ranges are chosen: " + joinWithCommas(observerNames({})))
       ->check(oneOf([&arguments] { return observerNames(arguments.ofPlugins.observers); }))
       ->group(kRecipeGroup);
+  command
+      .add_option("--activation-bits", options.activationBits,
+                  "16 for all activations, or 8 to keep any from climbing to 16")
+      ->check(oneOf(std::vector<std::string>{"8", "16"}))
+      ->group(kRecipeGroup);
   addFlag("--symmetric", options.symmetric, "Give activations a zero point of 0");
   addFlag("--per-tensor", options.perTensor,
           "One scale per weight instead of one per output channel");
@@ -72,6 +64,19 @@ void addRecipe(CLI::App& command, CompileArguments& arguments) {
 }
 
 }  // namespace
+
+CLI::Option* addMethodData(CLI::App& command, const std::string& flag, std::vector<Data>& data,
+                           const std::string& help) {
+  const auto add = [&data](const std::vector<std::string>& words) {
+    for (const std::string& word : words) {
+      if (!word.empty()) data.push_back(parseData(word));
+    }
+  };
+  return command
+      .add_option_function<std::vector<std::string>>(
+          flag, add, help + ". For several methods, repeat it as METHOD=PATH")
+      ->allow_extra_args(false);
+}
 
 void addCalibration(CLI::App& command, CompileArguments& arguments) {
   CompileOptions& options = arguments.options;
@@ -110,7 +115,7 @@ void addCalibration(CLI::App& command, CompileArguments& arguments) {
 }
 
 void addAccuracyTarget(CLI::App& command, CompileOptions& options) {
-  constexpr const char* kGroup = "Accuracy target, for which layers are kept in float";
+  constexpr const char* kGroup = "Accuracy target, for which layers climb further";
   command.add_option("--min-sqnr", options.minSqnr, "The least SQNR of each output, in dB")
       ->check(CLI::Range(0.0, 200.0).description(""))
       ->group(kGroup);
@@ -118,7 +123,7 @@ void addAccuracyTarget(CLI::App& command, CompileOptions& options) {
       ->check(CLI::Range(0.0, 100.0).description(""))
       ->group(kGroup);
   addMethodData(command, "--validate", options.validate,
-                "Data to measure on (default: that of --calib)")
+                "Data to judge and measure on (default: that of --calib)")
       ->group(kGroup);
   command.add_option("--labels", options.labels, "Its labels: an .npy or a name,index CSV")
       ->group(kGroup);

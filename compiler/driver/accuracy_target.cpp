@@ -29,23 +29,19 @@ std::string foundRecipePath(const CompileOptions& options) {
 }
 
 Result<std::vector<MethodSource>> openValidation(const Module& model,
-                                                 std::span<const Feed> calibration, Job& job) {
+                                                 std::span<const Feed> calibration,
+                                                 std::span<const Feed> validation, Job& job) {
   const CompileOptions& options = job.options;
   const bool isApart = !options.validate.empty();
   if (!options.labels.empty() && !needsLabels(options))
     return optionError("`labels` serves only `max_drop`");
   std::vector<MethodSource> sources;
-  if (!hasAccuracyTarget(options)) {
-    if (isApart) return optionError("`validate` serves only `min_sqnr` and `max_drop`");
-    return sources;
-  }
+  if (!hasAccuracyTarget(options)) return sources;
   if (isQuantized(model))
     return makeError("the model is quantized already; give the float model an accuracy target");
   Q8C_TRY(checkReplaceable(foundRecipePath(options)));
 
-  const std::vector<Feed> own =
-      Q8C_TRY(Feed::of(options.validate, Feed::Purpose::Validation, model, job));
-  const std::span<const Feed> feeds = isApart ? own : calibration;
+  const std::span<const Feed> feeds = isApart ? validation : calibration;
   if (feeds.empty())
     return optionError(
         "an accuracy target needs data to measure on; pass `calibration` or `validate`");
@@ -62,28 +58,13 @@ Result<std::vector<MethodSource>> openValidation(const Module& model,
   return sources;
 }
 
-Result<std::string> meetAccuracyTarget(const Module& reference, const Module& model,
-                                       std::vector<MethodSource> validation,
-                                       const std::vector<Statistics>& statistics, Job& job) {
-  TargetJudge judge = Q8C_TRY(TargetJudge::create(reference, std::move(validation), job.options));
-  const Progress progress(job, "Choosing layers");
-  const std::optional<Recipe> found = Q8C_TRY(findMixedPrecision(
-      model, job.pipeline, statistics, judge, [&](double done) { progress.show(done); }));
-  if (!found)
-    return makeError(
-        "the accuracy target is missed even with every layer in float; lower it, or drop any int8 "
-        "inputs and outputs and plugins' passes");
-  Recipe& recipe = job.pipeline.quantization.recipe;
-  const size_t added = found->rules.size() - recipe.rules.size();
-  recipe = *found;
+Result<std::string> saveFoundRecipe(const Job& job) {
   const std::string path = foundRecipePath(job.options);
+  if (path.empty()) return std::string();
   // Again, since a search takes long enough for an edit.
   Q8C_TRY(checkReplaceable(path));
-  if (!path.empty()) Q8C_TRY(writeFile(path, foundRecipeToJson(recipe)));
-  const std::string figures =
-      Q8C_TRY(judge.describe(Q8C_TRY(runPipeline(model.clone(), job.pipeline, statistics))));
-  return fmt::format("{}, with {} kept in float{}", figures, counted(added, "layer"),
-                     path.empty() ? "" : "; the recipe is " + path);
+  Q8C_TRY(writeFile(path, foundRecipeToJson(job.pipeline.quantization.recipe)));
+  return "; the recipe is " + path;
 }
 
 }  // namespace q8c

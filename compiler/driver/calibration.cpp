@@ -12,8 +12,32 @@
 namespace q8c {
 namespace {
 
+/// Chooses every fourth call at most, spread over the data.
+class HoldOut {
+ public:
+  bool takes(const CallSource::Item& item) {
+    constexpr int64_t kEvery = 4;
+    constexpr double kEnoughSamples = 32;
+    constexpr size_t kMostBytes = size_t{256} << 20;
+    // A stream of unknown length is never any further.
+    const double due = item.done > 0 ? item.done * kEnoughSamples : kEnoughSamples - 1;
+    if (calls_++ % kEvery != 1 || samples_ > due || bytes_ > kMostBytes) return false;
+    samples_ += !item.inputs.empty() && item.inputs[0].dims.rank() > 1
+                    ? static_cast<double>(item.inputs[0].dims[0])
+                    : 1;
+    for (const Tensor& input : item.inputs) bytes_ += input.bytes();
+    return true;
+  }
+
+ private:
+  int64_t calls_ = 0;
+  double samples_ = 0;
+  size_t bytes_ = 0;
+};
+
+/// With `heldOut`, some calls go there, and their statistics to `ofHeldOut`.
 Result<Statistics> calibrateOn(const Feed& feed, const Graph& graph, const Evaluator& evaluator,
-                               Job& job) {
+                               Job& job, std::vector<MethodCall>* heldOut, Statistics& ofHeldOut) {
   if (!feed.limits.sampling.spreads && feed.limits.maxSamples > 0) {
     job.warn(
         fmt::format("the model has state, which needs consecutive calls, so it is calibrated on "
@@ -22,13 +46,21 @@ Result<Statistics> calibrateOn(const Feed& feed, const Graph& graph, const Evalu
   }
   const std::shared_ptr<const CallSource> source = Q8C_TRY(feed.open(job.warner()));
   const Progress progress(job, "Calibrating");
-  return calibrate(graph, evaluator, job.pipeline.quantization, [&](auto visit) {
-    return source->forEachCall(graph.signature(), [&](const CallSource::Item& item) {
-      Status status = visit(item.inputs);
-      progress.show(item.done);
-      return status;
-    });
-  });
+  const Calibrator calibrator =
+      Q8C_TRY(Calibrator::create(graph, evaluator, job.pipeline.quantization));
+  Statistics statistics = Statistics::startFor(graph);
+  HoldOut holdOut;
+  Q8C_TRY(source->forEachCall(graph.signature(), [&](const CallSource::Item& item) -> Status {
+    const bool isHeld = heldOut && calibrator.canMerge() && holdOut.takes(item);
+    Q8C_TRY(calibrator.observe(item.inputs, isHeld ? ofHeldOut : statistics));
+    if (isHeld) {
+      Call& copy = heldOut->emplace_back(MethodCall{feed.method, {}}).inputs;
+      for (const Tensor& input : item.inputs) copy.push_back(Tensor::copyOf(input));
+    }
+    progress.show(item.done);
+    return {};
+  }));
+  return statistics;
 }
 
 /// Some models do take these, so it is no error.
@@ -76,6 +108,15 @@ void warnOfNoData(const Module& model, const std::vector<Statistics>& statistics
   }
 }
 
+/// Saved statistics have no rows, so those that are merged with them lose theirs too.
+void settleRows(const Module& model, std::vector<Statistics>& statistics, Effort effort) {
+  for (auto [function, seen] : llvm::zip(model.functions, statistics)) {
+    if (seen.moments.empty()) continue;
+    seen.reduceToMoments(function.graph);
+    seen.makeUpRows(function.graph, sampledRowsFor(effort));
+  }
+}
+
 Status includeSaved(const Module& model, const std::vector<std::string>& paths,
                     std::vector<Statistics>& statistics) {
   for (const std::string& path : paths) {
@@ -89,8 +130,8 @@ Status includeSaved(const Module& model, const std::vector<std::string>& paths,
 
 }  // namespace
 
-Result<std::vector<Statistics>> statisticsFor(const Module& model, std::span<const Feed> feeds,
-                                              Job& job) {
+Result<Calibration> calibrateModel(const Module& model, std::span<const Feed> feeds, Job& job,
+                                   FunctionRef<bool(size_t method)> holdsOut) {
   const CompileOptions& options = job.options;
   std::vector<Statistics> statistics(model.functions.size());
   if (isQuantized(model)) {
@@ -98,33 +139,51 @@ Result<std::vector<Statistics>> statisticsFor(const Module& model, std::span<con
       job.warn(withOptions(
           "the model is quantized already, so `calibration` serves only to measure the error"));
     }
-    return statistics;
+    return Calibration{std::move(statistics)};
   }
   Q8C_TRY(checkOutputFile(options.saveStatistics, ".npz", job.inputFiles));
   if (feeds.empty() && options.statistics.empty()) {
     if (!options.saveStatistics.empty())
       return optionError("there are no statistics to save; pass `calibration`");
     warnOfNoData(model, statistics, job);
-    return statistics;
+    return Calibration{std::move(statistics)};
   }
 
   for (auto [function, seen] : llvm::zip(model.functions, statistics))
     seen = Statistics::startFor(function.graph);
   Q8C_TRY(includeSaved(model, options.statistics, statistics));
   const CpuEvaluator evaluator = job.pipeline.evaluator().withOneState();
+  Calibration result;
+  std::vector<Statistics> ofHeldOut;
+  for (const Statistics& seen : statistics)
+    ofHeldOut.push_back({.values = {}, .samples = {}, .fingerprint = seen.fingerprint});
   for (const Feed& feed : feeds) {
     const auto& [name, graph] = model.functions[feed.method];
+    std::vector<MethodCall>* heldOut =
+        holdsOut && holdsOut(feed.method) && !hasState(model) ? &result.heldOut : nullptr;
     Statistics fresh = Q8C_TRY(
-        withinMethod(calibrateOn(feed, graph, evaluator, job), name, model.functions.size()));
+        withinMethod(calibrateOn(feed, graph, evaluator, job, heldOut, ofHeldOut[feed.method]),
+                     name, model.functions.size()));
     Q8C_TRY(fresh.include(statistics[feed.method]).within(spellOption("calibration")));
     statistics[feed.method] = std::move(fresh);
+  }
+  if (!result.heldOut.empty()) {
+    result.ofTheRest = statistics;
+    settleRows(model, result.ofTheRest, options.effort);
+    for (auto [seen, held] : llvm::zip(statistics, ofHeldOut))
+      Q8C_TRY(seen.include(held).within(spellOption("calibration")));
   }
   warnOfNoData(model, statistics, job);
   for (const auto& [function, seen] : llvm::zip(model.functions, statistics))
     warnOfOddInputs(function.graph, seen, job);
-  if (!options.saveStatistics.empty())
+  if (!options.saveStatistics.empty()) {
+    for (auto [function, seen] : llvm::zip(model.functions, statistics))
+      seen.reduceToMoments(function.graph);
     Q8C_TRY(writeStatistics(options.saveStatistics, joinStatistics(model, statistics)));
-  return statistics;
+  }
+  settleRows(model, statistics, options.effort);
+  result.statistics = std::move(statistics);
+  return result;
 }
 
 }  // namespace q8c

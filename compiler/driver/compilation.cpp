@@ -15,6 +15,18 @@
 namespace q8c {
 namespace {
 
+void addClimbs(const Report& report, std::string_view explainer, std::vector<TableRow>& rows) {
+  constexpr size_t kListed = 5;
+  size_t count = 0;
+  for (const Report::Entry& entry : report.nodes) {
+    if (entry.climbed.empty() || ++count > kListed) continue;
+    rows.push_back(
+        {count == 1 ? "climbed" : "", fmt::format("{} to {}", entry.source.name, entry.climbed)});
+  }
+  if (count > kListed)
+    rows.push_back({"", fmt::format("and {} more, which {} lists", count - kListed, explainer)});
+}
+
 std::string describeSize(const detail::CompilationParts& parts) {
   const auto inUnits = [](size_t bytes) { return withPrefix(static_cast<double>(bytes), "B"); };
   std::vector<const Graph*> graphs;
@@ -72,6 +84,9 @@ std::string Compilation::summary(std::string_view explainer) const {
     rows.insert(rows.begin(), {"methods", llvm::join(methods(), ", ")});
   if (llvm::any_of(report.nodes, [](const auto& entry) { return !entry.declined.empty(); }))
     rows.push_back({"delegated", describeDelegation(report)});
+  addClimbs(report, explainer, rows);
+  for (const std::string& line : parts_->closeness)
+    rows.push_back({&line == parts_->closeness.data() ? "judged" : "", line});
   rows.push_back({"error", parts_->measurement.basis});
   for (const auto& [name, error] : parts_->measurement.errors)
     rows.push_back({"", name + ": " + error.describe()});

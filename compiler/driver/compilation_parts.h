@@ -7,9 +7,11 @@ namespace q8c::detail {
 /// What is behind a Compilation.
 struct CompilationParts {
   std::vector<CompiledMethod> methods;
-  /// With the rules that an accuracy target added.
+  /// With the rules that the ladder added.
   Recipe recipe;
-  /// How that target was met, if there was one.
+  /// The judge's lines for the summary.
+  std::vector<std::string> closeness;
+  /// How the accuracy target was met, if there was one.
   std::string target;
   Clipping clipping;
   size_t modelBytes;

@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "compiler/driver/accuracy_target.h"
-#include "compiler/driver/calibration.h"
 #include "compiler/driver/compilation_parts.h"
 #include "compiler/driver/models.h"
+#include "compiler/driver/precision.h"
 #include "compiler/evaluation/model_digest.h"
 #include "compiler/files/paths.h"
 #include "compiler/report/report_json.h"
@@ -47,28 +47,23 @@ void warnOfUnusedInputs(const Module& model, Job& job) {
   }
 }
 
-/// Calibrates, meets any accuracy target, quantizes and fuses.
 Result<detail::CompilationParts> quantizeAndFuse(const Module& reference,
                                                  std::span<const Feed> feeds, Job& job) {
-  std::vector<MethodSource> validation = Q8C_TRY(openValidation(reference, feeds, job));
   Module model = reference.clone();
   for (Function& function : model.functions)
     Q8C_TRY(runAddedPasses(function.graph, Pass::Stage::Float, job.pipeline));
   Q8C_TRY(job.checkSuits(model));
-  std::vector<Statistics> statistics = Q8C_TRY(statisticsFor(model, feeds, job));
-  std::string target =
-      hasAccuracyTarget(job.options)
-          ? Q8C_TRY(meetAccuracyTarget(reference, model, std::move(validation), statistics, job))
-          : "";
   job.pipeline.recordsActivations = isHtml(job.options.report);
+  ChosenProgram chosen = Q8C_TRY(choosePrecision(reference, model, feeds, job));
   std::vector<const Graph*> graphs;
   graphs.reserve(reference.functions.size());
   for (const Function& function : reference.functions) graphs.push_back(&function.graph);
-  return detail::CompilationParts{
-      Q8C_TRY(runPipeline(std::move(model), job.pipeline, std::move(statistics))),
-      job.pipeline.quantization.recipe, std::move(target),
-      job.options.allowClipping ? Clipping::Allowed : Clipping::Fails,
-      detail::constantBytesOf(graphs)};
+  return detail::CompilationParts{std::move(chosen.methods),
+                                  job.pipeline.quantization.recipe,
+                                  std::move(chosen.closeness),
+                                  std::move(chosen.target),
+                                  job.options.allowClipping ? Clipping::Allowed : Clipping::Fails,
+                                  detail::constantBytesOf(graphs)};
 }
 
 /// Adds what a program remembers of how it was made.
@@ -86,14 +81,18 @@ void addProvenance(CompiledMethod& method, const Graph& reference, Job& job) {
 /// `reference` is the model after q8c's own float passes, which errors are measured against.
 Result<Compilation> compileFloat(Module reference, const std::string& title, Job& job) {
   const CompileOptions& options = job.options;
+  for (auto& [name, graph] : reference.functions) {
+    for (SourceOp& source : graph.sourceOps) source.method = name;
+  }
   job.pipeline.quantization.functions = reference.functions;
   for (const Function& function : reference.functions)
     job.inputFiles.push_back(function.graph.weightsFile);
   Q8C_TRY(checkOutputPaths(job));
   warnOfUnusedInputs(reference, job);
-  const std::vector<Feed> feeds =
+  std::vector<Feed> feeds =
       Q8C_TRY(Feed::of(job.calibration, Feed::Purpose::Calibration, reference, job));
 
+  orderByState(feeds, reference, job);
   detail::CompilationParts parts = Q8C_TRY(quantizeAndFuse(reference, feeds, job));
   for (auto [method, function] : llvm::zip(parts.methods, reference.functions))
     addProvenance(method, function.graph, job);

@@ -82,6 +82,46 @@ Result<std::vector<Call>> Feed::firstCalls() const {
   return calls;
 }
 
+void orderByState(std::vector<Feed>& feeds, const Module& model, Job& job) {
+  std::multimap<std::string, size_t> writers;
+  for (size_t method = 0; method < model.functions.size(); ++method) {
+    for (const Node* update : model.functions[method].graph.updates()) {
+      if (update->operand(1) != update->operand(0))
+        writers.emplace(update->operand(0)->name(), method);
+    }
+  }
+  std::vector<Feed> ordered;
+  const auto awaitedState = [&](const Feed& feed) -> const Node* {
+    for (const Node* update : model.functions[feed.method].graph.updates()) {
+      const auto [first, last] = writers.equal_range(update->operand(0)->name());
+      const auto hasRun = [&](const auto& writer) {
+        return writer.second == feed.method ||
+               std::ranges::count(ordered, writer.second, &Feed::method) > 0;
+      };
+      if (first != last && std::none_of(first, last, hasRun)) return update->operand(0);
+    }
+    return nullptr;
+  };
+  for (auto next = feeds.begin(); next != feeds.end();) {
+    if (awaitedState(*next)) {
+      ++next;
+      continue;
+    }
+    ordered.push_back(std::move(*next));
+    feeds.erase(next);
+    next = feeds.begin();
+  }
+  for (const Feed& feed : feeds) {
+    const std::string& state = awaitedState(feed)->name();
+    job.warn(
+        fmt::format("the data for '{}' cannot calibrate it, as it reads '{}', which '{}' has not "
+                    "filled; give data for that too",
+                    model.functions[feed.method].name, state,
+                    model.functions[writers.find(state)->second].name));
+  }
+  feeds = std::move(ordered);
+}
+
 Result<std::vector<MethodCall>> firstCallsOf(std::span<const Feed> feeds) {
   std::vector<MethodCall> calls;
   for (const Feed& feed : feeds) {

@@ -2,6 +2,7 @@
 
 #include "compiler/driver/job.h"
 #include "compiler/search/target_judge.h"
+#include "compiler/search/trials.h"
 #include "importers/data/calls/batches.h"
 
 namespace q8c {
@@ -33,6 +34,10 @@ class Feed {
   /// Null for files.
   std::shared_ptr<const Batches> batches{};
 };
+
+/// Puts a method that reads another's state after that one. If that has no data, it drops the
+/// reader's too and says so, since the first value of a state says nothing of its range.
+void orderByState(std::vector<Feed>& feeds, const Module& model, Job& job);
 
 /// The first calls of each feed, in order.
 Result<std::vector<MethodCall>> firstCallsOf(std::span<const Feed> feeds);

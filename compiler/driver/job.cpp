@@ -47,6 +47,8 @@ Result<Recipe> recipeOf(const CompileOptions& options) {
   recipe.preset = options.preset.value_or(recipe.preset);
   if (options.mode) recipe.global.set(&Settings::mode, *options.mode);
   if (!options.observer.empty()) recipe.global.set(&Settings::observer, options.observer);
+  if (options.activationBits != 0)
+    recipe.global.set(&Settings::activationBits, options.activationBits);
   if (options.symmetric) recipe.global.set(&Settings::activations, Scheme::Symmetric);
   if (options.perTensor) recipe.global.set(&Settings::granularity, Granularity::PerTensor);
   for (const std::string& pattern : options.keepFloat)

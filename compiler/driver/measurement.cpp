@@ -10,9 +10,6 @@
 namespace q8c {
 namespace {
 
-/// Below this, the int8 outputs are a tenth noise.
-constexpr double kWorryingSqnrDb = 10;
-
 /// Int8 holds no NaN, so a call that meets one on its way has no error to measure.
 Result<bool> hasAnswer(const Graph& graph, const Call& call, const Evaluator& evaluator) {
   bool metNan = false;
@@ -79,13 +76,6 @@ Status Measurement::run(Module model, std::span<const CompiledMethod> program, J
     const std::string name =
         (program.size() > 1 ? method.name + "." : "") + method.outputs[place.second].name;
     errors.emplace_back(name, error);
-    // Random input says little of a program that was calibrated for other data.
-    if (job.calibration.empty() || !(error.sqnrDb() < kWorryingSqnrDb)) continue;
-    job.warn(
-        withOptions("output '{}' is far from the float model's; check the calibration data, then "
-                    "see `q8c eval` "
-                    "for the cause, or give `min_sqnr`",
-                    name));
   }
   return {};
 }

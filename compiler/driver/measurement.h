@@ -17,7 +17,7 @@ struct Measurement {
   static Result<Measurement> plan(const Module& model, std::span<const CompiledMethod> program,
                                   std::span<const Feed> feeds, const Job& job);
 
-  /// Makes the calls on both, and warns of outputs that are far off on real data. The model is used
+  /// Makes the calls on both. The model is used
   /// up first, so that memory never holds both packed.
   Status run(Module model, std::span<const CompiledMethod> program, Job& job);
 };

@@ -20,7 +20,7 @@ Pass quantizePass(Job& job) {
     const std::vector<Feed> feeds =
         Q8C_TRY(Feed::of(job.calibration, Feed::Purpose::Calibration, model, job));
     return quantize(graph, context.target, context.evaluator, job.pipeline.quantization,
-                    std::move(Q8C_TRY(statisticsFor(model, feeds, job))[0]));
+                    std::move(Q8C_TRY(calibrateModel(model, feeds, job)).statistics[0]));
   };
   // Rounding is its purpose, so it fails only if the error outweighs the outputs.
   return {.name = std::string(kQuantizeName), .summary = "", .run = run, .leastSqnrDb = 0};

@@ -35,6 +35,14 @@ void ChannelFit::add(const TensorView& x, const TensorView& y) {
   }
 }
 
+std::vector<float> ChannelFit::inverseScales() const {
+  std::vector<float> inverses;
+  inverses.reserve(channels_.size());
+  for (const Channel& channel : channels_)
+    inverses.push_back(channel.xy > 0 ? static_cast<float>(channel.xx / channel.xy) : 0);
+  return inverses;
+}
+
 Tensor ChannelFit::apply(const TensorView& x) const {
   std::vector<double> scales;
   scales.reserve(channels_.size());

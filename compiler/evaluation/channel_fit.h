@@ -13,6 +13,8 @@ class ChannelFit {
   /// Whether apply() can take `x`. A fit to few rows cannot, as it would follow their noise.
   [[nodiscard]] bool suits(const TensorView& x) const;
   [[nodiscard]] Tensor apply(const TensorView& x) const;
+  /// What a difference in y is in x, for each channel.
+  [[nodiscard]] std::vector<float> inverseScales() const;
 
  private:
   /// Sums about the running means, which stay accurate for a channel far from zero.

@@ -71,6 +71,8 @@ Result<Comparison> compare(const std::shared_ptr<const Executable>& program, con
   Executor session(program, options.threads, options.clipping);
   LayerProbe probe(*program, reference, options.isa, options.threads);
 
+  if (options.layerCalls > 0)
+    Q8C_TRY(probe.measureEffects(CpuEvaluator(options.threads, options.isa)));
   Comparison comparison;
   for (const Port& output : program->signature().outputs)
     comparison.outputs.push_back({output.name});

@@ -20,7 +20,7 @@ struct Comparison {
   Top1Accuracy referenceAccuracy;
   Top1Accuracy programAccuracy;
   size_t layerCalls = 0;
-  /// Worst own error first.
+  /// The largest effect on the outputs first.
   std::vector<LayerError> layers;
   std::vector<std::string> skippedSteps;
 };

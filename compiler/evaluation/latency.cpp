@@ -99,8 +99,8 @@ Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs
 }
 
 std::vector<Tensor> exampleInputs(const Signature& signature,
-                                  const std::map<std::string, FloatRange>& ranges) {
-  std::mt19937 bits(0);
+                                  const std::map<std::string, FloatRange>& ranges, unsigned seed) {
+  std::mt19937 bits(seed);
   std::normal_distribution<float> normal;
   std::vector<Tensor> inputs;
   for (const Port& port : signature.inputs) {

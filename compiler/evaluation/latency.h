@@ -50,6 +50,7 @@ Result<Latency> measureLatency(Executor& session, std::span<const Tensor> inputs
 /// Seeded inputs at the example sizes: normal floats, and integers of 0 and 1, which nearly any
 /// index or mask accepts. A float input that is named in `ranges` stays within its range.
 std::vector<Tensor> exampleInputs(const Signature& signature,
-                                  const std::map<std::string, FloatRange>& ranges = {});
+                                  const std::map<std::string, FloatRange>& ranges = {},
+                                  unsigned seed = 0);
 
 }  // namespace q8c

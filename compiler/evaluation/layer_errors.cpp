@@ -8,19 +8,21 @@ namespace {
 Tensor realValues(const Tensor& tensor, const std::optional<QuantizeOp>& quantization) {
   if (isFloat(tensor.dtype)) return tensor;
   Tensor reals(DType::Float32, tensor.dims);
-  const std::span<const int8_t> levels = tensor.values<int8_t>();
-  std::transform(levels.begin(), levels.end(), reals.mutableValues<float>().begin(),
-                 [&](int8_t level) {
-                   return static_cast<float>(level - quantization->zeroPoint) * quantization->scale;
-                 });
+  withStorageType(tensor.dtype, [&]<class T>(T) {
+    std::ranges::transform(tensor.values<T>(), reals.mutableValues<float>().begin(), [&](T level) {
+      return quantization->realOf(static_cast<int64_t>(level));
+    });
+  });
   return reals;
 }
 
-Tensor quantized(const Tensor& reals, const QuantizeOp& quantization) {
-  Tensor levels(DType::Int8, reals.dims);
-  const std::span<const float> values = reals.values<float>();
-  std::transform(values.begin(), values.end(), levels.mutableValues<int8_t>().begin(),
-                 [&](float value) { return quantization.apply(value); });
+Tensor quantized(const Tensor& reals, DType dtype, const QuantizeOp& quantization) {
+  const QuantizeOp op = QuantizeOp::to(dtype, quantization.scale, quantization.zeroPoint);
+  Tensor levels(dtype, reals.dims);
+  withStorageType(dtype, [&]<class T>(T) {
+    std::ranges::transform(reals.values<float>(), levels.mutableValues<T>().begin(),
+                           [&](float value) { return static_cast<T>(op.levelOf(value)); });
+  });
   return levels;
 }
 
@@ -44,11 +46,23 @@ LayerProbe::LayerProbe(const Executable& program, const Graph& reference, Isa is
   for (const Listing::State& state : listing.states) lastReader_[state.next] = steps_.size();
 }
 
+Status LayerProbe::measureEffects(const Evaluator& evaluator) {
+  std::vector<const Node*> values;
+  for (const auto& entry : stepsOf_) values.push_back(entry.first);
+  sensitivity_ = Q8C_TRY(Sensitivity::create(reference_, values, evaluator));
+  return {};
+}
+
 Result<std::vector<Tensor>> LayerProbe::run(Evaluation& reference, std::span<const Tensor> inputs) {
   sizes_ =
       Q8C_TRY(program_.signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
   for (size_t i = 0; i < inputs.size(); ++i) values_[i] = {inputs[i], inputs[i]};
   nextStep_ = 0;
+  if (sensitivity_) {
+    // It fails where sizes broadcast that only a run could tell apart. The own errors then remain.
+    Result<Sensitivity::Gradients> found = sensitivity_->run(inputs);
+    gradients_ = found.ok() ? found.take() : Sensitivity::Gradients();
+  }
   Status status;
   const auto watch = [&](const Node& node, const TensorView& value) {
     const auto found = stepsOf_.find(&node);
@@ -95,6 +109,7 @@ Status LayerProbe::runStep(size_t index) {
     if (operand >= listing.firstResult() && lastReader_[operand] == index) values_[operand] = {};
   }
   Step& step = steps_[index];
+  step.readsInt16 = !actual.empty() && actual[0].dtype == DType::Int16;
   result.actual = Q8C_TRY(step.runner.run(actual, sizes_));
   result.ideal = Q8C_TRY(step.runner.run(ideal, sizes_));
   if (step.expected) measure(step, *std::exchange(step.expected, std::nullopt), result);
@@ -102,9 +117,24 @@ Status LayerProbe::runStep(size_t index) {
   return {};
 }
 
-void LayerProbe::measure(Step& step, Tensor expected, Value& result) {
+void LayerProbe::weigh(Step& step, const Tensor& expected, const Tensor& alone) const {
+  const Tensor gradient = gradients_.lookup(step.counterpart.value);
+  if (gradient.data == nullptr || gradient.dims != alone.dims) return;
+  const Floats factors = step.counterpart.isScaled ? step.fit.inverseScales() : Floats{1};
+  Tensor terms = Tensor::copyOf(gradient);
+  const std::span<float> values = terms.mutableValues<float>();
+  const std::span<const float> want = expected.values<float>();
+  const std::span<const float> got = alone.values<float>();
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] *= (got[i] - want[i]) * factors[i % factors.size()];
+  step.effects += effectOf(terms);
+  ++step.weighedCalls;
+}
+
+void LayerProbe::measure(Step& step, Tensor expected, Value& result) const {
   const std::optional<QuantizeOp>& quantization = step.counterpart.quantization;
-  const bool isQuantized = result.actual.dtype == DType::Int8 && quantization;
+  const bool isQuantized =
+      (result.actual.dtype == DType::Int8 || result.actual.dtype == DType::Int16) && quantization;
   if (result.actual.dims != expected.dims || !(isQuantized || isFloat(result.actual.dtype))) return;
   const Tensor alone = realValues(result.ideal, quantization);
   if (step.counterpart.isScaled) {
@@ -116,9 +146,12 @@ void LayerProbe::measure(Step& step, Tensor expected, Value& result) {
     }
     expected = step.fit.apply(expected);
   }
-  if (result.isIdeal) step.own.add(expected, alone);
+  if (result.isIdeal) {
+    step.own.add(expected, alone);
+    weigh(step, expected, alone);
+  }
   step.accumulated.add(expected, realValues(result.actual, quantization));
-  result.ideal = isQuantized ? quantized(expected, *quantization) : expected;
+  result.ideal = isQuantized ? quantized(expected, result.actual.dtype, *quantization) : expected;
   result.isIdeal = true;
 }
 
@@ -132,10 +165,11 @@ std::vector<LayerError> LayerProbe::layers() const {
     layers.push_back({listed.name,
                       origins.empty() ? SourceOp{listed.name, std::string(listed.op.name()), ""}
                                       : reference_.sourceOps[origins.front()],
-                      isInt8(index), step.own, step.accumulated});
+                      precisionOf(index), step.own, step.accumulated,
+                      step.effects / static_cast<double>(std::max<int64_t>(step.weighedCalls, 1))});
   }
   std::stable_sort(layers.begin(), layers.end(), [](const LayerError& a, const LayerError& b) {
-    return a.own.sqnrDb() < b.own.sqnrDb();
+    return std::pair(-a.effect, a.own.sqnrDb()) < std::pair(-b.effect, b.own.sqnrDb());
   });
   return layers;
 }
@@ -143,19 +177,21 @@ std::vector<LayerError> LayerProbe::layers() const {
 std::vector<std::string> LayerProbe::skipped() const {
   std::vector<std::string> names;
   for (size_t index = 0; index < steps_.size(); ++index) {
-    if (steps_[index].own.isEmpty() && isInt8(index)) {
+    if (steps_[index].own.isEmpty() && !isFloat(precisionOf(index))) {
       names.push_back(program_.listing().steps[index].name);
     }
   }
   return names;
 }
 
-bool LayerProbe::isInt8(size_t index) const {
+DType LayerProbe::precisionOf(size_t index) const {
   const Listing::Step& step = program_.listing().steps[index];
-  if (step.op.as<GatherOp>()) {
-    return steps_[index].counterpart.node && values_[step.operands[0]].actual.dtype == DType::Int8;
-  }
-  return step.op.as<LookupOp>() || step.op.isQ8();
+  const bool isQuantized =
+      step.op.is<GatherOp>()
+          ? steps_[index].counterpart.node && values_[step.operands[0]].actual.dtype == DType::Int8
+          : step.op.is<LookupOp>() || step.op.isQ8();
+  if (!isQuantized) return DType::Float32;
+  return steps_[index].readsInt16 ? DType::Int16 : DType::Int8;
 }
 
 }  // namespace q8c

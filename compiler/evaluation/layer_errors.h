@@ -5,6 +5,7 @@
 #include "compiler/evaluation/channel_fit.h"
 #include "compiler/evaluation/counterparts.h"
 #include "compiler/evaluation/output_error.h"
+#include "compiler/evaluation/sensitivity.h"
 #include "compiler/evaluation/step_runner.h"
 #include "q8c/ir/evaluator.h"
 
@@ -14,11 +15,14 @@ struct LayerError {
   /// The program's step.
   std::string step;
   SourceOp source;
-  bool isInt8 = false;
+  /// Int8 or int16 if it is quantized.
+  DType precision = DType::Float32;
   /// Of the step alone, on the float graph's operands as the program would round them.
   OutputError own{};
   /// Of the step's result when the whole program runs.
   OutputError accumulated{};
+  /// The energy that its own error has at the outputs, relative to theirs. 0 if it is not known.
+  double effect = 0;
 };
 
 /// Finds where a program's error arises. It runs each step twice, on the program's own values and
@@ -28,10 +32,13 @@ class LayerProbe {
   /// The program and the graph must outlive the probe, and have the same inputs.
   LayerProbe(const Executable& program, const Graph& reference, Isa isa, int threads);
 
+  /// From now on it also measures effects, which holds all of a call's values at once.
+  Status measureEffects(const Evaluator& evaluator);
+
   /// Measures one call, and gives the float graph's outputs. `reference` runs that graph.
   Result<std::vector<Tensor>> run(Evaluation& reference, std::span<const Tensor> inputs);
 
-  /// Worst own error first.
+  /// The largest effect first, and then the worst own error.
   [[nodiscard]] std::vector<LayerError> layers() const;
   /// The int8 steps that could not be compared.
   [[nodiscard]] std::vector<std::string> skipped() const;
@@ -52,13 +59,17 @@ class LayerProbe {
     ChannelFit fit{};
     OutputError own{};
     OutputError accumulated{};
+    bool readsInt16 = false;
+    double effects = 0;
+    int64_t weighedCalls = 0;
   };
 
-  [[nodiscard]] bool isInt8(size_t index) const;
+  [[nodiscard]] DType precisionOf(size_t index) const;
   Status runReadySteps();
   Status runStep(size_t index);
   /// Measures a result, and puts the float graph's value in the place of its ideal one.
-  static void measure(Step& step, Tensor expected, Value& result);
+  void measure(Step& step, Tensor expected, Value& result) const;
+  void weigh(Step& step, const Tensor& expected, const Tensor& alone) const;
 
   const Executable& program_;
   const Graph& reference_;
@@ -66,6 +77,8 @@ class LayerProbe {
   llvm::DenseMap<const Node*, std::vector<size_t>> stepsOf_;
   std::vector<Value> values_;
   std::vector<size_t> lastReader_;
+  std::unique_ptr<Sensitivity> sensitivity_;
+  Sensitivity::Gradients gradients_;
   Bindings sizes_;
   size_t nextStep_ = 0;
 };

@@ -13,7 +13,7 @@ namespace q8c {
 namespace {
 
 constexpr std::string_view kHeader = "q8c-statistics";
-constexpr int64_t kStatisticsVersion = 1;
+constexpr int64_t kStatisticsVersion = 2;
 
 template <class T>
 Tensor vectorOf(const std::vector<T>& values) {
@@ -41,17 +41,25 @@ class Reader {
     const Ints header = take<int64_t>(std::string(kHeader));
     if (header.size() < 2)
       return optionError("it holds no statistics; `save_statistics` writes them");
-    if (header[0] != kStatisticsVersion)
+    if (header[0] < 1 || header[0] > kStatisticsVersion)
       return makeError("it has version {}, but this q8c reads {}; update q8c", header[0],
                        kStatisticsVersion);
-    if (header.size() != 3 || header[1] < 1 || header[1] > kMaxElements || header[2] < 1)
+    // Version 1 has rows, and says how many at most.
+    const bool hasRows = header[0] == 1;
+    if (header.size() != (hasRows ? 3 : 2) || header[1] > kMaxElements ||
+        std::ranges::min(header) < 1)
       return damaged(kHeader);
     Statistics statistics{
         .values = {}, .samples = {}, .fingerprint = take<float>("fingerprint"), .calls = header[1]};
     for (const std::string& name : namesAfter("lows/"))
       statistics.values[name] = Q8C_TRY(readValue(name));
-    for (const std::string& key : namesAfter("hashes/"))
-      statistics.samples.emplace(key, Q8C_TRY(readSample(key, header[2])));
+    for (const std::string& key : namesAfter(hasRows ? "hashes/" : "counts/")) {
+      if (hasRows) {
+        statistics.samples.emplace(key, Q8C_TRY(readSample(key, header[2])));
+      } else {
+        statistics.moments.emplace(key, Q8C_TRY(readMoments(key)));
+      }
+    }
     if (!arrays_.empty()) return damaged(arrays_.begin()->first);
     return statistics;
   }
@@ -103,6 +111,15 @@ class Reader {
     return value;
   }
 
+  Result<RowMoments> readMoments(const std::string& key) {
+    const Ints counts = take<int64_t>("counts/" + key);
+    if (counts.size() != 2) return damaged(key);
+    RowMoments moments{counts[0], counts[1], take<float>("means/" + key),
+                       take<float>("covariances/" + key)};
+    if (!moments.isWellFormed()) return damaged(key);
+    return moments;
+  }
+
   Result<RowSample> readSample(const std::string& key, int64_t capacity) {
     const Ints hashes = take<int64_t>("hashes/" + key);
     const std::vector<int16_t> rows = take<int16_t>("sample/" + key);
@@ -123,11 +140,9 @@ class Reader {
 }  // namespace
 
 Status writeStatistics(const std::string& path, const Statistics& statistics) {
-  int64_t capacity = kUnbounded;
-  for (const auto& [key, sample] : statistics.samples)
-    capacity = std::min(capacity, sample.capacity());
+  assert(statistics.samples.empty());
   std::vector<NamedTensor> arrays{
-      {std::string(kHeader), vectorOf(Ints{kStatisticsVersion, statistics.calls, capacity})},
+      {std::string(kHeader), vectorOf(Ints{kStatisticsVersion, statistics.calls})},
       {"fingerprint", vectorOf(statistics.fingerprint)}};
   const auto add = [&](const std::string& name, const auto& values) {
     if (!values.empty()) arrays.push_back({name, vectorOf(values)});
@@ -141,12 +156,10 @@ Status writeStatistics(const std::string& path, const Statistics& statistics) {
     if (value.pt2eHistogram && value.pt2eHistogram->extremes.isBounded())
       add("pt2e_histogram/" + name, encode(*value.pt2eHistogram));
   }
-  for (const auto& [key, sample] : statistics.samples) {
-    std::vector<int16_t> rows;
-    for (const float x : sample.rows())
-      rows.push_back(static_cast<int16_t>(std::bit_cast<uint32_t>(x) >> 16));
-    add("hashes/" + key, sample.hashes());
-    add("sample/" + key, rows);
+  for (const auto& [key, moments] : statistics.moments) {
+    add("counts/" + key, Ints{moments.count, moments.depth});
+    add("means/" + key, moments.means);
+    add("covariances/" + key, moments.covariances);
   }
   return writeNpz(path, arrays);
 }
@@ -163,7 +176,7 @@ Statistics joinStatistics(const Module& model, std::vector<Statistics> ofFunctio
   for (auto [function, part] : llvm::zip(model.functions, ofFunctions)) {
     const std::string prefix = function.name + ":";
     for (auto& [name, value] : part.values) joined.values.emplace(prefix + name, std::move(value));
-    for (auto& [key, rows] : part.samples) joined.samples.emplace(prefix + key, std::move(rows));
+    for (auto& [key, rows] : part.moments) joined.moments.emplace(prefix + key, std::move(rows));
     llvm::append_range(joined.fingerprint, part.fingerprint);
     joined.calls += part.calls;
   }
@@ -190,7 +203,7 @@ Result<std::vector<Statistics>> splitStatistics(const Module& model, Statistics 
       }
     };
     take(joined.values, part.values);
-    take(joined.samples, part.samples);
+    take(joined.moments, part.moments);
     if (part.values.empty()) continue;
     part.calls = joined.calls;
     Q8C_TRY(part.checkDescribes(function.graph));

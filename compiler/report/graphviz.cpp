@@ -25,7 +25,8 @@ std::string quoted(std::initializer_list<std::string_view> lines) {
 }
 
 std::string_view colourOf(Precision precision) {
-  constexpr std::array<std::string_view, 4> kColours{"#e5e7eb", "#ddd6fe", "#a7f3d0", "#fed7aa"};
+  constexpr std::array<std::string_view, 5> kColours{"#e5e7eb", "#ddd6fe", "#a7f3d0", "#bae6fd",
+                                                     "#fed7aa"};
   return kColours[static_cast<size_t>(precision)];
 }
 

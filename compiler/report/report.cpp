@@ -59,14 +59,16 @@ llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph) {
   llvm::DenseSet<const Node*> quantized;
   const auto isQuantized = [&](const Node* operand) { return quantized.contains(operand); };
   for (const Node& node : graph) {
-    if (isQuantizedOp(node) || (onlyMovesData(node) && node.dtype() == DType::Int8 &&
-                                llvm::any_of(node.operands(), isQuantized))) {
+    if (isQuantizedOp(node) ||
+        (onlyMovesData(node) && (node.dtype() == DType::Int8 || node.dtype() == DType::Int16) &&
+         llvm::any_of(node.operands(), isQuantized))) {
       quantized.insert(&node);
     }
     if (!node.op()) continue;
     precisions[&node] = computesInFloat(node) ? Precision::Float
-                        : isQuantized(&node)  ? Precision::Int8
-                                              : Precision::Integer;
+                        : !isQuantized(&node) ? Precision::Integer
+                        : involvesInt16(node) ? Precision::Int16
+                                              : Precision::Int8;
   }
   return precisions;
 }
@@ -105,7 +107,8 @@ Result<Report> buildReport(const Graph& fused, const Target& target,
     const Precision precision = precisions.lookup(&node);
     const int64_t macs = macsOf(node);
     report.totalMacs += macs;
-    if (precision != Precision::Float) report.int8Macs += macs;
+    if (precision != Precision::Float)
+      (precision == Precision::Int16 ? report.int16Macs : report.int8Macs) += macs;
     // Whatever was folded into a product came after it, so the first origin is the product.
     if (!node.origins().empty()) report.nodes[node.origins().front()].macs += macs;
 
@@ -135,6 +138,7 @@ Report combined(llvm::ArrayRef<Report> methods) {
   for (const Report& method : methods) {
     all.backend = method.backend;
     all.int8Macs += method.int8Macs;
+    all.int16Macs += method.int16Macs;
     all.totalMacs += method.totalMacs;
     all.partitions += method.partitions;
     for (const Report::Entry& entry : method.nodes)

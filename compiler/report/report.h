@@ -5,7 +5,7 @@
 
 namespace q8c {
 
-Q8C_NAMED_ENUM(Precision, None, Integer, Int8, Float)
+Q8C_NAMED_ENUM(Precision, None, Integer, Int8, Int16, Float)
 
 /// What became of every source op of one method.
 struct Report {
@@ -18,12 +18,15 @@ struct Report {
     int64_t macs = 0;
     /// Why it is not delegated, or some of its work is not.
     std::string declined{};
+    /// What it got beyond plain int8 and why, if it was measured to need more.
+    std::string climbed{};
   };
 
   /// The back end that was asked for. A node on another is not delegated.
   std::string backend;
   std::vector<Entry> nodes;
   int64_t int8Macs = 0;
+  int64_t int16Macs = 0;
   int64_t totalMacs = 0;
   /// Those that are delegated.
   int64_t partitions = 0;

@@ -26,7 +26,8 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"backend", json::quoted(entry.backend)},
                        {"macs", std::to_string(entry.macs)},
                        {"reason", json::quoted(entry.reason)},
-                       {"declined", json::quoted(entry.declined)}});
+                       {"declined", json::quoted(entry.declined)},
+                       {"climbed", json::quoted(entry.climbed)}});
 }
 
 std::string encodeEntries(const Report& report) {
@@ -49,7 +50,8 @@ Report::Entry decodeEntry(const Json& node) {
           node["backend"].text(),
           node["reason"].text(),
           node["macs"].integer(),
-          node["declined"].textOr("")};
+          node["declined"].textOr(""),
+          node["climbed"].textOr("")};
 }
 
 template <class T, class Number>
@@ -74,6 +76,7 @@ Report decodeReport(const Json& document) {
   report.backend = document["backend"].text();
   report.partitions = document["partitions"].integerOr(1);
   report.int8Macs = document["macs"]["int8"].integer();
+  report.int16Macs = document["macs"]["int16"].integerOr(0);
   report.totalMacs = document["macs"]["total"].integer();
   for (const Json& node : document["nodes"].items()) report.nodes.push_back(decodeEntry(node));
   report.images = decodeImageOptions(document);
@@ -90,8 +93,9 @@ std::string encodeImages(const ImageOptions& options) {
 }
 
 std::string encodeMacs(const Report& report) {
-  return json::object(
-      {{"int8", std::to_string(report.int8Macs)}, {"total", std::to_string(report.totalMacs)}});
+  return json::object({{"int8", std::to_string(report.int8Macs)},
+                       {"int16", std::to_string(report.int16Macs)},
+                       {"total", std::to_string(report.totalMacs)}});
 }
 
 std::string encodeReport(const Report& report) {

@@ -50,13 +50,14 @@ struct Counts {
     if (entry.precision != Precision::None) ++(entry.backend == backend ? delegated : notDelegated);
   }
 
-  TableRow row(const std::string& label) {
+  TableRow row(const std::string& label, bool showsInt16) {
     TableRow cells{label};
     for (const int count :
          {byPrecision[Precision::Int8], byPrecision[Precision::Integer],
           byPrecision[Precision::Float], byPrecision[Precision::None], delegated, notDelegated}) {
       cells.push_back(std::to_string(count));
     }
+    if (showsInt16) cells.insert(cells.begin() + 2, std::to_string(byPrecision[Precision::Int16]));
     return cells;
   }
 };
@@ -70,8 +71,10 @@ std::string opsText(const Report& report) {
   }
   std::vector<TableRow> rows{
       {"Op", "int8", "integer", "float", "no work", "delegated", "not delegated"}};
-  for (auto& [op, counts] : byOp) rows.push_back(counts.row(op));
-  rows.push_back(total.row("Total"));
+  const bool showsInt16 = total.byPrecision[Precision::Int16] > 0;
+  if (showsInt16) rows[0].insert(rows[0].begin() + 2, "int16");
+  for (auto& [op, counts] : byOp) rows.push_back(counts.row(op, showsInt16));
+  rows.push_back(total.row("Total", showsInt16));
   return fmt::format("Ops, for the {} back end\n{}", report.backend, formatTable(rows));
 }
 
@@ -107,6 +110,15 @@ std::string reasonsText(const Report& report, std::string_view heading,
   return text;
 }
 
+std::string climbsText(const Report& report) {
+  std::vector<TableRow> rows;
+  for (const Report::Entry& entry : report.nodes) {
+    if (!entry.climbed.empty())
+      rows.push_back({entry.source.name, entry.source.module, entry.climbed});
+  }
+  return rows.empty() ? "" : "\nLayers that climbed\n" + formatTable(rows, 3);
+}
+
 std::string methodText(const Report& report) {
   const auto floatReason = [](const Report::Entry& entry) {
     return entry.precision == Precision::Float ? entry.reason : "";
@@ -114,18 +126,22 @@ std::string methodText(const Report& report) {
   const std::string declined = reasonsText(
       report, "Not delegated", [](const Report::Entry& entry) { return entry.declined; });
   return fmt::format(
-      "{}\n{}\nWork: {}\n{}{}{}", signatureText(report.signature), opsText(report),
+      "{}\n{}\nWork: {}\n{}{}{}{}", signatureText(report.signature), opsText(report),
       describeMacs(report),
       declined.empty() ? "" : fmt::format("Delegated: {}\n", describeDelegation(report)),
-      reasonsText(report, "In float", floatReason), declined);
+      climbsText(report), reasonsText(report, "In float", floatReason), declined);
 }
 
 }  // namespace
 
 std::string describeMacs(const Report& report) {
   if (report.totalMacs == 0) return "no matmul or convolution to quantize";
-  return fmt::format("{} of {} in int8", formatShare(report.int8Macs, report.totalMacs),
-                     withPrefix(static_cast<double>(report.totalMacs), "MACs"));
+  const std::string wide = report.int16Macs == 0
+                               ? ""
+                               : fmt::format(", and {} with 16-bit activations",
+                                             formatShare(report.int16Macs, report.totalMacs));
+  return fmt::format("{} of {} in int8{}", formatShare(report.int8Macs, report.totalMacs),
+                     withPrefix(static_cast<double>(report.totalMacs), "MACs"), wide);
 }
 
 std::string describeDelegation(const Report& report) {

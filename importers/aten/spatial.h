@@ -49,4 +49,8 @@ inline Sliding slidingOf(const Motion& down, const Motion& across) {
           {down.before, across.before, down.after, across.after}};
 }
 
+/// The transpose of a convolution: spreads its result back over an image of that shape.
+Value convolveBack(const Value& result, const Value& weight, const ConvOp& conv,
+                   const Shape& image);
+
 }  // namespace q8c::importer

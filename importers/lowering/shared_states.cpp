@@ -46,6 +46,12 @@ Status checkNoOverlap(const Holder& writer, const Holders& holders) {
   const SourceConstant& written = *writer.constant;
   if (!written.stored || written.value->elements() == 0) return {};
   const auto isElsewhere = [&](const Holder& holder) { return holder.method != writer.method; };
+  for (const auto& [path, users] : holders) {
+    for (const Holder& user : users) {
+      if (user.constant->stateName != written.stateName)
+        Q8C_TRY(checkNotSavedTwice(written, *user.constant));
+    }
+  }
   for (const SourceConstant& other : writer.method->constants) {
     if (&other == &written || !other.stored || other.value->elements() == 0 ||
         other.stored->storage.bytes.data() != written.stored->storage.bytes.data() ||

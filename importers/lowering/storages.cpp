@@ -34,28 +34,6 @@ bool mustStayViews(const Constants& sharers, const Liveness& live) {
   });
 }
 
-/// An archive keeps persistent buffers apart from other tensors, so a storage that both kinds share
-/// is saved twice, and nothing says that the two were one.
-Status checkNotSavedTwice(const SourceConstant& written, const Constants& all) {
-  const std::string_view bytes = written.stored->storage.bytes;
-  for (const SourceConstant* other : all) {
-    const std::string_view others = other->stored->storage.bytes;
-    // A whole tensor of the same shape is a clone, as the export would have found it to be one.
-    const bool mayBeView = isPart(written) || isPart(*other) ||
-                           other->stored->sizes != written.stored->sizes ||
-                           other->stored->strides != written.stored->strides;
-    if (other->isPersistent == written.isPersistent || !mayBeView || others != bytes ||
-        !overlap(*written.stored, *other->stored)) {
-      continue;
-    }
-    return makeError(
-        "the model writes to {}, which seems to share its memory with {}, but the archive has a "
-        "copy for each; register both as persistent buffers, or clone() one",
-        written.description, other->description);
-  }
-  return {};
-}
-
 Result<SharedStorage> storageOf(const Constants& sharers, const Liveness& live) {
   const SourceConstant& first = *sharers[0];
   StoredTensor vector = *first.stored;
@@ -81,6 +59,25 @@ bool overlap(const StoredTensor& a, const StoredTensor& b) {
   return spanOf(a).first < spanOf(b).second && spanOf(b).first < spanOf(a).second;
 }
 
+Status checkNotSavedTwice(const SourceConstant& written, const SourceConstant& other) {
+  const auto hasElements = [](const SourceConstant& x) {
+    return x.stored && x.value.ok() && x.value->elements() > 0;
+  };
+  if (!hasElements(written) || !hasElements(other)) return {};
+  // A whole tensor of the same shape is a clone, as the export would have found it to be one.
+  const bool mayBeView = isPart(written) || isPart(other) ||
+                         other.stored->sizes != written.stored->sizes ||
+                         other.stored->strides != written.stored->strides;
+  if (other.isPersistent == written.isPersistent || !mayBeView ||
+      other.stored->storage.bytes != written.stored->storage.bytes ||
+      !overlap(*written.stored, *other.stored))
+    return {};
+  return makeError(
+      "the model writes to {}, which seems to share its memory with {}, but the archive has a "
+      "copy for each; register both as persistent buffers, or clone() one",
+      written.description, other.description);
+}
+
 bool isWritten(const SourceConstant& constant, const Liveness& live) {
   return !constant.update.empty() || live.written.contains(constant.name);
 }
@@ -98,7 +95,8 @@ Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
     byStorage[constant.stored->storage.bytes.data()].push_back(&constant);
   }
   for (const SourceConstant* constant : all) {
-    if (isWritten(*constant, live)) Q8C_TRY(checkNotSavedTwice(*constant, all));
+    if (!isWritten(*constant, live)) continue;
+    for (const SourceConstant* other : all) Q8C_TRY(checkNotSavedTwice(*constant, *other));
   }
   std::vector<SharedStorage> storages;
   for (const auto& [start, sharers] : byStorage) {

@@ -21,4 +21,8 @@ bool isWritten(const SourceConstant& constant, const Liveness& live);
 Result<std::vector<SharedStorage>> findSharedStorages(const SourceGraph& graph,
                                                       const Liveness& live);
 
+/// An archive keeps persistent buffers apart from other tensors, so a storage that both kinds share
+/// is saved twice, and nothing says that the two were one.
+Status checkNotSavedTwice(const SourceConstant& written, const SourceConstant& other);
+
 }  // namespace q8c::importer

@@ -61,6 +61,7 @@ CompileOptions toOptions(const nb::dict& keywords) {
   take("keep_float", options.keepFloat);
   take("mode", options.mode);
   take("observer", options.observer);
+  take("activation_bits", options.activationBits);
   take("symmetric", options.symmetric);
   take("per_tensor", options.perTensor);
   take("int8_inputs", options.int8Inputs);

@@ -125,8 +125,8 @@ def _prove(subject: Subject, traced: Traced, calls: list[Arguments]) -> None:
     if wrong is None:
         return
     causes = (
-        "state outside of buffers (see `register_buffer`), Python's random numbers, or a test of "
-        "`torch.compiler.is_exporting()`"
+        "state outside of buffers (see `register_buffer`), a buffer that is assigned anew (use "
+        "`copy_`), Python's random numbers, or a test of `torch.compiler.is_exporting()`"
     )
     if 1 in traced.bindings_of(calls[wrong]).values() or shapes.count(shapes[0]) < len(shapes):
         causes = (

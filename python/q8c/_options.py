@@ -44,6 +44,7 @@ class Options(TypedDict, total=False):
     keep_float: Names
     mode: Literal["auto", "static", "dynamic", "float"]
     observer: str
+    activation_bits: Literal[8, 16]
     symmetric: bool
     per_tensor: bool
     int8_inputs: bool
@@ -122,7 +123,7 @@ def _shapes(name: str, value: Mapping[str, Sequence[int]]) -> list[object]:
 
 
 _CONVERSIONS: dict[str, _Convert] = {
-    **dict.fromkeys(("threads", "batch", "max_samples"), _count),
+    **dict.fromkeys(("threads", "batch", "max_samples", "activation_bits"), _count),
     **dict.fromkeys(("min_sqnr", "max_drop"), _real),
     **dict.fromkeys(("load_plugin", "statistics"), _list_of(to_word)),
     **dict.fromkeys(("require_int8", "outputs", "keep_float"), _names),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ._arrays import map_tensors, tensors_in
-from ._subject import Arguments, Subject, outcome_of
+from ._subject import Arguments, Subject, all_close, copy_of, outcome_of
 from ._traced import Traced
 
 
@@ -16,8 +16,12 @@ def first_disagreement(subject: Subject, traced: Traced, calls: list[Arguments])
     results are held."""
     for start in range(0, len(calls), 2):
         indices = [start, min(start + 1, len(calls) - 1)]
-        expected = subject.outcomes(calls[index] for index in indices)
-        session = traced.session()
+        with subject.trial():
+            expected = [outcome_of(subject.model, calls[index]) for index in indices]
+            own = dict(subject.model.named_buffers(remove_duplicate=False))
+            state = {name: copy_of(own[name]) for name in traced.buffers_read() if name in own}
+        buffers = traced.fresh_buffers()
+        session = traced.session(buffers)
         with subject.trial():
             for index, outcome in zip(indices, expected, strict=True):
                 try:
@@ -26,6 +30,9 @@ def first_disagreement(subject: Subject, traced: Traced, calls: list[Arguments])
                     return index
                 if not outcome.agrees_with(actual):
                     return index
+        # State may take many more calls to show in the results.
+        if not all_close(list(state.values()), [buffers[name] for name in state]):
+            return indices[-1]
     return None
 
 

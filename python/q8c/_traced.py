@@ -94,12 +94,20 @@ class Traced:
                 return False
         return True
 
-    def session(self) -> Callable[..., Nested]:
-        """A function that keeps the model's state from call to call, apart from the module's."""
-        signature = self.program.graph_signature
+    def fresh_buffers(self) -> dict[str, torch.Tensor]:
+        """Copies of the buffers' first values."""
         held = self.program.state_dict | self.program.constants
         # One deep copy keeps what buffers share.
-        held |= copy.deepcopy({name: held[name].detach() for name in signature.buffers})
+        return copy.deepcopy({n: held[n].detach() for n in self.program.graph_signature.buffers})
+
+    def buffers_read(self) -> list[str]:
+        names = self.program.graph_signature.inputs_to_buffers
+        return [names[n.name] for n in self.program.graph.nodes if n.name in names and n.users]
+
+    def session(self, buffers: dict[str, torch.Tensor] | None = None) -> Callable[..., Nested]:
+        """A function that keeps the model's state from call to call, apart from the module's."""
+        signature = self.program.graph_signature
+        held = self.program.state_dict | self.program.constants | (buffers or self.fresh_buffers())
 
         def run(*args: Nested, **kwargs: Nested) -> list[Any]:
             given = iter(pytree.tree_leaves((args, kwargs)))

@@ -5,7 +5,8 @@
 
 namespace q8c {
 
-/// Decides which nodes run in int8, and gives each of the others its float reason.
-Annotations annotate(Graph& graph, const QuantizerContext& context);
+/// The users' claims, and then q8c's own patterns for the nodes whose role is to be quantized. Each
+/// of the others gets its float reason.
+Result<Annotations> annotate(Graph& graph, const QuantizerContext& context);
 
 }  // namespace q8c

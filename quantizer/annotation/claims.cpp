@@ -11,6 +11,9 @@
 namespace q8c {
 namespace {
 
+/// Int16 would hold these, but nobody who writes them means that.
+bool isUint8(int64_t min, int64_t max) { return min >= 0 && max > INT8_MAX && max <= UINT8_MAX; }
+
 Status checkChannelAxis(int axis, const Node& value) {
   if (!value.constant()) return makeError("only a constant may have a scale for each channel");
   if (axis >= 0 && axis < value.rank()) return {};
@@ -18,10 +21,14 @@ Status checkChannelAxis(int axis, const Node& value) {
 }
 
 Status checkObserved(const QuantSpec& spec, const Node& value, llvm::ArrayRef<Observer> observers) {
-  if (!fitsInt8(spec.min, spec.max) || spec.min >= spec.max) {
+  if (spec.channelAxis && !fitsInt8(spec.min, spec.max))
+    return makeError("a scale for each channel needs levels within int8");
+  if (!fitsInt16(spec.min, spec.max) || spec.min >= spec.max) {
+    return makeError("the levels {} to {} are not a range of int8 or int16", spec.min, spec.max);
+  }
+  if (isUint8(spec.min, spec.max))
     return makeError("the levels {} to {} are not a range of int8; for uint8, subtract 128",
                      spec.min, spec.max);
-  }
   if (spec.symmetric && (spec.min >= 0 || spec.max <= 0))
     return makeError("symmetric levels must lie on both sides of 0");
   if (!std::isnormal(spec.eps) || spec.eps < 0) return makeError("eps must be positive");
@@ -113,8 +120,9 @@ Status checkParameters(const FixedSpec& parameters, const Node& value) {
   if (min >= max || min < INT32_MIN || max > INT32_MAX || zeroPoint < min || zeroPoint > max)
     return makeError("the levels {} to {} must be within int32 and hold the zero point {}", min,
                      max, zeroPoint);
-  if (!fitsInt8(min, max) && !value.constant())
-    return makeError("only a constant may have levels beyond int8; for uint8, subtract 128");
+  if ((!fitsInt16(min, max) || isUint8(min, max)) && !value.constant())
+    return makeError(
+        "only a constant may have levels beyond int8 or int16; for uint8, subtract 128");
   if (axis) Q8C_TRY(checkChannelAxis(*axis, value));
   const int64_t channels = axis ? value.shape()[*axis].value() : 1;
   if (std::ssize(scales) != channels)
@@ -136,7 +144,7 @@ Result<Annotations> collectClaims(const Graph& graph, const NodeSettings& settin
       Q8C_TRY(checkAnnotation(claim, node, observers)
                   .within(fmt::format("{}: node '{}'", place, node.name())));
       const bool isExcluded = node.op() && settings.isExcluded(node);
-      if (isExcluded) claim.floatReason = kExcludedReason;
+      if (isExcluded) claim.floatReason = settings.whyExcluded(node);
       const bool isBlank = std::holds_alternative<std::monostate>(claim.result) &&
                            llvm::all_of(claim.operands, [](const Spec& spec) {
                              return std::holds_alternative<std::monostate>(spec);

@@ -23,9 +23,7 @@ inline bool isStatic(const Spec& spec) {
          !std::holds_alternative<DynamicSpec>(spec);
 }
 
+inline bool fitsInt16(int64_t min, int64_t max) { return min >= INT16_MIN && max <= INT16_MAX; }
 inline bool fitsInt8(int64_t min, int64_t max) { return min >= INT8_MIN && max <= INT8_MAX; }
-
-inline constexpr std::string_view kExcludedReason =
-    "the recipe keeps it in float; drop that rule to quantize it";
 
 }  // namespace q8c

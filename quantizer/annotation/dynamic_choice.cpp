@@ -26,6 +26,7 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   const Node& operand = *product.operand(0);
   const Node& source = lookBackPast<ReshapeOp, PermuteOp, ExpandOp, ClampOp>(operand);
   if (context.settings.isInt8Port(source)) return false;
+  if (context.readsUnseen(product)) return true;
   // A state may grow from call to call.
   if (source.initialValue()) return true;
   // Probabilities grow as fewer tokens share them, which calibration may never show.
@@ -54,19 +55,40 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
 
 }  // namespace
 
+void findUnseenValues(const Graph& graph, QuantizerContext& context) {
+  for (const Node& node : graph) {
+    if (context.settings.of(node).mode != Mode::Auto) continue;
+    if (isProduct(node) && context.unseen.contains(node.operand(0)->name()))
+      context.statistics.samples.erase(rowSampleKey(node));
+    const ValueStatistics* seen = node.definesValue() ? context.statistics.of(node) : nullptr;
+    if (!seen || context.settings.isInt8Port(node)) continue;
+    const bool isSource = node.kind() == Node::Kind::Input || node.is<WhereOp>();
+    const auto isData = [](const Node* x) { return isFloat(x->dtype()) && !x->constant(); };
+    const auto isSeenData = [&](const Node* x) {
+      return isData(x) && !context.unseen.contains(x->name());
+    };
+    if ((isSource && seen->extremes().min == seen->extremes().max) ||
+        (context.readsUnseen(node) && llvm::none_of(node.operands(), isSeenData)))
+      context.unseen.insert(node.name());
+  }
+}
+
 Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
   for (const Node& node : graph) {
     const Mode mode = context.settings.of(node).mode;
     if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.claims.of(node) ||
         context.target.whyNotInt8(node))
       continue;
-    if (mode == Mode::Static && !context.isCalibrated()) {
+    const bool isWide = context.settings.of(node).isWide();
+    if ((mode == Mode::Static || isWide) && !context.isCalibrated()) {
       return optionError(
           "static quantization needs typical inputs; pass `calibration` with about 100 samples");
     }
     const bool isWanted = mode == Mode::Dynamic || !context.isCalibrated() ||
                           (mode == Mode::Auto && staticScaleCostsTooMuch(node, context));
-    if (isWanted && context.target.dynamicSpan(node)) context.dynamicProducts.insert(node.name());
+    const bool repays = context.target.repaysDynamic(node) || context.readsUnseen(node);
+    if (isWanted && repays && !isWide && context.target.dynamicSpan(node))
+      context.dynamicProducts.insert(node.name());
   }
   return {};
 }

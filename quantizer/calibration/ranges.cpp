@@ -29,6 +29,12 @@ Result<ValueRange> chooseRange(llvm::ArrayRef<const ValueStatistics*> values, co
   for (const ValueStatistics* value : values) extremes.include(value->extremes());
   if (!extremes.isBounded() || extremes.isEmpty() || kind == ObserverKind::MinMax) return extremes;
 
+  if (kind == ObserverKind::Histogram && spec.max > INT8_MAX) {
+    // Sixteen bits have two to spare for values that calibration missed.
+    constexpr float kHeadroom = 4;
+    const ValueRange roomy{extremes.min * kHeadroom, extremes.max * kHeadroom};
+    return roomy.isBounded() ? roomy : extremes;
+  }
   Histogram histogram;
   Pt2eHistogram pt2eHistogram;
   ValueRange range;

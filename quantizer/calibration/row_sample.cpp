@@ -20,8 +20,21 @@ float fromBfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} <
 
 }  // namespace
 
+Digest& Digest::add(const void* bytes, size_t count) {
+  const int64_t own = hashOf<uint8_t>({static_cast<const uint8_t*>(bytes), count});
+  value_ = hashOf<int64_t>(std::array{own, static_cast<int64_t>(value_)});
+  return *this;
+}
+
+RowSample::Rows& RowSample::rowsToChange() {
+  if (shared_.use_count() > 1) shared_ = std::make_shared<Shared>(Shared{shared_->rows});
+  shared_->results.clear();
+  return shared_->rows;
+}
+
 bool RowSample::wants(int64_t hash) const {
-  return (count() < capacity_ || hash < rows_.rbegin()->first) && !rows_.contains(hash);
+  return (count() < capacity_ || hash < shared_->rows.rbegin()->first) &&
+         !shared_->rows.contains(hash);
 }
 
 void RowSample::offer(int64_t hash, std::span<const float> row) {
@@ -29,10 +42,11 @@ void RowSample::offer(int64_t hash, std::span<const float> row) {
   // Beyond this, sums of squares overflow.
   constexpr float kLargest = 1e16F;
   if (!std::all_of(row.begin(), row.end(), [](float x) { return std::abs(x) < kLargest; })) return;
-  std::vector<uint16_t>& kept = rows_[hash];
+  Rows& own = rowsToChange();
+  std::vector<uint16_t>& kept = own[hash];
   kept.resize(row.size());
   std::transform(row.begin(), row.end(), kept.begin(), toBfloat16);
-  if (count() > capacity_) rows_.erase(std::prev(rows_.end()));
+  if (count() > capacity_) own.erase(std::prev(own.end()));
 }
 
 void RowSample::observe(const Node& product, const TensorView& operand) {
@@ -77,13 +91,14 @@ void RowSample::observeWindows(const ConvOp& conv, const Dims& kernel, const Ten
 
 void RowSample::include(const RowSample& other) {
   capacity_ = std::min(capacity_, other.capacity_);
-  rows_.insert(other.rows_.begin(), other.rows_.end());
-  while (count() > capacity_) rows_.erase(std::prev(rows_.end()));
+  Rows& own = rowsToChange();
+  own.insert(other.shared_->rows.begin(), other.shared_->rows.end());
+  while (count() > capacity_) own.erase(std::prev(own.end()));
 }
 
 Floats RowSample::rows(int64_t most) const {
   Floats values(std::min(most, count()) * depth_);
-  auto row = rows_.begin();
+  auto row = shared_->rows.begin();
   for (auto to = values.begin(); to != values.end(); ++row) {
     to = std::transform(row->second.begin(), row->second.end(), to, fromBfloat16);
   }
@@ -93,7 +108,7 @@ Floats RowSample::rows(int64_t most) const {
 Floats RowSample::means() const {
   constexpr float kRowsOfDoubt = 4;
   Floats means(depth_);
-  for (const auto& [hash, row] : rows_) {
+  for (const auto& [hash, row] : shared_->rows) {
     for (int64_t i = 0; i < depth_; ++i) means[i] += fromBfloat16(row[i]);
   }
   const auto rows = static_cast<float>(count());
@@ -102,20 +117,16 @@ Floats RowSample::means() const {
 }
 
 RowSample RowSample::rescaled(const Floats& scales, const Floats& shifts) const {
-  RowSample sample = *this;
-  for (auto& [hash, row] : sample.rows_) {
-    for (size_t first = 0; first < row.size(); first += scales.size()) {
-      for (size_t i = 0; i < scales.size(); ++i)
-        row[first + i] = toBfloat16((fromBfloat16(row[first + i]) - shifts[i]) / scales[i]);
+  return remembered("rescaled", Digest().addAll(scales).addAll(shifts), [&] {
+    RowSample sample = *this;
+    for (auto& [hash, row] : sample.rowsToChange()) {
+      for (size_t first = 0; first < row.size(); first += scales.size()) {
+        for (size_t i = 0; i < scales.size(); ++i)
+          row[first + i] = toBfloat16((fromBfloat16(row[first + i]) - shifts[i]) / scales[i]);
+      }
     }
-  }
-  return sample;
-}
-
-Ints RowSample::hashes() const {
-  Ints hashes;
-  for (const auto& [hash, row] : rows_) hashes.push_back(hash);
-  return hashes;
+    return sample;
+  });
 }
 
 }  // namespace q8c

@@ -149,6 +149,11 @@ Status Statistics::include(const Statistics& other) {
     if (mine.depth() != theirs.depth()) return otherModel();
     mine.include(theirs);
   }
+  for (const auto& [key, theirs] : other.moments) {
+    const auto [mine, isNew] = moments.try_emplace(key, theirs);
+    if (!mine->second.isLike(theirs)) return otherModel();
+    if (!isNew) mine->second.include(theirs);
+  }
   calls += other.calls;
   return {};
 }
@@ -168,8 +173,32 @@ Status Statistics::checkDescribes(const Graph& graph) const {
       return otherModel();
     const RowSample* rows = hasWeightMatrix(node) ? rowsOf(node) : nullptr;
     if (rows && rows->depth() != WeightMatrix(node).rowDepth()) return otherModel();
+    const auto known = hasWeightMatrix(node) ? moments.find(rowSampleKey(node)) : moments.end();
+    if (known != moments.end() && !known->second.suits(WeightMatrix(node))) return otherModel();
   }
   return {};
+}
+
+void Statistics::reduceToMoments(const Graph& graph) {
+  // The moments of fewer rows would give them away.
+  constexpr int64_t kFewestRows = 8;
+  for (const Node& node : graph) {
+    if (!hasWeightMatrix(node)) continue;
+    const auto rows = samples.extract(rowSampleKey(node));
+    if (!rows || rows.mapped().count() < kFewestRows) continue;
+    const RowMoments own = RowMoments::of(rows.mapped(), WeightMatrix(node));
+    const auto [all, isNew] = moments.try_emplace(rows.key(), own);
+    if (!isNew) all->second.include(own);
+  }
+  samples.clear();
+}
+
+void Statistics::makeUpRows(const Graph& graph, int64_t most) {
+  for (const Node& node : graph) {
+    if (!hasWeightMatrix(node)) continue;
+    if (const auto known = moments.extract(rowSampleKey(node)))
+      samples.insert_or_assign(known.key(), known.mapped().standIns(WeightMatrix(node), most));
+  }
 }
 
 const ValueStatistics* Statistics::of(const Node& node) const {

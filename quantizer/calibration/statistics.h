@@ -4,7 +4,7 @@
 
 #include "quantizer/calibration/histogram.h"
 #include "quantizer/calibration/pt2e_histogram.h"
-#include "quantizer/calibration/row_sample.h"
+#include "quantizer/calibration/row_moments.h"
 
 namespace q8c {
 
@@ -46,6 +46,8 @@ struct Statistics {
   /// The mean magnitude of each float constant, which tells one model from another.
   Floats fingerprint;
   int64_t calls = 0;
+  /// By the same keys as `samples`, for which files have these.
+  std::map<std::string, RowMoments> moments{};
 
   /// None seen yet.
   static Statistics startFor(const Graph& graph);
@@ -54,6 +56,10 @@ struct Statistics {
   /// Adds what another shard of the data gave.
   Status include(const Statistics& other);
   [[nodiscard]] Status checkDescribes(const Graph& graph) const;
+  /// Adds the sampled rows to the moments, and forgets them.
+  void reduceToMoments(const Graph& graph);
+  /// The reverse: up to `most` rows for each product, made up to have its moments.
+  void makeUpRows(const Graph& graph, int64_t most);
 
   /// Null for a value that was never seen.
   [[nodiscard]] const ValueStatistics* of(const Node& node) const;

@@ -27,6 +27,13 @@ Tensor roundInFloat(const Tensor& tensor, const Parameters& parameters) {
   return result;
 }
 
+Tensor roundToInt16(const Tensor& tensor, const QuantizeOp& op) {
+  Tensor levels(DType::Int16, tensor.dims);
+  llvm::transform(tensor.values<float>(), levels.mutableValues<int16_t>().begin(),
+                  [&](float x) { return op.levelOf(x); });
+  return levels;
+}
+
 class Inserter {
  public:
   Inserter(Graph& graph, const Annotations& annotations, const ObserverGroups& groups,
@@ -46,7 +53,7 @@ class Inserter {
     // Rounding may have widened the scales that these derive from.
     Q8C_TRY(deriveParameters(groups_, chosen_));
     for (GroupId group = 0; group < groups_.size(); ++group) {
-      if (!isObserved(group) && isInt8(group)) roundConstants(group);
+      if (!isObserved(group) && hasLevels(group)) roundConstants(group);
     }
     const std::vector<Node*> nodes = graph_.snapshot();
     for (Node* node : nodes) {
@@ -65,8 +72,12 @@ class Inserter {
     return std::holds_alternative<QuantSpec>(*groups_[group].spec);
   }
 
-  [[nodiscard]] bool isInt8(GroupId group) const {
-    return fitsInt8(chosen_[group].channels[0].min, chosen_[group].channels[0].max);
+  /// Otherwise it is a constant such as a bias, which is rounded but stays float.
+  [[nodiscard]] bool hasLevels(GroupId group) const {
+    return fitsInt8(chosen_[group].channels[0].min, chosen_[group].channels[0].max) ||
+           isObserved(group) || llvm::any_of(groups_[group].values, [](const Node* value) {
+             return !value->constant();
+           });
   }
 
   /// Widens the scales of tiny weights until the bias fits in int32. Beside such a bias, they
@@ -126,6 +137,10 @@ class Inserter {
     Parameters& chosen = chosen_[group];
     for (const Node* value : groups_[group].values) {
       if (!value->constant()) continue;
+      if (chosen.channels[0].dtype() == DType::Int16) {
+        levels_[{value, group}] = roundToInt16(*value->constant(), chosen.channels[0]);
+        continue;
+      }
       std::vector<Node*> products;
       bool isOnlyWeight = groups_[group].values.size() == 1 && isObserved(group);
       for (const auto& [user, index] : value->uses()) {
@@ -173,7 +188,7 @@ class Inserter {
     if (Node* known = dequantized_.lookup({&value, group})) return known;
     const auto& [channels, axis] = chosen_[group];
     const std::string name = value.name() + ".q";
-    if (!isInt8(group)) {
+    if (!hasLevels(group)) {
       return dequantized_[{&value, group}] =
                  graph_.addConstant(name, roundInFloat(*value.constant(), chosen_[group]), &reader);
     }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "quantizer/calibration/ranges.h"
+#include "quantizer/methods/rounding.h"
 #include "quantizer/methods/weight_matrix.h"
 
 namespace q8c {
@@ -233,7 +234,14 @@ class Search {
 }  // namespace
 
 Balance findBalance(const BalanceProblem& problem, const QuantizerContext& context) {
-  return Search(problem, context).run();
+  Digest digest;
+  digest.addAll(problem.seen.lows)
+      .addAll(problem.seen.highs)
+      .addNumbers({problem.ceiling, problem.mayShift ? 1.0 : 0.0});
+  for (const Node* reader : problem.readers) addProduct(digest, *reader, context);
+  const auto search = [&] { return Search(problem, context).run(); };
+  if (problem.perTensorProducer) return search();
+  return context.statistics.rowsOf(*problem.readers[0])->remembered("balance", digest, search);
 }
 
 ValueStatistics rebalanced(const ValueStatistics& seen, const Balance& balance, const Floats& rows,

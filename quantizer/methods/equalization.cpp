@@ -4,6 +4,7 @@
 
 #include "ir/op_traits.h"
 #include "quantizer/methods/balance.h"
+#include "quantizer/methods/even_results.h"
 #include "quantizer/methods/weight_matrix.h"
 
 namespace q8c {
@@ -37,19 +38,6 @@ bool hasConstantParameters(const Node& norm) {
   return norm.operands().size() > 1 &&
          llvm::all_of(norm.operands().drop_front(),
                       [](const Node* x) { return x->constant() != nullptr; });
-}
-
-Tensor scaledAlong(const Tensor& tensor, int axis, const Balance& balance, bool shifts) {
-  Tensor result = Tensor::copyOf(tensor);
-  const std::span<float> values = result.mutableValues<float>();
-  const size_t run = tensor.dims.product(axis + 1, tensor.dims.rank());
-  for (size_t first = 0; first < values.size();) {
-    for (size_t channel = 0; channel < balance.scales.size(); ++channel, first += run) {
-      for (float& x : values.subspan(first, run))
-        x = (x - (shifts ? balance.shifts[channel] : 0)) / balance.scales[channel];
-    }
-  }
-  return result;
 }
 
 /// An activation that may be worth balancing.
@@ -107,14 +95,17 @@ class Equalizer {
     const bool mayShift = (!chain || chain->passesShifts) &&
                           llvm::all_of(readers, [](const Node* x) { return x->is<MatmulOp>(); });
     if (!context_.isCalibrated()) return Candidate{readers, chain, {}, mayShift};
-    return Candidate{readers, chain, isDynamic ? *seen : withMargins(*seen, chain), mayShift};
+    ValueStatistics expected = isDynamic ? *seen : withMargins(*seen, chain);
+    if (!isDynamic && evensOut(readers)) leaveRoomInChannels(expected);
+    return Candidate{readers, chain, std::move(expected), mayShift};
   }
 
   /// Empty unless it gains enough.
   [[nodiscard]] std::optional<Balance> search(const Candidate& activation) const {
     const auto& [readers, chain, expected, mayShift] = activation;
-    if (!context_.isCalibrated() || (!chain && !context_.isDynamic(*readers[0]) &&
-                                     statistics_.spread(*readers[0]->operand(0)) < kLeastSpread))
+    if (!context_.isCalibrated() ||
+        (!chain && !context_.isDynamic(*readers[0]) && !evensOut(readers) &&
+         statistics_.spread(*readers[0]->operand(0)) < kLeastSpread))
       return std::nullopt;
     BalanceProblem problem{expected, {readers.begin(), readers.end()}};
     problem.mayShift = mayShift;
@@ -156,11 +147,18 @@ class Equalizer {
            !context_.claims.of(node);
   }
 
+  [[nodiscard]] bool evensOut(const std::vector<Node*>& readers) const {
+    return llvm::any_of(readers,
+                        [&](const Node* x) { return context_.settings.of(*x).evenChannels; });
+  }
+
   [[nodiscard]] bool isReader(Use use) const {
     const Node& product = *use.user;
     if (use.index != 0 || !hasWeightMatrix(product) || !mayChange(product) ||
         context_.target.whyNotInt8(product))
       return false;
+    // Sixteen bits hold uneven channels, and the weights are better left as they are.
+    if (context_.settings.of(product).isWide()) return false;
     // What other observers would make of rescaled channels cannot be told afterwards.
     const auto observer = parseEnum<ObserverKind>(context_.settings.of(product).observer);
     if (!context_.isDynamic(product) && (!observer || observer >= ObserverKind::MovingAverage))
@@ -199,6 +197,7 @@ class Equalizer {
   }
 
   [[nodiscard]] double leastGain(const std::vector<Node*>& readers, bool folds) const {
+    if (evensOut(readers)) return folds ? kGainIfFolded : kGainIfAdded;
     double gain = folds ? kGainIfFolded : kGainIfAdded;
     for (const Node* reader : readers) {
       if (!reader->operand(1)->soleUser()) gain = std::max(gain, kGainIfUntied);
@@ -237,14 +236,7 @@ class Equalizer {
 
   Node* foldInto(Chain chain, const Balance& balance) {
     Node*& producer = chain.nodes.back();
-    if (balance.isShifted && producer->operands().size() < 3)
-      producer = addToBias(graph_, *producer, std::vector<double>(balance.scales.size()));
-    const int axis = isProduct(*producer) ? channelAxisOfWeight(*producer) : 0;
-    replaceConstant(graph_, *producer, 1,
-                    scaledAlong(*producer->operand(1)->constant(), axis, balance, false));
-    if (producer->operands().size() > 2)
-      replaceConstant(graph_, *producer, 2,
-                      scaledAlong(*producer->operand(2)->constant(), 0, balance, true));
+    producer = rescaleResult(graph_, *producer, balance);
     for (Node* node : chain.nodes) markScaled(*node, balance);
     return chain.nodes[0];
   }

@@ -134,6 +134,9 @@ class WeightRounder {
       const Target::WeightLimits limits = context_.target.weightLimits(*product);
       most = std::min(most, limits.weightsPerLane);
       isNeeded = isNeeded || limits.needsLanes;
+      // A layer that had to climb has no error to spare.
+      const Settings& settings = context_.settings.of(*product);
+      if (!limits.needsLanes && (settings.evenChannels || settings.isWide())) most = 0;
     }
     if (most == 0 || channels_[0].zeroPoint != 0 || (ownError == 0 && !isNeeded)) return;
     double energy = 0;
@@ -228,7 +231,35 @@ RoundedConstant roundToNearest(const Tensor& tensor, std::vector<QuantizeOp> cha
 
 RoundedConstant roundWeight(llvm::ArrayRef<const Node*> products, std::vector<QuantizeOp> channels,
                             double activationError, const QuantizerContext& context) {
-  return WeightRounder(products, std::move(channels), context).run(activationError);
+  const auto round = [&] {
+    return WeightRounder(products, channels, context).run(activationError);
+  };
+  const RowSample* rows = products.size() == 1 ? context.statistics.rowsOf(*products[0]) : nullptr;
+  if (!rows) return round();
+  Digest digest;
+  addProduct(digest, *products[0], context);
+  for (const QuantizeOp& each : channels)
+    digest.addNumbers({each.scale, static_cast<double>(each.zeroPoint),
+                       static_cast<double>(each.min), static_cast<double>(each.max)});
+  return rows->remembered("rounded " + products[0]->name(), digest.addNumbers({activationError}),
+                          round);
+}
+
+void addProduct(Digest& digest, const Node& product, const QuantizerContext& context) {
+  const Tensor& weight = *product.operand(1)->constant();
+  const Target::WeightLimits limits = context.target.weightLimits(product);
+  std::string settings = fmt::format(
+      "{} {} {} {} {} {}", context.target.name(), nameOf(context.effort), limits.weightsPerLane,
+      limits.needsLanes, context.isDynamic(product), weight.dims.str());
+  Settings::forEach([&]<class T>(const char* /*name*/, T Settings::*member) {
+    const T& value = context.settings.of(product).*member;
+    if constexpr (std::is_enum_v<T>) {
+      settings += nameOf(value);
+    } else {
+      settings += fmt::format(" {} ", value);
+    }
+  });
+  digest.add(weight.data, weight.bytes()).add(settings.data(), settings.size());
 }
 
 }  // namespace q8c

@@ -21,6 +21,9 @@ RoundedConstant roundToNearest(const Tensor& tensor, std::vector<QuantizeOp> cha
 RoundedConstant roundWeight(llvm::ArrayRef<const Node*> products, std::vector<QuantizeOp> channels,
                             double activationError, const QuantizerContext& context);
 
+/// Adds a product's weight, and all else about it that the methods go by.
+void addProduct(Digest& digest, const Node& product, const QuantizerContext& context);
+
 /// The lane of each of eight neighbouring weights. With u8 activations, vpmaddubsw is exact if a
 /// lane's positive weights sum to at most 128, and its negative ones to at least -128.
 constexpr int laneOf(int64_t place, int weightsPerLane) {

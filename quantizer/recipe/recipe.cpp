@@ -56,6 +56,7 @@ Names namesOfOp(llvm::StringRef op) {
 
 /// All that a source op answers to.
 Names namesOf(const SourceOp& source, Selector selector) {
+  if (selector == Selector::Method) return {source.method};
   Names names;
   const auto wants = [&](Selector kind) { return selector == kind || selector == Selector::Any; };
   if (wants(Selector::Op)) names = namesOfOp(source.op);
@@ -83,6 +84,31 @@ bool meetsAll(const SourceOp& source, const Rule& rule) {
   return llvm::all_of(rule.conditions,
                       [&](const Rule::Condition& condition) { return meets(source, condition); });
 }
+
+/// The ladder writes a rule for each layer, so those must not each try every source op.
+class SourceIndex {
+ public:
+  explicit SourceIndex(const Graph& graph) {
+    for (const SourceOp& source : graph.sourceOps) {
+      byName_[source.name].push_back(all_.size());
+      all_.push_back(all_.size());
+    }
+  }
+
+  [[nodiscard]] llvm::ArrayRef<size_t> candidatesFor(const Rule& rule) const {
+    for (const auto& [selector, pattern] : rule.conditions) {
+      const auto named = byName_.find(pattern);
+      if (selector == Selector::Node && named != byName_.end() &&
+          pattern.find_first_of("*?") == std::string::npos)
+        return named->second;
+    }
+    return all_;
+  }
+
+ private:
+  llvm::StringMap<llvm::SmallVector<size_t, 1>> byName_;
+  std::vector<size_t> all_;
+};
 
 Error matchesNothing(const Rule& rule, const Graph& graph) {
   Names all;
@@ -128,6 +154,10 @@ Status check(const Settings& settings) {
   }
   if (!(settings.percentile > 50 && settings.percentile <= 100))
     return makeError("the percentile must be above 50 and at most 100");
+  if (settings.activationBits != 0 && settings.activationBits != 8 && !settings.isWide())
+    return optionError("`activation_bits` must be 8 or 16");
+  if (settings.isWide() && settings.mode == Mode::Dynamic)
+    return makeError("activations of 16 bits have static scales; drop the mode dynamic");
   if (!(settings.eps >= 0x1p-100 && settings.eps <= 1))
     return makeError("eps must lie between 1e-30 and 1");
   return {};
@@ -136,7 +166,9 @@ Status check(const Settings& settings) {
 }  // namespace
 
 QuantSpec Settings::activationSpec() const {
-  return {.symmetric = activations == Scheme::Symmetric,
+  return {.min = isWide() ? INT16_MIN : INT8_MIN,
+          .max = isWide() ? INT16_MAX : INT8_MAX,
+          .symmetric = activations == Scheme::Symmetric,
           .observer = observer,
           .eps = static_cast<float>(eps),
           .percentile = percentile};
@@ -155,6 +187,8 @@ void Overrides::applyTo(Settings& settings) const {
   Settings::forEach([&](const char* name, auto member) {
     if (has(name)) settings.*member = values.*member;
   });
+  // Its default is a choice too, once it is written down.
+  if (has("even_channels")) settings.climb = false;
 }
 
 Rule Rule::keepFloat(Selector selector, std::string pattern) {
@@ -162,6 +196,7 @@ Rule Rule::keepFloat(Selector selector, std::string pattern) {
 }
 
 Recipe recipeFor(const Graph& graph, llvm::ArrayRef<Function> functions, Recipe recipe) {
+  if (functions.size() < 2) return recipe;
   const auto dropIfElsewhere = [&](auto& items, auto matches) {
     std::erase_if(items, [&](const auto& item) {
       return !matches(graph, item) &&
@@ -186,9 +221,10 @@ Result<NodeSettings> NodeSettings::resolve(const Recipe& recipe, const Graph& gr
   recipe.global.applyTo(resolved.global_);
   resolved.bySource_.assign(graph.sourceOps.size(), resolved.global_);
   resolved.hasOwnMode_.resize(graph.sourceOps.size());
+  const SourceIndex index(graph);
   for (const Rule& rule : recipe.rules) {
     bool matched = false;
-    for (size_t i = 0; i < graph.sourceOps.size(); ++i) {
+    for (const size_t i : index.candidatesFor(rule)) {
       if (!meetsAll(graph.sourceOps[i], rule)) continue;
       rule.overrides.applyTo(resolved.bySource_[i]);
       if (rule.overrides.has("mode")) resolved.hasOwnMode_[i] = true;
@@ -208,6 +244,17 @@ const Settings& NodeSettings::of(const Node& node) const {
     if (bySource_[origin].mode == Mode::Float && hasOwnMode_[origin]) return bySource_[origin];
   }
   return node.origins().empty() ? global_ : bySource_[node.origins().front()];
+}
+
+std::string NodeSettings::whyExcluded(const Node& node) const {
+  const std::string& reason = of(node).reason;
+  return reason.empty()
+             ? "the recipe keeps it in float; drop that rule to quantize it"
+             : reason + "; a recipe that gives it another mode quantizes it all the same";
+}
+
+bool NodeSettings::hasWideNodes() const {
+  return global_.isWide() || std::ranges::any_of(bySource_, &Settings::isWide);
 }
 
 bool NodeSettings::isInt8Port(const Node& node) const {

@@ -26,6 +26,14 @@ struct Settings {
   bool equalize = true;
   bool compensateRounding = true;
   bool correctBias = true;
+  /// 8 or 16. With 0 it is 8, unless the layer has to climb.
+  int64_t activationBits = 0;
+  /// Whether each channel of a product's operand and result gets a scale, even if that adds ops.
+  bool evenChannels = false;
+  /// Whether the ladder may raise its precision.
+  bool climb = true;
+  /// Why it has these settings, for the report.
+  std::string reason{};
 
   /// Calls `visit` with the name of each setting and a pointer to its member.
   template <class Visitor>
@@ -41,7 +49,14 @@ struct Settings {
     visit("equalize", &Settings::equalize);
     visit("compensate_rounding", &Settings::compensateRounding);
     visit("correct_bias", &Settings::correctBias);
+    visit("activation_bits", &Settings::activationBits);
+    visit("even_channels", &Settings::evenChannels);
+    visit("climb", &Settings::climb);
+    visit("reason", &Settings::reason);
   }
+  bool operator==(const Settings& other) const = default;
+
+  [[nodiscard]] bool isWide() const { return activationBits == 16; }
 
   [[nodiscard]] QuantSpec activationSpec() const;
   /// Without its channel axis.
@@ -67,8 +82,8 @@ struct Overrides {
   void applyTo(Settings& settings) const;
 };
 
-/// Any matches whatever one of the others would.
-Q8C_NAMED_ENUM(Selector, Op, ModuleType, Module, Node, Any)
+/// Any matches whatever one of those before it would.
+Q8C_NAMED_ENUM(Selector, Op, ModuleType, Module, Node, Any, Method)
 
 /// Overrides for the source ops that meet all conditions.
 struct Rule {
@@ -105,7 +120,12 @@ class NodeSettings {
 
   /// Those of the node's first source op, or of one that must stay in float.
   [[nodiscard]] const Settings& of(const Node& node) const;
+  [[nodiscard]] size_t sourceCount() const { return bySource_.size(); }
+  [[nodiscard]] const Settings& ofSource(size_t index) const { return bySource_[index]; }
   [[nodiscard]] bool isExcluded(const Node& node) const { return of(node).mode == Mode::Float; }
+  /// For such a node: "why; remedy".
+  [[nodiscard]] std::string whyExcluded(const Node& node) const;
+  [[nodiscard]] bool hasWideNodes() const;
   [[nodiscard]] bool isInt8Port(const Node& node) const;
   [[nodiscard]] bool hasInt8Ports() const { return !int8Inputs.empty() || !int8Outputs.empty(); }
   [[nodiscard]] std::set<std::string> observers() const;

@@ -17,6 +17,8 @@ template <class T>
 T readValue(const Json& json) {
   if constexpr (std::is_same_v<T, bool>) {
     return json.flag();
+  } else if constexpr (std::is_same_v<T, int64_t>) {
+    return json.integer();
   } else if constexpr (std::is_same_v<T, double>) {
     return json.real();
   } else if constexpr (std::is_same_v<T, std::string>) {

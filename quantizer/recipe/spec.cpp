@@ -21,17 +21,26 @@ std::vector<std::string> observerNames(std::span<const Observer> added) {
 
 void ValueRange::include(std::span<const float> values) {
   // Separate lanes let the compiler vectorize without reordering anything.
-  constexpr size_t kLanes = 32;
-  if (values.size() >= kLanes) {
-    std::array<float, kLanes> lows{};
-    std::array<float, kLanes> highs{};
-    lows.fill(min);
-    highs.fill(max);
-    for (; values.size() >= kLanes; values = values.subspan(kLanes)) {
-      for (size_t lane = 0; lane < kLanes; ++lane) widen(lows[lane], highs[lane], values[lane]);
+  constexpr size_t kLanes = 8;
+  const size_t whole = values.size() / kLanes * kLanes;
+  std::array<float, kLanes> lows{};
+  std::array<float, kLanes> highs{};
+  // Each is NaN if its lane has met anything that is not finite.
+  std::array<float, kLanes> zeros{};
+  lows.fill(min);
+  highs.fill(max);
+  for (size_t first = 0; first < whole; first += kLanes) {
+#pragma GCC unroll 1
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      const float x = values[first + lane];
+      lows[lane] = x < lows[lane] ? x : lows[lane];
+      highs[lane] = x > highs[lane] ? x : highs[lane];
+      zeros[lane] += x * 0;
     }
-    min = *std::min_element(lows.begin(), lows.end());
-    max = *std::max_element(highs.begin(), highs.end());
+  }
+  if (std::ranges::count(zeros, 0.0F) == kLanes) {
+    *this = {std::ranges::min(lows), std::ranges::max(highs)};
+    values = values.subspan(whole);
   }
   for (const float x : values) widen(min, max, x);
 }

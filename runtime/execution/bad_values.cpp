@@ -123,7 +123,7 @@ std::string describeRanges(const Listing& listing, size_t index, const TensorVie
   for (const size_t input : behind)
     text += fmt::format("{}input '{}'", text.empty() ? "" : " with ", listing.inputs[input].name);
   return fmt::format(
-      "{} {} values from {}, but was calibrated for {}", text,
+      "{} {} values from {}, but was calibrated for {}", text.empty() ? "the state" : text,
       step.operands[0] < inputs.size() ? "has" : fmt::format("gives node '{}'", step.name),
       describeRange(extremesOf(operand)), describeRange(widened(*step.op.as<QuantizeOp>(), 0)));
 }
@@ -136,6 +136,10 @@ std::vector<size_t> firstStaticScales(const Listing& listing) {
   std::vector<bool> isUnlimited(listing.firstResult() + listing.steps.size());
   for (size_t input = 0; input < listing.inputs.size(); ++input)
     isUnlimited[input] = !listing.inputs[input].type.quantization;
+  // A state may hold what an earlier call was given.
+  for (const Listing::State& state : listing.states) {
+    if (state.constant < isUnlimited.size()) isUnlimited[state.constant] = true;
+  }
   std::vector<size_t> found;
   for (size_t index = 0; index < listing.steps.size(); ++index) {
     const Listing::Step& step = listing.steps[index];

@@ -10,6 +10,7 @@ set(instruction_sets
 
 add_library(q8c_kernels OBJECT
   kernel.cpp
+  wide.cpp
   work.cpp
   products/attention.cpp
   products/conv.cpp
@@ -36,6 +37,7 @@ add_library(q8c_hot_kernels OBJECT
   products/packing.cpp
   products/winograd.cpp
   strides.cpp
+  wide_loops.cpp
   ${instruction_sets})
 foreach(target q8c_kernels q8c_hot_kernels)
   # Only Highway's headers are used, and an object library passes no private link on to its users.

@@ -1,6 +1,7 @@
 #include "runtime/kernels/kernel.h"
 
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/wide.h"
 
 namespace q8c {
 
@@ -19,6 +20,7 @@ const kernels::Loops& kernels::loopsFor([[maybe_unused]] Isa isa) {
 }
 
 kernels::KernelPtr kernels::makeAny(const Op& op, const Request& request) {
+  if (KernelPtr wide = makeWide(op, request)) return wide;
   return op.visit([&](const auto& typed) { return make(typed, request); });
 }
 

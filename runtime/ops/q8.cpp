@@ -5,15 +5,16 @@
 namespace q8c {
 namespace {
 
-Status checkParams(const Q8Params& params) {
-  Q8C_TRY(detail::checkQuantization({&params.aScale, 1}, params.aZeroPoint));
-  Q8C_TRY(detail::checkQuantization(params.bScales, params.bZeroPoint));
-  Q8C_TRY(detail::checkQuantization({&params.scale, 1}, params.zeroPoint));
+Status checkParams(const Q8Params& params, OperandTypes operands) {
+  const DType second = operands.size() > 1 ? operands[1].dtype : DType::Int8;
+  Q8C_TRY(detail::checkQuantization({&params.aScale, 1}, params.aZeroPoint, operands[0].dtype));
+  Q8C_TRY(detail::checkQuantization(params.bScales, params.bZeroPoint, second));
+  Q8C_TRY(detail::checkQuantization({&params.scale, 1}, params.zeroPoint, params.dtype));
   if (!(params.min <= params.max)) {
     return makeError("the range [{}, {}] is empty", params.min, params.max);
   }
-  if (params.dtype != DType::Int8 && !isFloat(params.dtype)) {
-    return makeError("the result must be int8 or float32, not {}", nameOf(params.dtype));
+  if (params.dtype != DType::Int8 && params.dtype != DType::Int16 && !isFloat(params.dtype)) {
+    return makeError("the result must be int8, int16 or float32, not {}", nameOf(params.dtype));
   }
   return {};
 }
@@ -21,9 +22,11 @@ Status checkParams(const Q8Params& params) {
 /// The types that the float op would see.
 Result<std::vector<TensorType>> dequantized(OperandTypes operands) {
   const size_t quantized = std::min<size_t>(operands.size(), 2);
-  Q8C_TRY(expectDType(operands.first(quantized), DType::Int8));
   std::vector<TensorType> types(operands.begin(), operands.end());
-  for (size_t i = 0; i < quantized; ++i) types[i].dtype = DType::Float32;
+  for (size_t i = 0; i < quantized; ++i) {
+    if (types[i].dtype != DType::Int16) Q8C_TRY(expectDType(operands.subspan(i, 1), DType::Int8));
+    types[i].dtype = DType::Float32;
+  }
   return types;
 }
 
@@ -31,7 +34,7 @@ Result<std::vector<TensorType>> dequantized(OperandTypes operands) {
 
 template <class FloatOp>
 Result<TensorType> Q8<FloatOp>::infer(OperandTypes operands) const {
-  Q8C_TRY(checkParams(params));
+  Q8C_TRY(checkParams(params, operands));
   if constexpr (std::is_same_v<FloatOp, BinaryOp>) {
     if (!hasQ8Form(op.fn)) return makeError("{} has no int8 form", nameOf(op.fn));
   }
@@ -56,6 +59,8 @@ Result<TensorType> DynamicQ8<Product>::infer(OperandTypes operands) const {
                      nameOf(aSpan));
   }
   Q8C_TRY(rounding().infer(operands.first(1)));
+  if (operands[1].dtype == DType::Int16 || product.params.dtype == DType::Int16)
+    return makeError("a dynamic product has no int16 form");
   std::vector<TensorType> quantized(operands.begin(), operands.end());
   quantized[0].dtype = DType::Int8;
   if (kIsMatmul && isFloat(quantized[1].dtype)) quantized[1].dtype = DType::Int8;

@@ -6,35 +6,36 @@
 
 namespace q8c {
 
-Status detail::checkQuantization(std::span<const float> scales, int64_t zeroPoint) {
+Status detail::checkQuantization(std::span<const float> scales, int64_t zeroPoint, DType levels) {
   if (scales.empty()) return makeError("there is no scale");
   for (const float scale : scales) {
     if (!std::isnormal(scale) || scale < 0) return makeError("a scale cannot be {}", scale);
   }
-  if (zeroPoint < INT8_MIN || zeroPoint > INT8_MAX) {
-    return makeError("the zero point {} is outside int8", zeroPoint);
-  }
+  const QuantizeOp all = QuantizeOp::to(levels, 1, 0);
+  if (zeroPoint < all.min || zeroPoint > all.max)
+    return makeError("the zero point {} is outside {}", zeroPoint, nameOf(all.dtype()));
   return {};
 }
 
 Result<TensorType> QuantizeOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectDType(operands, DType::Float32));
-  Q8C_TRY(detail::checkQuantization({&scale, 1}, zeroPoint));
-  if (min < INT8_MIN || max < min || max > INT8_MAX) {
-    return makeError("[{}, {}] is not a range within int8", min, max);
+  Q8C_TRY(detail::checkQuantization({&scale, 1}, zeroPoint, dtype()));
+  if (min < INT16_MIN || max < min || max > INT16_MAX) {
+    return makeError("[{}, {}] is not a range within int16", min, max);
   }
-  return TensorType{DType::Int8, operands[0].shape};
+  return TensorType{dtype(), operands[0].shape};
 }
 
-int8_t QuantizeOp::apply(float x) const {
+int16_t QuantizeOp::levelOf(float x) const {
   const float level = std::nearbyint(x * (1.0F / scale)) + static_cast<float>(zeroPoint);
-  if (!(level > static_cast<float>(min))) return static_cast<int8_t>(min);
-  return static_cast<int8_t>(std::min(level, static_cast<float>(max)));
+  if (!(level > static_cast<float>(min))) return static_cast<int16_t>(min);
+  return static_cast<int16_t>(std::min(level, static_cast<float>(max)));
 }
 
 Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
-  Q8C_TRY(expectDType(operands, DType::Int8));
-  Q8C_TRY(detail::checkQuantization(scales, zeroPoint));
+  if (operands[0].dtype != DType::Int16 || !isPerTensor())
+    Q8C_TRY(expectDType(operands, DType::Int8));
+  Q8C_TRY(detail::checkQuantization(scales, zeroPoint, operands[0].dtype));
   if (!isPerTensor()) {
     Q8C_TRY(expectAxis(operands[0], axis));
     Q8C_TRY(expectSameSize(std::ssize(scales), operands[0].shape[axis], "scales and channels"));
@@ -43,6 +44,8 @@ Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
 }
 
 Result<TensorType> DynamicRoundOp::infer(OperandTypes operands) const {
+  if (min < INT8_MIN || max < min || max > INT8_MAX)
+    return makeError("[{}, {}] is not a range within int8", min, max);
   Q8C_TRY(QuantizeOp{.scale = eps, .min = min, .max = max}.infer(operands));
   if (min == max) return makeError("the range needs more than one level");
   if (symmetric && (min >= 0 || max <= 0)) {

@@ -60,7 +60,8 @@ Result<TensorType> ConvOp::infer(OperandTypes operands) const {
 }
 
 Result<TensorType> MaxPoolOp::infer(OperandTypes operands) const {
-  if (operands[0].dtype != DType::Int8) Q8C_TRY(expectDType(operands, DType::Float32));
+  if (operands[0].dtype != DType::Int8 && operands[0].dtype != DType::Int16)
+    Q8C_TRY(expectDType(operands, DType::Float32));
   return pool(operands[0], window);
 }
 

@@ -12,6 +12,13 @@ constexpr int64_t kMaxTaps = 4096;
 /// Strides and padding then cannot overflow an int32 position.
 constexpr int64_t kMaxStride = 1 << 12;
 
+bool involvesInt16(const Op& op, std::span<const OperandInfo> operands) {
+  std::vector<TensorType> types;
+  for (const OperandInfo& operand : operands) types.push_back(operand.type);
+  if (Result<TensorType> result = op.infer(types); result.ok()) types.push_back(result.take());
+  return std::ranges::count(types, DType::Int16, &TensorType::dtype) > 0;
+}
+
 std::optional<std::string> whyNotSliding(const Sliding& sliding) {
   for (const Ints* numbers : {&sliding.stride, &sliding.dilation, &sliding.padding}) {
     if (std::ranges::max(*numbers) > kMaxStride)
@@ -45,6 +52,7 @@ std::optional<std::string> whyUnsupported(const Op& op, std::span<const OperandI
     return "the Vulkan shaders have no dynamic quantization; calibrate, with the mode static";
   std::string lacking = fmt::format("no Vulkan shader computes this {}", op.name());
   if (operands.empty()) return lacking;
+  if (involvesInt16(op, operands)) return "the Vulkan shaders compute only in int8";
   if (std::ranges::all_of(operands, &OperandInfo::isConstant)) return "it reads only constants";
   if (const auto* conv = op.as<Q8<ConvOp>>()) return whyNotConv(*conv, operands);
   if (op.is<Q8<MatmulOp>>()) return whyNotProduct(operands[0].type.shape.back(), operands);

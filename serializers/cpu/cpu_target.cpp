@@ -62,6 +62,11 @@ std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
                      name(), functionName(node));
 }
 
+/// All else is faster in float.
+bool CpuTarget::hasInt16(const Node& node) const {
+  return isProduct(node) && node.operand(1)->constant();
+}
+
 bool CpuTarget::fusesClamp(const Node& node) const { return hasQ8Op(node); }
 
 bool CpuTarget::writesFloat(const Node& node) const {

@@ -16,13 +16,15 @@ class CpuTarget : public Backend {
   [[nodiscard]] bool takesAttention(const AttentionOp& /*attention*/) const override {
     return true;
   }
+  [[nodiscard]] bool hasInt16(const Node& node) const override;
+  [[nodiscard]] double floatSlowdown() const override { return 3; }
   [[nodiscard]] bool hasTables() const override { return true; }
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override;
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override;
   /// Leaves an input's first static scale to a quantize, which can check what it cuts off.
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override;
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.isNative = true, .hasInt8Ports = true, .hasMethods = true};
+    return {.isNative = true, .hasInt8Ports = true, .hasInt16 = true, .hasMethods = true};
   }
   [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;

@@ -156,6 +156,19 @@ Value Builder::constant(Tensor tensor) {
     }
     tensor = std::move(halves);
   }
+  return initializer(std::move(tensor), type);
+}
+
+Value Builder::shiftedConstant(const Tensor& levels) {
+  // The top bit is in the last byte.
+  const size_t width = byteWidth(levels.dtype);
+  Tensor shifted = Tensor::copyOf(levels);
+  auto* bytes = static_cast<uint8_t*>(shifted.mutableData());
+  for (size_t i = width - 1; i < shifted.bytes(); i += width) bytes[i] ^= 0x80;
+  return initializer(std::move(shifted), levels.dtype == DType::Int16 ? Type::Uint16 : Type::Uint8);
+}
+
+Value Builder::initializer(Tensor tensor, Type type) {
   constexpr size_t kLargestShared = 64;
   Value* shared = nullptr;
   // With session.x64quantprecision, ONNX Runtime fails on an int8 zero point that ops share.

@@ -42,6 +42,8 @@ class Builder {
   Value iota(const Size& start, const Size& count);
 
   Value constant(Tensor tensor);
+  /// Int8 or int16 levels as uint8 or uint16, half their range higher.
+  Value shiftedConstant(const Tensor& levels);
   /// Of rank 0, and of any type but Double.
   Value scalar(double value, Type type);
   Value scalarLike(double value, const Value& x) { return scalar(value, x.type); }
@@ -62,6 +64,8 @@ class Builder {
 
  private:
   std::string freshName();
+  /// The tensor gives only the sizes and the bytes.
+  Value initializer(Tensor tensor, Type type);
   Value computed(const Size& size);
   Value computed(const Real& real);
   Value wideConstant(double value);

@@ -7,12 +7,15 @@
 namespace q8c::onnx {
 
 constexpr int64_t kOpset = 20;
+/// A model that quantizes to uint16 needs this one.
+constexpr int64_t kOpsetOfUint16 = 21;
 
 /// The numbers are those of TensorProto.DataType.
 enum class Type : uint8_t {
   Float = 1,
   Uint8 = 2,
   Int8 = 3,
+  Uint16 = 4,
   Int16 = 5,
   Int32 = 6,
   Int64 = 7,

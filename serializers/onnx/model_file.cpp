@@ -167,10 +167,15 @@ std::string encodeHead(const Model& model, size_t graphBytes) {
   constexpr uint32_t kVersionField = 2;
   std::string head;
   pbf_writer fields(head);
-  fields.add_int64(model_field::IrVersion, kIrVersion);
+  const bool hasUint16 = std::ranges::any_of(
+      model.initializers,
+      [](const Model::Initializer& each) { return each.value.type == Type::Uint16; });
+  // That opset came with the next version of the format.
+  fields.add_int64(model_field::IrVersion, kIrVersion + (hasUint16 ? 1 : 0));
   fields.add_string(model_field::Producer, "q8c");
   if (!model.description.empty()) fields.add_string(model_field::Description, model.description);
-  pbf_writer(fields, model_field::Opset).add_int64(kVersionField, kOpset);
+  pbf_writer(fields, model_field::Opset)
+      .add_int64(kVersionField, hasUint16 ? kOpsetOfUint16 : kOpset);
   return head + headerOf(model_field::Graph, graphBytes);
 }
 

@@ -20,9 +20,10 @@ class RuntimeBackend final : public QdqBackend {
   }
 
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override {
-    // Its dynamic convolution is slower than the float one.
-    if (!product.is<MatmulOp>() || !product.operand(1)->constant()) return std::nullopt;
-    return ScaleSpan::Tensor;
+    return product.operand(1)->constant() ? std::optional(ScaleSpan::Tensor) : std::nullopt;
+  }
+  [[nodiscard]] bool repaysDynamic(const Node& product) const override {
+    return product.is<MatmulOp>();
   }
 
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {

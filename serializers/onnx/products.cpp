@@ -30,10 +30,14 @@ bool reachesQuantize(const Node& value) {
       [](const Node& user) { return user.is<QuantizeOp>(); }, /*ifFar=*/true);
 }
 
-Value conv(Translation& out, const ConvOp& op, llvm::ArrayRef<Value> operands) {
+Attributes convAttributes(const ConvOp& op) {
   Attributes attributes = slidingAttributes(op.sliding);
   attributes.push_back({"group", op.groups});
-  return out.op("Conv", operands, std::move(attributes));
+  return attributes;
+}
+
+Value conv(Translation& out, const ConvOp& op, llvm::ArrayRef<Value> operands) {
+  return out.op("Conv", operands, convAttributes(op));
 }
 
 Value withBias(Translation& out, const Node& product, const Value& x) {
@@ -49,10 +53,10 @@ class Q8Product {
         b_(*node.operand(1)),
         parts_(std::move(parts)),
         matmul_(parts_.op.as<MatmulOp>()),
-        first_{parts_.params.aScale, parts_.params.aZeroPoint} {}
+        first_{parts_.params.aScale, parts_.params.aZeroPoint, a_.dtype()} {}
 
   Held run() {
-    if (!matmul_) return asConv();
+    if (!matmul_) return parts_.firstRounding ? asConvInteger() : asConv();
     const bool isMatrix = b_.constant() && b_.rank() == 2;
     const bool hasBias = node_.operands().size() > 2;
     const auto bias =
@@ -81,7 +85,8 @@ class Q8Product {
   [[nodiscard]] bool hasSignedWeights() const {
     using enum Dialect::SignedWeights;
     const Dialect::SignedWeights rule = out_.dialect.signedWeights;
-    if (!b_.constant() || rule != WithinPairBound) return b_.constant() && rule == All;
+    if (!b_.constant() || b_.dtype() != DType::Int8) return false;
+    if (rule != WithinPairBound) return rule == All;
     const Dims& dims = b_.constant()->dims;
     if (!matmul_) {
       // Depthwise kernels widen their operands first.
@@ -124,6 +129,29 @@ class Q8Product {
     return out_.finishQ8(conv(out_, *parts_.op.as<ConvOp>(), operands), frame, parts_.params);
   }
 
+  Held asConvInteger() {
+    const Frame frame = imageFrame();
+    const auto& conv = *parts_.op.as<ConvOp>();
+    const std::vector<Value> rounded = roundDynamically(frame);
+    const Value b = out_.getShifted(b_, frame);
+    const Value bZero = out_.scalarLike(static_cast<double>(parts_.params.bZeroPoint + 128), b);
+    const Value sums = out_.opAs(Type::Int32, "ConvInteger", {rounded[0], b, rounded[2], bZero},
+                                 convAttributes(conv));
+    const Floats& scales = parts_.params.bScales;
+    const Value scale = out_.op(
+        "Mul", {rounded[1], out_.constant(Tensor::fromValues({std::ssize(scales), 1, 1}, scales))});
+    Value result = out_.op("Mul", {out_.cast(sums, Type::Float), scale});
+    if (node_.operands().size() > 2)
+      result = out_.op("Add", {result, out_.get(*node_.operand(2), frame)});
+    return out_.finishQ8(result, frame, parts_.params);
+  }
+
+  /// The levels, the scale and the zero point of the first operand.
+  std::vector<Value> roundDynamically(const Frame& frame) {
+    return out_.opWithResults({Type::Uint8, Type::Float, Type::Uint8}, "DynamicQuantizeLinear",
+                              out_.get(a_, frame));
+  }
+
   Value asMatMul() {
     const Value a = out_.dequantize(out_.getShifted(a_, plainFrame(a_.rank())), first_);
     return out_.op("MatMul", {a, weights(secondFrame(*matmul_, b_), b_.rank() - 1)});
@@ -156,8 +184,7 @@ class Q8Product {
     Value a;
     Value aZero;
     if (parts_.firstRounding) {
-      const std::vector<Value> rounded = out_.opWithResults({Type::Uint8, Type::Float, Type::Uint8},
-                                                            "DynamicQuantizeLinear", out_.get(a_));
+      const std::vector<Value> rounded = roundDynamically(plainFrame(a_.rank()));
       a = rounded[0];
       scale = out_.op("Mul", {rounded[1], scale});
       aZero = rounded[2];

@@ -31,7 +31,7 @@ std::optional<std::string> QdqBackend::whyNotFused(const Node& q8) const {
   if (const std::optional<DynamicRoundOp>& round = parts.firstRounding) {
     const bool isPlain = round->span == ScaleSpan::Tensor && !round->symmetric &&
                          round->min <= -127 && round->max == INT8_MAX && !parts.secondRounding;
-    if (isPlain && parts.op.is<MatmulOp>() && !dialect_.wrapsMovement) return std::nullopt;
+    if (isPlain && !dialect_.wrapsMovement) return std::nullopt;
     return fmt::format(
         "the {} back end lacks this form of dynamic quantization; compile the float model with "
         "calibration data",

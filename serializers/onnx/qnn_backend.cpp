@@ -37,8 +37,9 @@ class HtpBackend final : public QdqBackend {
   [[nodiscard]] std::string_view name() const override { return "qnn"; }
   [[nodiscard]] std::string_view fallback() const override { return "onnx"; }
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.usesHalf = dialect_.usesHalf};
+    return {.hasInt16 = true, .usesHalf = dialect_.usesHalf};
   }
+  [[nodiscard]] bool hasInt16(const Node& /*node*/) const override { return true; }
 
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
     if (dialect_.usesHalf) return "half precision was asked for; drop that option to quantize";

@@ -15,7 +15,7 @@ float realOf(int64_t level, const Scaling& scaling) {
 
 Held translateQuantize(Translation& out, const QuantizeOp& quantize, const Node& x) {
   const Frame frame = out.frameOf(x);
-  const Scaling scaling{quantize.scale, quantize.zeroPoint};
+  const Scaling scaling{quantize.scale, quantize.zeroPoint, quantize.dtype()};
   return out.quantizeWithin(out.get(x, frame), frame, scaling, realOf(quantize.min, scaling),
                             realOf(quantize.max, scaling));
 }
@@ -31,7 +31,7 @@ Held translateDequantize(Translation& out, const Node& node) {
   const DequantizeOp& dequantize = *node.as<DequantizeOp>();
   const Node& x = *node.operand(0);
   const Frame frame = out.frameOf(x);
-  const bool isShifted = out.scalingOf(x).has_value();
+  const bool isShifted = out.scalingOf(x).has_value() || x.dtype() == DType::Int16;
   const Value levels = isShifted ? out.getShifted(x, frame) : out.get(x, frame);
   const int64_t axis = dequantize.isPerTensor() ? 0 : frame[dequantize.axis];
   if (!reachesFloatProduct(node))
@@ -40,7 +40,8 @@ Held translateDequantize(Translation& out, const Node& node) {
   Dims dims;
   for (int64_t i = axis; i < x.rank() && !dequantize.isPerTensor(); ++i)
     dims.append(i == axis ? std::ssize(dequantize.scales) : 1);
-  const auto zero = static_cast<double>(dequantize.zeroPoint + (isShifted ? kShift : 0));
+  const int64_t shift = isShifted ? -QuantizeOp::to(x.dtype(), 1, 0).min : 0;
+  const auto zero = static_cast<double>(dequantize.zeroPoint + shift);
   const Value steps = out.op("Sub", {out.cast(levels, out.real()), out.scalar(zero, out.real())});
   return {out.op("Mul", {steps, out.constant(Tensor::fromValues(dims, dequantize.scales))}), frame};
 }
@@ -103,8 +104,9 @@ Held translateLookup(Translation& out, const Node& node) {
 }  // namespace
 
 Value Translation::quantize(const Value& x, const Scaling& scaling) {
-  const Value zero = scalar(static_cast<double>(scaling.zeroPoint + kShift), Type::Uint8);
-  return opAs(Type::Uint8, "QuantizeLinear", {x, scalar(scaling.scale, real()), zero});
+  const Value zero =
+      shiftedConstant(Tensor::filled(scaling.dtype, {}, static_cast<double>(scaling.zeroPoint)));
+  return opAs(zero.type, "QuantizeLinear", {x, scalar(scaling.scale, real()), zero});
 }
 
 Value Translation::dequantize(const Value& shifted, const Scaling& scaling) {
@@ -114,14 +116,14 @@ Value Translation::dequantize(const Value& shifted, const Scaling& scaling) {
 Value Translation::dequantize(const Value& levels, const Floats& scales, int64_t zeroPoint,
                               int64_t axis) {
   const Dims dims = scales.size() == 1 ? Dims{} : Dims{std::ssize(scales)};
-  const bool isShifted = levels.type == Type::Uint8;
-  const DType dtype = isShifted                   ? DType::Uint8
-                      : levels.type == Type::Int8 ? DType::Int8
-                                                  : DType::Int32;
-  const Tensor zeros =
-      Tensor::filled(dtype, dims, static_cast<double>(zeroPoint + (isShifted ? kShift : 0)));
+  const bool isShifted = levels.type == Type::Uint8 || levels.type == Type::Uint16;
+  const DType dtype = levels.type == Type::Int32    ? DType::Int32
+                      : levels.type == Type::Uint16 ? DType::Int16
+                                                    : DType::Int8;
+  const Tensor zeros = Tensor::filled(dtype, dims, static_cast<double>(zeroPoint));
   return opAs(real(), "DequantizeLinear",
-              {levels, constant(Tensor::fromValues(dims, scales)), constant(zeros)},
+              {levels, constant(Tensor::fromValues(dims, scales)),
+               isShifted ? shiftedConstant(zeros) : constant(zeros)},
               scales.size() == 1 ? Attributes{} : Attributes{{"axis", axis}});
 }
 
@@ -146,9 +148,9 @@ Held Translation::quantizeWithin(const Value& x, Frame frame, const Scaling& sca
                                  float max) {
   // Rounding is monotonic, so the clamp can follow it, where it keeps no op from being fused.
   Value levels = quantize(x, scaling);
-  const QuantizeOp rounding{scaling.scale, scaling.zeroPoint};
-  const int64_t limits[] = {rounding.apply(min), rounding.apply(max)};
-  if (limits[0] > INT8_MIN || limits[1] < INT8_MAX) {
+  const QuantizeOp rounding = QuantizeOp::to(scaling.dtype, scaling.scale, scaling.zeroPoint);
+  const int64_t limits[] = {rounding.levelOf(min), rounding.levelOf(max)};
+  if (limits[0] > rounding.min || limits[1] < rounding.max) {
     levels = move(levels, scaling, [&](llvm::ArrayRef<Value> moved) {
       const auto limit = [&](int64_t level) {
         const bool isShifted = moved[0].type == Type::Uint8;
@@ -163,8 +165,8 @@ Held Translation::quantizeWithin(const Value& x, Frame frame, const Scaling& sca
 
 Held Translation::finishQ8(const Value& x, Frame frame, const Q8Params& params) {
   if (isFloat(params.dtype)) return {clamp(x, params.min, params.max), std::move(frame)};
-  return quantizeWithin(x, std::move(frame), {params.scale, params.zeroPoint}, params.min,
-                        params.max);
+  return quantizeWithin(x, std::move(frame), {params.scale, params.zeroPoint, params.dtype},
+                        params.min, params.max);
 }
 
 std::optional<Held> translateQuantization(Translation& out, const Node& node) {

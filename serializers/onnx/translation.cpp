@@ -62,13 +62,6 @@ Tensor rearranged(const Tensor& tensor, const Shape& shape, const Frame& frame) 
   return result;
 }
 
-Tensor shiftedLevels(const Tensor& levels) {
-  Tensor result(DType::Uint8, levels.dims);
-  llvm::transform(levels.values<int8_t>(), result.mutableValues<uint8_t>().begin(),
-                  [](int8_t level) { return static_cast<uint8_t>(level + 128); });
-  return result;
-}
-
 std::string describeLimits(const Graph& graph) {
   std::vector<std::string> limits;
   limits.reserve(graph.symbols.size());
@@ -140,8 +133,10 @@ Value Translation::fetch(const Node& node, const Frame& frame, bool isShifted) {
 
 Value Translation::converted(const Node& node, const Frame& frame, bool isShifted) {
   const Shape shape = raised(node.shape(), frame.size());
-  if (const Tensor* tensor = node.constant())
-    return constant(rearranged(isShifted ? shiftedLevels(*tensor) : *tensor, shape, frame));
+  if (node.constant()) {
+    const Tensor tensor = rearranged(*node.constant(), shape, frame);
+    return isShifted ? shiftedConstant(tensor) : constant(tensor);
+  }
 
   const Held held = held_.find(&node)->second;
   const Frame own = raised(held.frame, frame.size());
@@ -157,8 +152,12 @@ Value Translation::converted(const Node& node, const Frame& frame, bool isShifte
     });
   }
   if (isShifted == held.scaling.has_value()) return x;
-  const Value sum = op("Add", {widened(x), scalar(isShifted ? 128 : -128, Type::Int32)});
-  return cast(sum, isShifted ? Type::Uint8 : Type::Int8);
+  const bool isWide = node.dtype() == DType::Int16;
+  const double shift = isWide ? -INT16_MIN : -INT8_MIN;
+  const Value sum =
+      op("Add", {cast(x, Type::Int32), scalar(isShifted ? shift : -shift, Type::Int32)});
+  if (!isShifted) return cast(sum, typeOf(node.dtype()));
+  return cast(sum, isWide ? Type::Uint16 : Type::Uint8);
 }
 
 Value Translation::withNanOf(const Value& extremes, const Value& x,

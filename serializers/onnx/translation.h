@@ -39,12 +39,15 @@ Shape inFrame(const Shape& shape, const Frame& frame);
 struct Scaling {
   float scale = 1;
   int64_t zeroPoint = 0;
+  /// Int8 or int16. Only quantizing needs it.
+  DType dtype = DType::Int8;
 };
 
 struct Held {
   Value value;
   Frame frame;
-  /// Set for quantized values. They are held as uint8, 128 above their levels.
+  /// Set for quantized values. They are held as uint8 or uint16, half that range above their
+  /// levels.
   std::optional<Scaling> scaling{};
 };
 
@@ -63,7 +66,7 @@ class Translation : public Builder {
   // A frame of a higher rank gives the value leading axes of size 1, as broadcasting would.
   Value get(const Node& node, const Frame& frame) { return fetch(node, frame, false); }
   Value get(const Node& node) { return get(node, plainFrame(node.rank())); }
-  /// An int8 value as uint8, 128 higher.
+  /// Levels as they are held when they have a scaling.
   Value getShifted(const Node& node, const Frame& frame) { return fetch(node, frame, true); }
 
   Value quantize(const Value& x, const Scaling& scaling);

@@ -95,7 +95,6 @@ Status legalize(Graph& graph, const Evaluator& evaluator) {
     return floats.ok() ? rewriter.constant(*floats) : nullptr;
   };
   Q8C_TRY(applyPatternsOnce(graph, {dequantizeWeight, expandActivation, expandDynamicRound}));
-  Q8C_TRY(refineAttention(graph));
   return hoistMasks(graph, evaluator);
 }
 

@@ -33,6 +33,7 @@ int main(int argc, char** argv) {
       {"keep_float", {.keepFloat = {"linear"}}},
       {"mode", {.mode = Mode::Dynamic}},
       {"observer", {.observer = "moving_average"}},
+      {"activation_bits", {.activationBits = 16}},
       {"symmetric", {.symmetric = true}},
       {"per_tensor", {.perTensor = true}},
       {"int8_inputs", {.int8Inputs = true}},

@@ -155,7 +155,7 @@ TEST_CASE("a spec that cannot hold is refused, with the quantizer and the node")
       {{{weightSpec()}}, "only a constant may have a scale for each channel"},
       {{{QuantSpec{.observer = "magic"}}}, "there is no observer 'magic'"},
       {{{FixedSpec{{0.0F}}}}, "scale"},
-      {{{FixedSpec{{1}, 0, -1000, 1000}}}, "only a constant may have levels beyond int8"},
+      {{{FixedSpec{{1}, 0, -100000, 100000}}}, "only a constant may have levels beyond int8"},
       {{{QuantSpec{}, FixedSpec{.scales = {1, 2}, .channelAxis = 0}}}, "needs 3 scales, not 2"},
       {{{QuantSpec{}, QuantSpec{}, QuantSpec{}}}, "has 2 operands, but specs for 3"},
       {{{SharedSpec{}}}, "node 'fc2': its spec refers to a site"},

@@ -118,8 +118,8 @@ TEST_CASE_METHOD(Workspace,
 
 TEST_CASE_METHOD(Workspace, "an accuracy target writes a recipe that gives the same program") {
   REQUIRE(q8c("compile model.json --calib data.npz --min-sqnr 48 -o a.q8p") == 0);
-  checkContains(out, "kept in float; the recipe is a.recipe.json");
-  checkContains(readFile(folder.path("a.recipe.json")), R"("mode": "float")");
+  checkContains(out, "dB; the recipe is a.recipe.json");
+  checkContains(readFile(folder.path("a.recipe.json")), R"("reason": "it caused)");
   REQUIRE(q8c("compile model.json --calib data.npz --recipe a.recipe.json -o b.q8p") == 0);
   CHECK((readFile(folder.path("a.q8p")) == readFile(folder.path("b.q8p"))));
 

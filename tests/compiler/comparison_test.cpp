@@ -81,7 +81,7 @@ TEST_CASE("the layer that errs is named first, and those after it only inherit i
   const Listing listing = quantizedOnSeeds(damaged.clone());
   const Measured inInt8 = measure(listing, reference, 1);
   CHECK(inInt8.layers[0].step == "b");
-  CHECK(inInt8["c"].isInt8);
+  CHECK(inInt8["c"].precision == DType::Int8);
   CHECK(inInt8["c"].own.sqnrDb() > 35);
   const Call inputs = inputsFor(reference, 0);
   CHECK(std::abs(inInt8["c"].accumulated.sqnrDb() -
@@ -104,7 +104,7 @@ TEST_CASE("fused activations, tables and changed layouts are compared with the r
   for (const LayerError& layer : measured.layers) {
     INFO(layer.step);
     sources.insert(layer.source.name);
-    CHECK(layer.isInt8);
+    CHECK(layer.precision == DType::Int8);
     CHECK(layer.own.sqnrDb() > 35);
     CHECK(layer.own.sqnrDb() < 70);
     CHECK(layer.accumulated.sqnrDb() > 30);

@@ -59,11 +59,14 @@ TEST_CASE_METHOD(EvalWorkspace, "eval's figures are those of run's outputs") {
   CHECK(result["accuracy"]["reference"] > 0.7);
   CHECK(result["skipped"].empty());
   REQUIRE(result["layers"].size() > 2);
-  double last = 20;
+  double last = 1;
+  double effects = 0;
   for (const nlohmann::json& layer : result["layers"]) {
-    CHECK(layer["own_sqnr_db"] >= last);
-    last = layer["own_sqnr_db"];
+    CHECK(layer["own_sqnr_db"] >= 20);
+    CHECK(layer["effect"] <= last);
+    effects += last = layer["effect"];
   }
+  CHECK(std::abs(-10 * std::log10(effects) - error.sqnrDb()) < 6);
 
   CHECK(result["layer_calls"] == 9);
   for (const int calls : {0, 2}) {

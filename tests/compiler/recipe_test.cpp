@@ -1,4 +1,3 @@
-#include "compiler/search/mixed_precision.h"
 #include "quantizer/recipe/recipe_json.h"
 #include "support/text.h"
 #include "tests/compiler/networks.h"
@@ -23,28 +22,6 @@ std::string precisionsOf(const Report& report) {
 std::string precisionsBy(std::string_view rules) {
   return precisionsOf(compileBy(fmt::format(R"({{"rules": [{}]}})", rules)).report);
 }
-
-class SqnrJudge final : public Judge {
- public:
-  SqnrJudge(const Graph& graph, Call inputs, double leastDb)
-      : inputs_(std::move(inputs)), expected_(evaluate(graph, inputs_)[0]), leastDb_(leastDb) {}
-
-  Result<double> noiseOf(std::span<const CompiledMethod> program) override {
-    return std::pow(10, -sqnrOf(program) / 10);
-  }
-  Result<bool> accepts(std::span<const CompiledMethod> program) override {
-    return sqnrOf(program) >= leastDb_;
-  }
-
- private:
-  double sqnrOf(std::span<const CompiledMethod> program) {
-    return sqnrDb(expected_, runListing(program[0].listing, inputs_)[0]);
-  }
-
-  Call inputs_;
-  Tensor expected_;
-  double leastDb_;
-};
 
 }  // namespace
 
@@ -140,29 +117,4 @@ TEST_CASE("a recipe reads back as it was written") {
   for (const char* part :
        {"xnnpack", "1e-09", R"({"op": "linear", "module": "a.*", "percentile": 99.5})", R"(["*"])"})
     checkContains(written, part);
-}
-
-TEST_CASE("mixed precision leaves only the layer in float that needs it") {
-  // Only a large weight meets the inputs' smallest channels, which rounding flattens.
-  const Graph graph = networkOf({64, 32},
-                                {{"a", normalTensor({32, 32}, 1, {100, 0.01F})},
-                                 {"b", normalTensor({32, 32}, 2, {0.01F, 100}, 1)},
-                                 {"c", normalTensor({256, 32}, 3)}},
-                                R"(
-      {"name": "first", "op": "aten.linear", "args": ["x", "a"]},
-      {"name": "fragile", "op": "aten.linear", "args": ["first", "b"]},
-      {"name": "y", "op": "aten.linear", "args": ["fragile", "c"]})");
-  const PipelineOptions options = optionsOf(R"({"global": {"equalize": false}})");
-  const Statistics statistics = calibrateOn(graph, {inputsFor(graph, 1)});
-  const auto layersFor = [&](double leastDb) {
-    SqnrJudge judge(graph, inputsFor(graph, 1), leastDb);
-    const std::optional<Recipe> recipe = must(findMixedPrecision(
-        Module::of(graph.clone()), options, {statistics}, judge, [](double /*done*/) {}));
-    return recipe ? precisionsOf(must(runPipeline(graph.clone(), {{*recipe}}, statistics)).report)
-                  : "none";
-  };
-  CHECK(layersFor(-10) == "int8, int8, int8");
-  CHECK(layersFor(30) == "int8, float, int8");
-  CHECK(layersFor(90) == "float, float, float");
-  CHECK(layersFor(NAN) == "none");
 }

@@ -9,12 +9,6 @@ using namespace q8c::testing;
 
 namespace {
 
-std::string bytesOf(const Statistics& statistics) {
-  const TempFolder folder;
-  must(writeStatistics(folder.path("s.npz"), statistics));
-  return readFile(folder.path("s.npz"));
-}
-
 Result<Statistics> parse(std::string_view bytes) {
   TempFolder folder;
   return readStatistics(folder.write("s.npz", bytes));
@@ -36,6 +30,31 @@ Graph convolutional() {
       {"name": "y", "op": "aten.linear", "args": ["r", "b"]})");
 }
 
+/// As a file holds them.
+Statistics reduced(Statistics statistics) {
+  statistics.reduceToMoments(convolutional());
+  return statistics;
+}
+
+/// As the driver uses those of a file.
+Statistics withRows(Statistics statistics) {
+  statistics.makeUpRows(convolutional(), 1024);
+  return statistics;
+}
+
+std::string bytesOf(const Statistics& statistics) {
+  const TempFolder folder;
+  must(writeStatistics(folder.path("s.npz"), reduced(statistics)));
+  return readFile(folder.path("s.npz"));
+}
+
+void checkSameMoments(const RowMoments& actual, const RowMoments& expected, double leastDb) {
+  const auto tensorOf = [](const Floats& x) { return Tensor::fromValues({std::ssize(x)}, x); };
+  CHECK(actual.count == expected.count);
+  CHECK(sqnrDb(tensorOf(expected.covariances), tensorOf(actual.covariances)) > leastDb);
+  CHECK(sqnrDb(tensorOf(expected.means), tensorOf(actual.means)) > leastDb);
+}
+
 /// Their ranges differ, so that histograms have to grow.
 std::vector<Call> seededCalls(const std::vector<unsigned>& seeds) {
   std::vector<Call> calls;
@@ -51,10 +70,37 @@ TEST_CASE("statistics do not depend on order, and shards merge to the result of 
   const Graph graph = convolutional();
   const Statistics whole = calibrateOn(graph, seededCalls({0, 1, 2, 3, 4, 5, 6}));
   CHECK((bytesOf(calibrateOn(graph, seededCalls({6, 2, 5, 0, 4, 1, 3}))) == bytesOf(whole)));
-  Statistics merged = must(parse(bytesOf(calibrateOn(graph, seededCalls({5, 0})))));
-  must(merged.include(must(parse(bytesOf(calibrateOn(graph, seededCalls({1, 6, 3, 2, 4})))))));
+  Statistics merged = calibrateOn(graph, seededCalls({5, 0}));
+  must(merged.include(calibrateOn(graph, seededCalls({1, 6, 3, 2, 4}))));
   CHECK((bytesOf(merged) == bytesOf(whole)));
   CHECK((programOf(graph, {}, merged) == programOf(graph, {}, whole)));
+}
+
+TEST_CASE("saved shards merge to the moments of one pass, in either order") {
+  const Graph graph = convolutional();
+  const auto saved = [&](const std::vector<unsigned>& seeds) {
+    return must(parse(bytesOf(calibrateOn(graph, seededCalls(seeds)))));
+  };
+  Statistics merged = saved({0});
+  must(merged.include(saved({2})));
+  Statistics reversed = saved({2});
+  must(reversed.include(saved({0})));
+  CHECK((bytesOf(merged) == bytesOf(reversed)));
+  REQUIRE(merged.moments.size() == 2);
+  for (const auto& [key, moments] : saved({0, 2}).moments)
+    checkSameMoments(merged.moments.at(key), moments, 100);
+}
+
+TEST_CASE("saved statistics hold no sample, and the rows that stand in have the same moments") {
+  const Graph graph = convolutional();
+  const Statistics seen = calibrateOn(graph, seededCalls({1}));
+  const Statistics saved = must(parse(bytesOf(seen)));
+  CHECK(saved.samples.empty());
+  const Statistics restored = withRows(saved);
+  for (const auto& [key, moments] : reduced(restored).moments) {
+    checkSameMoments(moments, saved.moments.at(key), 35);
+    CHECK(restored.samples.at(key).rows(1) != seen.samples.at(key).rows(1));
+  }
 }
 
 TEST_CASE("statistics stop growing") {
@@ -69,8 +115,9 @@ TEST_CASE("saved statistics serve another recipe") {
       optionsOf(R"({"global": {"observer": "percentile", "activations": "symmetric"},
       "rules": [{"op": "relu", "mode": "float"}]})");
   const Statistics saved = must(parse(bytesOf(calibrateOn(graph, seededCalls({0, 1})))));
-  CHECK((programOf(graph, other, saved) ==
-         programOf(graph, other, calibrateOn(graph, seededCalls({0, 1}), other))));
+  CHECK(
+      (programOf(graph, other, withRows(saved)) ==
+       programOf(graph, other, withRows(reduced(calibrateOn(graph, seededCalls({0, 1}), other))))));
   checkFails(runPipeline(graph.clone(), optionsOf(R"({"preset": "xnnpack"})"), saved),
              "without the observer pt2e_histogram");
 }
@@ -80,8 +127,8 @@ TEST_CASE("PT2E's observers are saved, but refuse to merge") {
   const PipelineOptions options = optionsOf(fmt::format(
       R"({{"global": {{"observer": "{}"}}}})", GENERATE("moving_average", "pt2e_histogram")));
   Statistics first = calibrateOn(graph, seededCalls({0, 2}), options);
-  CHECK(
-      (programOf(graph, options, must(parse(bytesOf(first)))) == programOf(graph, options, first)));
+  CHECK((programOf(graph, options, must(parse(bytesOf(first)))) ==
+         programOf(graph, options, reduced(first))));
   checkFails(first.include(calibrateOn(graph, seededCalls({1}))), "depend on the order");
 }
 

@@ -116,5 +116,23 @@ def recurrent():
                 )
 
 
+def fake_quantizers():
+    x, scales, zeros = randn(3, 40), randn(3).abs() / 9 + 0.01, integers(3, dtype=torch.int32)
+    for levels in ((-128, 127), (0, 255), (0, 15), (-32768, 32767), (0, 65535)):
+        for suffix in ("", "_cachemask"):
+            yield call(
+                getattr(aten, f"fake_quantize_per_tensor_affine{suffix}").default,
+                x,
+                0.03,
+                3,
+                *levels,
+            )
+            per_channel = getattr(aten, f"fake_quantize_per_channel_affine{suffix}").default
+            yield call(per_channel, x, scales, zeros, 0, *levels)
+        yield call(
+            aten.fake_quantize_per_tensor_affine.tensor_qparams, x, scales[:1], zeros[:1], *levels
+        )
+
+
 def samples():
-    return itertools.chain(operators(), images(), layers(), recurrent())
+    return itertools.chain(fake_quantizers(), operators(), images(), layers(), recurrent())

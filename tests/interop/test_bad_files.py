@@ -101,9 +101,9 @@ def test_an_image_may_not_have_pixels_without_bound(q8c):
 
 def test_statistics_of_a_newer_version_ask_for_an_update(q8c):
     model = q8c.graph({"x": [1]}, [("y", "relu", "x")])
-    np.savez(q8c.folder / "s.npz", **{"q8c-statistics": [2, 1, 1]})
+    np.savez(q8c.folder / "s.npz", **{"q8c-statistics": [3, 1, 1]})
     message = q8c("compile", model, "--statistics", "s.npz", "-o", "m.q8p", status=1)
-    assert all(part in message for part in ["s.npz", "version 2", "update q8c"])
+    assert all(part in message for part in ["s.npz", "version 3", "update q8c"])
 
 
 @pytest.mark.parametrize(

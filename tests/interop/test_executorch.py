@@ -133,7 +133,7 @@ def test_small_probabilities_of_long_rows_are_not_lost(q8c, normal):
     scores = 0.1 * normal(8, 512) + 6 * np.eye(8, 512, dtype=np.float32)
     calls = [{"scores": scores, "values": normal(512, 16) + 2}]
     program, report = q8c.compile(model, "m.pte", calibration=calls)
-    assert is_all_int8(report)
+    assert report["nodes"][1]["climbed"].startswith("float")
     Method(program).check(q8c, model, calls, 40)
 
 

@@ -73,3 +73,25 @@ def test_a_write_that_another_method_would_not_see_is_refused(q8c):
     views = {"total": whole[:4], "whole": whole}
     model = package(q8c, a=counter(**views), b=Module(lambda m, x: x + m.whole.sum(), **views))
     assert "same memory" in q8c("compile", model, "-o", "p.q8p", status=1)
+
+
+def test_a_view_that_is_saved_apart_is_refused_across_methods(q8c):
+    whole = torch.zeros(8)
+    writer, reader = counter(whole=whole), Module(lambda m, x: x + m.whole[:4], whole=whole)
+    writer.register_buffer("total", whole[:4], persistent=False)
+    assert "share its memory" in q8c(
+        "compile", package(q8c, a=writer, b=reader), "-op.q8p", status=1
+    )
+
+
+def test_a_reader_of_state_is_calibrated_after_its_writer(q8c):
+    memory = {"memory": torch.zeros(1, 4), "w": torch.eye(4).view(4, 4, 1, 1)}
+    put = Module(lambda m, x: m.memory.copy_(x * 50) + 0, **memory)
+    get = Module(lambda m, x: torch.conv2d((x + m.memory).view(1, 4, 1, 1), m.w), **memory)
+    model = package(q8c, put=put, get=get)
+    np.save(q8c.folder / "c.npy", np.random.default_rng(0).normal(size=(32, 4)).astype("f"))
+    for name, order in (("a.q8p", ["put", "get"]), ("b.q8p", ["get", "put"])):
+        q8c("compile", model, *(f"--calib={method}=c.npy" for method in order), "-o", name)
+    assert (q8c.folder / "a.q8p").read_bytes() == (q8c.folder / "b.q8p").read_bytes()
+    q8c("compile", model, "--calib=get=c.npy", "-o", "c.q8p")
+    assert "which 'put' has not filled" in q8c.stderr

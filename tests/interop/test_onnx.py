@@ -194,7 +194,7 @@ def test_nothing_saturates_on_avx2_without_vnni(q8c, normal):
     ]
     model = q8c.graph(inputs, nodes, weights, [node[0] for node in nodes])
     calls = [{name: np.ones(shape, np.float32) for name, shape in inputs.items()}]
-    program, _ = q8c.compile(model, "m.onnx", calibration=calls)
+    program, _ = q8c.compile(model, "m.onnx", "--mode=static", calibration=calls)
     assert not FLOAT_PRODUCTS & Session(program).ops.keys()
     command = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN_ON_ONES]
     subprocess.run(command, cwd=q8c.folder, check=True, capture_output=True)

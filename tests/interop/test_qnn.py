@@ -10,7 +10,9 @@ import onnxruntime
 import pytest
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/qnn_context_binary.py"
-PRECISIONS = pytest.mark.parametrize("flags", [[], ["--fp16"]], ids=["int8", "fp16"])
+PRECISIONS = pytest.mark.parametrize(
+    "flags", [[], ["--activation-bits=16"], ["--fp16"]], ids=["int8", "int16", "fp16"]
+)
 
 
 def make_context(program, *flags):
@@ -23,7 +25,8 @@ def check_accepted(q8c, model, flags, calls):
     program, report = q8c.compile(model, "m.onnx", "--backend=qnn", *flags, calibration=calls)
     onnx.checker.check_model(program, full_check=True)
     assert {node["backend"] for node in report["nodes"]} == {"qnn"}
-    assert report["macs"]["int8"] == (0 if flags else report["macs"]["total"])
+    macs, is_half = report["macs"], "--fp16" in flags
+    assert macs["int16" if flags else "int8"] == (0 if is_half else macs["total"])
     done = make_context(program)
     assert done.returncode == 0, done.stderr
     assert [n.op_type for n in onnx.load(q8c.folder / "context.onnx").graph.node] == ["EPContext"]
@@ -32,9 +35,14 @@ def check_accepted(q8c, model, flags, calls):
     # The HTP cannot run here, so ONNX Runtime's own kernels show what the file means.
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")
+    if flags and not is_half:
+        # Its fused kernels would round 16-bit activations to 8.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     got = onnxruntime.InferenceSession(program, options).run(None, calls[0])[0]
     want = q8c.run(model, calls[:1])[0][0]
-    assert np.linalg.norm(got - want) < (0.005 if flags else 0.1) * np.linalg.norm(want)
+    assert np.linalg.norm(got - want) < (
+        0.005 if is_half else 0.02 if flags else 0.1
+    ) * np.linalg.norm(want)
 
 
 @PRECISIONS

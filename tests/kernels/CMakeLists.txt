@@ -14,6 +14,7 @@ q8c_add_test(kernels SOURCES
   rows_test.cpp
   runner.cpp
   tactics_test.cpp
+  wide_test.cpp
   LIBRARIES hwy::hwy q8c_allocations q8c_runtime_internals)
 # Highway's vectors work only inlined, and the models would be too slow otherwise.
 set_source_files_properties(instruction_models.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -44,6 +44,7 @@ CASES = {
     "keep_float": {"keep_float": "linear"},
     "mode": {"mode": "dynamic"},
     "observer": {"observer": "moving_average"},
+    "activation_bits": {"activation_bits": 16},
     "symmetric": {"symmetric": True},
     "per_tensor": {"per_tensor": True},
     "int8_inputs": {"int8_inputs": True},

@@ -148,6 +148,20 @@ def test_state_in_an_attribute_is_refused_and_left_as_it_was(q8c, x, forward, na
     assert "step" not in vars(model)
 
 
+def test_a_buffer_that_the_export_does_not_update_fails_the_proof(q8c, x):
+    class Delay(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("past", torch.zeros(20, 1, 16))
+
+        def forward(self, x):
+            oldest, self.past = self.past[0], torch.cat([self.past[1:], x[None]])
+            return oldest + x
+
+    with pytest.raises(q8c.Error, match="assigned anew"):
+        q8c.compile(torch.nn.Sequential(Delay(), torch.nn.Linear(16, 4)), x.split(1))
+
+
 def test_state_that_lies_elsewhere_fails_the_proof(q8c, x):
     steps = itertools.count(1)
     with pytest.raises(q8c.Error, match="disagree on batch 0"):

@@ -15,7 +15,7 @@ function errorCell(item) {
 }
 
 function mixOf(item) {
-  const parts = ["int8", "integer", "float"].map((name) => {
+  const parts = ["int8", "int16", "integer", "float"].map((name) => {
     const count = item.layers.filter((layer) => layer.precision === name).length;
     return html("i", { class: name, style: `flex: ${count}`, title: `${count} in ${name}` });
   });

@@ -10,7 +10,7 @@ function drawHeader() {
     figure("Work", data.work),
     figure(
       "Nodes of the model",
-      `${countOf("int8")} int8, ${countOf("float")} float, ${countOf("integer")} integer, ` +
+      `${countOf("int8")} int8, ${countOf("int16") ? `${countOf("int16")} int16, ` : ""}${countOf("float")} float, ${countOf("integer")} integer, ` +
         `${countOf("none")} without work`,
     ),
     data.errors.map((error, i) => figure(`Error of ${report.outputs[i].name}`, error)),
@@ -22,7 +22,7 @@ function drawHeader() {
 
 function drawToolbar() {
   const backends = new Set(layers.map((layer) => layer.backend).filter(Boolean));
-  fill("legend", ["int8", "integer", "float"].map(precisionTag), [...backends].map(backendTag));
+  fill("legend", ["int8", ...(report.macs.int16 ? ["int16"] : []), "integer", "float"].map(precisionTag), [...backends].map(backendTag));
   fill("strip", layers.map((layer) => html("i", { class: layer.precision, click: () => goTo(layer) })));
   const headings = ["Layer", "Op and result", "Precision", "Back end"];
   fill(

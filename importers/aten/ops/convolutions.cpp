@@ -118,9 +118,8 @@ Value interleave(const Value& x, const std::vector<Phases>& axes, int64_t groups
   return result;
 }
 
-Value convolveTransposed(const Args& args, const Value& x, const Motions& motions, int64_t groups) {
-  const Value& weight = args["weight"];
-  const Ints outputPadding = Q8C_TRY(perAxis(args, "output_padding", std::ssize(motions), 0));
+Value convolveByPhases(const Value& x, const Value& weight, Value bias, const Motions& motions,
+                       const Ints& outputPadding, int64_t groups) {
   std::vector<Phases> axes;
   Motions plain;
   Size phases = 1;
@@ -134,8 +133,7 @@ Value convolveTransposed(const Args& args, const Value& x, const Motions& motion
     plain.push_back(axes.back().motion);
     phases = phases * axes.back().count;
   }
-  Value bias = args["bias"];
-  if (args.has("bias"))
+  if (!bias.isNone())
     bias = flatten(
         expand(reshape(bias, {groups, 1, weight.size(1)}), {groups, phases, weight.size(1)}));
   return interleave(convolve(x, weightOfPhases(weight, axes, groups), bias, plain, groups), axes,
@@ -179,8 +177,11 @@ Value lowerConvolution(const Args& args) {
   const Motions motions = Q8C_TRY(motionsOf(args, dims));
   const bool isTransposed =
       args.takes("transposed") ? args.flag("transposed") : args.takes("output_padding");
+  const Ints outputPadding =
+      isTransposed ? Q8C_TRY(perAxis(args, "output_padding", dims, 0)) : Ints();
   return withChannelsLast(args.self(), dims, [&](const Value& x) {
-    if (isTransposed) return convolveTransposed(args, x, motions, groups);
+    if (isTransposed)
+      return convolveByPhases(x, weight, args["bias"], motions, outputPadding, groups);
     return convolve(x, moveAxis(weight, 1, dims + 1), args["bias"], motions, groups);
   });
 }
@@ -271,6 +272,20 @@ constexpr OpEntry kConvolutionOps[] = {
 };
 
 }  // namespace
+
+Value convolveBack(const Value& result, const Value& weight, const ConvOp& conv,
+                   const Shape& image) {
+  Motions motions;
+  Ints longest;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    motions.push_back(
+        {conv.sliding.stride[axis], conv.sliding.dilation[axis], conv.sliding.padding[axis], 0});
+    longest.push_back(conv.sliding.stride[axis] - 1);
+  }
+  const Value spread =
+      convolveByPhases(result, moveAxis(weight, 3, 1), {}, motions, longest, conv.groups);
+  return slice(slice(spread, 1, 0, image[1]), 2, 0, image[2]);
+}
 
 OpTable convolutionOps() { return kConvolutionOps; }
 

@@ -33,7 +33,7 @@ class Compilation {
   /// That of each output against the model, if it was measured. With several methods, the names are
   /// as in "decoder.logits".
   [[nodiscard]] std::vector<std::pair<std::string, double>> sqnrDb() const;
-  /// As JSON, with the layers that an accuracy target keeps in float.
+  /// As JSON, with a rule for each layer that climbed.
   [[nodiscard]] std::string recipe() const;
   /// All that the listener heard.
   [[nodiscard]] const std::vector<std::string>& warnings() const;

@@ -57,14 +57,16 @@ struct CompileOptions {
   bool perTensor = false;
   bool int8Inputs = false;
   bool int8Outputs = false;
+  /// 8 or 16.
+  int64_t activationBits = 0;
 
-  // An accuracy target, for which layers are kept in float.
+  // An accuracy target, for which layers climb further.
   std::optional<double> minSqnr{};
   /// Points of top-1 accuracy, or units of the metric if there is one.
   std::optional<double> maxDrop{};
   /// Scores a program; higher is better.
   std::function<double(const Program& program)> metric{};
-  /// What to measure on, if not the calibration data.
+  /// What to judge and measure on, if not the calibration data.
   std::vector<Data> validate{};
   std::string labels{};
 

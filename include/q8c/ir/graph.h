@@ -32,6 +32,8 @@ struct SourceOp {
   std::string module;
   /// The classes of the modules around it, outermost first, as in "torch.nn.modules.conv.Conv2d".
   std::vector<std::string> moduleTypes{};
+  /// The function that it is in. The driver sets it, for recipes.
+  std::string method{};
 };
 
 /// Indices into Graph::sourceOps, ascending.

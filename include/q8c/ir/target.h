@@ -22,6 +22,10 @@ class Target {
   /// Empty if the node can run on int8 operands; otherwise "why; remedy".
   [[nodiscard]] virtual std::optional<std::string> whyNotInt8(const Node& node) const = 0;
 
+  /// Whether a node that can run in int8 can also take activations of 16 bits.
+  [[nodiscard]] virtual bool hasInt16(const Node& /*node*/) const { return false; }
+  /// About how many times as long a large product takes in float as in int8.
+  [[nodiscard]] virtual double floatSlowdown() const { return 1.7; }
   /// Whether the node's int8 form can apply a following clamp before it quantizes.
   [[nodiscard]] virtual bool fusesClamp(const Node& /*node*/) const { return false; }
 
@@ -42,6 +46,8 @@ class Target {
     return std::nullopt;
   }
 
+  /// False if that is slower than float. It then serves only where calibration shows no range.
+  [[nodiscard]] virtual bool repaysDynamic(const Node& /*product*/) const { return true; }
   /// Whether a product should be dynamic merely because that is more accurate.
   [[nodiscard]] virtual bool favorsDynamic() const { return true; }
 

@@ -24,7 +24,7 @@ struct SharedSpec {
 };
 
 /// Parameters that are known. A constant alone may have a scale for each channel, or levels beyond
-/// int8, as a bias does; it is then rounded to those levels and stays float32.
+/// int16, as a bias does. Beyond int8, it is rounded to its levels and stays float32.
 struct FixedSpec {
   Floats scales = {1};
   int64_t zeroPoint = 0;

@@ -9,7 +9,7 @@
 
 namespace q8c {
 
-/// An int8 tensor whose parameters come from calibration: PT2E's QuantizationSpec.
+/// An int8 or int16 tensor whose parameters come from calibration: PT2E's QuantizationSpec.
 struct QuantSpec {
   int min = -128;
   int max = 127;

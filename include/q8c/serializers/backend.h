@@ -25,6 +25,7 @@ class Backend : public Target {
     /// For such a file: the delegated partitions run on a Vulkan device.
     bool delegatesToVulkan = false;
     bool hasInt8Ports = false;
+    bool hasInt16 = false;
     bool hasMethods = false;
     /// It computes in half precision throughout, which needs no calibration and has no simulation.
     bool usesHalf = false;

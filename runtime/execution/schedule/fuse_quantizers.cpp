@@ -64,7 +64,8 @@ void fusePlaneQuantizers(Schedule& schedule) {
     const auto* quantize = task.op.as<QuantizeOp>();
     const Task* reader = uses.soleReaderOf(task.result);
     const auto* permute = reader != nullptr ? reader->op.as<PermuteOp>() : nullptr;
-    if (quantize == nullptr || permute == nullptr || permute->order != Ints{0, 2, 3, 1} ||
+    if (quantize == nullptr || quantize->dtype() != DType::Int8 || permute == nullptr ||
+        permute->order != Ints{0, 2, 3, 1} ||
         schedule.values[task.result].dims[1] > kernels::kMaxPlanes) {
       continue;
     }

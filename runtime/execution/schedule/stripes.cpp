@@ -57,7 +57,9 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   if (const auto* conv = op.as<Q8<ConvOp>>()) return convolving(conv->op);
   if (const auto* pool = op.as<MaxPoolOp>())
     return sliding(pool->window.sliding, pool->window.kernel[0]);
-  if (const auto* pool = op.as<Q8<AvgPoolOp>>())
+  const bool isBytes = result.dtype != DType::Int16 && !task.operands.empty() &&
+                       schedule.values[task.operands[0]].dtype == DType::Int8;
+  if (const auto* pool = op.as<Q8<AvgPoolOp>>(); pool != nullptr && isBytes)
     return sliding(pool->op.window.sliding, pool->op.window.kernel[0]);
 
   if (worksByElements(schedule, task)) return Access{task.operands.size()};

@@ -2,6 +2,7 @@
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/fused.h"
 #include "runtime/kernels/products/requantization.h"
+#include "runtime/kernels/wide.h"
 #include "runtime/kernels/work.h"
 
 // Quantization with a static scale.
@@ -11,11 +12,15 @@ namespace {
 class Quantizer {
  public:
   Quantizer(const QuantizeOp& op, const Loops& loops)
-      : params_(quantizeParams(op)), tails_(tailsOf(op)), loops_(loops) {}
+      : op_(op), params_(quantizeParams(op)), tails_(tailsOf(op)), loops_(loops) {}
 
-  void operator()(const KernelCall& call, int64_t first, int64_t count, int8_t* levels) const {
-    const Extent extent = loops_.quantizeAndMeasure(
-        static_cast<const float*>(call.inputs[0].data) + first, count, params_, levels);
+  /// `levels` are int8 or int16, as the op says.
+  void operator()(const KernelCall& call, int64_t first, int64_t count, void* levels) const {
+    const float* values = static_cast<const float*>(call.inputs[0].data) + first;
+    const Extent extent =
+        op_.dtype() == DType::Int16
+            ? quantizeWide(values, count, op_, static_cast<int16_t*>(levels))
+            : loops_.quantizeAndMeasure(values, count, params_, static_cast<int8_t*>(levels));
     if (call.alarms == nullptr) return;
     if (std::isinf(extent.min) || std::isinf(extent.max)) call.alarms->notFinite = true;
     if (extent.min < tails_.min || extent.max > tails_.max)
@@ -23,6 +28,7 @@ class Quantizer {
   }
 
  private:
+  QuantizeOp op_;
   MapParams params_;
   FloatRange tails_;
   const Loops& loops_;
@@ -30,7 +36,8 @@ class Quantizer {
 
 class QuantizeKernel final : public Kernel {
  public:
-  QuantizeKernel(const QuantizeOp& op, const Loops& loops) : quantize_(op, loops) {}
+  QuantizeKernel(const QuantizeOp& op, const Loops& loops)
+      : quantize_(op, loops), width_(widthOf(op.dtype())) {}
 
   [[nodiscard]] Status run(const KernelCall& call) const override {
     constexpr int64_t kChunk = 8192;
@@ -38,13 +45,14 @@ class QuantizeKernel final : public Kernel {
     forEachItem(call.pool, divideUp(count, kChunk), kChunk, [&](int64_t chunk, int /*thread*/) {
       const int64_t first = chunk * kChunk;
       quantize_(call, first, std::min(kChunk, count - first),
-                static_cast<int8_t*>(call.result) + first);
+                static_cast<std::byte*>(call.result) + first * width_);
     });
     return {};
   }
 
  private:
   Quantizer quantize_;
+  int64_t width_;
 };
 
 class PlaneQuantizer final : public Kernel {

@@ -9,7 +9,8 @@
 
 namespace q8c {
 
-/// How a q8 op reads its int8 operands a and b, and how it writes its result.
+/// How a q8 op reads its operands a and b, and how it writes its result. Unless it is dynamic, each
+/// of the three may be int16 in place of int8.
 struct Q8Params {
   float aScale = 1;
   int64_t aZeroPoint = 0;
@@ -19,7 +20,7 @@ struct Q8Params {
   /// The fused activation, in real numbers.
   float min = -kInfinity;
   float max = kInfinity;
-  /// Int8, quantized with `scale` and `zeroPoint`, or Float32.
+  /// Int8 or Int16, quantized with `scale` and `zeroPoint`, or Float32.
   DType dtype = DType::Float32;
   float scale = 1;
   int64_t zeroPoint = 0;

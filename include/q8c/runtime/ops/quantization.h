@@ -6,8 +6,8 @@
 
 namespace q8c {
 
-/// PT2E's clamp(round_half_even(x * (1 / scale)) + zeroPoint, min, max), from float32 to int8.
-/// NaN or infinity fails the call, here and wherever else floats become int8.
+/// PT2E's clamp(round_half_even(x * (1 / scale)) + zeroPoint, min, max), from float32 to int8, or
+/// to int16 if the levels need it. NaN or infinity fails the call, wherever floats become levels.
 struct QuantizeOp {
   static constexpr std::string_view kName = "quantize";
   static constexpr Arity kArity{1};
@@ -20,14 +20,25 @@ struct QuantizeOp {
 
   bool operator==(const QuantizeOp& other) const = default;
 
+  [[nodiscard]] DType dtype() const {
+    return min >= INT8_MIN && max <= INT8_MAX ? DType::Int8 : DType::Int16;
+  }
+  /// With all the levels of int8 or int16.
+  static QuantizeOp to(DType dtype, float scale, int64_t zeroPoint) {
+    return dtype == DType::Int16 ? QuantizeOp{scale, zeroPoint, INT16_MIN, INT16_MAX}
+                                 : QuantizeOp{scale, zeroPoint};
+  }
   /// The definition that every kernel equals bit for bit. NaN gives `min`.
-  [[nodiscard]] int8_t apply(float x) const;
+  [[nodiscard]] int16_t levelOf(float x) const;
+  /// The same for levels within int8.
+  [[nodiscard]] int8_t apply(float x) const { return static_cast<int8_t>(levelOf(x)); }
   [[nodiscard]] float realOf(int64_t level) const {
     return static_cast<float>(level - zeroPoint) * scale;
   }
 };
 
-/// (q - zeroPoint) * scale, from int8 to float32, with one scale or one per entry of `axis`.
+/// (q - zeroPoint) * scale, to float32. Int8 may have a scale for each entry of `axis`, and int16
+/// has one.
 struct DequantizeOp {
   static constexpr std::string_view kName = "dequantize";
   static constexpr Arity kArity{1};
@@ -71,8 +82,9 @@ struct LookupOp {
 
 namespace detail {
 
-/// Expects positive, normal scales and a zero point within int8.
-Status checkQuantization(std::span<const float> scales, int64_t zeroPoint);
+/// Expects positive, normal scales and a zero point among the levels, which are int8 or int16.
+Status checkQuantization(std::span<const float> scales, int64_t zeroPoint,
+                         DType levels = DType::Int8);
 
 }  // namespace detail
 }  // namespace q8c

@@ -34,7 +34,7 @@ struct PoolWindow {
   Q8C_FIELDS(kernel, sliding, ceilMode)
 };
 
-/// The largest element of each window, padding aside. Takes float32 (NaN wins) or int8.
+/// The largest element of each window, padding aside. Takes float32 (NaN wins), int8 or int16.
 struct MaxPoolOp {
   static constexpr std::string_view kName = "max_pool";
   static constexpr Arity kArity{1};
