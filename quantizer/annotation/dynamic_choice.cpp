@@ -1,5 +1,6 @@
 #include "quantizer/annotation/dynamic_choice.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
@@ -56,19 +57,26 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
 }  // namespace
 
 void findUnseenValues(const Graph& graph, QuantizerContext& context) {
+  llvm::DenseSet<const Node*> unvaried;
   for (const Node& node : graph) {
     if (context.settings.of(node).mode != Mode::Auto) continue;
-    if (isProduct(node) && context.unseen.contains(node.operand(0)->name()))
+    if (isProduct(node) && unvaried.contains(node.operand(0)))
       context.statistics.samples.erase(rowSampleKey(node));
     const ValueStatistics* seen = node.definesValue() ? context.statistics.of(node) : nullptr;
     if (!seen || context.settings.isInt8Port(node)) continue;
-    const bool isSource = node.kind() == Node::Kind::Input || node.is<WhereOp>();
-    const auto isData = [](const Node* x) { return isFloat(x->dtype()) && !x->constant(); };
-    const auto isSeenData = [&](const Node* x) {
-      return isData(x) && !context.unseen.contains(x->name());
+    const bool isInput = node.kind() == Node::Kind::Input;
+    const auto [min, max] = seen->extremes();
+    const auto isUnvaried = [&](const Node* x) { return unvaried.contains(x); };
+    const auto varies = [&](const Node* x) {
+      return isFloat(x->dtype()) && !x->constant() && !isUnvaried(x);
     };
-    if ((isSource && seen->extremes().min == seen->extremes().max) ||
-        (context.readsUnseen(node) && llvm::none_of(node.operands(), isSeenData)))
+    const bool inherits =
+        llvm::any_of(node.operands(), isUnvaried) && llvm::none_of(node.operands(), varies);
+    if (!inherits && !((isInput || node.is<WhereOp>()) && min == max)) continue;
+    unvaried.insert(&node);
+    // Where dynamic scales are costly, an input keeps the range it has: calls beyond that fail.
+    const bool holdsInput = lookBackPast<ReshapeOp, PermuteOp>(node).kind() == Node::Kind::Input;
+    if (!holdsInput || max == 0 || context.target.favorsDynamic())
       context.unseen.insert(node.name());
   }
 }

@@ -18,6 +18,13 @@ bool startsInt8(const Node& node) {
   return binary ? hasQ8Form(binary->fn) : isProduct(node) || isPool(node);
 }
 
+/// Whether it combines two tensors that other ops have worked on since the last product. In int8
+/// each such step rounds again, and only a product after it would make that worth the time saved.
+bool combinesDerivedValues(const Node& node) {
+  return node.is<BinaryOp>() &&
+         llvm::all_of(node.operands(), [](const Node* x) { return x->op() && !isProduct(*x); });
+}
+
 }  // namespace
 
 Roles::Roles(Graph& graph, const QuantizerContext& context)
@@ -73,6 +80,8 @@ bool Roles::readsFloat(const Node& node) const {
 
 void Roles::traceDemand(const Node& node) {
   const bool passesOn = (isElementwise(node) || onlyMovesData(node)) && !node.is<MaxPoolOp>();
+  if (context_.settings.of(node).mode == Mode::Auto && combinesDerivedValues(node))
+    demands_[&node] = std::max(demands_[&node], Demand::Float);
   const Demand demand = claimOf(node)      ? Demand::Levels
                         : readsFloat(node) ? Demand::Float
                         : passesOn         ? demands_.lookup(&node)

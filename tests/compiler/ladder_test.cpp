@@ -114,6 +114,20 @@ TEST_CASE("a difference that cancels is taken in float, and the product after it
   CHECK(macsIn(model.compiled())["int8"] == 224);
 }
 
+TEST_CASE("coordinates that are computed after the last product are not rounded") {
+  const Dims dims{50, 16};
+  const Fragile model{networkOf(dims, {{"w", normalTensor({2, 16}, 1, {0.2F})}}, R"(
+      {"name": "h", "op": "aten.linear", "args": ["x", "w"]}, {"name": "s", "op": "aten.sigmoid", "args": ["h"]},
+      {"name": "centre", "op": "aten.select.int", "args": ["s", 1, 0]},
+      {"name": "size", "op": "aten.select.int", "args": ["s", 1, 1]},
+      {"name": "y", "op": "aten.sub", "args": ["centre", "size"]})"),
+                      normalInputs(dims)};
+  const Compilation compilation = model.compiled({.recipe = kWithoutLadder});
+  const nlohmann::json report = nlohmann::json::parse(compilation.report());
+  for (const auto& node : report["nodes"])
+    CHECK((node["precision"] == "int8") == (node["name"] == "h"));
+}
+
 Graph twoConvolutions(const Dims& dims) {
   return networkOf(dims,
                    {{"a", normalTensor({8, 3, 3, 3}, 1)}, {"b", normalTensor({4, 8, 3, 3}, 2)}}, R"(
