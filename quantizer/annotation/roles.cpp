@@ -80,7 +80,8 @@ bool Roles::readsFloat(const Node& node) const {
 
 void Roles::traceDemand(const Node& node) {
   const bool passesOn = (isElementwise(node) || onlyMovesData(node)) && !node.is<MaxPoolOp>();
-  if (context_.settings.of(node).mode == Mode::Auto && combinesDerivedValues(node))
+  if (context_.settings.of(node).mode == Mode::Auto && combinesDerivedValues(node) &&
+      llvm::none_of(node.operands(), [&](const Node* x) { return claimOf(*x); }))
     demands_[&node] = std::max(demands_[&node], Demand::Float);
   const Demand demand = claimOf(node)      ? Demand::Levels
                         : readsFloat(node) ? Demand::Float
