@@ -155,6 +155,7 @@ Result<Calibration> calibrateModel(const Module& model, std::span<const Feed> fe
   const CpuEvaluator evaluator = job.pipeline.evaluator().withOneState();
   Calibration result;
   std::vector<Statistics> ofHeldOut;
+  ofHeldOut.reserve(statistics.size());
   for (const Statistics& seen : statistics)
     ofHeldOut.push_back({.values = {}, .samples = {}, .fingerprint = seen.fingerprint});
   for (const Feed& feed : feeds) {

@@ -56,7 +56,7 @@ Result<std::vector<Trial>> trialsFor(const Module& model, std::span<const Feed> 
   for (size_t method = 0; addsRandom && method < model.functions.size(); ++method) {
     if (std::ranges::count(samples, method, &MethodCall::method) == 0) unsampled.push_back(method);
   }
-  std::vector<Trial> trials = trialsOf(model, std::move(samples));
+  std::vector<Trial> trials = trialsOf(model, samples);
   if (!unsampled.empty()) trials.push_back(trialOfRandom(model, unsampled, calibration.statistics));
   return trials;
 }
@@ -102,7 +102,7 @@ std::vector<std::string> describe(const Verdict& verdict, const Judge& judge, co
         const Closeness& found = methods[method][output];
         const std::string name = outputName(model, method, output);
         const std::string text = describe(found, *model.functions[method].graph.outputs()[output]);
-        if (trial.isReal && found.samples > 0) lines.push_back(name + ": " + text);
+        if (trial.isReal && found.samples > 0) lines.push_back(fmt::format("{}: {}", name, text));
         if (found.marginDb >= 0 || !warned.insert(name).second) continue;
         job.warn(withOptions(
             "output '{}' is far from the float model's on {}: {}. The settings or parameters that "

@@ -113,6 +113,7 @@ Result<Verdict> Judge::assess(std::span<const CompiledMethod> program) const {
   for (const auto& [trial, gauges] : llvm::zip(trials_, gauges_)) {
     MethodRunner session(methods, threads_);
     std::vector<std::vector<std::vector<Tensor>>> actual;
+    actual.reserve(gauges.size());
     for (const auto& method : gauges) actual.emplace_back(method.size());
     auto& found = verdict.found.emplace_back(gauges.size());
     bool isRefused = false;

@@ -82,13 +82,13 @@ std::vector<Call> inSmallBatches(const Graph& graph, const Call& call) {
   return parts;
 }
 
-std::vector<MethodCall> affordable(const Module& model, std::vector<MethodCall> samples) {
+std::vector<MethodCall> affordable(const Module& model, const std::vector<MethodCall>& samples) {
   const size_t methods = model.functions.size();
   std::vector<double> spent(methods);
   std::vector<size_t> counts(methods);
   std::vector<MethodCall> kept;
   const bool isStateful = hasState(model);
-  for (auto& [method, whole] : samples) {
+  for (const auto& [method, whole] : samples) {
     const Graph& graph = model.functions[method].graph;
     for (Call& call : isStateful ? std::vector<Call>{whole} : inSmallBatches(graph, whole)) {
       spent[method] += workOf(graph, call).time();
@@ -218,11 +218,10 @@ bool hasState(const Module& model) {
                       [](const Function& each) { return !each.graph.updates().empty(); });
 }
 
-std::vector<Trial> trialsOf(const Module& model, std::vector<MethodCall> samples) {
+std::vector<Trial> trialsOf(const Module& model, const std::vector<MethodCall>& samples) {
   // A model with many has them on one axis, as the parts of a cache.
   constexpr size_t kProbedSymbols = 3;
-  std::vector<Trial> trials{
-      {"the samples", affordable(model, std::move(samples)), kBarsOfSamples, true}};
+  std::vector<Trial> trials{{"the samples", affordable(model, samples), kBarsOfSamples, true}};
   if (trials[0].calls.empty()) return {};
   for (size_t method = 0; method < model.functions.size(); ++method) {
     const Graph& graph = model.functions[method].graph;

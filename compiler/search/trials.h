@@ -40,7 +40,7 @@ bool hasState(const Module& model);
 
 /// The trial of as many of the samples as can be afforded, and then probes of what the export
 /// allows but they lack: shorter, longer and padded inputs, and a long run of state.
-std::vector<Trial> trialsOf(const Module& model, std::vector<MethodCall> samples);
+std::vector<Trial> trialsOf(const Module& model, const std::vector<MethodCall>& samples);
 
 /// For methods that have no samples: random inputs, within the ranges that the statistics have for
 /// them. They tell only whether a program is ruined.

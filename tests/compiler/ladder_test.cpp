@@ -33,7 +33,7 @@ struct Fragile {
       const Call inputs = sample(seed);
       const Result<Session::Views> outputs =
           session.run(std::vector<TensorView>(inputs.begin(), inputs.end()));
-      if (!outputs.ok()) return -INFINITY;
+      if (!outputs.ok()) return -HUGE_VAL;
       worst = std::min(worst,
                        sqnrDb(must(runAndCopy(model, inputs))[0], Tensor::copyOf((*outputs)[0])));
     }

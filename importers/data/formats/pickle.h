@@ -43,8 +43,8 @@ class Pickle {
  public:
   static Result<Pickle> parse(std::string_view bytes);
 
-  Pickle(Pickle&&) =
-      default;  // NOLINT(performance-noexcept-move-constructor): a deque's may throw.
+  // NOLINTNEXTLINE(performance-noexcept-move-constructor): a deque's may throw.
+  Pickle(Pickle&&) = default;
   Pickle& operator=(Pickle&&) = default;
   ~Pickle() = default;
 
