@@ -4,6 +4,7 @@ add_library(q8c_driver OBJECT
   extension_checks.cpp
   pipeline.cpp
   plugins.cpp
+  size_bounds.cpp
   driver/accuracy_target.cpp
   driver/calibration.cpp
   driver/compilation.cpp

@@ -1,6 +1,7 @@
 #include "compiler/pipeline.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
 
 #include "compiler/evaluation/float_ports.h"
 #include "compiler/files/output_names.h"
@@ -30,7 +31,8 @@ std::map<std::string, FloatRange> rangesOfInputs(const Graph& graph, const Stati
 /// A graph that was not made for the executor, in the forms that it runs best.
 Result<Listing> listingOfForeign(const Graph& graph) {
   Graph copy = graph.clone();
-  Q8C_TRY(runPasses(copy, {"fuse-attention", "write-in-place"}, {CpuTarget(), CpuEvaluator()}));
+  Q8C_TRY(runPasses(copy, {"fuse-caches", "fuse-attention", "write-in-place"},
+                    {CpuTarget(), CpuEvaluator()}));
   return toListing(copy);
 }
 
@@ -47,11 +49,14 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   const PassContext context{backend, evaluator};
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
   if (!backend.capabilities().hasInt16) Q8C_TRY(roundWideInFloat(graph));
-  Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates", "fuse-attention"},
-                    context));
+  Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, context));
+  if (backend.capabilities().isNative)
+    Q8C_TRY(runPasses(graph, {"fuse-caches", "fuse-layers"}, context));
+  Q8C_TRY(runPasses(graph, {"fuse-attention"}, context));
   Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
-  if (backend.capabilities().isNative) Q8C_TRY(runPasses(graph, {"write-in-place"}, context));
+  Q8C_TRY(backend.capabilities().isNative ? runPasses(graph, {"write-in-place"}, context)
+                                          : removeExecutorOps(graph, context));
   const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
     return backend.legalize(fused, evaluator);
   };
@@ -59,11 +64,26 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   return runPasses(graph, {"remove-dead-code", "merge-duplicates"}, context);
 }
 
+Status checkStatesApart(const Module& model, const Backend& backend) {
+  llvm::StringSet<> states;
+  for (const Function& function : model.functions) {
+    for (const Node* update : function.graph.updates()) {
+      if (states.insert(update->operand(0)->name()).second) continue;
+      return optionError(
+          "the methods share the state '{}', and with the {} back end each has its own; pass it "
+          "from one to the other, or use `backend=cpu`",
+          update->operand(0)->name(), backend.name());
+    }
+  }
+  return {};
+}
+
 std::string describeClimb(const Settings& settings) {
   if (settings.reason.empty()) return "";
   const char* rung = settings.mode == Mode::Float     ? "float"
                      : settings.isWide()              ? "16-bit activations"
                      : settings.mode == Mode::Dynamic ? "scales that each call finds"
+                     : settings.weightBits == 8       ? "8-bit weights"
                      : settings.evenChannels          ? "a scale for each channel"
                                                       : "the recipe's settings";
   return fmt::format("{}, as {}", rung, settings.reason);
@@ -136,6 +156,11 @@ Status checkCompilable(const Module& model, const PipelineOptions& options) {
     return optionError("the {} back end writes one method, and {} with `method`", backend->name(),
                        model.find("").error().message);
   }
+  if (!options.maxShapes.empty() && !capabilities.plansMemory)
+    return optionError(
+        "`max_shape` is for `backend=xnnpack`; the others take any size that the export does");
+  Q8C_TRY(checkMaxShapes(model, options.maxShapes));
+  if (!capabilities.sharesState) Q8C_TRY(checkStatesApart(model, *backend));
   for (const auto& [name, graph] : model.functions) {
     const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options.quantization));
     if (settings.hasWideNodes() && !capabilities.hasInt16) {
@@ -177,6 +202,8 @@ Result<std::vector<CompiledMethod>> runPipeline(Module model, const PipelineOpti
     auto& [name, graph] = model.functions[i];
     Q8C_TRY(verify(graph).within("quantizing broke the graph"));
     if (options.keepsRounding) methods[i].rounding->after = graph.clone();
+    if (backend->capabilities().plansMemory)
+      methods[i].bounds = boundSymbols(graph, options.maxShapes, statistics[i].largestSizes);
     if (options.recordsActivations) methods[i].activations = findActivations(graph, statistics[i]);
     Q8C_TRY(withinMethod(fuse(graph, *backend, settings[i], options), name, count));
   }
@@ -193,9 +220,13 @@ Result<size_t> writeProgram(std::span<const CompiledMethod> methods, const std::
   const CompiledMethod& first = methods[0];
   Q8C_TRY(checkNamedAs(path, first.backend->suffix()));
   std::vector<const Listing*> listings;
-  for (const CompiledMethod& method : methods) listings.push_back(&method.listing);
+  std::vector<Backend::Method> all;
+  for (const CompiledMethod& method : methods) {
+    listings.push_back(&method.listing);
+    all.push_back({method.listing.name, &method.graph, &method.partitioning, method.bounds});
+  }
   const DefaultArithmetic arithmetic;
-  return first.backend->write(path, {first.graph, first.partitioning, listings});
+  return first.backend->write(path, {first.graph, first.partitioning, listings, all});
 }
 
 Result<Executable::Methods> toExecutables(std::span<const CompiledMethod> methods) {

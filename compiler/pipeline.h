@@ -4,6 +4,7 @@
 #include "compiler/cpu_evaluator.h"
 #include "compiler/report/activations.h"
 #include "compiler/report/report.h"
+#include "compiler/size_bounds.h"
 #include "q8c/compiler/extensions.h"
 #include "quantizer/quantize.h"
 #include "runtime/execution/executable.h"
@@ -20,6 +21,7 @@ struct PipelineOptions {
   std::vector<Pass> passes{};
   bool recordsActivations = false;
   bool keepsRounding = false;
+  MaxShapes maxShapes{};
   Poll poll{};
 
   void extend(const Extensions& extensions);
@@ -38,6 +40,8 @@ struct CompiledMethod {
   /// For q8c's own executor, which stands in for other runtimes when error is measured. It carries
   /// the name, and the report as JSON.
   Listing listing{};
+  /// As in Backend::Method.
+  std::vector<Symbol> bounds{};
   Report report{};
   /// Only if asked for.
   std::vector<Activation> activations{};

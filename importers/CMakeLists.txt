@@ -13,6 +13,7 @@ add_library(q8c_importers OBJECT
   aten/table.cpp
   aten/value.cpp
   aten/ops/activations.cpp
+  aten/ops/affine.cpp
   aten/ops/arithmetic.cpp
   aten/ops/attention.cpp
   aten/ops/control.cpp

@@ -41,7 +41,8 @@ bool computesInFloat(const Node& node) {
 }
 
 bool isQuantizedOp(const Node& node) {
-  return node.is<QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp>() ||
+  return node.is<QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp, BlockDequantizeOp,
+                 PackRowsOp>() ||
          (node.op() && node.op()->isQ8());
 }
 
@@ -76,7 +77,12 @@ int64_t macsOf(const Node& node) {
     const Size rows = elementCount(std::span(node.shape()).first(node.rank() - 1));
     return (rows * count * (node.operand(0)->shape().back() + node.shape().back())).example();
   }
-  if (!isProduct(node)) return 0;
+  if (node.is<CachedAttentionOp>()) {
+    const Size rows = elementCount(std::span(node.shape()).first(3));
+    return (rows * node.operand(1)->shape()[2] * (node.operand(0)->shape()[3] + node.shape()[3]))
+        .example();
+  }
+  if (!isProduct(node) && !node.is<BlockMatmulOp>()) return 0;
   const int64_t depth = node.op()->isConvolution()
                             ? node.operand(1)->type().exampleDims().product(1, 4)
                             : node.operand(0)->shape().back().example();

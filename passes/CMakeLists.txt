@@ -1,6 +1,8 @@
 add_library(q8c_passes OBJECT
   attention.cpp
+  caches.cpp
   canonicalize.cpp
+  executor_ops.cpp
   fold_batch_norm.cpp
   fold_constants.cpp
   fuse_q8.cpp
@@ -14,6 +16,7 @@ add_library(q8c_passes OBJECT
   positions.cpp
   quantized_constants.cpp
   remove_dead_code.cpp
+  spelled_layers.cpp
   split_refused.cpp
   state_writes.cpp
   wide_rounding.cpp)

@@ -11,7 +11,7 @@ constexpr size_t kMaxGrowthBytes = 4 << 20;
 
 bool isFoldable(const Node& node) {
   // Folding a dequantize would turn int8 weights back into floats.
-  if (node.is<DequantizeOp>() || numbersState(node)) return false;
+  if (node.is<DequantizeOp, BlockDequantizeOp>() || numbersState(node)) return false;
   size_t operandBytes = 0;
   for (const Node* operand : node.operands()) {
     if (!operand->constant()) return false;
@@ -19,6 +19,16 @@ bool isFoldable(const Node& node) {
   }
   const TensorView result{node.dtype(), node.type().exampleDims()};
   return node.op()->isStatic() && result.bytes() <= operandBytes + kMaxGrowthBytes;
+}
+
+/// cast(int8 matrix), as the weight of a matmul: a model that was quantized by hand, or by torchao.
+Node* keepLevels(Node& node, Rewriter& rewriter) {
+  const Node* levels = node.is<CastOp>() && isFloat(node.dtype()) ? node.operand(0) : nullptr;
+  const Node* user = node.soleUser();
+  if (!levels || !levels->constant() || levels->dtype() != DType::Int8 || node.rank() != 2 ||
+      !user || !user->is<MatmulOp>() || user->operand(1) != &node)
+    return nullptr;
+  return rewriter.create(DequantizeOp(), node.operand(0));
 }
 
 Result<Tensor> compute(const Node& node, const Evaluator& evaluator) {
@@ -41,7 +51,7 @@ Status foldConstants(Graph& graph, const PassContext& context) {
     status = value.error().within(fmt::format("computing '{}'", node.name()));
     return nullptr;
   };
-  Q8C_TRY(applyPatterns(graph, fold));
+  Q8C_TRY(applyPatterns(graph, {keepLevels, fold}));
   return status;
 }
 

@@ -180,6 +180,29 @@ Node* fuseEmbedding(Node& root, Rewriter& rewriter) {
                          {root.operand(0)->operand(0), root.operand(1)});
 }
 
+/// matmul(dynamic_round(a), block_dequantize(b), bias) -> q8.block_matmul(a, b, bias), and
+/// gather(block_dequantize(table), indices) -> q8.block_embedding(table, indices).
+Node* fuseBlocks(Node& root, Rewriter& rewriter, const Target& target) {
+  if (!root.is<MatmulOp>() && !isEmbedding(root)) return nullptr;
+  const auto* blocks = root.operand(root.is<MatmulOp>() ? 1 : 0)->as<BlockDequantizeOp>();
+  const std::optional<Target::BlockForm> form =
+      blocks ? target.blockForm(blocks->matrix.bits) : std::nullopt;
+  if (!form) return nullptr;
+  if (isEmbedding(root)) {
+    if (blocks->transposes || !form->hasTables) return nullptr;
+    return rewriter.create(BlockEmbeddingOp{blocks->matrix},
+                           {root.operand(0)->operand(0), root.operand(1)});
+  }
+  const auto* round = root.operand(0)->as<DynamicRoundOp>();
+  if (!round || blocks->transposes == root.as<MatmulOp>()->transposeB ||
+      (round->span != form->rounding.span && !form->takesRows))
+    return nullptr;
+  std::vector<Node*> operands = root.operands().vec();
+  for (size_t i = 0; i < 2; ++i) operands[i] = operands[i]->operand(0);
+  const BlockMatmulOp fused{blocks->matrix, *round};
+  return fused.infer(typesOf(operands)).ok() ? rewriter.create(fused, operands) : nullptr;
+}
+
 }  // namespace
 
 Status fuseQ8(Graph& graph, const PassContext& context) {
@@ -193,9 +216,12 @@ Status fuseQ8(Graph& graph, const PassContext& context) {
   const Pattern tabulate = [&](Node& root, Rewriter& rewriter) {
     return context.target.hasTables() ? fuseIntoLookup(root, rewriter, context.evaluator) : nullptr;
   };
+  const Pattern inBlocks = [&](Node& root, Rewriter& rewriter) {
+    return fuseBlocks(root, rewriter, context.target);
+  };
   return applyPatterns(
-      graph, {cancelRoundTrip, ifAllowed(moveQuantized), ifAllowed(fuseEmbedding),
-              ifAllowed(tabulate), ifAllowed(absorbDequantizes),
+      graph, {cancelRoundTrip, ifAllowed(inBlocks), ifAllowed(moveQuantized),
+              ifAllowed(fuseEmbedding), ifAllowed(tabulate), ifAllowed(absorbDequantizes),
               ifAllowed(absorbDynamicRound<MatmulOp>), ifAllowed(absorbDynamicRound<ConvOp>),
               sinkDynamicRound, hoistQuantize, ifAllowed(absorbIntoResult)});
 }

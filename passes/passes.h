@@ -10,6 +10,11 @@ Status canonicalize(Graph& graph, const PassContext& context);
 Status foldConstants(Graph& graph, const PassContext& context);
 Status propagateLayout(Graph& graph, const PassContext& context);
 Status foldBatchNorm(Graph& graph, const PassContext& context);
+/// For another runtime: what is left of weights in blocks becomes floats, and ops that only q8c's
+/// executor has are refused.
+Status removeExecutorOps(Graph& graph, const PassContext& context);
+Status fuseCaches(Graph& graph, const PassContext& context);
+Status fuseSpelledLayers(Graph& graph, const PassContext& context);
 Status fuseQ8(Graph& graph, const PassContext& context);
 Status splitRefused(Graph& graph, const PassContext& context);
 

@@ -2,6 +2,7 @@ add_library(q8c_quantizer OBJECT
   quantize.cpp
   annotation/annotator.cpp
   annotation/claims.cpp
+  annotation/decoders.cpp
   annotation/dynamic_choice.cpp
   annotation/hazards.cpp
   annotation/observer_groups.cpp
@@ -9,6 +10,7 @@ add_library(q8c_quantizer OBJECT
   calibration/pt2e_histogram.cpp
   calibration/ranges.cpp
   calibration/statistics.cpp
+  convert/blocks.cpp
   convert/insert_qdq.cpp
   convert/parameters.cpp
   methods/bias_correction.cpp
@@ -26,6 +28,7 @@ add_library(q8c_hot_quantizer OBJECT
   calibration/row_moments.cpp
   calibration/row_sample.cpp
   methods/balance.cpp
+  methods/block_rounding.cpp
   methods/feedback.cpp
   methods/rounding.cpp
   recipe/spec.cpp)

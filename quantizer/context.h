@@ -28,10 +28,21 @@ struct QuantizerContext {
   llvm::StringSet<> unseen{};
   /// The names of the ops that equalizing added. Rounding before them would undo their gain.
   llvm::StringSet<> balancingOps{};
+  /// By their names, the products and embeddings whose weights are in blocks, and of how many bits.
+  llvm::StringMap<int64_t> blockBits{};
+  /// The names of the ops of attention on a cache, and of the writes that round what it holds.
+  llvm::StringSet<> cacheReaders{};
+  llvm::StringSet<> cacheWrites{};
 
   [[nodiscard]] bool isCalibrated() const { return statistics.calls > 0; }
   [[nodiscard]] bool isDynamic(const Node& node) const {
     return dynamicProducts.contains(node.name());
+  }
+  /// Whether its precision is settled before any static scale is.
+  [[nodiscard]] bool isSetApart(const Node& node) const {
+    const std::string& name = node.name();
+    return node.op() &&
+           (blockBits.count(name) > 0 || cacheReaders.contains(name) || cacheWrites.contains(name));
   }
   [[nodiscard]] bool readsUnseen(const Node& node) const {
     return std::ranges::any_of(node.operands(),

@@ -5,9 +5,13 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
+#include "ir/shared_constants.h"
+#include "ir/walks.h"
 #include "quantizer/annotation/annotator.h"
 #include "quantizer/annotation/claims.h"
+#include "quantizer/annotation/decoders.h"
 #include "quantizer/annotation/dynamic_choice.h"
+#include "quantizer/convert/blocks.h"
 #include "quantizer/convert/insert_qdq.h"
 #include "quantizer/methods/equalization.h"
 #include "quantizer/methods/even_results.h"
@@ -47,8 +51,9 @@ Result<StatisticsRequest> requestFor(const Graph& graph, const QuantizeOptions& 
       note(claim->result);
     }
   }
-  return StatisticsRequest{sampledRowsFor(options.effort),
-                           observers.contains(nameOf(ObserverKind::MovingAverage)),
+  // Narrow weights make up for each other across a whole row, which takes more rows to learn.
+  const int64_t rows = sampledRowsFor(options.effort) * (settings.global().weightBits == 4 ? 4 : 1);
+  return StatisticsRequest{rows, observers.contains(nameOf(ObserverKind::MovingAverage)),
                            observers.contains(nameOf(ObserverKind::Pt2eHistogram))};
 }
 
@@ -79,6 +84,8 @@ Status Calibrator::observe(std::span<const Tensor> inputs, Statistics& statistic
   Q8C_TRY(checkNumbers(*graph_, inputs));
   // PT2E defines its two observers on whole tensors.
   Q8C_TRY(canMerge() ? evaluation_->runInPieces(inputs, watch) : evaluation_->run(inputs, watch));
+  statistics.includeSizes(
+      Q8C_TRY(graph_->signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end()))));
   ++statistics.calls;
   return {};
 }
@@ -115,8 +122,13 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
       return optionError(
           "int8 inputs and outputs need scales from typical inputs; pass `calibration`");
     }
-    findUnseenValues(*graph, context);
-    Q8C_TRY(chooseDynamicProducts(*graph, context));
+  }
+  shareConstants(graphs);
+  chooseCaches(contexts);
+  Q8C_TRY(chooseBlocks(contexts));
+  for (QuantizerContext& context : contexts) {
+    findUnseenValues(context.graph, context);
+    Q8C_TRY(chooseDynamicProducts(context.graph, context));
   }
   equalize(contexts, SharedWeights(graphs));
   for (QuantizerContext& context : contexts) evenOutResults(context);
@@ -125,8 +137,10 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
     const Annotations annotations = Q8C_TRY(annotate(*graphs[i], contexts[i]));
     if (ordered[i].unrounded) *ordered[i].unrounded = graphs[i]->clone();
     Q8C_TRY(insertQdq(*graphs[i], annotations, contexts[i], shared));
-    *ordered[i].statistics = std::move(contexts[i].statistics);
   }
+  Q8C_TRY(roundInBlocks(contexts));
+  for (size_t i = 0; i < contexts.size(); ++i)
+    *ordered[i].statistics = std::move(contexts[i].statistics);
   return {};
 }
 
@@ -136,7 +150,15 @@ Status quantize(Graph& graph, const Target& target, const Evaluator& evaluator,
 }
 
 bool isQuantized(const Graph& graph) {
-  return std::any_of(graph.begin(), graph.end(), isQuantizedOp);
+  // The model may round floats itself for an integer product, as torchao's do.
+  const auto multipliesLevels = [](const Node& node) {
+    if (!node.is<IntMatmulOp>() || !node.operand(1)->constant()) return false;
+    const Node& source = lookBackPast<ReshapeOp, PermuteOp>(*node.operand(0));
+    return source.is<CastOp>() && isFloat(source.operand(0)->dtype());
+  };
+  return std::any_of(graph.begin(), graph.end(), [&](const Node& node) {
+    return isQuantizedOp(node) || multipliesLevels(node);
+  });
 }
 
 }  // namespace q8c

@@ -17,6 +17,8 @@ add_library(q8c_executor OBJECT
   core/tensor_type.cpp
   ops/assertion.cpp
   ops/attention.cpp
+  ops/blocks.cpp
+  ops/caches.cpp
   ops/elementwise.cpp
   ops/indexing.cpp
   ops/matmul.cpp

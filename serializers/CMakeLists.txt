@@ -2,6 +2,7 @@ add_library(q8c_serializers OBJECT
   cpu/cpu_target.cpp
   cpu/graph_listing.cpp
   cpu/q8p_writer.cpp
+  block_rows.cpp
   diagnostics.cpp
   finite_inputs.cpp
   masks.cpp

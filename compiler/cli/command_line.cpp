@@ -19,7 +19,7 @@ constexpr int kBadInput = 1;
 constexpr int kBadUsage = 2;
 
 /// "NAME=2x128", with commas allowed for the x.
-std::pair<std::string, Ints> parseShape(const std::string& text) {
+std::pair<std::string, Ints> parseShape(const std::string& flag, const std::string& text) {
   const size_t equals = text.rfind('=');
   std::pair<std::string, Ints> shape;
   if (equals != std::string::npos) shape.first = text.substr(0, equals);
@@ -28,7 +28,7 @@ std::pair<std::string, Ints> parseShape(const std::string& text) {
     const auto [stop, failure] = std::from_chars(next, end, shape.second.emplace_back());
     if (failure != std::errc() || (stop != end && *stop != 'x' && *stop != ',') ||
         shape.first.empty()) {
-      throw CLI::ValidationError("--shape", "'" + text + "' is not of the form input_ids=1x128");
+      throw CLI::ValidationError(flag, "'" + text + "' is not of the form input_ids=1x128");
     }
     if (stop == end) return shape;
     next = stop;
@@ -45,6 +45,15 @@ void addMethod(CLI::App& command, std::string& method) {
   command.add_option("--method", method, "The one method to take, if there are several");
 }
 
+void addShapes(CLI::App& command, const std::string& flag,
+               std::vector<std::pair<std::string, Ints>>& shapes, const std::string& help) {
+  const auto add = [flag, &shapes](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) shapes.push_back(parseShape(flag, text));
+  };
+  command.add_option_function<std::vector<std::string>>(flag, add, help + "; may be repeated")
+      ->allow_extra_args(false);
+}
+
 void addImport(CLI::App& command, std::vector<std::string>& outputs,
                std::vector<std::pair<std::string, Ints>>& shapes, std::string& method) {
   addMethod(command, method);
@@ -53,14 +62,7 @@ void addImport(CLI::App& command, std::vector<std::string>& outputs,
                   "Cut the model at these nodes or modules, separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false);
-  const auto addShapes = [&shapes](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) shapes.push_back(parseShape(text));
-  };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--shape", addShapes,
-          "Fix an input's dynamic sizes, as in input_ids=1x128; may be repeated")
-      ->allow_extra_args(false);
+  addShapes(command, "--shape", shapes, "Fix an input's dynamic sizes, as in input_ids=1x128");
 }
 
 void addModel(CLI::App& command, const std::string& name, const std::string& help,
@@ -73,6 +75,8 @@ void addModel(CLI::App& command, const std::string& name, const std::string& hel
               CompileArguments& arguments) {
   command.add_option(name, arguments.model, help)->required();
   addImport(command, arguments.options.outputs, arguments.options.shape, arguments.options.method);
+  addShapes(command, "--max-shape", arguments.options.maxShape,
+            "The largest input that a .pte has memory for, as in input_ids=1x512");
   addCalibration(command, arguments);
 }
 

@@ -56,6 +56,11 @@ void addRecipe(CLI::App& command, CompileArguments& arguments) {
                   "16 for all activations, or 8 to keep any from climbing to 16")
       ->check(oneOf(std::vector<std::string>{"8", "16"}))
       ->group(kRecipeGroup);
+  command
+      .add_option("--weight-bits", options.weightBits,
+                  "Give the weights of matmuls 4 or 8 bits, with a scale for each block of 32")
+      ->check(oneOf(std::vector<std::string>{"4", "8"}))
+      ->group(kRecipeGroup);
   addFlag("--symmetric", options.symmetric, "Give activations a zero point of 0");
   addFlag("--per-tensor", options.perTensor,
           "One scale per weight instead of one per output channel");

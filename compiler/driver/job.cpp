@@ -47,6 +47,7 @@ Result<Recipe> recipeOf(const CompileOptions& options) {
   recipe.preset = options.preset.value_or(recipe.preset);
   if (options.mode) recipe.global.set(&Settings::mode, *options.mode);
   if (!options.observer.empty()) recipe.global.set(&Settings::observer, options.observer);
+  if (options.weightBits != 0) recipe.global.set(&Settings::weightBits, options.weightBits);
   if (options.activationBits != 0)
     recipe.global.set(&Settings::activationBits, options.activationBits);
   if (options.symmetric) recipe.global.set(&Settings::activations, Scheme::Symmetric);
@@ -75,6 +76,7 @@ Result<std::unique_ptr<Job>> Job::start(const CompileOptions& options,
                    .backend = {backend, options.target, options.fp16},
                    .threads = std::max(options.threads, 1),
                    .poll = options.listener.poll};
+  job->pipeline.maxShapes = options.maxShape;
   job->pipeline.extend(extensions);
   job->backend = Q8C_TRY(makeBackend(job->pipeline.backend));
   job->inputFiles = inputFilesOf(options, job->calibration);

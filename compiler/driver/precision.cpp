@@ -45,6 +45,24 @@ Result<std::vector<MethodCall>> samplesToJudge(const std::vector<MethodCall>& he
   return samples;
 }
 
+/// Methods with a state in common take turns, so that each call of a decoder follows one of its
+/// encoder.
+std::vector<MethodCall> inTurns(std::vector<MethodCall> calls) {
+  std::map<size_t, size_t> counts;
+  std::multimap<size_t, MethodCall*> byTurn;
+  for (MethodCall& call : calls) byTurn.emplace(counts[call.method]++, &call);
+  std::vector<MethodCall> ordered;
+  ordered.reserve(calls.size());
+  for (const auto& [turn, call] : byTurn) ordered.push_back(std::move(*call));
+  return ordered;
+}
+
+/// Whether the calls can be paired off.
+bool haveEqualCounts(const std::vector<MethodCall>& calls) {
+  const auto countOf = [&](const MethodCall& call) { return std::ranges::count(calls, call.method, &MethodCall::method); };
+  return llvm::all_of(calls, [&](const MethodCall& call) { return countOf(call) == countOf(calls[0]); });
+}
+
 Result<std::vector<Trial>> trialsFor(const Module& model, std::span<const Feed> feeds,
                                      std::span<const Feed> validation,
                                      const Calibration& calibration, bool addsRandom) {
@@ -52,9 +70,10 @@ Result<std::vector<Trial>> trialsFor(const Module& model, std::span<const Feed> 
   std::vector<Feed> others(feeds.begin(), feeds.end());
   std::erase_if(others, [&](const Feed& feed) { return covers(validation, feed.method); });
   llvm::append_range(samples, Q8C_TRY(samplesToJudge(calibration.heldOut, others)));
+  if (hasState(model) && haveEqualCounts(samples)) samples = inTurns(std::move(samples));
   std::vector<size_t> unsampled;
   for (size_t method = 0; addsRandom && method < model.functions.size(); ++method) {
-    if (std::ranges::count(samples, method, &MethodCall::method) == 0) unsampled.push_back(method);
+    if (std::ranges::count(samples, method, &MethodCall::method) == 0 && !model.functions[method].graph.inputs().empty()) unsampled.push_back(method);
   }
   std::vector<Trial> trials = trialsOf(model, samples);
   if (!unsampled.empty()) trials.push_back(trialOfRandom(model, unsampled, calibration.statistics));
@@ -139,6 +158,9 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
                       (mayClimb || options.measuresError || hasAccuracyTarget(options));
   std::vector<Trial> trials;
   if (judges) trials = Q8C_TRY(trialsFor(model, feeds, validation, calibration, mayClimb));
+  if (job.pipeline.quantization.recipe.global.values.weightBits == 4) {
+    for (Trial& trial : trials) trial.bars = trial.bars.forNarrowWeights();
+  }
   const Judge judge = Q8C_TRY(Judge::create(model, std::move(trials), job.pipeline));
   std::optional<TargetJudge> target;
   if (hasAccuracyTarget(options))

@@ -24,13 +24,14 @@ bool computes(const Listing::Step& step, const Listing& listing) {
   if (step.op.as<GatherOp>()) {
     return step.operands[0] >= listing.inputs.size() && step.operands[0] < listing.firstResult();
   }
-  return !movesData(step.op) && !step.op.is<QuantizeOp, DequantizeOp, DynamicRoundOp>();
+  return !movesData(step.op) && !step.op.is<QuantizeOp, DequantizeOp, DynamicRoundOp, PackRowsOp>();
 }
 
 bool canStandFor(const Op& op, const Node& node) {
   if (!node.op()) return false;
   if (op.as<LookupOp>()) return isElementwise(node);
-  if (op.as<Q8EmbeddingOp>()) return isEmbedding(node);
+  if (op.is<Q8EmbeddingOp, BlockEmbeddingOp>()) return isEmbedding(node);
+  if (op.is<BlockMatmulOp, CachedAttentionOp>()) return node.is<MatmulOp>();
   // Attention has the name and the value of its second product.
   if (op.is<AttentionOp>()) return node.is<MatmulOp, AttentionOp>();
   return op.visit([&]<class T>(const T& typed) {

@@ -27,7 +27,7 @@ Result<Ints> runCountingMacs(Executor& session, std::span<const TensorView> inpu
     const Listing::Step& step = listing.steps[index];
     int64_t depth = 0;
     if (step.op.isConvolution()) depth = dims[step.operands[1]].product(1, 4);
-    if (step.op.isMatmul()) depth = dims[step.operands[0]].back();
+    if (step.op.isMatmul() || step.op.is<BlockMatmulOp>()) depth = dims[step.operands[0]].back();
     macs.push_back(result.elements() * depth);
     if (const auto* attention = step.op.as<AttentionOp>()) {
       const Dims& keys = dims[step.operands[1]];

@@ -19,10 +19,18 @@ enum class Work : uint8_t { None, Integer, Movement, Arithmetic, Product };
 
 Work workOf(const Node& node, Precision precision) {
   if (node.is<ReshapeOp>()) return Work::None;
-  if (isProduct(node)) return Work::Product;
+  if (isProduct(node) || node.is<BlockMatmulOp, CachedAttentionOp>()) return Work::Product;
   if (precision == Precision::Integer) return Work::Integer;
   const bool copies = onlyMovesData(node) && !node.is<MaxPoolOp>();
   return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
+}
+
+/// 0 unless it reads a quantized weight or table.
+int64_t weightBitsOf(const Node& node) {
+  if (const auto* product = node.as<BlockMatmulOp>()) return product->matrix.bits;
+  if (const auto* table = node.as<BlockEmbeddingOp>()) return table->matrix.bits;
+  const bool hasWeight = isProduct(node) && isQuantizedOp(node) && node.operand(1)->constant();
+  return hasWeight || node.is<Q8EmbeddingOp>() ? 8 : 0;
 }
 
 /// Why each op is not delegated, by its name.
@@ -123,6 +131,7 @@ Result<Report> buildReport(const Graph& fused, const Target& target,
       }
       weightiest[origin] = work;
       entry.precision = precision;
+      entry.weightBits = weightBitsOf(node);
       entry.backend = declined.empty() ? target.name() : target.fallback();
       entry.declined = declined;
       entry.reason = precision == Precision::Float ? floatReasonOf(node, target) : declined;

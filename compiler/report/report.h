@@ -20,6 +20,8 @@ struct Report {
     std::string declined{};
     /// What it got beyond plain int8 and why, if it was measured to need more.
     std::string climbed{};
+    /// 0 unless it has a quantized weight.
+    int64_t weightBits = 0;
   };
 
   /// The back end that was asked for. A node on another is not delegated.

@@ -23,6 +23,7 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"op", json::quoted(entry.source.op)},
                        {"module", json::quoted(entry.source.module)},
                        {"precision", json::quoted(nameOf(entry.precision))},
+                       {"weight_bits", std::to_string(entry.weightBits)},
                        {"backend", json::quoted(entry.backend)},
                        {"macs", std::to_string(entry.macs)},
                        {"reason", json::quoted(entry.reason)},
@@ -51,7 +52,8 @@ Report::Entry decodeEntry(const Json& node) {
           node["reason"].text(),
           node["macs"].integer(),
           node["declined"].textOr(""),
-          node["climbed"].textOr("")};
+          node["climbed"].textOr(""),
+          node["weight_bits"].integerOr(0)};
 }
 
 template <class T, class Number>

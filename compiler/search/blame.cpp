@@ -120,7 +120,7 @@ class ErrorGraph {
 
   void addWeights(Node& node, const Node& twin, const Value& gradient) {
     const auto isRounded = [](const Node* x) {
-      return x->is<DequantizeOp>() && x->operand(0)->constant();
+      return x->is<DequantizeOp, BlockDequantizeOp>() && x->operand(0)->constant();
     };
     if (llvm::none_of(twin.operands(), isRounded) || node.origins().empty()) return;
     importer::Values operands;
@@ -191,6 +191,9 @@ Result<Blame> blameOn(std::span<const CompiledMethod> program, const Trial& tria
     for (const Node& node : method.rounding->after) {
       if (isProduct(node) && node.operand(0)->is<DynamicRoundOp>() && !node.origins().empty())
         layers[node.origins().front()].isDynamic = true;
+      const auto* blocks = isProduct(node) ? node.operand(1)->as<BlockDequantizeOp>() : nullptr;
+      if (blocks && !node.origins().empty())
+        layers[node.origins().front()].blockBits = blocks->matrix.bits;
     }
   }
   std::vector<std::optional<ErrorGraph>> errors(program.size());

@@ -11,6 +11,8 @@ struct Damage {
   double weights = 0;
   /// Whether it finds its scales in each call.
   bool isDynamic = false;
+  /// The width of its weights, if they are in blocks.
+  int64_t blockBits = 0;
 
   [[nodiscard]] double total() const { return activations + weights; }
 };

@@ -17,6 +17,11 @@ struct Bars {
   /// How far above the bars to take an output that has missed them. What was chosen to pass on some
   /// samples does worse on others.
   double comfort = 0;
+
+  /// Who asks for 4 bits gives up some accuracy, so twice the error passes.
+  [[nodiscard]] Bars forNarrowWeights() const {
+    return {typical - 6, worstSample - 6, worstChannel - 6};
+  }
 };
 
 /// How close one output of a program is to the float model's. A noise is the error's energy over

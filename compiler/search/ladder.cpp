@@ -21,7 +21,9 @@ constexpr double kSpareShare = 0.25;
 /// In MACs, about what a call takes to start. A model within it may be polished at any cost.
 constexpr double kNegligibleTime = 2e6;
 
-bool isDefault(Settings settings) {
+bool isDefault(Settings settings, const Settings& global) {
+  // A width for the whole model says where its layers start.
+  if (settings.weightBits == global.weightBits) settings.weightBits = 0;
   settings.activationBits = settings.activationBits == 8 ? 0 : settings.activationBits;
   return settings == Settings();
 }
@@ -42,6 +44,7 @@ struct Ladder::Step {
   Rung to;
   double gain;
   double time;
+  bool widens = false;
 };
 
 struct Ladder::Plan {
@@ -67,7 +70,7 @@ Result<Ladder> Ladder::create(const Module& model, PipelineOptions options) {
     for (Layer& layer : layers) {
       const Settings& own = settings.ofSource(isFree.size());
       if (own.activationBits == 8) layer.timeAt(Rung::Int16).reset();
-      isFree.push_back(layer.timeAt(Rung::Float) && isDefault(own));
+      isFree.push_back(layer.timeAt(Rung::Float) && isDefault(own, settings.global()));
       ladder.time_ += layer.timeAt(Rung::Static).value_or(0);
     }
     if (isFixed) continue;
@@ -127,9 +130,16 @@ std::vector<Ladder::Step> Ladder::stepsFor(const Blame& blame, const Plan& plan)
     for (size_t source = 0; source < layers_[method].size(); ++source) {
       const Layer& layer = layers_[method][source];
       const Damage& damage = blame.ofLayers[method][source];
-      const Rung from = std::max(layer.rung.value_or(Rung::Static),
-                                 damage.isDynamic ? Rung::Dynamic : Rung::Static);
       const bool isFree = isFree_[method][source];
+      if (damage.blockBits == 4 && isFree && damage.weights > damage.activations) {
+        steps.push_back({method, source, Rung::Static, damage.weights, layer.timeToWiden, true});
+        continue;
+      }
+      // Scales for each block are as fine as int8 gets.
+      const Rung from =
+          std::max(layer.rung.value_or(Rung::Static), damage.blockBits > 0 ? Rung::Int16
+                                                      : damage.isDynamic   ? Rung::Dynamic
+                                                                           : Rung::Static);
       const std::optional<Rung> next = layer.above(from);
       if (!next || damage.total() == 0 || !(isFree || plan.overrulesRecipe)) continue;
       const auto stepTo = [&](Rung to) {
@@ -183,6 +193,7 @@ bool Ladder::takeSteps(const Blame& blame, const Plan& plan, size_t trial) {
   for (const Step& step : steps) {
     Layer& layer = layers_[step.method][step.source];
     layer.rung = step.to;
+    layer.isWidened = layer.isWidened || step.widens;
     layer.evens = layer.evens || step.to == Rung::Even;
     layer.reason = reasonFor(blame, blame.ofLayers[step.method][step.source].total() / total,
                              judge_->trials()[trial]);
@@ -258,7 +269,10 @@ Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Stat
   const double firstMargin = outcome.verdict.marginDb();
   const bool seeksComfort = polishes && judge.hasSamples() && outcome.verdict.marginDb(0) < 0;
   bool isStuck = !hasFreeLayers();
+  bool hasPassed = false;
   for (int round = 0; !judge_->trials().empty(); ++round) {
+    // What is sought beyond the bars starts with small steps again.
+    if (outcome.verdict.marginDb() >= 0 && !std::exchange(hasPassed, true)) round = 0;
     const double targetMargin = target ? Q8C_TRY(target(outcome.program)) : INFINITY;
     outcome.meetsTarget = targetMargin >= 0;
     const size_t worst = outcome.verdict.worstTrial(seeksComfort);

@@ -31,7 +31,7 @@ Layer productLayer(const Node& node, const Target& target) {
   const double written = countOf(node);
   const double plain = work + weights + kPerLevel * (read + written);
 
-  Layer layer{.isProduct = true};
+  Layer layer{.isProduct = true, .timeToWiden = (weights + work) / 2};
   layer.timeAt(Rung::Static) = plain;
   if (hasWeightMatrix(node))
     layer.timeAt(Rung::Even) =
@@ -56,6 +56,8 @@ Layer otherLayer(const Node& node, const Target& target) {
     layer.timeAt(Rung::Int16) = elements * 2 * kPerLevel;
   // A table in float costs no time, but its size should count for something.
   layer.timeAt(Rung::Float) = elements * kPerFloat + (isTable ? countOf(*node.operand(0)) : 0);
+  // Attention reads what is written to a cache, on average half of it, in every later call.
+  if (node.is<ScatterOp>()) *layer.timeAt(Rung::Float) += elements * kPerWeightByte * 3 / 2;
   return layer;
 }
 
@@ -80,6 +82,7 @@ std::vector<Layer> layersOf(const Graph& graph, const Target& target) {
       Layer& layer = layers[node.origins().front()];
       const bool isFirst = !layer.times[0];
       layer.isProduct = layer.isProduct || own.isProduct;
+      layer.timeToWiden += own.timeToWiden;
       double below = 0;
       for (auto [sum, time] : llvm::zip(layer.times, own.times)) {
         below = time.value_or(below);
@@ -94,6 +97,7 @@ Overrides overridesOf(const Layer& layer) {
   const Rung rung = *layer.rung;
   Overrides overrides;
   if (layer.evens && rung <= Rung::Dynamic) overrides.set(&Settings::evenChannels, true);
+  if (layer.isWidened) overrides.set(&Settings::weightBits, 8);
   if (rung == Rung::Int16) overrides.set(&Settings::activationBits, 16);
   if (rung == Rung::Dynamic) overrides.set(&Settings::mode, Mode::Dynamic);
   if (rung == Rung::Float) overrides.set(&Settings::mode, Mode::Float);

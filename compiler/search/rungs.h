@@ -19,6 +19,10 @@ struct Layer {
   std::optional<Rung> rung{};
   /// Whether it has been on the rung Even, whose scales it keeps.
   bool evens = false;
+  /// Whether its weights have risen from 4 bits to 8, which is a step beside the rungs.
+  bool isWidened = false;
+  /// About what that step costs.
+  double timeToWiden = 0;
   /// Why it climbed.
   std::string reason{};
 

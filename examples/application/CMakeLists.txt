@@ -10,3 +10,6 @@ target_link_libraries(classify PRIVATE q8c::runtime)
 
 add_executable(classify_c classify.c)
 target_link_libraries(classify_c PRIVATE q8c::runtime)
+
+add_executable(generate generate.cpp)
+target_link_libraries(generate PRIVATE q8c::runtime)

@@ -74,6 +74,7 @@ constexpr std::pair<std::string_view, OpTable (*)()> kTables[] = {
     {"Pooling", poolingOps},
     {"Products", productOps},
     {"Quantization", quantizedOps},
+    {"Quantization by torchao", affineOps},
     {"Recurrent layers", recurrentOps},
     {"Reductions", reductionOps},
     {"Resampling", resamplingOps},

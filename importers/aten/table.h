@@ -7,7 +7,8 @@ namespace q8c::importer {
 
 /// One overload of an op: all that it takes to support it.
 ///
-/// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know. A first
+/// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know, and
+/// `Scalar` for one that may come of item(). A first
 /// parameter of type `Tensor(a)` makes the results views of it, unless they are a Value::copy().
 /// Likewise, a list of type `Tensor(a)[]` makes each result a view of its entry in that list.
 /// The lowering of a view must take any dtype, since it also finds the elements that a write
@@ -53,6 +54,7 @@ using OpTable = llvm::ArrayRef<OpEntry>;
 
 // Each is defined in the file of its name in ops/.
 OpTable activationOps();
+OpTable affineOps();
 OpTable arithmeticOps();
 OpTable attentionOps();
 OpTable controlOps();

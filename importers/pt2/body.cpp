@@ -205,9 +205,22 @@ void BodyReader::readNode(const Json& json) {
     inlineWrapper(std::move(node), json["inputs"], 4);
   } else if (op.ends_with("higher_order.cond")) {
     inlineCond(std::move(node), json["inputs"]);
+  } else if (op.ends_with("export.access_subclass_inner_tensor.default")) {
+    bindInnerTensor(node, json);
   } else {
     graph_.nodes.push_back(std::move(node));
   }
+}
+
+void BodyReader::bindInnerTensor(const SourceNode& node, const Json& json) {
+  const auto isText = [](const Argument& argument) {
+    return argument.as<std::string>() != nullptr;
+  };
+  if (node.arguments.size() != 2 || node.results.size() != 1 ||
+      !llvm::all_of(node.arguments, isText))
+    return json.reject("expected a tensor and the name of its attribute");
+  bind(node.results[0], {nameOfInnerTensor(*node.arguments[0].as<std::string>(),
+                                           *node.arguments[1].as<std::string>())});
 }
 
 Argument::List BodyReader::inlineGraph(const Json& choice, const Argument::List& operands,

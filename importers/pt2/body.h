@@ -34,6 +34,7 @@ class BodyReader {
   Argument::List inlineGraph(const Json& choice, const Argument::List& operands,
                              const std::string& prefix, const std::string& isTaken);
   void inlineWrapper(SourceNode node, const Json& inputs, size_t graphAt);
+  void bindInnerTensor(const SourceNode& node, const Json& json);
   void inlineCond(SourceNode node, const Json& inputs);
   void addPart(size_t whole, std::string op, Argument::List arguments, const std::string& result);
 

@@ -117,6 +117,15 @@ class ProgramReader {
     std::ranges::find(graph_.constants.rbegin(), graph_.constants.rend(), holder,
                       &SourceConstant::name)
         ->paths.push_back(qualifiedName);
+    const std::string prefix = nameOfInnerTensor(qualifiedName, "");
+    for (auto inner = weights.lower_bound(prefix);
+         !value.ok() && inner != weights.end() && inner->first.starts_with(prefix); ++inner) {
+      graph_.constants.push_back(
+          {.name = nameOfInnerTensor(name, inner->first.substr(prefix.size())),
+           .value = inner->second.value,
+           .description = fmt::format("{} '{}'", noun, inner->first),
+           .paths = {inner->first}});
+    }
   }
 
   Status readInputs() {

@@ -24,6 +24,10 @@ SavedTensor loadRaw(const Json& config, const std::string& folder, StorageLoader
                       .offset = meta["storage_offset"]["as_int"].integer()});
 }
 
+Result<SavedTensors> loadSubclass(const ZipArchive& archive, const std::string& entry) {
+  return readInnerTensors(Q8C_TRY(ZipArchive::open(Q8C_TRY(archive.read(entry)))));
+}
+
 }  // namespace
 
 Result<StoredType> storedTypeOfCode(int64_t code) {
@@ -45,6 +49,12 @@ Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& con
   Weights weights;
   for (const Json& config : root["config"].members()) {
     weights.emplace(config.key(), loadRaw(config, folderOf(configEntry), loader));
+    if (config["use_pickle"].flag()) {
+      const Result<SavedTensors> parts =
+          loadSubclass(archive, folderOf(configEntry) + config["path_name"].text());
+      for (const auto& [attribute, part] : parts.ok() ? *parts : SavedTensors())
+        weights.emplace(nameOfInnerTensor(config.key(), attribute), part);
+    }
     Q8C_TRY(root.status().within(configEntry));
   }
   return weights;

@@ -12,6 +12,11 @@ Result<StoredType> storedTypeOfCode(int64_t code);
 /// The tensors of an archive by their qualified names. Tied ones share their elements.
 using Weights = std::map<std::string, SavedTensor, std::less<>>;
 
+/// Of a plain tensor within a tensor subclass, such as the levels of one of torchao's weights.
+inline std::string nameOfInnerTensor(std::string_view outer, std::string_view attribute) {
+  return fmt::format("{}.{}", outer, attribute);
+}
+
 /// Reads the storages beside a config file, as recent versions of PyTorch write them.
 Result<Weights> readRawWeights(const ZipArchive& archive, const std::string& configEntry,
                                const std::string& byteOrderEntry);

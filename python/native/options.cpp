@@ -45,6 +45,7 @@ CompileOptions toOptions(const nb::dict& keywords) {
   take("method", options.method);
   take("outputs", options.outputs);
   take("shape", options.shape);
+  take("max_shape", options.maxShape);
   take("axes_above_one", options.axesAboveOne);
   take("batch", options.batch);
   take("max_samples", options.maxSamples);
@@ -62,6 +63,7 @@ CompileOptions toOptions(const nb::dict& keywords) {
   take("mode", options.mode);
   take("observer", options.observer);
   take("activation_bits", options.activationBits);
+  take("weight_bits", options.weightBits);
   take("symmetric", options.symmetric);
   take("per_tensor", options.perTensor);
   take("int8_inputs", options.int8Inputs);

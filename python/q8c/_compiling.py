@@ -84,11 +84,36 @@ def _save_export(
     return path, Interface(), batches
 
 
+def _is_to_generate(model: object, has_data: bool, asks: bool) -> bool:
+    """With batches alone, a model is compiled as the function of those that it is."""
+    transformers = sys.modules.get("transformers")
+    can = bool(transformers and isinstance(model, transformers.PreTrainedModel) and model.can_generate())
+    return can and (asks or not has_data)
+
+
+def _save_generative(
+    model: object, max_length: int | None, data: list[dict[str, Any]], settings: Mapping[str, Any], scratch: str
+) -> str:
+    """Turns the batches in `data` into calls of the methods."""
+    from ._generative import Generative
+
+    subject = Generative(model, max_length)
+    subject.export(path := f"{scratch}/{type(model).__name__}.pt2", with_facts=settings.get("backend") != "onnx")
+    if not data[0] and settings.get("weight_bits") == 4 and not subject.has_encoder:
+        data[0][""] = [subject.own_text()]
+    for each in filter(None, data):
+        if is_path(batches := each.pop("")):
+            raise TypeError("a model that generates takes batches of its inputs, not a path")
+        each |= subject.calls_for(batches)
+    return path
+
+
 def compile(
     model: object,
     calibration: Iterable[Any] | StrPath | None = None,
     *,
     dynamic_shapes: Nested = None,
+    max_length: int | None = None,
     metric: Callable[[Program], float] | None = None,
     allow_clipping: bool = False,
     **options: Unpack[Options],
@@ -101,7 +126,9 @@ def compile(
         For an archive of several programs, a dict of those by method.
     dynamic_shapes: the axes of a module's inputs that may vary, as torch.export.export takes them.
         By default those are the batch axis and any that differ among the first batches.
-    metric: scores a program, the higher the better. Layers stay in float until the score is no more
+    max_length: how many tokens the cache of a transformers model holds. With it, with `weight_bits`
+        or without `calibration`, such a model becomes a program that has `generate`.
+    metric: scores a program, the higher the better. Layers get more bits until the score is no more
         than `max_drop` below the float model's.
     allow_clipping: lets a call go on with an input that is far outside its calibrated range.
     options: the flags of `q8c compile`, as in `backend="onnx"` or `keep_float=["layer4"]`.
@@ -114,13 +141,21 @@ def compile(
     typical = _by_method(calibration, "calibration", model)
     if settings.get("labels") and not all(map(is_path, (held_out or typical).values())):
         raise TypeError("`labels` goes with data in files; batches carry their own")
+    asks = max_length is not None or "weight_bits" in settings
+    generates = _is_to_generate(model, bool(typical), asks and dynamic_shapes is None)
+    if max_length is not None and not generates:
+        raise TypeError("`max_length` is for a transformers model that generates, without `dynamic_shapes`")
     keywords = {"threads": _native.available_cpus()} | to_native(settings)
     batches = None if is_path(typical.get("")) else typical.get("")
     # Exporting reads the first batches, and leaves an iterator that has no length.
     counts = {"": count_of(batches)}
 
     with tempfile.TemporaryDirectory(prefix="q8c-") as scratch, reported(scratch) as warnings:
-        path, interface, batches = _save_export(model, batches, dynamic_shapes, scratch)
+        if generates:
+            path = _save_generative(model, max_length, [typical, held_out], settings, scratch)
+            interface, batches, counts = Interface(), None, {}
+        else:
+            path, interface, batches = _save_export(model, batches, dynamic_shapes, scratch)
         if batches is not None:
             typical[""] = batches
         if settings.get("outputs"):

@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     method: str
     outputs: Names
     shape: Mapping[str, Sequence[int]]
+    max_shape: Mapping[str, Sequence[int]]
 
     batch: int
     max_samples: int
@@ -45,6 +46,7 @@ class Options(TypedDict, total=False):
     mode: Literal["auto", "static", "dynamic", "float"]
     observer: str
     activation_bits: Literal[8, 16]
+    weight_bits: Literal[4, 8]
     symmetric: bool
     per_tensor: bool
     int8_inputs: bool
@@ -123,13 +125,14 @@ def _shapes(name: str, value: Mapping[str, Sequence[int]]) -> list[object]:
 
 
 _CONVERSIONS: dict[str, _Convert] = {
-    **dict.fromkeys(("threads", "batch", "max_samples", "activation_bits"), _count),
+    **dict.fromkeys(("threads", "batch", "max_samples", "activation_bits", "weight_bits"), _count),
     **dict.fromkeys(("min_sqnr", "max_drop"), _real),
     **dict.fromkeys(("load_plugin", "statistics"), _list_of(to_word)),
     **dict.fromkeys(("require_int8", "outputs", "keep_float"), _names),
     **dict.fromkeys(("resize", "crop"), _list_of(_integer)),
     **dict.fromkeys(("mean", "std"), _list_of(_real)),
     "shape": _shapes,
+    "max_shape": _shapes,
 }
 
 

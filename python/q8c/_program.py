@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, Self, SupportsIndex
+from typing import Any, NamedTuple, NoReturn, Self, SupportsIndex, Unpack
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ._arrays import (
 )
 from ._conventions import Convention
 from ._errors import Error, reported
+from ._generation import Choices, Generator, Streamer
 from ._named_inputs import NamedInputs
 from ._options import StrPath
 from ._size_limits import SizeLimits
@@ -171,6 +172,35 @@ class Program:
         if len(results) == 1 and self.outputs[0].name == "output_0":
             return results[0]
         return Outputs._named(results, (port.name for port in self.outputs))
+
+    @cached_property
+    def _generator(self) -> Generator:
+        return Generator({name: self[name] for name in self.methods})
+
+    def stream(self, inputs: Nested = None, **choices: Unpack[Choices]) -> Iterator[int]:
+        """The new tokens of `generate`, each as soon as it is known."""
+        return self._generator.start(inputs, choices)[1]
+
+    def generate(self, inputs: Nested = None, *, streamer: Streamer | None = None, **choices: Unpack[Choices]) -> Nested:
+        """Continues one sequence of tokens, or answers an encoder's input, up to the end token.
+
+        As in transformers, the result is [1, length] and begins with the prompt. It is greedy unless
+        `do_sample` is set.
+        """
+        for_torch = any(map(is_torch, (inputs, *choices.values())))
+        with self._generator.lock:
+            tokens, following = self._generator.start(inputs, choices)
+            if streamer:
+                streamer.put(like(np.array([tokens]), for_torch))
+            try:
+                for token in following:
+                    tokens.append(token)
+                    if streamer:
+                        streamer.put(like(np.array([token]), for_torch))
+            finally:
+                if streamer:
+                    streamer.end()
+        return like(np.array([tokens]), for_torch)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a program cannot be pickled or copied; save() it, and q8c.load() the file")

@@ -134,6 +134,18 @@ Match dynamicProduct(const Node& node, const Specs& specs) {
   return Annotation{{first, DynamicSpec{fused.secondRounding()}}, specs.ofResult(node)};
 }
 
+/// Its weight is rounded apart from the others, by roundInBlocks().
+Match blockProduct(const Node& node, const Specs& specs) {
+  if (specs.roles.of(node) != Role::Blocks || !isProduct(node)) return {};
+  const int64_t bits = specs.context.blockBits.lookup(node.name());
+  return Annotation{{DynamicSpec{specs.context.target.blockForm(bits)->rounding}}};
+}
+
+Match cacheWrite(const Node& node, const Specs& specs) {
+  if (specs.roles.of(node) != Role::CacheWrite) return {};
+  return Annotation{{Spec(), Spec(), DynamicSpec{PackRowsOp::rounding()}}};
+}
+
 Match embedding(const Node& node, const Specs& specs) {
   if (specs.roles.of(node) != Role::Embedding) return {};
   return Annotation{{specs.ofWeight(*node.operand(0), node, 0)}, specs.ofResult(node)};
@@ -195,6 +207,8 @@ struct AnnotationPattern {
 /// A node keeps its first annotation.
 constexpr AnnotationPattern kPatterns[] = {{"static product", staticProduct},
                                            {"dynamic product", dynamicProduct},
+                                           {"block product", blockProduct},
+                                           {"cache write", cacheWrite},
                                            {"embedding", embedding},
                                            {"fused clamp", fusedClamp},
                                            {"arithmetic", arithmetic},

@@ -85,7 +85,7 @@ Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
   for (const Node& node : graph) {
     const Mode mode = context.settings.of(node).mode;
     if (!node.is<MatmulOp, ConvOp>() || mode == Mode::Float || context.claims.of(node) ||
-        context.target.whyNotInt8(node))
+        context.isSetApart(node) || context.target.whyNotInt8(node))
       continue;
     const bool isWide = context.settings.of(node).isWide();
     if ((mode == Mode::Static || isWide) && !context.isCalibrated()) {

@@ -63,15 +63,17 @@ bool Roles::comesFromLevels(const Node* value) const {
   value =
       &lookBack(*value, [&](const Node& node) { return node.is<ReshapeOp>() && !claimOf(node); });
   if (claimOf(*value)) return isStatic(claimOf(*value)->result);
-  return of(*value) != Role::None && of(*value) != Role::Dynamic && of(*value) != Role::Embedding;
+  return !llvm::is_contained(
+      std::array{Role::None, Role::Dynamic, Role::Embedding, Role::Blocks, Role::CacheWrite},
+      of(*value));
 }
 
 /// Whether it rounds for itself, or the recipe or equalizing keeps it in float. A back end that can
 /// write float does so between 16-bit ops.
 bool Roles::needsExactOperands(const Node& node) const {
   const bool roundsAlone = context_.settings.of(node).isWide() && target_.writesFloat(node);
-  return context_.isDynamic(node) || roundsAlone || isKeptInFloat(node) ||
-         context_.balancingOps.contains(node.name());
+  return context_.isDynamic(node) || context_.isSetApart(node) || roundsAlone ||
+         isKeptInFloat(node) || context_.balancingOps.contains(node.name());
 }
 
 bool Roles::readsFloat(const Node& node) const {
@@ -125,6 +127,9 @@ Roles::Reason Roles::whyForbidden(const Node& node) const {
   if (context_.settings.isExcluded(node)) return context_.settings.whyExcluded(node);
   if (context_.balancingOps.contains(node.name()))
     return "it evens out channels where they are rounded; nothing to change";
+  if (context_.cacheReaders.contains(node.name()))
+    return "it is attention on a cache, which takes its time reading the filled positions; nothing "
+           "to change";
   return target_.whyNotInt8(node);
 }
 
@@ -170,9 +175,11 @@ Roles::Reason Roles::whyNotWorthwhile(const Node& node) const {
 
 std::variant<Role, std::string> Roles::roleOrReason(const Node& node) const {
   if (claimOf(node)) return Role::Claimed;
+  if (context_.cacheWrites.contains(node.name())) return Role::CacheWrite;
   if (Reason reason = whyForbidden(node)) return *reason;
   if (isFusedActivation(node)) return Role::Activation;
   if (Reason reason = hazards_.whyNotInt8(node)) return *reason;
+  if (context_.blockBits.count(node.name()) > 0) return Role::Blocks;
   if (isEmbedding(node) && node.operand(0)->constant()) return Role::Embedding;
   if (context_.isDynamic(node)) return Role::Dynamic;
   if (Reason reason = whyNoStaticScale(node)) return *reason;

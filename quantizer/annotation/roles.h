@@ -18,6 +18,10 @@ enum class Role : uint8_t {
   Table,
   /// Gathers rows of a constant that has a scale for each.
   Embedding,
+  /// A product or an embedding whose weight has a scale for each block.
+  Blocks,
+  /// Rounds the rows that it writes to a cache.
+  CacheWrite,
   /// Moves levels, so its operands and result share their parameters.
   Movement,
   /// One of the user's quantizers gave it specs.

@@ -154,6 +154,7 @@ Status Statistics::include(const Statistics& other) {
     if (!mine->second.isLike(theirs)) return otherModel();
     if (!isNew) mine->second.include(theirs);
   }
+  includeSizes(other.largestSizes);
   calls += other.calls;
   return {};
 }

@@ -46,6 +46,8 @@ struct Statistics {
   /// The mean magnitude of each float constant, which tells one model from another.
   Floats fingerprint;
   int64_t calls = 0;
+  /// Of each symbol. Files do not keep them.
+  Bindings largestSizes{};
   /// By the same keys as `samples`, for which files have these.
   std::map<std::string, RowMoments> moments{};
 
@@ -60,6 +62,11 @@ struct Statistics {
   void reduceToMoments(const Graph& graph);
   /// The reverse: up to `most` rows for each product, made up to have its moments.
   void makeUpRows(const Graph& graph, int64_t most);
+
+  void includeSizes(const Bindings& sizes) {
+    for (const auto& [symbol, size] : sizes)
+      largestSizes[symbol] = std::max(largestSizes[symbol], size);
+  }
 
   /// Null for a value that was never seen.
   [[nodiscard]] const ValueStatistics* of(const Node& node) const;

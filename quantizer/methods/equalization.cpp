@@ -144,7 +144,7 @@ class Equalizer {
  private:
   [[nodiscard]] bool mayChange(const Node& node) const {
     return context_.settings.of(node).equalize && !context_.settings.isExcluded(node) &&
-           !context_.claims.of(node);
+           !context_.claims.of(node) && !context_.isSetApart(node);
   }
 
   [[nodiscard]] bool evensOut(const std::vector<Node*>& readers) const {

@@ -141,7 +141,7 @@ void evenOutResults(QuantizerContext& context) {
                            !context.target.whyNotInt8(*node);
     if (mustRound && settings.evenChannels && settings.mode != Mode::Float && !settings.isWide() &&
         settings.granularity == Granularity::PerChannel && !context.claims.of(*node) &&
-        node->operand(1)->soleUser())
+        !context.isSetApart(*node) && node->operand(1)->soleUser())
       evenOutResult(*node, context);
   }
 }

@@ -156,6 +156,8 @@ Status check(const Settings& settings) {
     return makeError("the percentile must be above 50 and at most 100");
   if (settings.activationBits != 0 && settings.activationBits != 8 && !settings.isWide())
     return optionError("`activation_bits` must be 8 or 16");
+  if (settings.weightBits != 0 && settings.weightBits != 4 && settings.weightBits != 8)
+    return optionError("`weight_bits` must be 4 or 8");
   if (settings.isWide() && settings.mode == Mode::Dynamic)
     return makeError("activations of 16 bits have static scales; drop the mode dynamic");
   if (!(settings.eps >= 0x1p-100 && settings.eps <= 1))

@@ -28,6 +28,8 @@ struct Settings {
   bool correctBias = true;
   /// 8 or 16. With 0 it is 8, unless the layer has to climb.
   int64_t activationBits = 0;
+  /// 4 or 8, with a scale for each block. With 0 they are int8, in blocks only for a decoder.
+  int64_t weightBits = 0;
   /// Whether each channel of a product's operand and result gets a scale, even if that adds ops.
   bool evenChannels = false;
   /// Whether the ladder may raise its precision.
@@ -50,6 +52,7 @@ struct Settings {
     visit("compensate_rounding", &Settings::compensateRounding);
     visit("correct_bias", &Settings::correctBias);
     visit("activation_bits", &Settings::activationBits);
+    visit("weight_bits", &Settings::weightBits);
     visit("even_channels", &Settings::evenChannels);
     visit("climb", &Settings::climb);
     visit("reason", &Settings::reason);
@@ -120,6 +123,7 @@ class NodeSettings {
 
   /// Those of the node's first source op, or of one that must stay in float.
   [[nodiscard]] const Settings& of(const Node& node) const;
+  [[nodiscard]] const Settings& global() const { return global_; }
   [[nodiscard]] size_t sourceCount() const { return bySource_.size(); }
   [[nodiscard]] const Settings& ofSource(size_t index) const { return bySource_[index]; }
   [[nodiscard]] bool isExcluded(const Node& node) const { return of(node).mode == Mode::Float; }

@@ -13,6 +13,8 @@ add_library(q8c_kernels OBJECT
   wide.cpp
   work.cpp
   products/attention.cpp
+  products/block_matmul.cpp
+  products/cached_attention.cpp
   products/conv.cpp
   products/depthwise.cpp
   products/dynamic.cpp
@@ -36,6 +38,7 @@ add_library(q8c_kernels OBJECT
 add_library(q8c_hot_kernels OBJECT
   products/packing.cpp
   products/winograd.cpp
+  tensors/rotary.cpp
   strides.cpp
   wide_loops.cpp
   ${instruction_sets})

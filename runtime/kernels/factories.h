@@ -64,6 +64,17 @@ KernelPtr make(const DynamicQ8<ConvOp>& op, const Request& request);
 // attention.cpp
 KernelPtr make(const AttentionOp& op, const Request& request);
 
+// block_matmul.cpp
+KernelPtr make(const BlockDequantizeOp& op, const Request& request);
+KernelPtr make(const BlockMatmulOp& op, const Request& request);
+
+// cached_attention.cpp
+KernelPtr make(const PackRowsOp& op, const Request& request);
+KernelPtr make(const CachedAttentionOp& op, const Request& request);
+
+// rotary.cpp
+KernelPtr make(const RotaryOp& op, const Request& request);
+
 // pools.cpp
 KernelPtr make(const MaxPoolOp& op, const Request& request);
 KernelPtr make(const AvgPoolOp& op, const Request& request);
@@ -94,6 +105,7 @@ KernelPtr make(const IotaOp& op, const Request& request);
 KernelPtr make(const IndexOp& op, const Request& request);
 KernelPtr make(const GatherOp& op, const Request& request);
 KernelPtr make(const Q8EmbeddingOp& op, const Request& request);
+KernelPtr make(const BlockEmbeddingOp& op, const Request& request);
 KernelPtr make(const ScatterOp& op, const Request& request);
 
 }  // namespace q8c::kernels

@@ -7,6 +7,18 @@
 
 namespace q8c::kernels {
 
+/// Which of an operand's rows stands beside a row of the tensor that it broadcasts to.
+inline int64_t broadcastRow(const Dims& operand, const Dims& whole, int64_t row) {
+  int64_t own = 0;
+  for (int64_t back = 2, stride = 1; back <= operand.rank(); ++back) {
+    const int64_t size = operand[operand.rank() - back];
+    if (size > 1) own += row % size * stride;
+    row /= whole[whole.rank() - back];
+    stride *= size;
+  }
+  return own;
+}
+
 /// The strides, in elements, of a dense tensor.
 Dims denseStrides(const Dims& dims);
 

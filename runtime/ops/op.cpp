@@ -156,10 +156,10 @@ bool Op::isQ8() const {
     return attention->scoring.mode != ProductMode::Float ||
            attention->mixing.mode != ProductMode::Float;
   }
-  return visit([]<class T>(const T& op) {
-    return std::is_same_v<T, Q8EmbeddingOp> || requires { op.params; }
-    || requires { op.product; };
-  });
+  return is<Q8EmbeddingOp, BlockMatmulOp, BlockEmbeddingOp>() || visit([]<class T>(const T& op) {
+           return requires { op.params; }
+           || requires { op.product; };
+         });
 }
 
 bool Op::isStatic() const {

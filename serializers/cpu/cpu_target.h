@@ -17,6 +17,10 @@ class CpuTarget : public Backend {
     return true;
   }
   [[nodiscard]] bool hasInt16(const Node& node) const override;
+  [[nodiscard]] std::optional<BlockForm> blockForm(int64_t /*bits*/) const override {
+    return BlockForm{.hasTables = true, .takesRows = true};
+  }
+  [[nodiscard]] bool packsCaches() const override { return true; }
   [[nodiscard]] double floatSlowdown() const override { return 3; }
   [[nodiscard]] bool hasTables() const override { return true; }
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override;
@@ -24,7 +28,11 @@ class CpuTarget : public Backend {
   /// Leaves an input's first static scale to a quantize, which can check what it cuts off.
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override;
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.isNative = true, .hasInt8Ports = true, .hasInt16 = true, .hasMethods = true};
+    return {.isNative = true,
+            .hasInt8Ports = true,
+            .hasInt16 = true,
+            .hasMethods = true,
+            .sharesState = true};
   }
   [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;

@@ -56,6 +56,11 @@ Value Builder::addInput(const std::string& reserved, const TensorType& type) {
   return model_.inputs.back().value;
 }
 
+Value Builder::addInputWithDefault(const std::string& reserved, const Tensor& value) {
+  model_.initializers.push_back({addInput(reserved, value.type()), value});
+  return model_.inputs.back().value;
+}
+
 void Builder::addOutput(const std::string& reserved, const Value& value, const TensorType& type) {
   const Value result = cast(value, exactTypeOf(type.dtype));
   model_.calls.push_back({"Identity", {result.name}, {reserved}, {}});
@@ -100,6 +105,13 @@ Value Builder::opAs(Type type, std::string_view name, llvm::ArrayRef<Value> inpu
 
 Value Builder::op(std::string_view name, llvm::ArrayRef<Value> inputs, Attributes attributes) {
   return opAs(inputs[0].type, name, inputs, std::move(attributes));
+}
+
+Value Builder::contributedOp(std::string_view name, llvm::ArrayRef<Value> inputs,
+                             Attributes attributes) {
+  Value result = op(name, inputs, std::move(attributes));
+  model_.calls.back().isContributed = true;
+  return result;
 }
 
 Value Builder::cast(const Value& x, Type type) {

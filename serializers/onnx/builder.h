@@ -23,6 +23,8 @@ class Builder {
   /// Keeps a name for a port, and gives it; or another, if it is taken.
   std::string reserve(std::string_view name);
   Value addInput(const std::string& reserved, const TensorType& type);
+  /// An input that a call may leave out.
+  Value addInputWithDefault(const std::string& reserved, const Tensor& value);
   void addOutput(const std::string& reserved, const Value& value, const TensorType& type);
 
   /// The result has the type of the first input.
@@ -32,6 +34,7 @@ class Builder {
                                    llvm::ArrayRef<Value> inputs, Attributes attributes = {});
   Value opAs(Type type, std::string_view name, llvm::ArrayRef<Value> inputs,
              Attributes attributes = {});
+  Value contributedOp(std::string_view name, llvm::ArrayRef<Value> inputs, Attributes attributes);
   Value cast(const Value& x, Type type);
   /// Bools and narrow integers become int32, as ONNX Runtime has few kernels for them.
   Value widened(const Value& x);

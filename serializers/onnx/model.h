@@ -37,6 +37,8 @@ struct Model {
     std::vector<std::string> outputs;
     /// Integers, floats, strings, or lists of integers.
     std::vector<Attribute> attributes;
+    /// Whether it is one of ONNX Runtime's own ops.
+    bool isContributed = false;
   };
   struct Initializer {
     Value value;

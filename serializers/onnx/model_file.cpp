@@ -20,6 +20,8 @@ constexpr size_t kLeastExternalBytes = 1024;
 /// Lets a runtime map each tensor.
 constexpr size_t kExternalAlignment = 4096;
 
+constexpr const char* kContributedDomain = "com.microsoft";
+
 // NOLINTBEGIN(performance-enum-size): protozero takes tags of 32 bits.
 namespace model_field {
 enum : uint32_t { IrVersion = 1, Producer = 2, Description = 6, Graph = 7, Opset = 8 };
@@ -28,7 +30,7 @@ namespace graph_field {
 enum : uint32_t { Node = 1, Name = 2, Initializer = 5, Input = 11, Output = 12 };
 }
 namespace node_field {
-enum : uint32_t { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5 };
+enum : uint32_t { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5, Domain = 7 };
 }
 namespace attribute_field {
 enum : uint32_t { Name = 1, Float = 2, Int = 3, String = 4, Ints = 8, Kind = 20 };
@@ -91,6 +93,7 @@ void encode(pbf_writer out, const Model::Call& call) {
   for (const std::string& name : call.outputs) out.add_string(node_field::Output, name);
   out.add_string(node_field::Name, call.outputs[0]);
   out.add_string(node_field::Op, call.op);
+  if (call.isContributed) out.add_string(node_field::Domain, kContributedDomain);
   for (const Attribute& attribute : call.attributes)
     encode(pbf_writer(out, node_field::Attribute), attribute);
 }
@@ -173,6 +176,11 @@ std::string encodeHead(const Model& model, size_t graphBytes) {
   // That opset came with the next version of the format.
   fields.add_int64(model_field::IrVersion, kIrVersion + (hasUint16 ? 1 : 0));
   fields.add_string(model_field::Producer, "q8c");
+  if (std::ranges::any_of(model.calls, &Model::Call::isContributed)) {
+    pbf_writer opset(fields, model_field::Opset);
+    opset.add_string(1, kContributedDomain);
+    opset.add_int64(kVersionField, 1);
+  }
   if (!model.description.empty()) fields.add_string(model_field::Description, model.description);
   pbf_writer(fields, model_field::Opset)
       .add_int64(kVersionField, hasUint16 ? kOpsetOfUint16 : kOpset);

@@ -26,6 +26,10 @@ class RuntimeBackend final : public QdqBackend {
     return product.is<MatmulOp>();
   }
 
+  [[nodiscard]] std::optional<BlockForm> blockForm(int64_t /*bits*/) const override {
+    return BlockForm();
+  }
+
   [[nodiscard]] WeightLimits weightLimits(const Node& product) const override {
     const auto* conv = product.as<ConvOp>();
     const Shape& weight = product.operand(1)->shape();

@@ -2,6 +2,7 @@
 
 #include "ir/op_traits.h"
 #include "ir/walks.h"
+#include "serializers/block_rows.h"
 #include "serializers/onnx/translation.h"
 
 namespace q8c::onnx {
@@ -218,9 +219,26 @@ Value intMatmul(Translation& out, const IntMatmulOp& op, const Node& node) {
                    out.getShifted(b, secondFrame(op.op, b)), zero, zero});
 }
 
+Value blockMatmul(Translation& out, const BlockMatrix& matrix, const Node& node) {
+  // At this level ONNX Runtime rounds the activations to int8 by blocks, as q8c does.
+  constexpr int64_t kInt8Level = 4;
+  const BlocksByRow rows = BlocksByRow::of(matrix, *node.operand(1)->constant());
+  const std::array operands{out.get(*node.operand(0)), out.constant(rows.levels),
+                            out.constant(rows.scales)};
+  return withBias(out, node,
+                  out.contributedOp("MatMulNBits", operands,
+                                    {{"K", matrix.depth},
+                                     {"N", matrix.rows},
+                                     {"bits", matrix.bits},
+                                     {"block_size", kBlockLength},
+                                     {"accuracy_level", kInt8Level}}));
+}
+
 }  // namespace
 
 std::optional<Held> translateProduct(Translation& out, const Node& node) {
+  if (const auto* op = node.as<BlockMatmulOp>())
+    return Held{blockMatmul(out, op->matrix, node), plainFrame(node.rank())};
   if (!isProduct(node)) return std::nullopt;
   const Frame plain = plainFrame(node.rank());
   if (std::optional<Q8Parts> parts = partsOf(node))

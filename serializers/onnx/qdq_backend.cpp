@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "ir/op_traits.h"
-#include "serializers/diagnostics.h"
 
 namespace q8c::onnx {
 
@@ -48,8 +47,6 @@ std::optional<std::string> QdqBackend::whyNotFused(const Node& q8) const {
            "op of its own";
   return std::nullopt;
 }
-
-Status QdqBackend::check(const Graph& graph) const { return checkStateless(graph, *this); }
 
 Result<size_t> QdqBackend::write(const std::string& path, const Input& input) const {
   return writeModel(path, Q8C_TRY(translate(input.graph, dialect_)));

@@ -14,7 +14,6 @@ class QdqBackend : public Backend {
   [[nodiscard]] bool fusesClamp(const Node& node) const override;
   [[nodiscard]] std::optional<std::string> whyNotFused(const Node& q8) const override;
   [[nodiscard]] std::string_view suffix() const override { return ".onnx"; }
-  [[nodiscard]] Status check(const Graph& graph) const override;
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;
 
  protected:

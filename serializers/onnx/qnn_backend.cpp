@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "ir/op_traits.h"
+#include "serializers/diagnostics.h"
 #include "serializers/onnx/qdq_backend.h"
 #include "support/messages/option_names.h"
 
@@ -82,7 +83,7 @@ class HtpBackend final : public QdqBackend {
     }
     if (dialect_.usesHalf && llvm::any_of(graph, isQuantizedOp))
       return optionError("the model is quantized already; drop `fp16`, or compile the float model");
-    return QdqBackend::check(graph);
+    return checkStateless(graph, *this);
   }
 
  private:

@@ -178,6 +178,14 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
     const Value& value = inputs.emplace_back(out.addInput(ports[input], input->type()));
     out.define(*input, {out.cast(value, out.typeOf(input->dtype())), plainFrame(input->rank())});
   }
+  for (const Node* update : graph.updates()) {
+    const Node& state = *update->operand(0);
+    ports[update] = out.reserve("next_state." + state.name());
+    const Value value =
+        out.addInputWithDefault(out.reserve("state." + state.name()), *state.initialValue());
+    out.define(state, {value, plainFrame(state.rank())});
+    ports[&state] = value.name;
+  }
   Checks checks(out);
   checks.addSizes(graph, inputs);
   std::vector<Value> results;
@@ -188,7 +196,7 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
     } else if (node.op()) {
       out.define(node, translateOp(out, node));
     }
-    if (node.initialValue())
+    if (node.initialValue() && ports.count(&node) == 0)
       out.define(node, {out.constant(*node.initialValue()), plainFrame(node.rank())});
     if (node.kind() == Node::Kind::Output) results.push_back(out.get(*node.operand(0)));
     if (const std::optional<float> number = out.overflowed()) {
@@ -206,6 +214,10 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
     out.nameAfter(output->name());
     out.addOutput(ports[output], output == *smallest ? checks.after(result) : result,
                   output->operand(0)->type());
+  }
+  for (const Node* update : graph.updates()) {
+    out.nameAfter(update->name());
+    out.addOutput(ports[update], out.get(*update->operand(1)), update->operand(1)->type());
   }
   Model model = out.finish();
   model.description = describeLimits(graph);

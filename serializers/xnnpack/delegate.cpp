@@ -26,6 +26,7 @@ bool isIntegerOp(const Node& node) {
 
 Result<Wire> translate(Delegate& delegate, const Node& node) {
   if (isProduct(node)) return delegateProduct(delegate, node);
+  if (node.is<BlockMatmulOp>()) return delegateBlockProduct(delegate, node);
   if (node.is<UnaryOp, BinaryOp, ClampOp, Q8<BinaryOp>, QuantizeOp, DequantizeOp>())
     return delegateElementwise(delegate, node);
   if (node.is<ReshapeOp, PermuteOp, SliceOp, ConcatOp, PadOp>())

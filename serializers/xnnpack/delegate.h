@@ -51,6 +51,7 @@ Status checkScaleRatio(double ratio, int low, int high);
 Result<Wire> delegateElementwise(Delegate& delegate, const Node& node);
 Result<Wire> delegateMovement(Delegate& delegate, const Node& node);
 Result<Wire> delegateProduct(Delegate& delegate, const Node& node);
+Result<Wire> delegateBlockProduct(Delegate& delegate, const Node& node);
 /// Pools, means, norms and softmax.
 Result<Wire> delegateReduction(Delegate& delegate, const Node& node);
 

@@ -1,9 +1,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "q8c/ir/q8_ops.h"
+#include "serializers/block_rows.h"
 #include "serializers/xnnpack/delegate.h"
 
 namespace q8c::xnnpack {
@@ -166,6 +168,35 @@ class Product {
 };
 
 }  // namespace
+
+Result<Wire> delegateBlockProduct(Delegate& delegate, const Node& node) {
+  const BlockMatrix& matrix = node.as<BlockMatmulOp>()->matrix;
+  if (matrix.depth % kBlockLength != 0) return makeError("XNNPACK needs rows of whole blocks");
+  const Node* bias = node.operands().size() > 2 ? node.operand(2) : nullptr;
+  const BlocksByRow rows = BlocksByRow::of(matrix, *node.operand(1)->constant());
+  Tensor scales(DType::Int16, rows.scales.dims);
+  // Those of an imported model may be float32.
+  std::ranges::transform(
+      rows.scales.values<float>(), scales.mutableValues<int16_t>().begin(), [](float scale) {
+        return static_cast<int16_t>((std::bit_cast<uint32_t>(scale) + 0x8000) >> 16);
+      });
+  if (std::ranges::min(scales.values<int16_t>()) <= 0)
+    return makeError("XNNPACK needs positive scales");
+  const bool packsBias = bias && bias->constant();
+  const Weights weights{
+      .weight = rows.levels.reshaped({matrix.rows, matrix.depth / 2}),
+      .bias = packsBias ? *bias->constant() : Tensor::filled(DType::Float32, {matrix.rows}, 0),
+      .context = std::string(bytesOf(scales)),
+      .blockScales = scales};
+  Subgraph& graph = delegate.subgraph();
+  const Wire x = graph.quantizeDynamically(Q8C_TRY(delegate.read(*node.operand(0))), 1);
+  const auto [weightId, biasId] = graph.addWeights(weights, x);
+  const Wire result = graph.declare(node.shape());
+  graph.addNode(Operation::FullyConnected,
+                xnn::CreateFullyConnected(graph.builder(), x.id, weightId, biasId, result.id));
+  return bias && !packsBias ? graph.binary(Operation::Add, result, Q8C_TRY(delegate.read(*bias)))
+                            : result;
+}
 
 Result<Wire> delegateProduct(Delegate& delegate, const Node& node) {
   return Product(delegate, node).translate();

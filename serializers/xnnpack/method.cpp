@@ -91,7 +91,7 @@ Slot Method::addTensor(const TensorType& type, uint32_t constant, size_t buffer)
         makeError("{} may have more than 2^31 elements, which ExecuTorch cannot hold{}", type.str(),
                   type.isStatic() ? ""
                                   : withOptions("; export it with smaller maxima, as in "
-                                                "torch.export.Dim(max=...), or pass `shape`"));
+                                                "torch.export.Dim(max=...), or pass `max_shape`"));
   } else if (constant == 0) {
     buffers_[buffer].bytes = std::max(buffers_[buffer].bytes, elements * byteWidth(type.dtype));
   }
@@ -120,6 +120,26 @@ void Method::addOutput(const Slot& tensor) {
 Slot Method::constant(const Tensor& tensor) {
   if (tensor.elements() == 0) return allocate(tensor.type());
   return addTensor(tensor.type(), segments_.addConstant(tensor), 0);
+}
+
+Slot Method::addState(const Tensor& initial) {
+  const Slot state = allocate(initial.type());
+  buffers_.back().first = 0;
+  buffers_.back().last = kForever;
+  states_.push_back(buffers_.size() - 1);
+  if (initial.elements() > 0)
+    std::get<TensorValue>(values_[state.index]).initial = segments_.addConstant(initial);
+  return state;
+}
+
+Slot Method::apartFromStates(const Slot& tensor) {
+  const TensorValue& value = std::get<TensorValue>(values_[tensor.index]);
+  const bool isInState = value.constant == 0 && llvm::is_contained(states_, value.buffer);
+  return isInState ? call("clone.out", {tensor, kNone}, tensor) : tensor;
+}
+
+void Method::updateState(const Slot& state, const Slot& value) {
+  addKernelCall("aten::clone.out", {use(value), indexOf(kNone), state.index, state.index});
 }
 
 Slot Method::view(const Slot& tensor, const Shape& shape) {
@@ -277,7 +297,7 @@ Offset<pte::Method> Method::serialize(FlatBufferBuilder& builder) const {
     const pte::Dynamism dynamism = tensor.isStatic ? pte::Dynamism::Static : pte::Dynamism::Bounded;
     return wrap(builder, Content::Tensor,
                 pte::CreateTensorDirect(builder, toScalarType(tensor.dtype), &tensor.sizes, &order,
-                                        tensor.constant, allocation, dynamism));
+                                        tensor.constant + tensor.initial, allocation, dynamism));
   };
   const Overloaded writeValue{
       writeTensor,
@@ -320,8 +340,8 @@ Offset<pte::Method> Method::serialize(FlatBufferBuilder& builder) const {
   const std::vector chains{pte::CreateChainDirect(builder, &inputs, &outputs_, &instructions)};
   // XNNPACK may read a little past the end of a tensor.
   const std::vector<int64_t> arenas{0, static_cast<int64_t>(arena.bytes + kAlignment)};
-  return pte::CreateMethodDirect(builder, "forward", &values, &inputs, &outputs_, &chains, &kernels,
-                                 &delegates, &arenas);
+  return pte::CreateMethodDirect(builder, name_.c_str(), &values, &inputs, &outputs_, &chains,
+                                 &kernels, &delegates, &arenas);
 }
 
 }  // namespace q8c::xnnpack

@@ -33,13 +33,22 @@ Size scalarTypeOf(DType dtype);
 /// Builds an ExecuTorch method: values, the calls that compute them, and a plan for their memory.
 class Method {
  public:
-  explicit Method(SizeBounds bounds) : bounds_(std::move(bounds)) {}
+  Method(std::string name, SizeBounds bounds, Segments& segments)
+      : name_(std::move(name)), bounds_(std::move(bounds)), segments_(segments) {}
 
   Segments& segments() { return segments_; }
+  [[nodiscard]] const SizeBounds& bounds() const { return bounds_; }
 
   Slot addInput(const TensorType& type);
   void addOutput(const Slot& tensor);
+  /// An output that is a plain integer.
+  void addOutput(int64_t number) { outputs_.push_back(add(number)); }
   Slot constant(const Tensor& tensor);
+  /// A tensor that lasts from call to call.
+  Slot addState(const Tensor& initial);
+  /// The tensor, or a copy if it lies in a state that an update may overwrite.
+  Slot apartFromStates(const Slot& tensor);
+  void updateState(const Slot& state, const Slot& value);
   /// A tensor for a call to write.
   Slot allocate(const TensorType& type);
   /// The same memory under another shape.
@@ -68,6 +77,8 @@ class Method {
     /// An index from Segments::addConstant(), or else 0 and an index into `buffers_`.
     uint32_t constant = 0;
     size_t buffer = 0;
+    /// For a state: the index of its first value among the constants.
+    uint32_t initial = 0;
   };
   using Value = std::variant<std::monostate, int64_t, bool, double, std::string, TensorValue,
                              std::vector<int64_t>, std::vector<int32_t>>;
@@ -94,8 +105,11 @@ class Method {
   IntSlot refuse(const std::string& size);
   void addKernelCall(const std::string& kernel, std::vector<int32_t> arguments);
 
+  std::string name_;
   SizeBounds bounds_;
-  Segments segments_;
+  Segments& segments_;
+  /// Indices into `buffers_`.
+  std::vector<size_t> states_;
   Status status_;
   std::vector<Value> values_;
   std::vector<Lifetime> buffers_;

@@ -1,5 +1,7 @@
 #include "serializers/xnnpack/portable.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "ir/op_traits.h"
 #include "support/messages/option_names.h"
 
@@ -38,9 +40,9 @@ void Portable::checkInputs(const Graph& graph, llvm::ArrayRef<Slot> inputs) {
       requireAtLeast(input.shape[axis], size);
     }
   }
-  for (const Symbol& symbol : graph.symbols) {
+  for (const auto& [symbol, bound] : llvm::zip(graph.symbols, method_.bounds().symbols())) {
     requireAtLeast(Size(symbol), Size(symbol.min));
-    if (symbol.max != kUnbounded) requireAtLeast(Size(symbol.max), Size(symbol));
+    requireAtLeast(Size(bound.max), Size(symbol));
   }
   for (const SizeCondition& condition : graph.conditions) requireAtLeast(condition.margin, Size(0));
   requireZeros(full({DType::Int64, {1}}, least));

@@ -3,11 +3,11 @@
 #include <llvm/Support/Endian.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "q8c/serializers/backend.h"
 #include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/portable.h"
 #include "support/files.h"
+#include "support/method_names.h"
 
 namespace q8c::xnnpack {
 namespace {
@@ -31,15 +31,30 @@ class Emitter {
       inputs.push_back(slots_[input] = method_.addInput(input->type()));
       Q8C_TRY(method_.status().within(fmt::format("input '{}'", input->name())));
     }
+    for (const Node* update : graph_.updates())
+      slots_[update->operand(0)] = method_.addState(*update->operand(0)->initialValue());
     portable_.checkInputs(graph_, inputs);
     Q8C_TRY(method_.status());
     for (const Partition& partition : partitioning.partitions)
       Q8C_TRY(partition.isDelegated ? emitDelegated(partition) : emitPortable(partition));
-    for (const Node* output : graph_.outputs()) method_.addOutput(slotOf(*output->operand(0)));
+    for (const Node* output : graph_.outputs()) addOutput(*output->operand(0));
+    // Last, so that a call that fails changes nothing.
+    std::vector<Slot> nexts;
+    for (const Node* update : graph_.updates())
+      nexts.push_back(method_.apartFromStates(slotOf(*update->operand(1))));
+    for (const auto& [update, next] : llvm::zip(graph_.updates(), nexts))
+      method_.updateState(slotOf(*update->operand(0)), next);
     return method_.status();
   }
 
  private:
+  /// A method without inputs states facts, which ExecuTorch's runners read as plain numbers.
+  void addOutput(const Node& value) {
+    if (graph_.inputs().empty() && value.constant() && value.type() == TensorType{DType::Int64, {}})
+      return method_.addOutput(value.constant()->values<int64_t>()[0]);
+    method_.addOutput(method_.apartFromStates(slotOf(value)));
+  }
+
   Slot slotOf(const Node& value) {
     const auto [entry, isNew] = slots_.try_emplace(&value);
     // A state that nothing updates is a constant too.
@@ -100,9 +115,10 @@ class Emitter {
   llvm::DenseMap<const Node*, Slot> slots_;
 };
 
-std::string serialize(const Method& method, const Segments::Layout& layout) {
+std::string serialize(llvm::ArrayRef<Method> all, const Segments::Layout& layout) {
   flatbuffers::FlatBufferBuilder builder;
-  const std::vector methods{method.serialize(builder)};
+  std::vector<flatbuffers::Offset<pte::Method>> methods;
+  for (const Method& method : all) methods.push_back(method.serialize(builder));
   std::vector<flatbuffers::Offset<pte::Segment>> segments;
   segments.reserve(layout.segments.size());
   for (const auto& [offset, size] : layout.segments)
@@ -112,8 +128,9 @@ std::string serialize(const Method& method, const Segments::Layout& layout) {
   for (const auto& [key, segment] : layout.namedSegments)
     named.push_back(pte::CreateNamedDataDirect(builder, key.c_str(), segment));
   const auto constants = pte::CreateConstantsDirect(builder, 0, &layout.constantOffsets);
-  pte::FinishProgramBuffer(
-      builder, pte::CreateProgramDirect(builder, 0, &methods, &segments, constants, &named));
+  const std::vector firstValues{constants};
+  pte::FinishProgramBuffer(builder, pte::CreateProgramDirect(builder, 0, &methods, &segments,
+                                                             constants, &firstValues, &named));
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
@@ -135,12 +152,17 @@ void addHeader(std::string& program, uint64_t segmentBytes) {
 
 }  // namespace
 
-Result<size_t> writePte(const std::string& path, const Graph& graph,
-                        const Partitioning& partitioning) {
-  Method method(SizeBounds(graph.symbols));
-  Q8C_TRY(Emitter(graph, method).run(partitioning));
-  Segments::Layout layout = method.segments().layOut();
-  std::string program = serialize(method, layout);
+Result<size_t> writePte(const std::string& path, llvm::ArrayRef<Backend::Method> methods) {
+  Segments segments;
+  std::vector<Method> all;
+  for (const auto& [name, graph, partitioning, bounds] : methods) {
+    // ExecuTorch's tools call "forward", whatever the archive called its only program.
+    Method& method =
+        all.emplace_back(methods.size() > 1 ? name : "forward", SizeBounds(bounds), segments);
+    Q8C_TRY(withinMethod(Emitter(*graph, method).run(*partitioning), name, methods.size()));
+  }
+  Segments::Layout layout = segments.layOut();
+  std::string program = serialize(all, layout);
   addHeader(program, layout.bytes);
   layout.pieces.insert(layout.pieces.begin(), program);
   Q8C_TRY(writeFile(path, layout.pieces));

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "q8c/ir/partition.h"
+#include "q8c/serializers/backend.h"
 
 namespace q8c::xnnpack {
 
-/// Writes a legalized graph as a program with one method, "forward". Gives its size in bytes.
-Result<size_t> writePte(const std::string& path, const Graph& graph,
-                        const Partitioning& partitioning);
+/// Gives the bytes written.
+Result<size_t> writePte(const std::string& path, llvm::ArrayRef<Backend::Method> methods);
 
 }  // namespace q8c::xnnpack

@@ -1,23 +1,25 @@
 #pragma once
 
+#include <map>
+
 #include "q8c/runtime/size.h"
 
 namespace q8c::xnnpack {
 
-/// ExecuTorch plans memory for the largest sizes, so each needs a bound.
+/// The largest values of sizes, for which a program has memory.
 class SizeBounds {
  public:
-  /// A symbol that was exported without a maximum gets defaultBound().
-  explicit SizeBounds(std::vector<Symbol> symbols);
+  /// Each symbol has a maximum.
+  explicit SizeBounds(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {}
 
-  /// Twice the example, and at least 16.
-  static int64_t defaultBound(const Symbol& symbol);
-
-  /// No less than the size can be.
-  [[nodiscard]] int64_t largest(const Size& size) const;
+  [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
+  /// Never too small, and exact unless the size is intricate.
+  [[nodiscard]] int64_t largest(const Size& size);
 
  private:
   std::vector<Symbol> symbols_;
+  /// By their text.
+  std::map<std::string, int64_t> known_;
 };
 
 }  // namespace q8c::xnnpack

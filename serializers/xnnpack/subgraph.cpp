@@ -104,8 +104,16 @@ std::pair<uint32_t, uint32_t> Subgraph::addWeights(const Weights& weights, const
     for (float& step : steps) step *= input.levels->scale;
     quantize(bias, Datatype::ChannelInt32, steps);
   }
-  weight.constant = static_cast<uint32_t>(2 * weights_.size() + 1);
-  bias.constant = weight.constant + 1;
+  weight.constant = constants_++;
+  bias.constant = constants_++;
+  if (weights.blockScales) {
+    weight.type = Datatype::BlockInt4;
+    weight.sizes[1] *= 2;
+    weight.quantization = xnn::Quantization::PerBlock;
+    weight.parameters = xnn::CreatePerBlock(builder_, 0, kBlockLength, constants_++,
+                                            weights.blockScales->elements())
+                            .Union();
+  }
   weights_.push_back(weights);
   const uint32_t weightId = add(std::move(weight));
   return {weightId, add(std::move(bias))};
@@ -201,6 +209,7 @@ std::vector<Offset<xnn::Constant>> Subgraph::writeConstants(Segments& segments) 
     name(each.isTransposed ? transposed(each.weight) : each.weight, {});
     // The runtime may cache what it packs under the two keys, also from one program to the next.
     name(each.bias, each.context);
+    if (each.blockScales) name(*each.blockScales, {});
   }
   return constants;
 }

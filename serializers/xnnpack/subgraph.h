@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "q8c/runtime/ops/fields.h"
+#include "q8c/runtime/ops/quantization.h"
 #include "serializers/xnnpack/segments.h"
 #include "xnn_generated.h"
 
@@ -47,6 +47,8 @@ struct Weights {
   Tensor bias{};
   /// All else that the packed bytes may depend on.
   std::string context{};
+  /// If set, `weight` has two levels in a byte, and these are the bfloat16 scales of its blocks.
+  std::optional<Tensor> blockScales{};
 };
 
 /// Builds the graph that one call of the XNNPACK delegate runs.
@@ -102,6 +104,8 @@ class Subgraph {
   std::vector<Value> values_;
   std::vector<flatbuffers::Offset<xnn::Node>> nodes_;
   std::vector<Weights> weights_;
+  /// The first is reserved.
+  uint32_t constants_ = 1;
   std::vector<uint32_t> inputs_;
   std::vector<uint32_t> outputs_;
 };

@@ -1,13 +1,10 @@
 #include "serializers/xnnpack/xnnpack_backend.h"
 
 #include "ir/op_traits.h"
-#include "serializers/diagnostics.h"
 #include "serializers/finite_inputs.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
-#include "serializers/xnnpack/sizes.h"
-#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -27,17 +24,6 @@ bool isConstant(const Node& value) {
 bool hasPackedWeight(const Node& product) {
   const Node& weight = *product.operand(1);
   return isConstant(weight) && (product.is<ConvOp>() || weight.rank() == 2);
-}
-
-/// As in "axis 0 of input 'x'".
-std::string describeSymbol(const Graph& graph, const Symbol& symbol) {
-  for (const Node* input : graph.inputs()) {
-    for (int axis = 0; axis < input->rank(); ++axis) {
-      if (input->shape()[axis] == Size(symbol))
-        return fmt::format("axis {} of input '{}'", axis, input->name());
-    }
-  }
-  return fmt::format("the size {}", symbol.name);
 }
 
 class XnnpackBackend final : public Backend {
@@ -87,24 +73,23 @@ class XnnpackBackend final : public Backend {
     return xnnpack::whyNotDelegated(node);
   }
 
-  [[nodiscard]] Status check(const Graph& graph) const override {
-    return checkStateless(graph, *this);
+  [[nodiscard]] std::optional<BlockForm> blockForm(int64_t bits) const override {
+    if (bits != 4) return std::nullopt;
+    return BlockForm{
+        .rounding = {.span = ScaleSpan::Row}, .hasNegativeScales = false, .padsRows = false};
+  }
+
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {.hasMethods = true, .plansMemory = true};
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
-    for (const Symbol& symbol : graph.symbols) {
-      if (symbol.max != kUnbounded) continue;
-      graph.warnings.push_back(
-          withOptions("{} has no maximum, so the program has memory for {}; export it with "
-                      "torch.export.Dim(max=...), or pass `shape`",
-                      describeSymbol(graph, symbol), xnnpack::SizeBounds::defaultBound(symbol)));
-    }
     Q8C_TRY(assertFiniteInputs(graph));
     return xnnpack::legalize(graph, evaluator);
   }
 
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override {
-    return xnnpack::writePte(path, input.graph, input.partitioning);
+    return xnnpack::writePte(path, input.all);
   }
 };
 

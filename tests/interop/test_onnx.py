@@ -146,7 +146,8 @@ def test_a_pad_of_zeros_is_not_the_padding_of_a_pool(q8c, normal):
 
 
 def test_state_is_refused(q8c):
-    assert "keeps no state" in q8c("compile", q8c.archives / "stateful.pt2", "-om.onnx", status=1)
+    stateful = q8c.archives / "stateful.pt2"
+    assert "keeps no state" in q8c("compile", stateful, "-om.onnx", "--backend=qnn", status=1)
     assert not (q8c.folder / "m.onnx").exists()
 
 

@@ -64,6 +64,10 @@ PipelineOptions anyOptions(const Graph& graph, Dice& dice) {
   PipelineOptions options;
   Recipe& recipe = options.quantization.recipe;
   if (dice.below(3) == 0) options.backend.name = dice.pick({"xnnpack", "onnx", "qnn", "vulkan"});
+  if (!graph.updates().empty()) {
+    recipe.global.set(&Settings::weightBits, dice.pick({0, 4}));
+    return checkCompilable(Module::of(graph.clone()), options).ok() ? options : PipelineOptions();
+  }
   if (dice.below(6) == 0) recipe.preset = Preset::Xnnpack;
   recipe.global
       .set(&Settings::mode, dice.pick({Mode::Auto, Mode::Static, Mode::Static, Mode::Dynamic}))
@@ -129,8 +133,7 @@ void checkQuantized(Graph graph, const Call& inputs, unsigned seed, Coverage& co
   coverage.add(*reference);
 }
 
-void checkSeed(unsigned seed, Coverage& coverage) {
-  Graph graph = randomGraph(seed);
+void checkGraph(Graph graph, unsigned seed, Coverage& coverage) {
   INFO("seed " << seed << ":\n" << toText(graph));
   const Call inputs = randomInputs(graph, exampleBindings(graph.symbols), seed);
   const Result<Reference> reference = Reference::of(graph, inputs);
@@ -145,7 +148,8 @@ TEST_CASE("passes, fusing, threads, instruction sets and sizes keep a graph's me
   static Coverage coverage;
   const unsigned end = endSeed(kUsualSeeds);
   const unsigned seed = GENERATE_COPY(range(firstSeed(), end));
-  checkSeed(seed, coverage);
+  checkGraph(randomGraph(seed), seed, coverage);
+  if (seed % 25 == 0) checkGraph(randomDecoder(seed), seed, coverage);
   if (seed + 1 < end || end - firstSeed() < kUsualSeeds) return;
 
   std::vector<std::string> missing = Op::allNames();

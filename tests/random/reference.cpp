@@ -56,6 +56,7 @@ Result<Call> evaluateOpByOp(const Graph& graph, const Call& inputs, std::optiona
   for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs()[i]] = inputs[i];
   for (const Node& node : graph) {
     if (node.constant()) values[&node] = *node.constant();
+    if (node.initialValue()) values[&node] = *node.initialValue();
     if (!node.op()) continue;
     std::vector<Tensor> operands;
     for (const Node* operand : node.operands()) operands.push_back(values[operand]);

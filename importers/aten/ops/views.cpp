@@ -104,9 +104,17 @@ Value lowerNumpyT(const Args& args) {
   return permute(args.self(), {axes.rbegin(), axes.rend()});
 }
 
+/// One that comes of item(), counted from 0.
+Result<Value> computedIndex(const Args& args, const Value& index, const Size& size) {
+  if (index.dtype() != DType::Int64) return makeError("a position must be an integer");
+  return checkedIndices(args.builder().convert(index, DType::Int64), size, true);
+}
+
 Value lowerSelect(const Args& args) {
   const int64_t axis = Q8C_TRY(args.axis("dim"));
-  return select(args.self(), axis, args.size("index"));
+  const Value& index = args["index"];
+  if (index.integer()) return select(args.self(), axis, *index.integer());
+  return gather(args.self(), axis, Q8C_TRY(computedIndex(args, index, args.self().size(axis))));
 }
 
 Value lowerSlice(const Args& args) {
@@ -117,8 +125,13 @@ Value lowerSlice(const Args& args) {
 
 Value lowerNarrow(const Args& args) {
   const int64_t axis = Q8C_TRY(args.axis("dim"));
-  return slice(args.self(), axis, wrapIndex(args.size("start"), args.self().size(axis)),
-               args.size("length"));
+  const Size size = args.self().size(axis);
+  const Value& start = args["start"];
+  if (start.integer())
+    return slice(args.self(), axis, wrapIndex(*start.integer(), size), args.size("length"));
+  const Value first = Q8C_TRY(computedIndex(args, start, size));
+  const Value entries = add(iota(args.builder(), args.size("length")), first);
+  return gather(args.self(), axis, checkedIndices(entries, size, false));
 }
 
 /// The number of pieces is the example's, as in the exported graph.
@@ -326,11 +339,11 @@ constexpr OpEntry kViewOps[] = {
     {"mT(Tensor(a) self) -> Tensor(a)",
      +[](const Args& args) { return swapDims(args.self(), -2, -1); }},
 
-    {"select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", lowerSelect},
+    {"select.int(Tensor(a) self, int dim, Scalar index) -> Tensor(a)", lowerSelect},
     {"slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, int step=1) "
      "-> Tensor(a)",
      lowerSlice},
-    {"narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)", lowerNarrow},
+    {"narrow(Tensor(a) self, int dim, Scalar start, SymInt length) -> Tensor(a)", lowerNarrow},
     {"split.Tensor(Tensor(a -> *) self, SymInt split_size, int dim=0) -> Tensor(a)[]",
      +[](const Args& args) { return splitEvery(args, args.size("split_size"), 1); }},
     {"split_with_sizes(Tensor(a -> *) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]",

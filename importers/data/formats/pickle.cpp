@@ -36,6 +36,7 @@ enum class Opcode : uint8_t {
   SetItems = 'u',
   EmptyDict = '}',
   Proto = 0x80,
+  NewObject = 0x81,
   Tuple1 = 0x85,
   Tuple2 = 0x86,
   Tuple3 = 0x87,
@@ -210,6 +211,7 @@ class Machine {
       case Opcode::SetItems:
         return extend(Kind::Dict, opcode == Opcode::SetItem ? pop(2) : popToMark());
       case Opcode::Reduce:
+      case Opcode::NewObject:
         return pushCall();
       case Opcode::Build:
         // An object's attributes, such as a state dict's versions, hold no weights.

@@ -159,6 +159,19 @@ Result<std::vector<SavedTensors>> loadEach(const ZipArchive& archive,
   return loaded;
 }
 
+Result<SavedTensors> readInnerTensors(const ZipArchive& archive) {
+  const Pickle pickle = Q8C_TRY(pickleOf(archive));
+  // (constructor, class, arguments, attributes)
+  const PickleObject& root = pickle.root();
+  if (root.text != "torch._tensor._rebuild_from_type_v2" || root.items.size() != 4 ||
+      root.items[3]->kind != Kind::Dict)
+    return notPlainTensor();
+  SavedTensors attributes =
+      std::move(Q8C_TRY(loadEach(archive, std::array{root.items[3]}, Integers::Unreadable))[0]);
+  std::erase_if(attributes, [](const auto& each) { return !each.second.value.ok(); });
+  return attributes;
+}
+
 Result<SavedTensors> readTorchSave(const ZipArchive& archive) {
   const Pickle pickle = Q8C_TRY(pickleOf(archive));
   return std::move(Q8C_TRY(loadEach(archive, std::array{&pickle.root()}, Integers::Unreadable))[0]);

@@ -49,6 +49,9 @@ Result<std::vector<SavedTensors>> loadEach(const ZipArchive& archive,
                                            std::span<const PickleObject* const> objects,
                                            Integers integers);
 
+/// What torch.save() wrote of a tensor subclass: the plain tensors among its attributes.
+Result<SavedTensors> readInnerTensors(const ZipArchive& archive);
+
 Error unknownTensorType(std::string_view spelling);
 Error notPlainTensor();
 

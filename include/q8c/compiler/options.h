@@ -37,6 +37,8 @@ struct CompileOptions {
   std::string method{};
   std::vector<std::string> outputs{};
   std::vector<std::pair<std::string, Ints>> shape{};
+  /// The largest sizes of inputs that a .pte has memory for.
+  std::vector<std::pair<std::string, Ints>> maxShape{};
   std::vector<std::pair<size_t, size_t>> axesAboveOne{};
 
   // How to calibrate.
@@ -59,6 +61,8 @@ struct CompileOptions {
   bool int8Outputs = false;
   /// 8 or 16.
   int64_t activationBits = 0;
+  /// 4 or 8, with a scale for each block of 32.
+  int64_t weightBits = 0;
 
   // An accuracy target, for which layers climb further.
   std::optional<double> minSqnr{};

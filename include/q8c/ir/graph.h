@@ -61,6 +61,9 @@ struct NodeNotes {
   std::string floatReason{};
   /// Equalizing gave each channel of its value a scale and a shift that the model's value lacks.
   bool isRescaled = false;
+  /// For a state: whichever function writes its rows rounds them as PackRowsOp does, and only
+  /// attention reads them.
+  bool holdsRoundedRows = false;
   /// For attention, one for each of stepsOf(), if they are known.
   std::vector<Part> parts{};
 

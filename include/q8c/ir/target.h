@@ -46,6 +46,24 @@ class Target {
     return std::nullopt;
   }
 
+  /// How it multiplies by weights that have a scale for each block.
+  struct BlockForm {
+    DynamicRoundOp rounding = DynamicRoundOp::symmetricBy(ScaleSpan::Block);
+    bool hasNegativeScales = true;
+    /// Whether it also looks up rows of such a matrix.
+    bool hasTables = false;
+    /// Whether it also takes activations that an imported model rounds by rows.
+    bool takesRows = false;
+    /// Whether the last block of a row may be short.
+    bool padsRows = true;
+  };
+  /// Empty if it has no such product for levels of that width.
+  [[nodiscard]] virtual std::optional<BlockForm> blockForm(int64_t /*bits*/) const {
+    return std::nullopt;
+  }
+  /// Whether it keeps the keys and values of a cache in int8.
+  [[nodiscard]] virtual bool packsCaches() const { return false; }
+
   /// False if that is slower than float. It then serves only where calibration shows no range.
   [[nodiscard]] virtual bool repaysDynamic(const Node& /*product*/) const { return true; }
   /// Whether a product should be dynamic merely because that is more accurate.

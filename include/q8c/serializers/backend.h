@@ -27,6 +27,10 @@ class Backend : public Target {
     bool hasInt8Ports = false;
     bool hasInt16 = false;
     bool hasMethods = false;
+    /// Whether methods may also have a state in common.
+    bool sharesState = false;
+    /// Its files have memory for the largest sizes, so each size needs a bound.
+    bool plansMemory = false;
     /// It computes in half precision throughout, which needs no calibration and has no simulation.
     bool usesHalf = false;
   };
@@ -40,12 +44,20 @@ class Backend : public Target {
     return {};
   }
 
+  struct Method {
+    std::string name;
+    const Graph* graph;
+    const Partitioning* partitioning;
+    /// If it plans memory: the graph's symbols, each with a maximum.
+    std::vector<Symbol> bounds;
+  };
   struct Input {
-    /// Fused and legalized.
+    /// Those of the first method, fused and legalized.
     const Graph& graph;
     const Partitioning& partitioning;
     /// For a native back end: all methods, as the executor runs them.
     llvm::ArrayRef<const Listing*> methods{};
+    llvm::ArrayRef<Method> all{};
   };
 
   /// Writes the program whole or not at all, and gives its size in bytes. Fails, naming the node,

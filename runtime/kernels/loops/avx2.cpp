@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/loops/target_avx2.h"
 // The target comes first.
+#include "runtime/kernels/loops/blocks-inl.h"
 #include "runtime/kernels/loops/table-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -73,13 +74,52 @@ struct LanesOf4 {
   }
 };
 
+/// A block's sixteen products in a lane are within 16 * 15 * 128, so int16 holds them.
+struct NibbleDot {
+  static constexpr int kOffset = 8;
+  static constexpr bool kReadsWords = false;
+
+  static HWY_INLINE FloatVec accumulate(FloatVec w, FloatVec a, FloatVec sums) {
+    __m256 product;
+    asm volatile(
+        "vpmaddubsw %[a], %[w], %[product]\n\t"
+        "vpaddw %[product], %[sums], %[sums]"
+        : [sums] "+x"(sums.raw), [product] "=x"(product)
+        : [a] "x"(a.raw), [w] "x"(w.raw));
+    return sums;
+  }
+  static HWY_INLINE IntVec widen(FloatVec sums) {
+    return IntVec{_mm256_madd_epi16(_mm256_castps_si256(sums.raw), _mm256_set1_epi16(1))};
+  }
+};
+
+/// A pair of full bytes could saturate vpmaddubsw.
+struct WordDot {
+  static constexpr int kOffset = 0;
+  static constexpr bool kReadsWords = true;
+
+  static HWY_INLINE FloatVec accumulate(FloatVec w, FloatVec a, FloatVec sums) {
+    __m256 product;
+    asm volatile(
+        "vpmaddwd %[a], %[w], %[product]\n\t"
+        "vpaddd %[product], %[sums], %[sums]"
+        : [sums] "+x"(sums.raw), [product] "=x"(product)
+        : [a] "x"(a.raw), [w] "x"(w.raw));
+    return sums;
+  }
+  static HWY_INLINE IntVec widen(FloatVec sums) {
+    return hn::ShiftRight<8>(hn::BitCast(IntTag(), sums));
+  }
+};
+
 // In a tile of 6 x 2, the sums, a line, a broadcast and a product fill the 16 registers.
 constexpr Loops kLoops =
     makeLoops({.floats = multiplyPanels<SingleWords<FloatWords, float, 2>>,
                .int16s = multiplyPanels<SingleWords<Int16Words, int16_t, 2>>,
                .narrowInt16s = multiplyPanels<Narrow<SingleWords<Int16Words, int16_t, 2>>>,
                .bytesInLanesOf2 = multiplyPanels<SingleWords<LanesOf2, int8_t, 2>>,
-               .bytesInLanesOf4 = multiplyPanels<LanesOf4>});
+               .bytesInLanesOf4 = multiplyPanels<LanesOf4>},
+              {multiplyBlocks<NibbleDot, 4>, multiplyBlocks<WordDot, 8>, widenLevels});
 
 }  // namespace
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/loops/target_neon.h"
 // The target comes first.
+#include "runtime/kernels/loops/blocks-inl.h"
 #include "runtime/kernels/loops/quads-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -36,6 +37,7 @@ const Loops& dotprodLoops() {
     useForBytes<SingleWords<Bytes, int8_t, kVectorsPerPanel>>(loops.products);
     loops.products.byteSpeedup = 4;
     loops.quads = quadLoopsOf<Bytes>();
+    loops.blocks = blockLoopsOf<Bytes, 0>();
     return loops;
   }();
   return kLoops;

@@ -9,6 +9,7 @@
 #include "q8c/runtime/ops/elementwise.h"
 #include "q8c/runtime/ops/quantization.h"
 #include "q8c/runtime/ops/reductions.h"
+#include "runtime/kernels/loops/language.h"
 #include "runtime/kernels/loops/products.h"
 
 // The inner loops that each instruction set provides. They know nothing of shapes or threads.
@@ -258,6 +259,18 @@ struct Loops {
   QuadLoops quads;
   WinogradLoops winograd2;
   WinogradLoops winograd4;
+
+  /// Rounds one row, as a DynamicRoundOp by blocks does.
+  void (*roundBlocks)(const float* row, int64_t length, float eps, const BlockRows& to);
+  BlockLoops blocks;
+  void (*packRow)(const float* row, int64_t width, std::byte* to);
+  /// The queries are dense rows: of int16 for packed keys, and otherwise of floats.
+  void (*scoreKeys)(const CacheRows& keys, const void* queries, const QueryRows& scores);
+  /// Applies the terms and the softmax in place.
+  void (*softmaxOfTerms)(const ScoreRows& scores);
+  /// It may overwrite the weights.
+  void (*mixValues)(const CacheRows& values, const QueryRows& weights, float* const* results);
+
   /// Set if the products use a matrix unit: loops that take the same panels, and do not.
   const Loops* withVectorsOnly = nullptr;
 };

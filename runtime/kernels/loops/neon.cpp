@@ -2,6 +2,7 @@
 
 #include "runtime/kernels/loops/target_neon.h"
 // The target comes first.
+#include "runtime/kernels/loops/blocks-inl.h"
 #include "runtime/kernels/loops/table-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -47,9 +48,21 @@ struct Int16Words {
   }
 };
 
+/// A pair of products is within int16, unless both operands hold -128.
+struct Bytes {
+  static HWY_INLINE FloatVec accumulate(FloatVec w, FloatVec a, FloatVec sums) {
+    const int8x16_t weights = vreinterpretq_s8_f32(w.raw);
+    const int8x16_t levels = vreinterpretq_s8_f32(a.raw);
+    const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(weights), vget_low_s8(levels)),
+                                       vmull_high_s8(weights, levels));
+    return FloatVec(vreinterpretq_f32_s32(vpadalq_s16(vreinterpretq_s32_f32(sums.raw), pairs)));
+  }
+};
+
 constexpr Loops kLoops = makeLoops({.floats = multiplyPanels<SingleWords<Floats, float, 4>>,
                                     .int16s = multiplyPanels<Int16Words>,
-                                    .narrowInt16s = multiplyPanels<Narrow<Int16Words>>});
+                                    .narrowInt16s = multiplyPanels<Narrow<Int16Words>>},
+                                   blockLoopsOf<Bytes, 0>());
 
 }  // namespace
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -1,4 +1,6 @@
 #define HWY_COMPILE_ONLY_SCALAR
+#include <numeric>
+
 #include "runtime/kernels/loops/table-inl.h"
 
 namespace q8c::kernels {
@@ -31,11 +33,38 @@ void multiplyPanel(const PanelProduct& product) {
   }
 }
 
+template <int64_t Bits>
+void multiplyPanelOfBlocks(const BlockProduct& product) {
+  const int64_t blocks = product.a.blocks;
+  const BlockMatrix panel{kPanelColumns, blocks * kBlockLength, Bits, product.hasFloatScales};
+  const TensorView stored{DType::Uint8, panel.dims(), product.panel};
+  for (int64_t column = 0; column < product.columns; ++column) {
+    for (int64_t row = 0; row < product.rows; ++row)
+      product.result[row * product.resultStride + column] = product.bias ? product.bias[column] : 0;
+    for (int64_t block = 0; block < blocks; ++block) {
+      const BlockMatrix::Block weights = panel.read(stored, column, block);
+      for (int64_t row = 0; row < product.rows; ++row) {
+        const BlockRows a = product.a.from(row);
+        const int32_t sum = std::inner_product(weights.levels.begin(), weights.levels.end(),
+                                               a.levels + block * kBlockLength, 0);
+        float& total = product.result[row * product.resultStride + column];
+        total = std::fma(static_cast<float>(sum), weights.scale * a.scales[block], total);
+      }
+    }
+  }
+}
+
+template <int64_t Bits>
+void multiplyBlocks(std::span<const BlockProduct> products) {
+  std::ranges::for_each(products, multiplyPanelOfBlocks<Bits>);
+}
+
 }  // namespace
 
 const Loops& scalarLoops() {
   static constexpr Loops kLoops = HWY_NAMESPACE::makeLoops(
-      {.floats = multiplyPanel<float, float>, .int16s = multiplyPanel<int16_t, uint32_t>});
+      {.floats = multiplyPanel<float, float>, .int16s = multiplyPanel<int16_t, uint32_t>},
+      {multiplyBlocks<4>, multiplyBlocks<8>});
   return kLoops;
 }
 

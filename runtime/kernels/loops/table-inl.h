@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/kernels/loops/caches-inl.h"
 #include "runtime/kernels/loops/depthwise-inl.h"
 #include "runtime/kernels/loops/dynamic-inl.h"
 #include "runtime/kernels/loops/elementwise-inl.h"
@@ -8,12 +9,13 @@
 #include "runtime/kernels/loops/requantize-inl.h"
 #include "runtime/kernels/loops/rows-inl.h"
 #include "runtime/kernels/loops/scores-inl.h"
+#include "runtime/kernels/loops/symmetric-inl.h"
 #include "runtime/kernels/loops/winograd-inl.h"
 
 namespace q8c::kernels::HWY_NAMESPACE {
 
 /// The portable loops as compiled for this target, with the products that it writes for itself.
-constexpr Loops makeLoops(const Products& products) {
+constexpr Loops makeLoops(const Products& products, const BlockLoops& blocks = {}) {
   return {.unary = findUnary,
           .binary = findBinary,
           .compare = findCompare,
@@ -44,7 +46,13 @@ constexpr Loops makeLoops(const Products& products) {
           .depthwise = depthwise,
           .quads = {},
           .winograd2 = {winogradInput<Winograd2>, winogradOutput<Winograd2>},
-          .winograd4 = {winogradInput<Winograd4>, winogradOutput<Winograd4>}};
+          .winograd4 = {winogradInput<Winograd4>, winogradOutput<Winograd4>},
+          .roundBlocks = roundBlocks,
+          .blocks = blocks,
+          .packRow = packRow,
+          .scoreKeys = scoreKeys,
+          .softmaxOfTerms = softmaxOfTerms,
+          .mixValues = mixValues};
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/kernels/loops/blocks-inl.h"
 #include "runtime/kernels/loops/quads-inl.h"
 #include "runtime/kernels/loops/tiles-inl.h"
 
@@ -14,6 +15,7 @@ constexpr Loops withVnni(Loops loops) {
   loops.products.narrowInt16s = nullptr;
   useForBytes<SingleWords<Bytes, int8_t, kVectors>>(loops.products);
   loops.quads = quadLoopsOf<Bytes>();
+  loops.blocks = blockLoopsOf<Bytes, 128>();
   return loops;
 }
 

@@ -90,7 +90,7 @@ class DynamicRoundKernel final : public Kernel {
 
   [[nodiscard]] Status run(const KernelCall& call) const override {
     auto* result = static_cast<float*>(call.result);
-    if (op_.span == ScaleSpan::Row) {
+    if (op_.span == ScaleSpan::Row || op_.span == ScaleSpan::Block) {
       roundRows(call.inputs[0], result, call.pool);
     } else if (op_.span == ScaleSpan::Column) {
       roundColumns(call.inputs[0], result, call.pool);
@@ -118,9 +118,12 @@ class DynamicRoundKernel final : public Kernel {
   void roundRows(const TensorView& x, float* result, ThreadPool& pool) const {
     const int64_t length = x.dims.back();
     forEachItem(pool, x.elements() / length, length, [&](int64_t row, int /*thread*/) {
-      const float* values = static_cast<const float*>(x.data) + row * length;
-      round(values, length, quantizationFor(loops_.extent(values, length), op_),
-            result + row * length);
+      const int64_t span = op_.span == ScaleSpan::Block ? kBlockLength : length;
+      for (int64_t first = row * length, end = first + length; first < end; first += span) {
+        const float* values = static_cast<const float*>(x.data) + first;
+        const int64_t count = std::min(span, end - first);
+        round(values, count, quantizationFor(loops_.extent(values, count), op_), result + first);
+      }
     });
   }
 

@@ -118,6 +118,20 @@ class EmbeddingKernel final : public Kernel {
   const Loops& loops_;
 };
 
+class BlockEmbeddingKernel final : public Kernel {
+ public:
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    const BlockMatrix& matrix = call.op.as<BlockEmbeddingOp>()->matrix;
+    const std::span<const int64_t> indices = call.inputs[1].values<int64_t>();
+    Q8C_TRY(checkIndices(indices, matrix.rows));
+    forEachItem(call.pool, std::ssize(indices), matrix.depth, [&](int64_t item, int /*thread*/) {
+      matrix.dequantize(call.inputs[0], indices[item],
+                        static_cast<float*>(call.result) + item * matrix.depth);
+    });
+    return {};
+  }
+};
+
 template <size_t Width>
 void replaceElements(const int64_t* positions, const void* values, int64_t count, void* result) {
   for (int64_t i = 0; i < count; ++i) {
@@ -175,6 +189,10 @@ KernelPtr make(const GatherOp& op, const Request& /*request*/) {
 
 KernelPtr make(const Q8EmbeddingOp& op, const Request& request) {
   return std::make_unique<EmbeddingKernel>(op, request.loops);
+}
+
+KernelPtr make(const BlockEmbeddingOp& /*op*/, const Request& /*request*/) {
+  return std::make_unique<BlockEmbeddingKernel>();
 }
 
 KernelPtr make(const ScatterOp& op, const Request& request) {

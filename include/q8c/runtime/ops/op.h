@@ -4,6 +4,8 @@
 
 #include "q8c/runtime/ops/assertion.h"
 #include "q8c/runtime/ops/attention.h"
+#include "q8c/runtime/ops/blocks.h"
+#include "q8c/runtime/ops/caches.h"
 #include "q8c/runtime/ops/elementwise.h"
 #include "q8c/runtime/ops/indexing.h"
 #include "q8c/runtime/ops/matmul.h"
@@ -38,7 +40,9 @@ using AllOps =
            LayerNormOp, SoftmaxOp, ReshapeOp, PermuteOp, ExpandOp, SliceOp, ConcatOp, PadOp, IotaOp,
            IndexOp, GatherOp, ScatterOp, QuantizeOp, DequantizeOp, DynamicRoundOp, LookupOp,
            Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
-           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AttentionOp, AssertOp>;
+           Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AttentionOp, AssertOp,
+           BlockDequantizeOp, BlockMatmulOp, BlockEmbeddingOp, PackRowsOp, CachedAttentionOp,
+           RotaryOp>;
 
 }  // namespace detail
 
@@ -72,7 +76,7 @@ class Op {
     return ((as<Ts>() != nullptr) || ...);
   }
 
-  /// Whether it computes on int8 levels in one step: a Q8<>, a DynamicQ8<> or a q8.embedding, or
+  /// Whether it computes on int8 levels in one step: an op whose name starts with q8, or
   /// attention with such a product.
   [[nodiscard]] bool isQ8() const;
   [[nodiscard]] bool isMatmul() const {

@@ -52,8 +52,10 @@ struct DequantizeOp {
 };
 
 /// Which elements share a scale: all; each entry of the first axis; each run along the last axis;
-/// each column of each matrix.
-Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column)
+/// each column of each matrix; each kBlockLength elements of a row.
+Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column, Block)
+
+constexpr int64_t kBlockLength = 32;
 
 /// PT2E's dynamic quantization, from float32 to float32: choose_qparams on each span in each call,
 /// then quantize and dequantize. A span whose range is not finite becomes NaN, except that a whole
@@ -70,6 +72,11 @@ struct DynamicRoundOp {
   bool symmetric = false;
   Q8C_FIELDS(min, max, eps, span, symmetric)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+
+  bool operator==(const DynamicRoundOp& other) const = default;
+
+  /// From -127 to 127, for values of any size.
+  static DynamicRoundOp symmetricBy(ScaleSpan each) { return {-127, 127, 0x1p-100F, each, true}; }
 };
 
 /// lookup(q, table[256]) is table[q + 128]: any function of one int8 tensor. The table is int8
