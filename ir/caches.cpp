@@ -130,6 +130,13 @@ std::vector<CacheAttention> findCacheAttentions(Graph& graph) {
   return all;
 }
 
+bool attendsToCache(const Graph& graph) {
+  return llvm::any_of(graph, [](const Node& node) {
+    return llvm::any_of(node.uses(),
+                        [](Use use) { return CacheMatch().from(*use.user).has_value(); });
+  });
+}
+
 const Node* rowChoiceOf(const Node& scatter) {
   if (!scatter.is<ScatterOp>() || scatter.as<ScatterOp>()->fn != ScatterFn::Replace) return nullptr;
   const Node& positions = *scatter.operand(1);

@@ -18,6 +18,7 @@ struct CacheAttention {
 };
 
 std::vector<CacheAttention> findCacheAttentions(Graph& graph);
+bool attendsToCache(const Graph& graph);
 
 /// For a scatter that replaces whole rows of the last axis: the gather that chooses their
 /// positions from a numbering of all elements. Otherwise null.

@@ -6,6 +6,7 @@
 
 #include "compiler/files/paths.h"
 #include "compiler/files/statistics_file.h"
+#include "ir/caches.h"
 #include "ir/op_traits.h"
 #include "support/messages/option_names.h"
 
@@ -100,6 +101,8 @@ void warnOfNoData(const Module& model, const std::vector<Statistics>& statistics
     if (seen.calls > 0 || job.backend->capabilities().usesHalf || isQuantized(function.graph) ||
         llvm::none_of(function.graph, computesInFloat))
       continue;
+    // Weights in blocks of 8 bits gain nothing from data.
+    if (attendsToCache(function.graph) && job.options.weightBits != 4) continue;
     job.warn(withOptions(
         "without `calibration`{}, products are quantized dynamically where the back end can, and "
         "all else stays in float; about 100 typical samples give a faster and more accurate "

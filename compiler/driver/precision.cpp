@@ -59,8 +59,11 @@ std::vector<MethodCall> inTurns(std::vector<MethodCall> calls) {
 
 /// Whether the calls can be paired off.
 bool haveEqualCounts(const std::vector<MethodCall>& calls) {
-  const auto countOf = [&](const MethodCall& call) { return std::ranges::count(calls, call.method, &MethodCall::method); };
-  return llvm::all_of(calls, [&](const MethodCall& call) { return countOf(call) == countOf(calls[0]); });
+  const auto countOf = [&](const MethodCall& call) {
+    return std::ranges::count(calls, call.method, &MethodCall::method);
+  };
+  return llvm::all_of(calls,
+                      [&](const MethodCall& call) { return countOf(call) == countOf(calls[0]); });
 }
 
 Result<std::vector<Trial>> trialsFor(const Module& model, std::span<const Feed> feeds,
@@ -73,7 +76,9 @@ Result<std::vector<Trial>> trialsFor(const Module& model, std::span<const Feed> 
   if (hasState(model) && haveEqualCounts(samples)) samples = inTurns(std::move(samples));
   std::vector<size_t> unsampled;
   for (size_t method = 0; addsRandom && method < model.functions.size(); ++method) {
-    if (std::ranges::count(samples, method, &MethodCall::method) == 0 && !model.functions[method].graph.inputs().empty()) unsampled.push_back(method);
+    if (std::ranges::count(samples, method, &MethodCall::method) == 0 &&
+        !model.functions[method].graph.inputs().empty())
+      unsampled.push_back(method);
   }
   std::vector<Trial> trials = trialsOf(model, samples);
   if (!unsampled.empty()) trials.push_back(trialOfRandom(model, unsampled, calibration.statistics));

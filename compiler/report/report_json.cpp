@@ -23,9 +23,9 @@ std::string encodeEntry(const Report::Entry& entry) {
                        {"op", json::quoted(entry.source.op)},
                        {"module", json::quoted(entry.source.module)},
                        {"precision", json::quoted(nameOf(entry.precision))},
-                       {"weight_bits", std::to_string(entry.weightBits)},
                        {"backend", json::quoted(entry.backend)},
                        {"macs", std::to_string(entry.macs)},
+                       {"weight_bits", std::to_string(entry.weightBits)},
                        {"reason", json::quoted(entry.reason)},
                        {"declined", json::quoted(entry.declined)},
                        {"climbed", json::quoted(entry.climbed)}});

@@ -34,7 +34,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   const int64_t piece = longest.empty() ? 1 : longest[0];
 
   std::vector<int64_t> tokens;
-  for (const char* word : std::span(argv + 3, argv + argc)) tokens.push_back(std::strtoll(word, nullptr, 10));
+  for (const char* word : std::span(argv + 3, argv + argc))
+    tokens.push_back(std::strtoll(word, nullptr, 10));
   int64_t position = 0;
   for (int64_t left = std::strtoll(argv[2], nullptr, 10); left > 0;) {
     const int64_t count = std::min(piece, std::ssize(tokens) - position);

@@ -94,12 +94,16 @@ Status chooseBlocks(std::span<QuantizerContext> contexts) {
   // By their elements, so that all readers of a weight share one form of it.
   llvm::DenseSet<const void*> wanted;
   llvm::DenseSet<const void*> tables;
+  bool hasWeights = false;
   for (const QuantizerContext& context : contexts) {
     for (const Node& node : context.graph) {
+      hasWeights = hasWeights || (node.is<MatmulOp>() && matrixOf(node));
       if (wantsBlocks(node, context)) wanted.insert(matrixOf(node)->data);
       if (isEmbedding(node) && matrixOf(node)) tables.insert(matrixOf(node)->data);
     }
   }
+  if (!hasWeights && !contexts.empty() && contexts[0].settings.global().weightBits == 4)
+    return optionError("`weight_bits` is for matmuls with a float weight, and the model has none");
   for (QuantizerContext& context : contexts) {
     for (const Node& node : context.graph) {
       if (!mayHaveBlocks(node, context) || !wanted.contains(matrixOf(node)->data)) continue;

@@ -33,7 +33,7 @@ void runStage(Graph& graph, const std::string& stage) {
 
 /// Brings a graph to the point in the pipeline at which the stage runs.
 void prepareFor(Graph& graph, const std::string& stage) {
-  if (stage == "layout") runPassesOn(graph, {"fold-constants"});
+  if (stage == "layout" || stage == "fuse-caches") runPassesOn(graph, {"fold-constants"});
   if (stage == "fold-batch-norm") runPassesOn(graph, {"layout", "fold-constants"});
   if (stage == "quantize" || stage == "fuse-q8") runPassesOn(graph, floatPipeline());
   if (stage == "fuse-q8" && !isQuantized(graph)) quantizeOnSeeds(graph);

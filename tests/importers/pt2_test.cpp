@@ -79,7 +79,7 @@ TEST_CASE("A broken pickle is an error") {
   checkFails(Pickle::parse("N)R."), "not a function");
   checkFails(Pickle::parse("}(Nu."), "wrong kind");
   checkFails(Pickle::parse("\x8a\x09........."), "beyond 64 bits");
-  checkFails(Pickle::parse("N)\x81."), "opcode 0x81");
+  checkFails(Pickle::parse("N)\x82."), "opcode 0x82");
 }
 
 TEST_CASE("SymPy expressions become sizes") {

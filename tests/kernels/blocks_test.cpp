@@ -11,9 +11,11 @@ Tensor randomBlocks(const BlockMatrix& matrix, std::optional<int8_t> extreme = {
   Tensor stored = Tensor::filled(DType::Uint8, matrix.dims(), 0);
   for (int64_t row = 0; row < matrix.rows; ++row) {
     for (int64_t first = 0; first < matrix.depth; first += kBlockLength) {
-      BlockMatrix::Block block{.scale = static_cast<float>((row + first) % 7 - 3) / (matrix.hasFloatScales ? 301.0F : 256.0F)};
+      BlockMatrix::Block block{.scale = static_cast<float>((row + first) % 7 - 3) /
+                                        (matrix.hasFloatScales ? 301.0F : 256.0F)};
       for (int64_t i = 0; i < std::min(kBlockLength, matrix.depth - first); ++i) {
-        const int8_t level = extreme.value_or(levels.values<int8_t>()[row * matrix.depth + first + i]);
+        const int8_t level =
+            extreme.value_or(levels.values<int8_t>()[row * matrix.depth + first + i]);
         block.levels[i] = static_cast<int8_t>(level >> (8 - matrix.bits));
       }
       matrix.write(stored, row, first / kBlockLength, block);
@@ -35,9 +37,11 @@ void checkBlockMatmul(const BlockMatmulOp& op, Tensors operands) {
 
 TEST_CASE("a product by blocks has any number of rows, columns and levels") {
   const int64_t bits = GENERATE(4, 8);
-  for (const auto& [rows, columns, depth] : {std::array<int64_t, 3>{1, 16, 32}, {13, 37, 70}, {8, 3, 5}}) {
+  for (const auto& [rows, columns, depth] :
+       {std::array<int64_t, 3>{1, 16, 32}, {13, 37, 70}, {8, 3, 5}}) {
     const BlockMatrix matrix{columns, depth, bits, rows > 1};
-    checkBlockMatmul({matrix}, {randomTensor(DType::Float32, {1, rows, depth}, 1), randomBlocks(matrix), randomTensor(DType::Float32, {columns}, 2)});
+    checkBlockMatmul({matrix}, {randomTensor(DType::Float32, {1, rows, depth}, 1),
+                                randomBlocks(matrix), randomTensor(DType::Float32, {columns}, 2)});
   }
 }
 
@@ -45,7 +49,8 @@ TEST_CASE("no lane of a product by blocks saturates") {
   const BlockMatrix matrix{17, 64, GENERATE(4, 8)};
   for (const int8_t extreme : {INT8_MIN, INT8_MAX}) {
     for (const double sign : {-0.125, 0.125}) {
-      const Tensors operands{Tensor::filled(DType::Float32, {9, 64}, sign), randomBlocks(matrix, extreme)};
+      const Tensors operands{Tensor::filled(DType::Float32, {9, 64}, sign),
+                             randomBlocks(matrix, extreme)};
       checkBlockMatmul({matrix}, operands);
       if (matrix.bits == 4) checkBlockMatmul({matrix, {.span = ScaleSpan::Row}}, operands);
     }
@@ -54,7 +59,8 @@ TEST_CASE("no lane of a product by blocks saturates") {
 
 TEST_CASE("4-bit weights also take rows with a zero point") {
   const BlockMatrix matrix{20, 40, 4, true};
-  checkBlockMatmul({matrix, {.span = ScaleSpan::Row}}, {randomTensor(DType::Float32, {5, 40}, 1), randomBlocks(matrix)});
+  checkBlockMatmul({matrix, {.span = ScaleSpan::Row}},
+                   {randomTensor(DType::Float32, {5, 40}, 1), randomBlocks(matrix)});
 }
 
 TEST_CASE("a NaN or an infinity spoils its own row of a product by blocks") {
@@ -71,8 +77,11 @@ TEST_CASE("a table in blocks gives its rows") {
   const BlockMatrix matrix{19, 45, GENERATE(4, 8)};
   const Tensor stored = randomBlocks(matrix);
   const Tensor rows = Tensor::fromValues<int64_t>({3}, {18, 0, 5});
-  checkKernel(BlockEmbeddingOp{matrix}, {stored, rows}, must(runKernel(GatherOp{}, {must(runKernel(BlockDequantizeOp{matrix}, {stored})), rows})));
-  checkKernelFails(BlockEmbeddingOp{matrix}, {stored, Tensor::fromValues<int64_t>({1}, {19})}, "out of range");
+  checkKernel(
+      BlockEmbeddingOp{matrix}, {stored, rows},
+      must(runKernel(GatherOp{}, {must(runKernel(BlockDequantizeOp{matrix}, {stored})), rows})));
+  checkKernelFails(BlockEmbeddingOp{matrix}, {stored, Tensor::fromValues<int64_t>({1}, {19})},
+                   "out of range");
 }
 
 }  // namespace

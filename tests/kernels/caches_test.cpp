@@ -13,11 +13,15 @@ Tensor attendSlowly(const CachedAttentionOp& op, const Tensors& x) {
     double sum = 0;
     for (int64_t key = 0; key < x[1].dims[2]; ++key) {
       const Dims ofScore{place[0], place[1], place[2], key};
-      if (op.masking != ScoreMasking::None && (at(x[3], ofScore) != 0) == (op.masking == ScoreMasking::Fills)) continue;
+      if (op.masking != ScoreMasking::None &&
+          (at(x[3], ofScore) != 0) == (op.masking == ScoreMasking::Fills))
+        continue;
       double score = 0;
       for (int64_t i = 0; i < x[0].dims[3]; ++i)
-        score += at(x[0], {place[0], place[1], place[2], i}) * at(x[1], {place[0], place[1] / group, key, i});
-      const double weight = std::exp(score * op.factor + (op.addendOperand() < x.size() ? at(x.back(), ofScore) : 0));
+        score += at(x[0], {place[0], place[1], place[2], i}) *
+                 at(x[1], {place[0], place[1] / group, key, i});
+      const double weight =
+          std::exp(score * op.factor + (op.addendOperand() < x.size() ? at(x.back(), ofScore) : 0));
       total += weight;
       sum += weight * at(x[2], {place[0], place[1] / group, key, place[3]});
     }
@@ -51,7 +55,9 @@ TEST_CASE("attention on a cache takes masks, addends and grouped heads") {
   check(ScoreMasking::None, 4, {});
   check(ScoreMasking::Keeps, 2, {slidingWindow(DType::Bool, queries, 80, 1, 0)});
   check(ScoreMasking::None, 1, {slidingWindow(DType::Float32, queries, 80, 0.5, -3e38)});
-  check(ScoreMasking::Fills, 2, {slidingWindow(DType::Bool, queries, 80, 0, 1), randomTensor(DType::Float32, {4, 1, 80}, 4)});
+  check(
+      ScoreMasking::Fills, 2,
+      {slidingWindow(DType::Bool, queries, 80, 0, 1), randomTensor(DType::Float32, {4, 1, 80}, 4)});
 }
 
 TEST_CASE("packed keys and values give the same bytes on each instruction set") {
@@ -79,11 +85,18 @@ TEST_CASE("attention does not read the positions that are not filled") {
 }
 
 TEST_CASE("rotary turns each pair by its angle") {
-  const Tensors x{randomTensor(DType::Float32, {2, 3, 4, 6}, 1), randomTensor(DType::Float32, {3, 1, 6}, 2), randomTensor(DType::Float32, {3, 1, 6}, 3)};
-  checkKernel(RotaryOp(), x, tabulate(RotaryOp(), x, [&](const Dims& place) {
-    const double other = at(x[0], {place[0], place[1], place[2], (place[3] + 3) % 6});
-    return at(x[0], place) * at(x[1], place) + (place[3] < 3 ? -other : other) * at(x[2], place);
-  }), 1e-6);
+  const Tensors x{randomTensor(DType::Float32, {2, 3, 4, 6}, 1),
+                  randomTensor(DType::Float32, {3, 1, 6}, 2),
+                  randomTensor(DType::Float32, {3, 1, 6}, 3)};
+  checkKernel(
+      RotaryOp(), x,
+      tabulate(RotaryOp(), x,
+               [&](const Dims& place) {
+                 const double other = at(x[0], {place[0], place[1], place[2], (place[3] + 3) % 6});
+                 return at(x[0], place) * at(x[1], place) +
+                        (place[3] < 3 ? -other : other) * at(x[2], place);
+               }),
+      1e-6);
 }
 
 }  // namespace

@@ -87,9 +87,13 @@ void checkThreadsAndSizes(const Graph& graph, unsigned seed) {
     const Bindings bindings{{"n", n}};
     const Call inputs = randomInputs(graph, bindings, seed);
     const Result<Call> actual = runAndCopy(session, inputs);
-    const Result<Graph> fixed = bindSizes(graph, bindings);
+    Result<Graph> fixed = bindSizes(graph, bindings);
     REQUIRE((fixed.ok() || !actual.ok()));
-    if (actual.ok()) checkSame(*actual, runListing(toListing(*fixed), inputs, isa));
+    if (!actual.ok()) continue;
+    Graph single = fixed.take();
+    // The session has this fusion, which sums in another order than the ops that it replaces.
+    runPassesOn(single, {"fuse-caches"});
+    checkSame(*actual, runListing(toListing(single), inputs, isa));
   }
 }
 

@@ -16,13 +16,15 @@ class DecoderMaker : Dice {
     Node* table = weight({20, width_});
     Node* x = add(GatherOp{}, {table, add(IndexOp{20, true}, {ids})});
     Node* squares = add(ReduceOp{ReduceFn::Mean, {1}}, {times(x, x)});
-    x = times(x, add(UnaryOp{UnaryFn::Rsqrt}, {add(BinaryOp{BinaryFn::Add}, {squares, number(0.5)})}));
+    x = times(x,
+              add(UnaryOp{UnaryFn::Rsqrt}, {add(BinaryOp{BinaryFn::Add}, {squares, number(0.5)})}));
     Node* queries = rotated(project(x, shared_ * group_));
     Node* scores = add(MatmulOp{true}, {queries, cached("keys", project(x, shared_))});
     Node* column = add(ReshapeOp{{count_, 1}}, {add(IotaOp{0, count_}, {})});
     Node* sees = add(CompareOp{CompareFn::LessEqual}, {add(IotaOp{0, kLength}, {}), column});
     scores = add(WhereOp{}, {sees, times(scores, number(0.05)), number(-kInfinity)});
-    x = add(MatmulOp{}, {add(SoftmaxOp{3, false, true}, {scores}), cached("values", project(x, shared_))});
+    x = add(MatmulOp{},
+            {add(SoftmaxOp{3, false, true}, {scores}), cached("values", project(x, shared_))});
     graph_.addOutput("y", add(MatmulOp{true}, {x, table}));
     return std::move(graph_);
   }
@@ -30,16 +32,22 @@ class DecoderMaker : Dice {
  private:
   static constexpr int64_t kLength = 9;
 
-  Node* add(const Op& op, llvm::ArrayRef<Node*> operands) { return must(graph_.addOp("v", op, operands)); }
+  Node* add(const Op& op, llvm::ArrayRef<Node*> operands) {
+    return must(graph_.addOp("v", op, operands));
+  }
   Node* times(Node* a, Node* b) { return add(BinaryOp{BinaryFn::Mul}, {a, b}); }
-  Node* number(double value) { return graph_.addConstant("c", Tensor::filled(DType::Float32, {}, value)); }
+  Node* number(double value) {
+    return graph_.addConstant("c", Tensor::filled(DType::Float32, {}, value));
+  }
   Node* weight(const Dims& dims) {
-    return graph_.addConstant("w", randomTensor(DType::Float32, dims, static_cast<unsigned>(below(1000))));
+    return graph_.addConstant(
+        "w", randomTensor(DType::Float32, dims, static_cast<unsigned>(below(1000))));
   }
 
   Node* project(Node* x, int64_t heads) {
     const MatmulOp op{flip()};
-    x = add(op, {x, weight(op.transposeB ? Dims{heads * width_, width_} : Dims{width_, heads * width_})});
+    x = add(op, {x, weight(op.transposeB ? Dims{heads * width_, width_}
+                                         : Dims{width_, heads * width_})});
     return add(PermuteOp{{0, 2, 1, 3}}, {add(ReshapeOp{{1, count_, heads, width_}}, {x})});
   }
 

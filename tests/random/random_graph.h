@@ -8,7 +8,8 @@ namespace q8c::testing {
 /// the example's size, but need not at another.
 Graph randomGraph(unsigned seed);
 
-/// One layer of a language model, from n tokens. It writes the start of its cache, and sees no more.
+/// One layer of a language model, from n tokens. It writes the start of its cache, and sees no
+/// more.
 Graph randomDecoder(unsigned seed);
 
 /// Floats in [-1, 1] and small integers, at the sizes that the bindings give.

@@ -111,7 +111,7 @@ class BlockTile {
     };
     const IntVec lows = splatInt(0x0F0F0F0F);
     const IntVec signs = splatInt(static_cast<int32_t>(Dot::kOffset * 0x01010101U));
-    HWY_UNROLL(2)
+    HWY_UNROLL(8)
     for (int line = 0; line < kLines; ++line) {
       if constexpr (Dot::kReadsWords) {
         const IntVec highs = splatInt(static_cast<int32_t>(0xFF00FF00));
