@@ -92,7 +92,7 @@ class Decoder:
         from transformers.integrations.executorch import TorchExportableModuleForDecoderOnlyLM
 
         if not (export := self.folder / "model.pt2").exists():
-            self.model.generation_config.cache_implementation = "static"
+            self.model.generation_config.update(use_cache=True, cache_implementation="static")
             count = torch.export.Dim("count", max=self.length - 1)
             program = TorchExportableModuleForDecoderOnlyLM(self.model, 1, self.length).export(
                 input_ids=torch.tensor([[1, 2, 3]]),
@@ -110,7 +110,9 @@ class Decoder:
         peer_llama_cpp.write(self.model, bits, path)
 
     def write_onnx(self, path: Path) -> None:
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", self.name]
+        # In a conda environment, torch must load its libstdc++ first.
+        script = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+        builder = [sys.executable, "-c", script, "-m", self.name]
         flags = ["-p", "int4", "-e", "cpu", "-o", str(path), "-c", str(self.folder / "downloads")]
         anonymous = ["--extra_options", "hf_token=false"]
         subprocess.run([*builder, *flags, *anonymous], check=True, stdout=sys.stderr)

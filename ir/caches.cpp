@@ -119,6 +119,18 @@ bool feedsAttention(Use use, const llvm::DenseSet<const Node*>& attentions) {
          });
 }
 
+Status composeCached(Graph& graph, const CacheAttention& found) {
+  Node* result = found.nodes.back();
+  const std::string name = result->name();
+  Node* attention = Q8C_TRY(graph.addOp(name + ".attention", found.op, found.operands, result));
+  attention->continueWorkOf(*result);
+  for (const Node* node : found.nodes) attention->addOrigins(node->origins());
+  result->replaceAllUsesWith(attention);
+  graph.erase(result);
+  graph.rename(attention, name);
+  return {};
+}
+
 }  // namespace
 
 std::vector<CacheAttention> findCacheAttentions(Graph& graph) {
@@ -128,6 +140,21 @@ std::vector<CacheAttention> findCacheAttentions(Graph& graph) {
       all.push_back(std::move(*found));
   }
   return all;
+}
+
+Status composeCacheAttentions(Graph& graph) {
+  const std::vector<CacheAttention> all = findCacheAttentions(graph);
+  llvm::DenseSet<const Node*> parts;
+  // From the last, since one's result may be an operand of a later one.
+  for (const CacheAttention& found : llvm::reverse(all)) {
+    parts.insert(found.nodes.begin(), found.nodes.end() - 1);
+    Q8C_TRY(composeCached(graph, found));
+  }
+  const std::vector<Node*> nodes = graph.snapshot();
+  for (Node* node : llvm::reverse(nodes)) {
+    if (parts.contains(node) && node->uses().empty()) graph.erase(node);
+  }
+  return {};
 }
 
 bool attendsToCache(const Graph& graph) {

@@ -19,6 +19,8 @@ struct CacheAttention {
 
 std::vector<CacheAttention> findCacheAttentions(Graph& graph);
 bool attendsToCache(const Graph& graph);
+/// Replaces each with a cached_attention of the same name.
+Status composeCacheAttentions(Graph& graph);
 
 /// For a scatter that replaces whole rows of the last axis: the gather that chooses their
 /// positions from a numbering of all elements. Otherwise null.

@@ -9,18 +9,6 @@
 namespace q8c {
 namespace {
 
-Status composeCached(Graph& graph, const CacheAttention& found) {
-  Node* result = found.nodes.back();
-  const std::string name = result->name();
-  Node* attention = Q8C_TRY(graph.addOp(name + ".attention", found.op, found.operands, result));
-  attention->continueWorkOf(*result);
-  for (const Node* node : found.nodes) attention->addOrigins(node->origins());
-  result->replaceAllUsesWith(attention);
-  graph.erase(result);
-  graph.rename(attention, name);
-  return {};
-}
-
 class CachePacker {
  public:
   explicit CachePacker(Graph& graph) : graph_(graph) {}
@@ -96,14 +84,11 @@ class CachePacker {
 }  // namespace
 
 Status fuseCaches(Graph& graph, const PassContext& context) {
-  const std::vector<CacheAttention> all = findCacheAttentions(graph);
-  // From the last, since one's result may be an operand of a later one.
-  for (const CacheAttention& found : llvm::reverse(all)) Q8C_TRY(composeCached(graph, found));
-  if (!all.empty()) Q8C_TRY(removeDeadCode(graph, context));
+  Q8C_TRY(composeCacheAttentions(graph));
   std::vector<Node*> states = graph.snapshot();
   std::erase_if(states, [](const Node* node) { return !node->holdsRoundedRows; });
   for (Node* state : states) Q8C_TRY(CachePacker(graph).pack(*state));
-  return states.empty() ? Status() : removeDeadCode(graph, context);
+  return removeDeadCode(graph, context);
 }
 
 }  // namespace q8c

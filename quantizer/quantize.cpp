@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "ir/caches.h"
 #include "ir/op_traits.h"
 #include "ir/shared_constants.h"
 #include "ir/walks.h"
@@ -57,6 +58,12 @@ Result<StatisticsRequest> requestFor(const Graph& graph, const QuantizeOptions& 
                            observers.contains(nameOf(ObserverKind::Pt2eHistogram))};
 }
 
+Result<bool> asksForStaticScales(const Graph& graph, const QuantizeOptions& options) {
+  const NodeSettings settings = Q8C_TRY(resolveSettings(graph, options));
+  return !options.quantizers.empty() || settings.hasWideNodes() ||
+         llvm::any_of(graph, [&](const Node& x) { return settings.of(x).mode == Mode::Static; });
+}
+
 }  // namespace
 
 Result<NodeSettings> resolveSettings(const Graph& graph, const QuantizeOptions& options) {
@@ -73,8 +80,16 @@ int64_t sampledRowsFor(Effort effort) {
 
 Result<Calibrator> Calibrator::create(const Graph& graph, const Evaluator& evaluator,
                                       const QuantizeOptions& options) {
-  const StatisticsRequest request = Q8C_TRY(requestFor(graph, options));
-  return Calibrator(graph, request, Q8C_TRY(evaluator.prepare(graph)));
+  Calibrator calibrator;
+  calibrator.request_ = Q8C_TRY(requestFor(graph, options));
+  calibrator.graph_ = &graph;
+  if (attendsToCache(graph) && !Q8C_TRY(asksForStaticScales(graph, options))) {
+    calibrator.composed_ = std::make_unique<Graph>(graph.clone());
+    Q8C_TRY(composeCacheAttentions(*calibrator.composed_));
+    calibrator.graph_ = calibrator.composed_.get();
+  }
+  calibrator.evaluation_ = Q8C_TRY(evaluator.prepare(*calibrator.graph_));
+  return calibrator;
 }
 
 Status Calibrator::observe(std::span<const Tensor> inputs, Statistics& statistics) const {

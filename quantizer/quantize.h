@@ -36,10 +36,11 @@ class Calibrator {
   Status observe(std::span<const Tensor> inputs, Statistics& statistics) const;
 
  private:
-  Calibrator(const Graph& graph, StatisticsRequest request, std::unique_ptr<Evaluation> evaluation)
-      : graph_(&graph), request_(request), evaluation_(std::move(evaluation)) {}
+  Calibrator() = default;
 
-  const Graph* graph_;
+  /// Set if attention on a cache runs as one op, whose scores are then not observed.
+  std::unique_ptr<Graph> composed_;
+  const Graph* graph_ = nullptr;
   StatisticsRequest request_;
   std::unique_ptr<Evaluation> evaluation_;
 };

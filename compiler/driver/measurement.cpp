@@ -47,6 +47,10 @@ Result<Measurement> Measurement::plan(const Module& model, std::span<const Compi
   const CpuEvaluator evaluator = job.pipeline.evaluator().withOneState();
   for (size_t method = 0; method < program.size(); ++method) {
     const Graph& graph = model.functions[method].graph;
+    // Such a method only states a fact, as a language model's end tokens.
+    if (llvm::none_of(graph, [](const Node& node) { return isFloat(node.dtype()); }) &&
+        graph.inputs().empty())
+      continue;
     Call seeded = exampleInputs(graph.signature(), program[method].listing.calibratedRanges);
     if (!Q8C_TRY(hasAnswer(graph, seeded, evaluator))) {
       return Measurement{

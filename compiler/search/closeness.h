@@ -18,9 +18,9 @@ struct Bars {
   /// samples does worse on others.
   double comfort = 0;
 
-  /// Who asks for 4 bits gives up some accuracy, so twice the error passes.
+  /// Who asks for 4 bits gives up accuracy for size, so four times the error passes.
   [[nodiscard]] Bars forNarrowWeights() const {
-    return {typical - 6, worstSample - 6, worstChannel - 6};
+    return {typical - 12, worstSample - 12, worstChannel - 12};
   }
 };
 

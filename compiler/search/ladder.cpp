@@ -190,16 +190,18 @@ bool Ladder::takeSteps(const Blame& blame, const Plan& plan, size_t trial) {
     steps.erase(steps.begin() + static_cast<ptrdiff_t>(i));
   }
   if (steps.empty() || gain < plan.least * total) return false;
-  for (const Step& step : steps) {
-    Layer& layer = layers_[step.method][step.source];
-    layer.rung = step.to;
-    layer.isWidened = layer.isWidened || step.widens;
-    layer.evens = layer.evens || step.to == Rung::Even;
-    layer.reason = reasonFor(blame, blame.ofLayers[step.method][step.source].total() / total,
-                             judge_->trials()[trial]);
-    addedTime_ += step.time;
-  }
+  for (const Step& step : steps) take(step, blame, trial);
   return true;
+}
+
+void Ladder::take(const Step& step, const Blame& blame, size_t trial) {
+  Layer& layer = layers_[step.method][step.source];
+  layer.rung = step.to;
+  layer.isWidened = layer.isWidened || step.widens;
+  layer.evens = layer.evens || step.to == Rung::Even;
+  layer.reason = reasonFor(blame, blame.ofLayers[step.method][step.source].total() / blame.total(),
+                           judge_->trials()[trial]);
+  addedTime_ += step.time;
 }
 
 bool Ladder::floatAll() {
@@ -214,6 +216,29 @@ bool Ladder::floatAll() {
     }
   }
   return hasChanged;
+}
+
+bool Ladder::widenSensitiveLayers(const Blame& blame) {
+  // Of what it would cost to widen all; and how many times its share a layer must gain.
+  constexpr double kBudgetShare = 0.02;
+  constexpr double kLeastLeverage = 3;
+  std::vector<Step> steps = stepsFor(blame, {.wanted = 1});
+  std::erase_if(steps, [](const Step& step) { return !step.widens; });
+  double allGain = 0;
+  double allTime = 0;
+  for (const Step& step : steps) {
+    allGain += step.gain;
+    allTime += step.time;
+  }
+  double budget = kBudgetShare * allTime;
+  bool hasWidened = false;
+  for (const Step& step : steps) {
+    if (step.time > budget || step.gain * allTime <= kLeastLeverage * allGain * step.time) continue;
+    budget -= step.time;
+    take(step, blame, 0);
+    hasWidened = true;
+  }
+  return hasWidened;
 }
 
 Result<Ladder::Outcome> Ladder::polish(Outcome outcome, const std::vector<Statistics>& statistics) {
@@ -296,6 +321,13 @@ Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Stat
     }
   }
   const double margin = outcome.verdict.marginDb();
+  if (margin >= 0 && options_.quantization.recipe.global.values.weightBits == 4) {
+    const bool seeksMore =
+        polishes && !target && addedTime_ == 0 && judge.hasSamples() && hasFreeLayers();
+    if (!seeksMore || !widenSensitiveLayers(Q8C_TRY(blame(outcome, 0, statistics)))) return outcome;
+    outcome = {};
+    return climb(judge, statistics, false);
+  }
   if (margin >= 0)
     return polishes && !target && firstMargin < 0 && judge_->hasSamples()
                ? polish(std::move(outcome), statistics)

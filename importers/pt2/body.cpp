@@ -109,7 +109,10 @@ void BodyReader::answerLayoutQuery(const Json& node, const Json& graph) {
   const Json answer = graph["sym_int_values"][name];
   if (!answer) return;
   const Result<Size> size = readSize(answer, graph_.symbols);
-  if (size.ok()) bind(prefix_ + name, {size->str()});
+  if (size.ok()) return bind(prefix_ + name, {size->str()});
+  // A view at an item() has a symbol for its offset, of which PyTorch asserts that it is one.
+  const std::string text = answer["as_expr"]["expr_str"].textOr("");
+  if (text.starts_with("Symbol(")) llvm::append_range(layoutSymbols_, symbolsInSympy(text));
 }
 
 /// What the model asserts of sizes alone becomes a guard, which is checked before anything runs.
@@ -118,10 +121,11 @@ void BodyReader::takeAssertionOfSizes(const Json& node, const Json& graph) {
   const std::string name = node["inputs"].at(0)["arg"]["as_sym_bool"]["as_name"].textOr("");
   std::string guard = graph["sym_bool_values"][name]["as_expr"]["expr_str"].textOr("");
   const std::vector<std::string> symbols = symbolsInSympy(guard);
-  // The symbols of sizes and strides start with s. Others stand for the values of tensors.
-  if (symbols.empty() ||
-      !llvm::all_of(symbols, [](llvm::StringRef s) { return s.take_front() == "s"; }))
-    return;
+  // The symbols of sizes and most strides start with s. Others stand for the values of tensors.
+  const auto isOfLayout = [&](const std::string& symbol) {
+    return symbol.starts_with('s') || llvm::is_contained(layoutSymbols_, symbol);
+  };
+  if (symbols.empty() || !llvm::all_of(symbols, isOfLayout)) return;
   const auto isSize = [&](const std::string& symbol) {
     return llvm::any_of(graph_.symbols, [&](const Symbol& size) { return size.name == symbol; });
   };

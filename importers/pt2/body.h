@@ -40,6 +40,7 @@ class BodyReader {
 
   SourceGraph& graph_;
   std::vector<std::string>& guards_;
+  std::vector<std::string> layoutSymbols_;
   llvm::StringMap<Argument> meanings_;
   llvm::StringMap<unsigned> inventedNames_;
   /// Keeps the names of a subgraph apart from those around it.

@@ -71,11 +71,13 @@ class Source(nn.Module):
 
 
 class Encode(nn.Module):
+    """Fills the cache of cross-attention, and gives its length."""
+
     def __init__(self, model: Model, source: Source) -> None:
         super().__init__()
         self.model, self.source = model, source
 
-    def forward(self, inputs: Tensor) -> tuple[()]:
+    def forward(self, inputs: Tensor) -> Tensor:
         encoded = self.model.get_encoder()(inputs).last_hidden_state
         # Of this step of the decoder, only the projections of `encoded` are used.
         _, cross = filled_caches(self.model, torch.zeros(1, 1, dtype=torch.int64), encoded)
@@ -85,7 +87,7 @@ class Encode(nn.Module):
             keys.index_copy_(2, places, layer.keys)
             values.index_copy_(2, places, layer.values)
         self.source.filled.fill_(encoded.shape[1])
-        return ()
+        return self.source.filled.clone()
 
 
 class Decode(nn.Module):

@@ -160,9 +160,16 @@ class Generative:
         """By method. An encoder's calls pair off with the decoder's."""
         samples = list(self._samples_in(batches))
         if not self.has_encoder:
-            piece = min(self.piece, 128)
             windows = [window for sample in samples for window in sample.split(self.length, 1)]
-            return {"forward": [(ids, torch.tensor([index * piece])) for window in windows for index, ids in enumerate(window.split(piece, 1))]}
+            calls: list[tuple[Tensor, ...]] = []
+            for window in windows:
+                position = 0
+                while position < window.shape[1]:
+                    # Each of the first calls gives the judge one token's logits, so they are short.
+                    count = min(self.piece, 16 if len(calls) < 16 else 128)
+                    calls.append((window[:, position : position + count], torch.tensor([position])))
+                    position += count
+            return {"forward": calls}
         answers = [self._start_for(sample, 1 + 5 * index % 16) for index, sample in enumerate(samples)]
         return {"encode": [(sample,) for sample in samples], "forward": [(ids, torch.tensor([0])) for ids in answers]}
 

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "ir/caches.h"
 #include "ir/op_traits.h"
 #include "ir/walks.h"
 #include "quantizer/methods/weight_matrix.h"
@@ -167,7 +168,10 @@ Status Statistics::checkDescribes(const Graph& graph) const {
         (seen.lows.size() != channelsOf(*node) && seen.lows.size() != 1))
       return otherModel();
   }
-  for (const Node& node : graph) {
+  // Calibration may have run attention on a cache as one op.
+  Graph composed = graph.clone();
+  Q8C_TRY(composeCacheAttentions(composed));
+  for (const Node& node : composed) {
     const bool isComputed = node.op() || node.kind() == Node::Kind::Input;
     if (isComputed && isFloat(node.dtype()) && elementCount(node.shape()).range().min > 0 &&
         !of(node))
