@@ -15,11 +15,10 @@ Status removeExecutorOps(Graph& graph, const PassContext& context) {
   for (const Node& node : graph) {
     bool isLacking =
         node.is<BlockDequantizeOp, BlockEmbeddingOp, PackRowsOp, CachedAttentionOp, RotaryOp>();
-    if (const auto* round = node.as<DynamicRoundOp>()) isLacking = round->span == ScaleSpan::Block;
+    if (const auto* round = node.as<DynamicRoundOp>()) isLacking = isByBlocks(round->span);
     if (const auto* product = node.as<BlockMatmulOp>()) {
       const std::optional<Target::BlockForm> form = context.target.blockForm(product->matrix.bits);
-      isLacking =
-          !form || form->rounding.span != product->rounding.span || !node.operand(1)->constant();
+      isLacking = !form || !form->takes(product->rounding.span) || !node.operand(1)->constant();
     }
     if (isLacking) {
       return optionError(

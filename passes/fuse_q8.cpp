@@ -194,8 +194,7 @@ Node* fuseBlocks(Node& root, Rewriter& rewriter, const Target& target) {
                            {root.operand(0)->operand(0), root.operand(1)});
   }
   const auto* round = root.operand(0)->as<DynamicRoundOp>();
-  if (!round || blocks->transposes == root.as<MatmulOp>()->transposeB ||
-      (round->span != form->rounding.span && !form->takesRows))
+  if (!round || blocks->transposes == root.as<MatmulOp>()->transposeB || !form->takes(round->span))
     return nullptr;
   std::vector<Node*> operands = root.operands().vec();
   for (size_t i = 0; i < 2; ++i) operands[i] = operands[i]->operand(0);

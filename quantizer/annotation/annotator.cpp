@@ -138,7 +138,9 @@ Match dynamicProduct(const Node& node, const Specs& specs) {
 Match blockProduct(const Node& node, const Specs& specs) {
   if (specs.roles.of(node) != Role::Blocks || !isProduct(node)) return {};
   const int64_t bits = specs.context.blockBits.lookup(node.name());
-  return Annotation{{DynamicSpec{specs.context.target.blockForm(bits)->rounding}}};
+  Target::BlockForm form = *specs.context.target.blockForm(bits);
+  if (form.mixesRowsOf(node.operand(0)->shape().back())) form.rounding.span = ScaleSpan::MixedBlock;
+  return Annotation{{DynamicSpec{form.rounding}}};
 }
 
 Match cacheWrite(const Node& node, const Specs& specs) {

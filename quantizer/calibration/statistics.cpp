@@ -78,7 +78,8 @@ ValueRange ValueStatistics::extremes() const {
 }
 
 std::string rowSampleKey(const Node& product) {
-  return product.is<ConvOp>() ? "windows/" + product.name() : "rows/" + product.operand(0)->name();
+  if (product.is<ConvOp>()) return "windows/" + product.name();
+  return "rows/" + lookBackPast<DynamicRoundOp>(*product.operand(0)).name();
 }
 
 Statistics Statistics::startFor(const Graph& graph) {

@@ -38,8 +38,8 @@ std::vector<BlockJob> findBlockJobs(std::span<QuantizerContext> contexts) {
       if (bits == 0 || node.staysFloat) continue;
       const Tensor& weight = *matrixOf(node);
       const bool transposes = node.is<MatmulOp>() && !node.as<MatmulOp>()->transposeB;
-      const BlockMatrix matrix{weight.dims[transposes ? 1 : 0], weight.dims[transposes ? 0 : 1],
-                               bits};
+      BlockMatrix matrix{weight.dims[transposes ? 1 : 0], weight.dims[transposes ? 0 : 1], bits};
+      matrix.isMixed = context.target.blockForm(bits)->mixesRowsOf(matrix.depth);
       const auto [place, isNew] =
           places.try_emplace({weight.data, matrix.rows, transposes, bits}, jobs.size());
       if (isNew) jobs.push_back({weight, {matrix, transposes}});
@@ -60,7 +60,7 @@ void roundTogether(llvm::ArrayRef<BlockJob*> jobs) {
         context.effort != Effort::Fast && context.settings.of(reader).compensateRounding;
     const bool hasNegativeScales = context.target.blockForm(job->op.matrix.bits)->hasNegativeScales;
     const auto round = [&] {
-      return rounders.try_emplace(compensates, job->op.matrix.depth, rows, compensates)
+      return rounders.try_emplace(compensates, job->op.matrix, rows, compensates)
           .first->second.round(job->weight, job->op, hasNegativeScales);
     };
     if (!rows) {

@@ -87,19 +87,59 @@ void roundInOrder(std::span<Lanes> weights, std::span<const Lanes> scales,
   }
 }
 
+float medianOf(Floats values) {
+  std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
+  return values[values.size() / 2];
+}
+
+/// As the levels will meet them. A few tokens of a language model are a million times as loud as
+/// the rest, though no more important, so such rows are turned down.
+Floats inputsOf(const RowSample& rows, bool isMixed) {
+  constexpr float kLoudest = 4;
+  Floats inputs = rows.rows();
+  Floats energies;
+  for (auto row = inputs.begin(); row != inputs.end(); row += rows.depth())
+    energies.push_back(std::inner_product(row, row + rows.depth(), row, 0.0F));
+  const float most = kLoudest * medianOf(energies);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const float energy = energies[i / rows.depth()];
+    if (energy > most && most > 0) inputs[i] *= std::sqrt(most / energy);
+  }
+  for (auto block = inputs.begin(); isMixed && block != inputs.end(); block += kBlockLength) {
+    BlockValues values;
+    std::copy_n(block, kBlockLength, values.begin());
+    std::ranges::copy(mixBlock(values), block);
+  }
+  return inputs;
+}
+
+/// To the values from which mixBlock() gives them back.
+void unmix(std::span<Lanes> weights) {
+  for (size_t first = 0; first < weights.size(); first += kBlockLength) {
+    for (int64_t lane = 0; lane < kSideBySide; ++lane) {
+      BlockValues values;
+      for (int64_t k = 0; k < kBlockLength; ++k)
+        values[k] = weights[first + k][lane] / kBlockLength;
+      values = mixBlock(values);
+      for (int64_t k = 0; k < kBlockLength; ++k) weights[first + k][lane] = values[k];
+    }
+  }
+}
+
 }  // namespace
 
-BlockRounder::BlockRounder(int64_t depth, const RowSample* rows, bool compensates)
-    : loudness_(depth, rows ? 0.0F : 1.0F), order_(depth) {
+BlockRounder::BlockRounder(const BlockMatrix& matrix, const RowSample* rows, bool compensates)
+    : loudness_(matrix.depth, rows ? 0.0F : 1.0F), order_(matrix.depth) {
   // The work grows with the cube of this.
   constexpr int64_t kWidest = 2048;
-  const Floats inputs = rows ? rows->rows() : Floats();
+  const int64_t depth = matrix.depth;
+  const Floats inputs = rows ? inputsOf(*rows, matrix.isMixed) : Floats();
   for (size_t first = 0; first < inputs.size(); first += depth) {
     for (int64_t i = 0; i < depth; ++i) loudness_[i] += inputs[first + i] * inputs[first + i];
   }
   // An input that calibration found silent may yet speak.
-  const float floor = std::accumulate(loudness_.begin(), loudness_.end(), 1e-30F) /
-                      static_cast<float>(depth) / 1000;
+  const float typical = medianOf(loudness_);
+  const float floor = typical / 100 + 1e-30F;
   for (float& loudness : loudness_) loudness += floor;
   std::iota(order_.begin(), order_.end(), 0);
   if (!rows || !compensates) {
@@ -114,7 +154,8 @@ BlockRounder::BlockRounder(int64_t depth, const RowSample* rows, bool compensate
     for (size_t first = 0; first < inputs.size(); first += depth) {
       for (const int64_t place : places) part.push_back(inputs[first + place]);
     }
-    feedback_.push_back(Feedback::of(part, std::ssize(places), true));
+    feedback_.push_back(
+        Feedback::of(part, std::ssize(places), true, typical / static_cast<float>(rows->count())));
   }
 }
 
@@ -133,6 +174,7 @@ Tensor BlockRounder::round(const Tensor& weight, const BlockDequantizeOp& op,
         weights[k][i] =
             floats[op.transposes ? k * matrix.rows + first + i : (first + i) * matrix.depth + k];
     }
+    if (matrix.isMixed) unmix(weights);
     const auto blockAt = [&](int64_t block) {
       return std::span(weights).subspan(
           block * kBlockLength, std::min(kBlockLength, matrix.depth - block * kBlockLength));

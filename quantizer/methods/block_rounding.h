@@ -12,7 +12,7 @@ namespace q8c {
 class BlockRounder {
  public:
   /// Without `rows`, all inputs count alike and each weight takes its nearest level.
-  BlockRounder(int64_t depth, const RowSample* rows, bool compensates);
+  BlockRounder(const BlockMatrix& matrix, const RowSample* rows, bool compensates);
 
   /// `weight` is laid out as the op's result.
   [[nodiscard]] Tensor round(const Tensor& weight, const BlockDequantizeOp& op,

@@ -28,7 +28,7 @@ std::vector<double> momentsOf(const Floats& inputs, int64_t size) {
 
 }  // namespace
 
-Feedback Feedback::of(const Floats& inputs, int64_t size, bool compensates) {
+Feedback Feedback::of(const Floats& inputs, int64_t size, bool compensates, double typical) {
   const double rows = static_cast<double>(inputs.size()) / static_cast<double>(size);
   Feedback feedback{size};
   for (const float x : inputs) feedback.sensitivity += static_cast<double>(x) * x / rows;
@@ -38,11 +38,11 @@ Feedback Feedback::of(const Floats& inputs, int64_t size, bool compensates) {
   constexpr double kFloor = 0.003;
   const double doubt = 0.25 * static_cast<double>(size) / rows;
   std::vector<double> moments = momentsOf(inputs, size);
-  for (int64_t i = 0; i < size; ++i) {
-    moments[i * size + i] += doubt * moments[i * size + i] + (kFloor + doubt / 10) *
-                                                                 feedback.sensitivity /
-                                                                 static_cast<double>(size);
-  }
+  const double mean = feedback.sensitivity / static_cast<double>(size);
+  // Most inputs may be silent.
+  const double floor =
+      (kFloor + doubt / 10) * (typical > 0 ? std::max(typical, mean / 1000) : mean);
+  for (int64_t i = 0; i < size; ++i) moments[i * size + i] += doubt * moments[i * size + i] + floor;
   feedback.shares.resize(size * size);
   feedback.sensitivity = 0;
   for (int64_t k = size - 1; k >= 0; --k) {

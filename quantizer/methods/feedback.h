@@ -13,8 +13,9 @@ struct Feedback {
   /// The results' squared error for each unit of squared error that rounding leaves in a weight.
   double sensitivity = 0;
 
-  /// From inputs [rows, size] whose means matter no more.
-  static Feedback of(const Floats& inputs, int64_t size, bool compensates);
+  /// From inputs [rows, size] whose means matter no more. Correlations are doubted in proportion to
+  /// the `typical` input's energy, which is the mean unless it is given.
+  static Feedback of(const Floats& inputs, int64_t size, bool compensates, double typical = 0);
 };
 
 }  // namespace q8c

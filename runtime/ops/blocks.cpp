@@ -26,6 +26,7 @@ Status BlockMatrix::check(const TensorType& stored) const {
   if (bits != 4 && bits != 8) return makeError("levels have 4 or 8 bits, not {}", bits);
   if (rows < 1 || depth < 1 || rows > INT32_MAX || depth > INT32_MAX)
     return makeError("a matrix cannot be {} by {}", rows, depth);
+  if (isMixed && depth % kBlockLength != 0) return makeError("only whole blocks can be mixed");
   const TensorType wanted{DType::Uint8, toShape(dims())};
   if (stored == wanted) return {};
   return makeError("the blocks must be {}, not {}", wanted.str(), stored.str());
@@ -51,8 +52,11 @@ void BlockMatrix::dequantize(const TensorView& stored, int64_t row, float* float
                              int64_t stride) const {
   for (int64_t first = 0; first < depth; first += kBlockLength) {
     const Block block = read(stored, row, first / kBlockLength);
+    BlockValues levels;
+    std::ranges::copy(block.levels, levels.begin());
+    if (isMixed) levels = mixBlock(levels);
     for (int64_t i = 0; i < std::min(kBlockLength, depth - first); ++i)
-      floats[(first + i) * stride] = static_cast<float>(block.levels[i]) * block.scale;
+      floats[(first + i) * stride] = levels[i] * block.scale;
   }
 }
 
@@ -79,8 +83,10 @@ Result<TensorType> BlockDequantizeOp::infer(OperandTypes operands) const {
 Result<TensorType> BlockMatmulOp::infer(OperandTypes operands) const {
   Q8C_TRY(rounding.infer(operands.first(1)));
   // With NEON, an activation of -128 is exact only against narrow weights.
-  if (rounding.span != ScaleSpan::Block && (rounding.span != ScaleSpan::Row || matrix.bits != 4))
+  if (!isByBlocks(rounding.span) && (rounding.span != ScaleSpan::Row || matrix.bits != 4))
     return makeError("it rounds by blocks, or for weights of 4 bits by rows");
+  if (matrix.isMixed != (rounding.span == ScaleSpan::MixedBlock))
+    return makeError("both operands must be mixed, or neither");
   std::vector<TensorType> floats(operands.begin(), operands.end());
   floats[1] = Q8C_TRY(BlockDequantizeOp{matrix}.infer(operands.subspan(1, 1)));
   return MatmulOp{.transposeB = true}.infer(floats);

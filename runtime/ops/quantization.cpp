@@ -51,8 +51,11 @@ Result<TensorType> DynamicRoundOp::infer(OperandTypes operands) const {
   if (symmetric && (min >= 0 || max <= 0)) {
     return makeError("a symmetric range needs levels on both sides of 0, not [{}, {}]", min, max);
   }
-  if (span == ScaleSpan::Block && !(symmetric && min == -INT8_MAX && max == INT8_MAX))
+  if (isByBlocks(span) && !(symmetric && min == -INT8_MAX && max == INT8_MAX))
     return makeError("blocks are symmetric, from -127 to 127");
+  if (span == ScaleSpan::MixedBlock &&
+      (operands[0].rank() == 0 || mod(operands[0].shape.back(), kBlockLength) != 0))
+    return makeError("only whole blocks can be mixed");
   if (span == ScaleSpan::Column && operands[0].rank() < 2) {
     return makeError("a scale per column needs at least 2 axes");
   }

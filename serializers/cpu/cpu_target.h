@@ -18,7 +18,7 @@ class CpuTarget : public Backend {
   }
   [[nodiscard]] bool hasInt16(const Node& node) const override;
   [[nodiscard]] std::optional<BlockForm> blockForm(int64_t /*bits*/) const override {
-    return BlockForm{.hasTables = true, .takesRows = true};
+    return BlockForm{.hasTables = true, .takesRows = true, .mixes = true};
   }
   [[nodiscard]] bool packsCaches() const override { return true; }
   [[nodiscard]] double floatSlowdown() const override { return 3; }

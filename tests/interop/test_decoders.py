@@ -75,6 +75,21 @@ def test_a_decoder_keeps_its_cache_in_each_runtime(q8c, write, bits, least_db):
     assert b"pack_rows" in (q8c.folder / "p.q8p").read_bytes()
 
 
+@pytest.mark.parametrize("suffix", ["q8p", "onnx"])
+def test_calibration_guides_the_rounding_to_4_bits_despite_a_loud_token(q8c, suffix):
+    torch.manual_seed(0)
+    module = Module(lambda module, x: x @ module.weight, weight=torch.randn(64, 48))
+    x, unseen = (torch.randn(600, 12) @ torch.randn(12, 64)).split(500)
+    x[0, 5] = 1e4
+    model = export(q8c, module, unseen, dynamic=[[0]])
+
+    def measured(calibration):
+        program, _ = q8c.compile(model, f"p.{suffix}", "--weight-bits=4", calibration=calibration)
+        return sqnr_db(module(unseen).numpy(), run_in_order(q8c, program, [(unseen,)])[0])
+
+    assert measured([as_call(x)]) > measured(None) + 6
+
+
 def test_states_that_swap_start_from_their_values(q8c):
     def swap(module, x):
         old = module.a.clone()

@@ -45,6 +45,22 @@ TEST_CASE("a product by blocks has any number of rows, columns and levels") {
   }
 }
 
+TEST_CASE("mixed blocks give the same product, and hide less beside an outlier") {
+  const BlockMatrix matrix{21, 64, GENERATE(4, 8), false, true};
+  const auto mixing = DynamicRoundOp::symmetricBy(ScaleSpan::MixedBlock);
+  Tensor x = randomTensor(DType::Float32, {9, 64}, 1);
+  checkBlockMatmul({matrix, mixing}, {x, randomBlocks(matrix)});
+
+  for (int64_t i = 3; i < x.elements(); i += kBlockLength) x.mutableValues<float>()[i] = 50;
+  const auto errorBy = [&](ScaleSpan span) {
+    const Tensor y = must(runKernel(DynamicRoundOp::symmetricBy(span), {x}));
+    double sum = 0;
+    for (int64_t i = 0; i < x.elements(); ++i) sum += std::pow(y.valueAt(i) - x.valueAt(i), 2);
+    return sum;
+  };
+  CHECK(errorBy(ScaleSpan::MixedBlock) < errorBy(ScaleSpan::Block) / 10);
+}
+
 TEST_CASE("no lane of a product by blocks saturates") {
   const BlockMatrix matrix{17, 64, GENERATE(4, 8)};
   for (const int8_t extreme : {INT8_MIN, INT8_MAX}) {

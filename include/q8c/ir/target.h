@@ -56,6 +56,16 @@ class Target {
     bool takesRows = false;
     /// Whether the last block of a row may be short.
     bool padsRows = true;
+    /// Whether it takes mixed blocks.
+    bool mixes = false;
+
+    [[nodiscard]] bool takes(ScaleSpan span) const {
+      return span == rounding.span || (span == ScaleSpan::Row && takesRows) ||
+             (span == ScaleSpan::MixedBlock && mixes);
+    }
+    [[nodiscard]] bool mixesRowsOf(const Size& depth) const {
+      return mixes && mod(depth, kBlockLength) == 0;
+    }
   };
   /// Empty if it has no such product for levels of that width.
   [[nodiscard]] virtual std::optional<BlockForm> blockForm(int64_t /*bits*/) const {

@@ -260,8 +260,9 @@ struct Loops {
   WinogradLoops winograd2;
   WinogradLoops winograd4;
 
-  /// Rounds one row, as a DynamicRoundOp by blocks does.
-  void (*roundBlocks)(const float* row, int64_t length, float eps, const BlockRows& to);
+  /// Rounds one row, as the op does, but leaves its blocks mixed.
+  void (*roundBlocks)(const float* row, int64_t length, const DynamicRoundOp& op,
+                      const BlockRows& to);
   BlockLoops blocks;
   void (*packRow)(const float* row, int64_t width, std::byte* to);
   /// The queries are dense rows: of int16 for packed keys, and otherwise of floats.

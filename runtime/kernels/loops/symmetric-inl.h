@@ -25,17 +25,22 @@ HWY_INLINE float roundSymmetric(const float* __restrict x, int64_t count, float 
   return scale;
 }
 
-inline void roundBlocks(const float* row, int64_t length, float eps, const BlockRows& given) {
+inline void roundBlocks(const float* row, int64_t length, const DynamicRoundOp& op,
+                        const BlockRows& given) {
   const BlockRows to = given;
   for (int64_t block = 0; block < to.blocks; ++block) {
     const float* x = row + block * kBlockLength;
-    float padded[kBlockLength];
+    BlockValues own;
     if (const int64_t rest = length - block * kBlockLength; rest < kBlockLength) {
-      std::fill(std::copy_n(x, rest, padded), std::end(padded), 0.0F);
-      x = padded;
+      std::fill(std::copy_n(x, rest, own.begin()), own.end(), 0.0F);
+      x = own.data();
+    } else if (op.span == ScaleSpan::MixedBlock) {
+      std::copy_n(x, kBlockLength, own.begin());
+      own = mixBlock(own);
+      x = own.data();
     }
     int8_t* levels = to.levels + block * kBlockLength;
-    to.scales[block] = roundSymmetric(x, kBlockLength, eps, levels);
+    to.scales[block] = roundSymmetric(x, kBlockLength, op.eps, levels);
     int32_t sum = 0;
 #pragma GCC unroll 1
     for (int64_t i = 0; i < kBlockLength; ++i) sum += levels[i];

@@ -38,8 +38,8 @@ class BlockMatmulKernel final : public Kernel {
     auto* shifts = reinterpret_cast<float*>(call.scratch + layout.shifts);
     forEachItem(call.pool, rows, matrix_.depth, [&](int64_t row, int /*thread*/) {
       const float* x = call.inputs[0].values<float>().data() + row * matrix_.depth;
-      if (rounding_.span == ScaleSpan::Block) {
-        loops_.roundBlocks(x, matrix_.depth, rounding_.eps, a.from(row));
+      if (isByBlocks(rounding_.span)) {
+        loops_.roundBlocks(x, matrix_.depth, rounding_, a.from(row));
       } else {
         shifts[row] = roundRow(x, a.from(row));
       }

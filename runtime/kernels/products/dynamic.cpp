@@ -90,7 +90,9 @@ class DynamicRoundKernel final : public Kernel {
 
   [[nodiscard]] Status run(const KernelCall& call) const override {
     auto* result = static_cast<float*>(call.result);
-    if (op_.span == ScaleSpan::Row || op_.span == ScaleSpan::Block) {
+    if (op_.span == ScaleSpan::MixedBlock) {
+      roundMixedBlocks(call.inputs[0], result, call.pool);
+    } else if (op_.span == ScaleSpan::Row || op_.span == ScaleSpan::Block) {
       roundRows(call.inputs[0], result, call.pool);
     } else if (op_.span == ScaleSpan::Column) {
       roundColumns(call.inputs[0], result, call.pool);
@@ -113,6 +115,20 @@ class DynamicRoundKernel final : public Kernel {
       quantizer_.quantize(x + first, count, chosen, levels);
       loops_.dequantizeRow(levels, count, chosen.scale, chosen.zeroPoint, result + first);
     }
+  }
+
+  void roundMixedBlocks(const TensorView& x, float* result, ThreadPool& pool) const {
+    forEachItem(
+        pool, x.elements() / kBlockLength, kBlockLength, [&](int64_t block, int /*thread*/) {
+          BlockValues values;
+          std::copy_n(x.values<float>().data() + block * kBlockLength, kBlockLength,
+                      values.begin());
+          const BlockValues mixed = mixBlock(values);
+          round(mixed.data(), kBlockLength,
+                quantizationFor(loops_.extent(mixed.data(), kBlockLength), op_), values.data());
+          std::ranges::transform(mixBlock(values), result + block * kBlockLength,
+                                 [](float y) { return y / kBlockLength; });
+        });
   }
 
   void roundRows(const TensorView& x, float* result, ThreadPool& pool) const {

@@ -8,6 +8,24 @@
 // Weights with a scale for each block of a row, as language models need them.
 namespace q8c {
 
+using BlockValues = std::array<float, kBlockLength>;
+
+/// Multiplies by Hadamard's matrix of ±1, which spreads an outlier over the whole block. Twice
+/// gives 32 times the block, so products of two mixed blocks need no mixing back.
+[[gnu::always_inline]] inline BlockValues mixBlock(BlockValues x) {
+  constexpr size_t kHalf = kBlockLength / 2;
+#pragma GCC unroll 5
+  for (size_t span = 1; span < kBlockLength; span *= 2) {
+    const BlockValues before = x;
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kHalf; ++i) {
+      x[2 * i] = before[i] + before[i + kHalf];
+      x[2 * i + 1] = before[i] - before[i + kHalf];
+    }
+  }
+  return x;
+}
+
 /// Describes a uint8 tensor that holds a matrix of symmetric levels with their scales. Kernels of
 /// every instruction set read it as it lies, so a program holds it once.
 ///
@@ -23,7 +41,9 @@ struct BlockMatrix {
   int64_t bits = 8;
   /// Otherwise they are bfloat16.
   bool hasFloatScales = false;
-  Q8C_FIELDS(rows, depth, bits, hasFloatScales)
+  /// The weights are what mixBlock() makes of the levels. The depth is then in whole blocks.
+  bool isMixed = false;
+  Q8C_FIELDS(rows, depth, bits, hasFloatScales, isMixed)
   bool operator==(const BlockMatrix& other) const = default;
 
   [[nodiscard]] int64_t panels() const { return (rows + kPanelRows - 1) / kPanelRows; }
@@ -65,7 +85,7 @@ struct BlockMatmulOp {
   static constexpr std::string_view kName = "q8.block_matmul";
   static constexpr Arity kArity{2, 3};
   BlockMatrix matrix{};
-  /// By blocks; or, for weights of 4 bits, by rows.
+  /// By blocks, which are mixed if the matrix is; or, for weights of 4 bits, by rows.
   DynamicRoundOp rounding = DynamicRoundOp::symmetricBy(ScaleSpan::Block);
   Q8C_FIELDS(matrix, rounding)
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;

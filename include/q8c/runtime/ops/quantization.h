@@ -52,10 +52,15 @@ struct DequantizeOp {
 };
 
 /// Which elements share a scale: all; each entry of the first axis; each run along the last axis;
-/// each column of each matrix; each kBlockLength elements of a row.
-Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column, Block)
+/// each column of each matrix; each kBlockLength elements of a row; the same, rounded after
+/// mixBlock() and then mixed back.
+Q8C_NAMED_ENUM(ScaleSpan, Tensor, Image, Row, Column, Block, MixedBlock)
 
 constexpr int64_t kBlockLength = 32;
+
+constexpr bool isByBlocks(ScaleSpan span) {
+  return span == ScaleSpan::Block || span == ScaleSpan::MixedBlock;
+}
 
 /// PT2E's dynamic quantization, from float32 to float32: choose_qparams on each span in each call,
 /// then quantize and dequantize. A span whose range is not finite becomes NaN, except that a whole
