@@ -115,7 +115,7 @@ class Decoder:
         builder = [sys.executable, "-c", script, "-m", self.name]
         flags = ["-p", "int4", "-e", "cpu", "-o", str(path), "-c", str(self.folder / "downloads")]
         anonymous = ["--extra_options", "hf_token=false"]
-        subprocess.run([*builder, *flags, *anonymous], check=True, stdout=sys.stderr)
+        subprocess.run([*builder, *flags, *anonymous], check=True, capture_output=True)
 
 
 class Answerer:

@@ -330,7 +330,7 @@ def whisper_whole(data: Path) -> Workload:
         )
         return given_own_tokens(module, {"input_features": batch["input_features"]}, start)
 
-    return sequence_to_sequence(module, sentence_calls(data, call_of, (12, 24)), {})
+    return sequence_to_sequence(module, sentence_calls(data, call_of, (12, 48)), {})
 
 
 # Each takes the folder of data.

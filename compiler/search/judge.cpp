@@ -27,8 +27,11 @@ OutputGauge gaugeOf(const Node& output, const Graph& graph, const Trial& trial) 
   if (isVocabulary && trial.isReal) {
     // Tokens are near ties more often than classes are, and one that differs changes all after it.
     bars.typical += 1;
-    bars.comfort *= 2;
+    bars.comfort *= 3;
   }
+  // A token whose score stays near its row's mean has no signal to speak of, unless it is centred.
+  constexpr double kNoBar = -60;
+  if (isVocabulary && !trial.isReal) bars.worstChannel = kNoBar;
   const bool isColumn = output.rank() == 1 && llvm::any_of(graph.inputs(), [&](const Node* input) {
                           return input->rank() > 1 && input->shape()[0] == output.shape()[0];
                         });

@@ -84,6 +84,12 @@ Model Builder::finish() {
       if (const auto found = renamed.find(name); found != renamed.end()) name = found->second;
     }
   }
+  // ONNX Runtime warns of each initializer that nothing reads.
+  llvm::StringSet<> read;
+  for (const Model::Call& call : model_.calls) read.insert(call.inputs.begin(), call.inputs.end());
+  for (const Model::Port& port : model_.inputs) read.insert(port.value.name);
+  std::erase_if(model_.initializers,
+                [&](const Model::Initializer& x) { return !read.contains(x.value.name); });
   return std::move(model_);
 }
 

@@ -62,6 +62,26 @@ def test_a_saved_program_generates_the_same_in_python_and_cpp(q8c, llama, tmp_pa
     assert list(llama.stream(prompt, eos_token_id=answer[0])) == answer[:1]
 
 
+def test_executorchs_text_runner_gives_the_same_tokens_in_int4(q8c, tmp_path):
+    from executorch.extension.llm.runner import GenerationConfig, TextLLMRunner
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    letters = [chr(code) for code in range(33, 127)]
+    tokenizer = Tokenizer(models.BPE({x: i for i, x in enumerate(letters)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(["<s>", "</s>"])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    program = q8c.compile(made("llama"), max_length=32, weight_bits=4, backend="xnnpack")
+    program.save(tmp_path / "llama.pte")
+    runner = TextLLMRunner(str(tmp_path / "llama.pte"), str(tmp_path / "tokenizer.json"))
+    pieces = []
+    config = GenerationConfig(max_new_tokens=4, temperature=0.0, echo=False)
+    runner.generate("Hello", config, pieces.append)
+    wanted = program.stream(tokenizer.encode("Hello").ids, max_new_tokens=4)
+    assert pieces == [tokenizer.id_to_token(token) for token in wanted]
+
+
 def test_sampling_is_seeded_and_follows_the_logits(llama):
     def sampled(**choices):
         return list(llama.stream(PROMPT, max_new_tokens=8, do_sample=True, **choices))
