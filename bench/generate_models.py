@@ -6,17 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import q8c
 import torch
 import transformers
 from generate_runner import MAX_ANSWER, PIECE, Array
 from harness import Q8c, replacing
 from speech import RATE, speak
 from workloads import short_sentences
-
-import q8c
 
 DECODERS = {
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -68,7 +67,7 @@ class Decoder:
             self.systems["onnxruntime-int4"] = System("onnxruntime_genai", "", self.write_onnx)
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> transformers.PreTrainedModel:
         load: Any = transformers.AutoModelForCausalLM.from_pretrained
         return load(self.name, dtype=torch.float32).eval().requires_grad_(False)
 
@@ -80,7 +79,7 @@ class Decoder:
                 np.save(unfinished, torch.stack(logits).log_softmax(-1).numpy())
         return path
 
-    def compile(self, bits: int, path: Path) -> None:
+    def compile(self, bits: Literal[4, 8], path: Path) -> None:
         text = torch.tensor(self.tokens[-CALIBRATION_WINDOWS * WINDOW :]).view(-1, WINDOW)
         calibration = [text] if bits == 4 else None
         program = q8c.compile(self.model, calibration, weight_bits=bits, max_length=self.length)
@@ -111,8 +110,9 @@ class Decoder:
 
     def write_onnx(self, path: Path) -> None:
         # In a conda environment, torch must load its libstdc++ first.
-        script = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
-        builder = [sys.executable, "-c", script, "-m", self.name]
+        script = "import torch, runpy; runpy.run_module('{}', run_name='__main__')"
+        module = "onnxruntime_genai.models.builder"
+        builder = [sys.executable, "-c", script.format(module), "-m", self.name]
         flags = ["-p", "int4", "-e", "cpu", "-o", str(path), "-c", str(self.folder / "downloads")]
         anonymous = ["--extra_options", "hf_token=false"]
         subprocess.run([*builder, *flags, *anonymous], check=True, capture_output=True)

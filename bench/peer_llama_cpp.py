@@ -2,16 +2,16 @@
 
 import ctypes
 from pathlib import Path
-from typing import Any
 
 import gguf
 import llama_cpp
 from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel
 
 TYPES = {8: llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0, 4: llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0}
 
 
-def describe(writer: Any, config: Any) -> None:
+def describe(writer: gguf.GGUFWriter, config: PreTrainedConfig) -> None:
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_block_count(config.num_hidden_layers)
@@ -29,7 +29,7 @@ def describe(writer: Any, config: Any) -> None:
     writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
 
 
-def arranged(name: str, weight: Tensor, config: Any) -> Tensor:
+def arranged(name: str, weight: Tensor, config: PreTrainedConfig) -> Tensor:
     if config.model_type == "gpt2":
         return weight.T if weight.dim() == 2 and ".c_" in name else weight
     if "q_proj" in name or "k_proj" in name:
@@ -38,7 +38,7 @@ def arranged(name: str, weight: Tensor, config: Any) -> Tensor:
     return weight
 
 
-def write(model: Any, bits: int, path: Path) -> None:
+def write(model: PreTrainedModel, bits: int, path: Path) -> None:
     config, whole = model.config, path.with_suffix(".float")
     architecture = gguf.MODEL_ARCH[config.model_type.upper()]
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)

@@ -87,18 +87,27 @@ def _save_export(
 def _is_to_generate(model: object, has_data: bool, asks: bool) -> bool:
     """With batches alone, a model is compiled as the function of those that it is."""
     transformers = sys.modules.get("transformers")
-    can = bool(transformers and isinstance(model, transformers.PreTrainedModel) and model.can_generate())
+    can = bool(
+        transformers and isinstance(model, transformers.PreTrainedModel) and model.can_generate()
+    )
     return can and (asks or not has_data)
 
 
 def _save_generative(
-    model: object, max_length: int | None, data: list[dict[str, Any]], settings: Mapping[str, Any], scratch: str
+    model: object,
+    max_length: int | None,
+    data: list[dict[str, Any]],
+    settings: Mapping[str, Any],
+    scratch: str,
 ) -> str:
     """Turns the batches in `data` into calls of the methods."""
     from ._generative import Generative
 
     subject = Generative(model, max_length)
-    subject.export(path := f"{scratch}/{type(model).__name__}.pt2", with_facts=settings.get("backend") != "onnx")
+    subject.export(
+        path := f"{scratch}/{type(model).__name__}.pt2",
+        with_facts=settings.get("backend") != "onnx",
+    )
     if not data[0] and settings.get("weight_bits") == 4 and not subject.has_encoder:
         data[0][""] = [subject.own_text()]
     for each in filter(None, data):
@@ -144,7 +153,9 @@ def compile(
     asks = max_length is not None or "weight_bits" in settings
     generates = _is_to_generate(model, bool(typical), asks and dynamic_shapes is None)
     if max_length is not None and not generates:
-        raise TypeError("`max_length` is for a transformers model that generates, without `dynamic_shapes`")
+        raise TypeError(
+            "`max_length` is for a transformers model that generates, without `dynamic_shapes`"
+        )
     keywords = {"threads": _native.available_cpus()} | to_native(settings)
     batches = None if is_path(typical.get("")) else typical.get("")
     # Exporting reads the first batches, and leaves an iterator that has no length.

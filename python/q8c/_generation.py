@@ -15,7 +15,7 @@ FREE = -1
 
 
 class Facts(NamedTuple):
-    """What a program states of itself. Each is a method get_NAME, as ExecuTorch's runner expects."""
+    """What a program states of itself. Each is a method get_NAME, as ExecuTorch expects."""
 
     max_seq_len: tuple[int, ...]
     max_context_len: tuple[int, ...]
@@ -117,7 +117,11 @@ class Generator:
         if source is None:
             start = tokens_of(given[0], "input_ids")
         else:
-            start = [*self._facts.start_ids] if prompt is None else tokens_of(prompt, "decoder_input_ids")
+            start = (
+                [*self._facts.start_ids]
+                if prompt is None
+                else tokens_of(prompt, "decoder_input_ids")
+            )
         self._check_room(len(start), choices.get("max_new_tokens"))
         choose = _chooser(choices)
         with self.lock:
@@ -146,7 +150,9 @@ class Generator:
         (piece,) = self._facts.max_seq_len
         with self.lock:
             if turn is not self._latest:
-                raise Error("a later call has taken the cache; load the program once for each stream")
+                raise Error(
+                    "a later call has taken the cache; load the program once for each stream"
+                )
             for first in range(0, len(tokens), piece):
                 ids = np.array([tokens[first : first + piece]])
                 logits: Array = self._methods["forward"](ids, np.array([position + first]))[0]
@@ -155,7 +161,12 @@ class Generator:
         return logits
 
     def _continue(
-        self, turn: object, tokens: list[int], position: int, choose: Callable[[Array], int], choices: Choices
+        self,
+        turn: object,
+        tokens: list[int],
+        position: int,
+        choose: Callable[[Array], int],
+        choices: Choices,
     ) -> Iterator[int]:
         ends = set(np.ravel(np.array(choices.get("eos_token_id", self._facts.eos_ids))).tolist())
         (length,), wanted = self._facts.max_context_len, choices.get("max_new_tokens")

@@ -37,7 +37,10 @@ def _ids(value: int | Iterable[int] | None) -> tuple[int, ...]:
 def _start_of_answer(model: Model) -> tuple[int, ...]:
     settings = model.generation_config
     first = settings.decoder_start_token_id
-    start = [*_ids(settings.bos_token_id if first is None else first), *_ids(settings.forced_bos_token_id)]
+    start = [
+        *_ids(settings.bos_token_id if first is None else first),
+        *_ids(settings.forced_bos_token_id),
+    ]
     forced = getattr(settings, "forced_decoder_ids", None) or ()
     start += [FREE if token is None else token for _, token in forced]
     plain = _ids(getattr(settings, "no_timestamps_token_id", None))
@@ -81,9 +84,14 @@ class Generative:
         if self.model.main_input_name == "input_ids":
             return torch.tensor([[3, 1, 2]])
         if not hasattr(config, "num_mel_bins"):
-            raise Error(f"the encoder takes `{self.model.main_input_name}`, and not tokens or a spectrogram; export the model's methods yourself")
+            raise Error(
+                f"the encoder takes `{self.model.main_input_name}`, and not tokens or a "
+                "spectrogram; export the model's methods yourself"
+            )
         frames = 2 * config.max_source_positions
-        return torch.randn(1, config.num_mel_bins, frames, generator=torch.Generator().manual_seed(0))
+        return torch.randn(
+            1, config.num_mel_bins, frames, generator=torch.Generator().manual_seed(0)
+        )
 
     @torch.no_grad()
     def export(self, path: str, with_facts: bool) -> None:
@@ -98,7 +106,9 @@ class Generative:
             room = self.length if varies else encoded.shape[1]
             source = Source(Buffers(cross, room), encoded.shape[2], varies)
             sizes = [{1: Dim.DYNAMIC(max=room)} if varies else None]
-            programs["encode"] = torch.export.export(Encode(self.model, source), (example,), dynamic_shapes=sizes)
+            programs["encode"] = torch.export.export(
+                Encode(self.model, source), (example,), dynamic_shapes=sizes
+            )
         decode = Decode(self.model, Buffers(own, self.length), source)
         pieces = [{1: Dim.DYNAMIC(max=self.piece)}, None]
         programs["forward"] = torch.export.export(decode, (tokens, position), dynamic_shapes=pieces)
@@ -123,7 +133,10 @@ class Generative:
         for first, end in ((0, 2), (2, 3)):
             error = forward(tokens[:, first:end], torch.tensor([first])) - wanted[:, end - 1]
             if not error.norm() <= 1e-3 * wanted[:, end - 1].norm():
-                raise Error("with a cache of fixed length, the model gives other logits than without one; export it yourself")
+                raise Error(
+                    "with a cache of fixed length, the model gives other logits than without "
+                    "one; export it yourself"
+                )
 
     def _samples_in(self, batches: Iterable[Any]) -> Iterator[Tensor]:
         """Each without its padding, as a batch of one."""
@@ -138,7 +151,9 @@ class Generative:
                 continue
             mask = batch.get("attention_mask") if is_named else None
             rows = torch.atleast_2d(values).long()
-            kept = torch.ones_like(rows) if mask is None else torch.atleast_2d(torch.as_tensor(mask))
+            kept = (
+                torch.ones_like(rows) if mask is None else torch.atleast_2d(torch.as_tensor(mask))
+            )
             yield from (row[shown.bool()][None] for row, shown in zip(rows, kept, strict=True))
 
     @torch.no_grad()
@@ -151,8 +166,17 @@ class Generative:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             text: Tensor = self.model.generate(
-                starts, attention_mask=torch.ones_like(starts), do_sample=True, temperature=1.0, top_k=0, top_p=1.0,
-                min_new_tokens=length - 1, max_new_tokens=length - 1, pad_token_id=first, use_cache=True)
+                starts,
+                attention_mask=torch.ones_like(starts),
+                do_sample=True,
+                temperature=1.0,
+                top_k=0,
+                top_p=1.0,
+                min_new_tokens=length - 1,
+                max_new_tokens=length - 1,
+                pad_token_id=first,
+                use_cache=True,
+            )
         return text
 
     @torch.no_grad()
@@ -170,8 +194,13 @@ class Generative:
                     calls.append((window[:, position : position + count], torch.tensor([position])))
                     position += count
             return {"forward": calls}
-        answers = [self._start_for(sample, 1 + 5 * index % 16) for index, sample in enumerate(samples)]
-        return {"encode": [(sample,) for sample in samples], "forward": [(ids, torch.tensor([0])) for ids in answers]}
+        answers = [
+            self._start_for(sample, 1 + 5 * index % 16) for index, sample in enumerate(samples)
+        ]
+        return {
+            "encode": [(sample,) for sample in samples],
+            "forward": [(ids, torch.tensor([0])) for ids in answers],
+        }
 
     def _start_for(self, source: Tensor, count: int) -> Tensor:
         """The model's own answer, up to so many tokens after those that start every one."""
@@ -180,7 +209,9 @@ class Generative:
         for token in (*self.facts.start_ids, *[FREE] * count)[: self.piece]:
             if token == FREE:
                 ids = torch.tensor([tokens])
-                logits = self.model(encoder_outputs=encoded, decoder_input_ids=ids, use_cache=False).logits
+                logits = self.model(
+                    encoder_outputs=encoded, decoder_input_ids=ids, use_cache=False
+                ).logits
                 token = int(logits[0, -1].argmax())
                 if token in self.facts.eos_ids:
                     break

@@ -181,11 +181,13 @@ class Program:
         """The new tokens of `generate`, each as soon as it is known."""
         return self._generator.start(inputs, choices)[1]
 
-    def generate(self, inputs: Nested = None, *, streamer: Streamer | None = None, **choices: Unpack[Choices]) -> Nested:
+    def generate(
+        self, inputs: Nested = None, *, streamer: Streamer | None = None, **choices: Unpack[Choices]
+    ) -> Nested:
         """Continues one sequence of tokens, or answers an encoder's input, up to the end token.
 
-        As in transformers, the result is [1, length] and begins with the prompt. It is greedy unless
-        `do_sample` is set.
+        As in transformers, the result is [1, length] and begins with the prompt. It is greedy
+        unless `do_sample` is set.
         """
         for_torch = any(map(is_torch, (inputs, *choices.values())))
         with self._generator.lock:

@@ -45,7 +45,9 @@ class Decoder(nn.Module):
         for cache, row in ((self.keys, k), (self.values, v)):
             self.write(cache, self.at, row)
         sees = (torch.arange(12) <= self.at)[None]
-        y = nn.functional.scaled_dot_product_attention(q, self.keys, self.values, sees, enable_gqa=True)
+        y = nn.functional.scaled_dot_product_attention(
+            q, self.keys, self.values, sees, enable_gqa=True
+        )
         self.at += 1
         return self.out(y.flatten(1))
 
@@ -139,7 +141,9 @@ def test_a_pte_has_memory_for_what_calibration_saw_or_the_user_asks(q8c):
 
     def longest(*flags, calibration=None):
         program, _ = q8c.compile(model, "p.pte", *flags, calibration=calibration)
-        return Runtime.get().load_program(program).metadata("forward").input_tensor_meta(0).sizes()[0]
+        return (
+            Runtime.get().load_program(program).metadata("forward").input_tensor_meta(0).sizes()[0]
+        )
 
     assert longest() == 16 and "--max-shape" in q8c.stderr
     assert longest("--batch=40", calibration=[as_call(torch.randn(40, 2))]) == 40
@@ -151,7 +155,9 @@ ASYMMETRIC = ao.MappingType.ASYMMETRIC
 CONFIGS = {
     "8da4w": lambda: ao.Int8DynamicActivationIntxWeightConfig(torch.int4, ao.PerGroup(64)),
     "8da8w": lambda: ao.Int8DynamicActivationIntxWeightConfig(torch.int8, ao.PerAxis(0)),
-    "zero points": lambda: ao.IntxWeightOnlyConfig(torch.int4, ao.PerGroup(32), mapping_type=ASYMMETRIC),
+    "zero points": lambda: ao.IntxWeightOnlyConfig(
+        torch.int4, ao.PerGroup(32), mapping_type=ASYMMETRIC
+    ),
     "weights": ao.Int8WeightOnlyConfig,
     "dynamic": ao.Int8DynamicActivationInt8WeightConfig,
 }

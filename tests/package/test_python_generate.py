@@ -8,15 +8,33 @@ import pytest
 import torch
 import transformers as hf
 
-SIZES = {"vocab_size": 96, "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2,
-    "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16, "eos_token_id": 95, "initializer_range": 0.1}
+SIZES = {
+    "vocab_size": 96,
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "eos_token_id": 95,
+    "initializer_range": 0.1,
+}
 SLIDING = {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
 MODELS = {
     "llama": lambda: hf.LlamaForCausalLM(hf.LlamaConfig(**SIZES, tie_word_embeddings=True)),
     "qwen": lambda: hf.Qwen3ForCausalLM(hf.Qwen3Config(**SIZES)),
     "gemma": lambda: hf.Gemma3ForCausalLM(hf.Gemma3TextConfig(**SIZES, **SLIDING)),
     "t5": lambda: hf.T5ForConditionalGeneration(
-        hf.T5Config(vocab_size=96, d_model=32, d_kv=16, d_ff=64, num_layers=1, num_heads=2, decoder_start_token_id=0)),
+        hf.T5Config(
+            vocab_size=96,
+            d_model=32,
+            d_kv=16,
+            d_ff=64,
+            num_layers=1,
+            num_heads=2,
+            decoder_start_token_id=0,
+        )
+    ),
 }
 PROMPT = torch.arange(3, 40, 3)[None]
 
@@ -45,10 +63,14 @@ def test_in_float_an_encoder_and_decoder_give_the_models_tokens(q8c):
     model = made("t5")
     program = q8c.compile(model, [PROMPT], max_length=24, mode="float")
     for source in (PROMPT, PROMPT[:, 4:7]):
-        assert program.generate(source, max_new_tokens=9).equal(model.generate(source, max_new_tokens=9))
+        assert program.generate(source, max_new_tokens=9).equal(
+            model.generate(source, max_new_tokens=9)
+        )
         start = torch.tensor([[0, 5, 7]])
         wanted = model(source, decoder_input_ids=start).logits[:, -1]
-        torch.testing.assert_close(program.forward(start, torch.tensor([0])), wanted, atol=1e-4, rtol=1e-4)
+        torch.testing.assert_close(
+            program.forward(start, torch.tensor([0])), wanted, atol=1e-4, rtol=1e-4
+        )
 
 
 def test_a_saved_program_generates_the_same_in_python_and_cpp(q8c, llama, tmp_path, root, run):
