@@ -164,6 +164,14 @@ bool attendsToCache(const Graph& graph) {
   });
 }
 
+bool keepsCache(const Graph& graph) {
+  const auto writesCache = [](const Node& node) {
+    return node.is<ScatterOp>() && node.rank() == 4 && rowChoiceOf(node) && isCache(node);
+  };
+  return llvm::any_of(graph, writesCache) &&
+         llvm::any_of(graph, [](const Node& node) { return node.is<SoftmaxOp>(); });
+}
+
 const Node* rowChoiceOf(const Node& scatter) {
   if (!scatter.is<ScatterOp>() || scatter.as<ScatterOp>()->fn != ScatterFn::Replace) return nullptr;
   const Node& positions = *scatter.operand(1);

@@ -102,7 +102,8 @@ void warnOfNoData(const Module& model, const std::vector<Statistics>& statistics
         llvm::none_of(function.graph, computesInFloat))
       continue;
     // Weights in blocks of 8 bits gain nothing from data.
-    if (attendsToCache(function.graph) && job.options.weightBits != 4) continue;
+    const bool isDecoder = attendsToCache(function.graph) || keepsCache(function.graph);
+    if (isDecoder && job.options.weightBits != 4) continue;
     job.warn(withOptions(
         "without `calibration`{}, products are quantized dynamically where the back end can, and "
         "all else stays in float; about 100 typical samples give a faster and more accurate "

@@ -103,7 +103,8 @@ def _save_generative(
     """Turns the batches in `data` into calls of the methods."""
     from ._generative import Generative
 
-    subject = Generative(model, max_length)
+    bound = (settings.get("max_shape") or {}).get("input_ids")
+    subject = Generative(model, max_length, bound[-1] if bound else None)
     subject.export(
         path := f"{scratch}/{type(model).__name__}.pt2",
         with_facts=settings.get("backend") != "onnx",

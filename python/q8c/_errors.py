@@ -35,3 +35,8 @@ def reported(scratch: str = "") -> Iterator[list[str]]:
         for message in messages:
             # Above are contextlib, the function of q8c's, and its caller.
             warnings.warn(shorten(message), Q8cWarning, stacklevel=4)
+
+
+def name_remedy_for_clipping(error: Exception) -> None:
+    remedy = "pass `allow_clipping=True` to `q8c.compile` or `q8c.load`"
+    error.args = (str(error).replace("allow clipping when you load the program", remedy),)

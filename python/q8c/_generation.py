@@ -2,13 +2,15 @@
 
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol, TypedDict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
-from ._arrays import Array, Nested, view_of
-from ._errors import Error, Q8cWarning
+from . import _native
+from ._arrays import Array, Nested, dense, view_of
+from ._errors import Error, Q8cWarning, name_remedy_for_clipping
 
 FREE = -1
 """Among the tokens that start an answer, one that the model chooses, such as Whisper's language."""
@@ -21,6 +23,8 @@ class Facts(NamedTuple):
     max_context_len: tuple[int, ...]
     eos_ids: tuple[int, ...] = ()
     start_ids: tuple[int, ...] = ()
+    free_ids: tuple[int, ...] = ()
+    """Those from which the model chooses for FREE, if not all."""
     suppressed_ids: tuple[int, ...] = ()
     suppressed_first_ids: tuple[int, ...] = ()
 
@@ -41,7 +45,7 @@ class Choices(TypedDict, total=False):
     eos_token_id: int | Iterable[int]
     do_sample: bool
     temperature: float
-    top_k: int
+    top_k: int | None
     top_p: float
     seed: int | None
 
@@ -56,7 +60,7 @@ def tokens_of(value: Nested, name: str) -> list[int]:
 
 
 def _chooser(choices: Choices) -> Callable[[Array], int]:
-    temperature, top_k = choices.get("temperature", 1.0), choices.get("top_k", 0)
+    temperature, top_k = choices.get("temperature", 1.0), choices.get("top_k") or 0
     top_p = choices.get("top_p", 1.0)
     if not choices.get("do_sample"):
         if given := sorted(choices.keys() & {"temperature", "top_k", "top_p"}):
@@ -82,21 +86,45 @@ def _chooser(choices: Choices) -> Callable[[Array], int]:
 class Generator:
     """Drives the methods of one program, whose cache holds one sequence at a time."""
 
-    def __init__(self, methods: Mapping[str, Callable[..., Any]]) -> None:
-        if not {"forward", "get_max_seq_len", "get_max_context_len"} <= methods.keys():
-            raise Error(
-                "this program cannot generate; compile a transformers model with `max_length`"
-            )
-        self._methods = methods
-        self._facts = Facts(
-            **{
-                name: tuple(int(x) for x in np.ravel(methods[f"get_{name}"]()))
-                for name in Facts._fields
-                if f"get_{name}" in methods
-            }
-        )
+    def __init__(self, native: _native.Program) -> None:
+        self._native = native
+        self._methods = {name: index for index, name in enumerate(native.methods())}
         self.lock = threading.RLock()
         self._latest: object = None
+
+    def lose_cache(self) -> None:
+        """Another call has changed it, so a stream that is under way must fail."""
+        self._latest = None
+
+    def _call(self, method: str, *arrays: Array) -> list[Array]:
+        try:
+            return self._native.run(self._methods[method], list(arrays))
+        except Error as error:
+            name_remedy_for_clipping(error)
+            raise
+
+    @cached_property
+    def _facts(self) -> Facts:
+        if not {"forward", "get_max_seq_len", "get_max_context_len"} <= self._methods.keys():
+            raise Error(
+                "this program cannot generate; compile a transformers model with `max_length`, "
+                "and for a back end other than onnx, whose files have one method"
+            )
+        stated = (name for name in Facts._fields if f"get_{name}" in self._methods)
+        return Facts(**{name: tuple(map(int, self._call(f"get_{name}"))) for name in stated})
+
+    def _source_of(self, value: Nested) -> Array:
+        _, dtype, *_ = self._native.inputs(self._methods["encode"])[0]
+        if np.dtype(dtype).kind == "f":
+            array = np.asarray(value) if isinstance(value, list) else view_of(value)
+            return dense(array[None] if array.ndim == 2 else array, np.dtype(dtype))
+        tokens, (length,) = tokens_of(value, "input_ids"), self._facts.max_context_len
+        if len(tokens) > length:
+            raise Error(
+                f"{len(tokens)} tokens overfill the encoder's cache, which holds {length}; give "
+                "fewer, or compile with a larger `max_length`"
+            )
+        return np.array([tokens])
 
     def start(self, inputs: Nested, choices: Choices) -> tuple[list[int], Iterator[int]]:
         """Gives the tokens that were given to begin with, and those that follow."""
@@ -111,7 +139,7 @@ class Generator:
             raise Error("`attention_mask` hides some of the input; give it without padding")
         source, prompt = None, choices.get("decoder_input_ids")
         if "encode" in self._methods:
-            source = np.array([given[0]]) if isinstance(given[0], list) else given[0]
+            source = self._source_of(given[0])
         elif prompt is not None:
             raise TypeError("`decoder_input_ids` is for a model with an encoder")
         if source is None:
@@ -127,11 +155,13 @@ class Generator:
         with self.lock:
             self._latest = turn = object()
             if source is not None:
-                self._methods["encode"](source)
+                self._call("encode", source)
             position = 0
             while source is not None and FREE in start:
                 free = start.index(FREE)
-                start[free] = int(self._feed(turn, start[position:free], position).argmax())
+                logits = self._feed(turn, start[position:free], position)
+                allowed = self._facts.free_ids or range(logits.size)
+                start[free] = allowed[logits[list(allowed)].argmax()]
                 position = free
         return start, self._continue(turn, start[position:], position, choose, choices)
 
@@ -145,17 +175,20 @@ class Generator:
                 f"{length}; ask for fewer, or compile with a larger `max_length`"
             )
 
+    def _check_turn(self, turn: object) -> None:
+        if turn is not self._latest:
+            raise Error("a later call has taken the cache; load the program once for each stream")
+
     def _feed(self, turn: object, tokens: list[int], position: int) -> Array:
         """Gives the logits that follow them."""
         (piece,) = self._facts.max_seq_len
         with self.lock:
-            if turn is not self._latest:
-                raise Error(
-                    "a later call has taken the cache; load the program once for each stream"
-                )
             for first in range(0, len(tokens), piece):
                 ids = np.array([tokens[first : first + piece]])
-                logits: Array = self._methods["forward"](ids, np.array([position + first]))[0]
+                self._check_turn(turn)
+                logits: Array = self._call("forward", ids, np.array([position + first]))[0][0]
+            # Another thread may have called a method meanwhile.
+            self._check_turn(turn)
         if np.isnan(logits.max()):
             raise Error("the model's logits are NaN")
         return logits
@@ -168,7 +201,8 @@ class Generator:
         choose: Callable[[Array], int],
         choices: Choices,
     ) -> Iterator[int]:
-        ends = set(np.ravel(np.array(choices.get("eos_token_id", self._facts.eos_ids))).tolist())
+        given = choices.get("eos_token_id", self._facts.eos_ids)
+        ends = set(map(int, given)) if isinstance(given, Iterable) else {given}
         (length,), wanted = self._facts.max_context_len, choices.get("max_new_tokens")
         suppressed = [*self._facts.suppressed_ids, *self._facts.suppressed_first_ids]
         for _ in range(wanted or length - position - len(tokens)):

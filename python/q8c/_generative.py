@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -12,13 +11,12 @@ from torch.export import Dim, ExportedProgram
 from torch.export.pt2_archive._package import package_pt2
 
 from ._decoders import Buffers, Decode, Encode, Model, Source, filled_caches
-from ._errors import Error, Q8cWarning
-from ._generation import FREE, Facts
+from ._errors import Error
+from ._generation import FREE
+from ._generation_settings import cache_length, facts_of, ids_of
 
-USUAL_LENGTH = 2048
 LONGEST_PIECE = 256
 """A longer prompt goes in pieces, which bounds the memory of a call."""
-UNAPPLIED = {"num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0, "min_length": 0}
 
 
 class _Numbers(nn.Module):
@@ -30,59 +28,26 @@ class _Numbers(nn.Module):
         return self.numbers
 
 
-def _ids(value: int | Iterable[int] | None) -> tuple[int, ...]:
-    return () if value is None else (value,) if isinstance(value, int) else tuple(value)
-
-
-def _start_of_answer(model: Model) -> tuple[int, ...]:
-    settings = model.generation_config
-    first = settings.decoder_start_token_id
-    start = [
-        *_ids(settings.bos_token_id if first is None else first),
-        *_ids(settings.forced_bos_token_id),
-    ]
-    forced = getattr(settings, "forced_decoder_ids", None) or ()
-    start += [FREE if token is None else token for _, token in forced]
-    plain = _ids(getattr(settings, "no_timestamps_token_id", None))
-    if not start:
-        raise Error("the model has no `decoder_start_token_id` in its generation_config")
-    return (*start, *(token for token in plain if token not in start))
-
-
 class Generative:
     """A causal or encoder-decoder model, which stays as it was."""
 
-    def __init__(self, model: Model, max_length: int | None) -> None:
+    def __init__(self, model: Model, max_length: int | None, piece: int | None) -> None:
         is_ready = model.dtype == torch.float32 and model.device.type == "cpu"
         if not is_ready or any(module.training for module in model.modules()):
             model = copy.deepcopy(model).to("cpu", torch.float32).eval()
         self.model = model
-        config = model.config.get_text_config(decoder=True)
-        names = ("max_target_positions", "max_position_embeddings", "n_positions")
-        limit = next(filter(None, (getattr(config, name, None) for name in names)), None)
-        self.length = min(limit or USUAL_LENGTH, USUAL_LENGTH) if max_length is None else max_length
-        if not 4 <= self.length <= (limit or self.length):
-            raise ValueError(f"`max_length` must be from 4 to the model's {limit} positions")
-        self.piece = min(LONGEST_PIECE, self.length - 1)
+        self.length = cache_length(model.config.get_text_config(decoder=True), max_length)
+        self.piece = min(piece or LONGEST_PIECE, self.length - 1)
         self.has_encoder = bool(model.config.is_encoder_decoder)
-        settings = model.generation_config
-        self.facts = Facts(
-            (self.piece,),
-            (self.length,),
-            _ids(settings.eos_token_id),
-            _start_of_answer(model) if self.has_encoder else (),
-            _ids(settings.suppress_tokens),
-            _ids(settings.begin_suppress_tokens),
-        )
-        for name, plain in UNAPPLIED.items():
-            if getattr(settings, name, None) not in (None, plain):
-                message = f"`generate` does not apply the model's `{name}`"
-                warnings.warn(message, Q8cWarning, stacklevel=4)
+        self.facts = facts_of(model.generation_config, self.piece, self.length, self.has_encoder)
+        # Some models skip padding when they number positions.
+        padding = getattr(model.config, "pad_token_id", None)
+        self.example = torch.tensor([[token for token in (4, 6, 5, 7) if token != padding][:3]])
 
     def _example_source(self) -> Tensor:
         config = self.model.config
         if self.model.main_input_name == "input_ids":
-            return torch.tensor([[3, 1, 2]])
+            return self.example
         if not hasattr(config, "num_mel_bins"):
             raise Error(
                 f"the encoder takes `{self.model.main_input_name}`, and not tokens or a "
@@ -93,9 +58,25 @@ class Generative:
             1, config.num_mel_bins, frames, generator=torch.Generator().manual_seed(0)
         )
 
-    @torch.no_grad()
     def export(self, path: str, with_facts: bool) -> None:
-        tokens, position = torch.tensor([[2, 3, 1]]), torch.tensor([0])
+        try:
+            programs = self._methods()
+        except Error:
+            raise
+        except Exception as error:
+            raise Error(
+                f"{type(self.model).__name__} cannot be exported with a cache of fixed length, for "
+                "the reason above; export its methods yourself"
+            ) from error
+        facts = {f"get_{name}": ids for name, ids in self.facts._asdict().items() if ids}
+        facts |= {"use_kv_cache": (1,), "enable_dynamic_shape": (1,)}
+        for name, numbers in facts.items() if with_facts else ():
+            programs[name] = torch.export.export(_Numbers(numbers), ())
+        package_pt2(path, exported_programs=programs)
+
+    @torch.no_grad()
+    def _methods(self) -> dict[str, ExportedProgram]:
+        tokens, position = self.example[:, : self.piece].flip(1), torch.tensor([0])
         example = self._example_source() if self.has_encoder else None
         encoded = None if example is None else self.model.get_encoder()(example).last_hidden_state
         own, cross = filled_caches(self.model, tokens[:, :1], encoded)
@@ -115,15 +96,11 @@ class Generative:
         self._prove(programs, example)
         for buffer in itertools.chain(decode.cache.buffers(), source.buffers() if source else ()):
             buffer.zero_()
-        facts = {f"get_{name}": ids for name, ids in self.facts._asdict().items() if ids}
-        facts |= {"use_kv_cache": (1,), "enable_dynamic_shape": (1,)}
-        for name, numbers in facts.items() if with_facts else ():
-            programs[name] = torch.export.export(_Numbers(numbers), ())
-        package_pt2(path, exported_programs=programs)
+        return programs
 
     def _prove(self, programs: Mapping[str, ExportedProgram], source: Tensor | None) -> None:
         """A prompt and then a single token must give what the model does without a cache."""
-        tokens = torch.tensor([[1, 3, 2]])
+        tokens = self.example
         if source is None:
             wanted = self.model(input_ids=tokens, use_cache=False).logits
         else:
@@ -160,7 +137,7 @@ class Generative:
     def own_text(self) -> Tensor:
         """Sequences that the model writes, for want of real ones."""
         settings = self.model.generation_config
-        first = (*_ids(settings.bos_token_id), *self.facts.eos_ids, 0)[0]
+        first = (*ids_of(settings.bos_token_id), *self.facts.eos_ids, 0)[0]
         length = min(256, self.length)
         starts = torch.full((16, 1), first)
         with torch.random.fork_rng(devices=[]):

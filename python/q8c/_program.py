@@ -20,7 +20,7 @@ from ._arrays import (
     view_of,
 )
 from ._conventions import Convention
-from ._errors import Error, reported
+from ._errors import Error, name_remedy_for_clipping, reported
 from ._generation import Choices, Generator, Streamer
 from ._named_inputs import NamedInputs
 from ._options import StrPath
@@ -106,6 +106,7 @@ class Program:
         """The names of the methods, which share their weights and state."""
         self._method = 0 if len(self.methods) == 1 else method
         self._others: dict[str, Program] = {}
+        self._generator = Generator(native)
         chosen = self._method
         self.inputs = tuple(Port(*p) for p in ([] if chosen is None else native.inputs(chosen)))
         self._names = [port.name for port in self.inputs]
@@ -129,6 +130,7 @@ class Program:
         index = self.methods.index(name)
         if index != self._method and name not in self._others:
             self._others[name] = Program(self._native, method=index)
+            self._others[name]._generator = self._generator
         return self._others.get(name, self)
 
     def __getattr__(self, name: str) -> "Program":
@@ -140,13 +142,14 @@ class Program:
     __iter__ = None
 
     def _run(self, method: int, arrays: list[Array]) -> list[Array]:
+        if arrays:
+            self._generator.lose_cache()
         try:
             return self._native.run(method, arrays)
         except Error as error:
             if self._limits:
                 self._limits.explain(error, self._names, [array.shape for array in arrays])
-            remedy = "pass `allow_clipping=True` to `q8c.compile` or `q8c.load`"
-            error.args = (str(error).replace("allow clipping when you load the program", remedy),)
+            name_remedy_for_clipping(error)
             raise
 
     def __call__(self, *args: Nested, **kwargs: Nested) -> Nested:
@@ -172,10 +175,6 @@ class Program:
         if len(results) == 1 and self.outputs[0].name == "output_0":
             return results[0]
         return Outputs._named(results, (port.name for port in self.outputs))
-
-    @cached_property
-    def _generator(self) -> Generator:
-        return Generator({name: self[name] for name in self.methods})
 
     def stream(self, inputs: Nested = None, **choices: Unpack[Choices]) -> Iterator[int]:
         """The new tokens of `generate`, each as soon as it is known."""
@@ -213,6 +212,7 @@ class Program:
 
     def reset(self) -> None:
         """Gives the model's state its exported values again."""
+        self._generator.lose_cache()
         self._native.reset()
 
     @cached_property

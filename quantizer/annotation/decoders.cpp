@@ -36,12 +36,11 @@ bool mayHaveBlocks(const Node& node, const QuantizerContext& context) {
 }
 
 /// Whether the weight should be in blocks for this reader's sake.
-bool wantsBlocks(const Node& node, const QuantizerContext& context) {
+bool wantsBlocks(const Node& node, const QuantizerContext& context, bool isDecoder) {
   if (!mayHaveBlocks(node, context)) return false;
   const Settings& settings = context.settings.of(node);
   return settings.weightBits != 0 ||
-         (!context.cacheReaders.empty() && settings.mode == Mode::Auto &&
-          context.target.favorsDynamic());
+         (isDecoder && settings.mode == Mode::Auto && context.target.favorsDynamic());
 }
 
 }  // namespace
@@ -72,6 +71,12 @@ void chooseCaches(std::span<QuantizerContext> contexts) {
       readers.insert(found.nodes.begin(), found.nodes.end());
       for (const Node* node : found.nodes) context.cacheReaders.insert(node->name());
     }
+    if (context.target.packsCaches() && keepsCache(context.graph) &&
+        !attendsToCache(context.graph)) {
+      context.graph.warnings.emplace_back(
+          "attention has steps that q8c does not fuse, such as a cap on its scores, so each call "
+          "reads the whole cache; a shorter cache is faster");
+    }
     for (Node& state : context.graph) {
       if (!state.initialValue() || !context.target.packsCaches()) continue;
       byName[state.name()].push_back(
@@ -96,9 +101,10 @@ Status chooseBlocks(std::span<QuantizerContext> contexts) {
   llvm::DenseSet<const void*> tables;
   bool hasWeights = false;
   for (const QuantizerContext& context : contexts) {
+    const bool isDecoder = !context.cacheReaders.empty() || keepsCache(context.graph);
     for (const Node& node : context.graph) {
       hasWeights = hasWeights || (node.is<MatmulOp>() && matrixOf(node));
-      if (wantsBlocks(node, context)) wanted.insert(matrixOf(node)->data);
+      if (wantsBlocks(node, context, isDecoder)) wanted.insert(matrixOf(node)->data);
       if (isEmbedding(node) && matrixOf(node)) tables.insert(matrixOf(node)->data);
     }
   }

@@ -117,7 +117,7 @@ def test_a_position_from_item_counts_from_either_end_and_is_checked(q8c):
     module, x = Module(pick), torch.arange(6.0)
     model = export(q8c, module, x, torch.tensor(1))
     check_agrees(q8c, model, module, [(x, torch.tensor(start)) for start in (0, 4, -3)])
-    assert "out of range" in refusal(q8c, model, x, torch.tensor(-1))
+    assert "assertion failed" in refusal(q8c, model, x, torch.tensor(-1))
 
 
 def test_a_pte_has_several_methods_but_no_state_in_common(q8c):

@@ -126,3 +126,69 @@ def test_what_cannot_be_generated_is_an_error(q8c, llama):
     next(second)
     with pytest.raises(q8c.Error, match="a later call"):
         next(first)
+    llama.forward(PROMPT, torch.tensor([0]))
+    with pytest.raises(q8c.Error, match="a later call"):
+        next(second)
+
+
+def test_attention_that_is_not_fused_is_right_and_says_so(q8c):
+    torch.manual_seed(0)
+    model = hf.Gemma2ForCausalLM(hf.Gemma2Config(**SIZES, attn_implementation="eager")).eval()
+    with pytest.warns(q8c.Q8cWarning, match="reads the whole cache"):
+        program = q8c.compile(model, max_length=32)
+    wanted = model(PROMPT).logits[:, -1]
+    assert (program.forward(PROMPT, torch.tensor([0])) - wanted).norm() < 0.05 * wanted.norm()
+
+
+@pytest.mark.parametrize("settings", [{}, {"language": "french", "task": "translate"}])
+def test_whisper_starts_its_answer_as_in_transformers(q8c, settings):
+    torch.manual_seed(0)
+    layers = {
+        f"{part}_{name}": size
+        for part in ("encoder", "decoder")
+        for name, size in {"layers": 1, "attention_heads": 2, "ffn_dim": 32}.items()
+    }
+    tokens = {
+        "pad_token_id": 80,
+        "bos_token_id": 80,
+        "eos_token_id": 80,
+        "decoder_start_token_id": 81,
+    }
+    config = hf.WhisperConfig(
+        vocab_size=90,
+        d_model=32,
+        num_mel_bins=8,
+        max_source_positions=10,
+        init_std=0.3,
+        **layers,
+        **tokens,
+    )
+    model = hf.WhisperForConditionalGeneration(config).eval()
+    model.generation_config = hf.GenerationConfig(
+        lang_to_id={"<|en|>": 82, "<|fr|>": 83},
+        task_to_id={"translate": 84, "transcribe": 85},
+        no_timestamps_token_id=89,
+        is_multilingual=True,
+        **tokens,
+        **settings,
+    )
+    sound = torch.randn(1, 8, 20)
+    wanted = model.generate(sound, max_new_tokens=5, return_dict_in_generate=True).sequences
+    assert (
+        q8c.compile(model, max_length=16, mode="float")
+        .generate(sound, max_new_tokens=5)
+        .equal(wanted)
+    )
+
+
+def test_banned_tokens_stay_banned_and_a_cache_that_would_be_wrong_is_refused(q8c, llama):
+    model = made("llama")
+    first = next(llama.stream(PROMPT))
+    model.generation_config.bad_words_ids = [[first]]
+    assert first not in q8c.compile(model, max_length=32).stream(PROMPT, max_new_tokens=8)
+    model.config.rope_parameters |= {
+        "rope_type": "longrope",
+        "original_max_position_embeddings": 16,
+    }
+    with pytest.raises(ValueError, match="at most 16"):
+        q8c.compile(model, max_length=32)
