@@ -176,12 +176,14 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
   // too.
   std::optional<Verdict> unseen;
   if (!calibration.heldOut.empty()) {
-    unseen = Q8C_TRY(ladder.climb(judge, std::exchange(calibration.ofTheRest, {}), true)).verdict;
+    unseen = Q8C_TRY(ladder.climb(judge, std::exchange(calibration.ofTheRest, {}),
+                                  Ladder::Attempt::Rehearsal))
+                 .verdict;
     progress.show(0.5);
   }
   const std::string chosen = recipeToJson(ladder.recipe());
   Ladder::Outcome outcome = Q8C_TRY(ladder.climb(
-      judge, calibration.statistics, !unseen,
+      judge, calibration.statistics, unseen ? Ladder::Attempt::Later : Ladder::Attempt::First,
       target ? Ladder::TargetMargin([&](auto program) { return target->marginDb(program); })
              : Ladder::TargetMargin()));
   Recipe& recipe = job.pipeline.quantization.recipe;

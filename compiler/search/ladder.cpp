@@ -278,11 +278,13 @@ Result<Ladder::Outcome> Ladder::polish(Outcome outcome, const std::vector<Statis
 }
 
 Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Statistics>& statistics,
-                                      bool polishes, const TargetMargin& target) {
+                                      Attempt kind, const TargetMargin& target) {
   // Where the recipe's own choices cause nearly all the error, the other layers cannot make up for
   // it.
   constexpr double kLeastOwnShare = 0.05;
   constexpr double kLeastGainDb = 1;
+  constexpr double kNarrowMissDb = 1;
+  const bool polishes = kind != Attempt::Later;
   judge_ = &judge;
   for (auto [layers, seen] : llvm::zip(layers_, statistics)) {
     for (Layer& layer : layers) {
@@ -292,6 +294,7 @@ Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Stat
   const Layers start = layers_;
   Outcome outcome = Q8C_TRY(attempt(statistics));
   const double firstMargin = outcome.verdict.marginDb();
+  if (kind == Attempt::Rehearsal && firstMargin < 0 && firstMargin > -kNarrowMissDb) return outcome;
   const bool seeksComfort = polishes && judge.hasSamples() && outcome.verdict.marginDb(0) < 0;
   bool isStuck = !hasFreeLayers();
   bool hasPassed = false;
@@ -326,7 +329,7 @@ Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Stat
         polishes && !target && addedTime_ == 0 && judge.hasSamples() && hasFreeLayers();
     if (!seeksMore || !widenSensitiveLayers(Q8C_TRY(blame(outcome, 0, statistics)))) return outcome;
     outcome = {};
-    return climb(judge, statistics, false);
+    return climb(judge, statistics, Attempt::Later);
   }
   if (margin >= 0)
     return polishes && !target && firstMargin < 0 && judge_->hasSamples()

@@ -25,10 +25,20 @@ class Ladder {
 
   [[nodiscard]] bool hasFreeLayers() const;
 
-  /// Goes on from where it stands. If it has to climb and `polishes`, it goes on to a comfortable
+  enum class Attempt : uint8_t {
+    /// With statistics that lack the judge's samples. A narrow miss is left to the next attempt,
+    /// which learns from more data.
+    Rehearsal,
+    /// There was no rehearsal.
+    First,
+    /// It climbs only as far as it must.
+    Later,
+  };
+
+  /// Goes on from where it stands. The first attempt that has to climb goes on to a comfortable
   /// margin, and then takes further steps that gain much for little time.
-  Result<Outcome> climb(const Judge& judge, const std::vector<Statistics>& statistics,
-                        bool polishes, const TargetMargin& target = {});
+  Result<Outcome> climb(const Judge& judge, const std::vector<Statistics>& statistics, Attempt kind,
+                        const TargetMargin& target = {});
 
   /// The user's, with a rule for each layer that climbed.
   [[nodiscard]] Recipe recipe() const;

@@ -8,7 +8,7 @@ namespace {
 /// That of the floats which a cache holds, packed or not.
 Result<Size> widthOfRows(const TensorType& cache) {
   if (isFloat(cache.dtype)) return cache.shape.back();
-  const Size width = (cache.shape.back() - 1) * 4;
+  Size width = (cache.shape.back() - 1) * 4;
   if (cache.dtype == DType::Int32 && PackRowsOp::takes(width)) return width;
   return makeError("{} holds neither floats nor packed rows", cache.str());
 }

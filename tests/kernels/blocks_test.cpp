@@ -63,7 +63,7 @@ TEST_CASE("mixed blocks give the same product, and hide less beside an outlier")
 
 TEST_CASE("no lane of a product by blocks saturates") {
   const BlockMatrix matrix{17, 64, GENERATE(4, 8)};
-  for (const int8_t extreme : {INT8_MIN, INT8_MAX}) {
+  for (const int8_t extreme : std::array<int8_t, 2>{INT8_MIN, INT8_MAX}) {
     for (const double sign : {-0.125, 0.125}) {
       const Tensors operands{Tensor::filled(DType::Float32, {9, 64}, sign),
                              randomBlocks(matrix, extreme)};

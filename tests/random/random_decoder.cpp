@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "tests/random/random_graph.h"
 #include "tests/support/dice.h"
 #include "tests/support/testing.h"
@@ -22,7 +24,7 @@ class DecoderMaker : Dice {
     Node* scores = add(MatmulOp{true}, {queries, cached("keys", project(x, shared_))});
     Node* column = add(ReshapeOp{{count_, 1}}, {add(IotaOp{0, count_}, {})});
     Node* sees = add(CompareOp{CompareFn::LessEqual}, {add(IotaOp{0, kLength}, {}), column});
-    scores = add(WhereOp{}, {sees, times(scores, number(0.05)), number(-kInfinity)});
+    scores = add(WhereOp{}, {sees, times(scores, number(0.05)), number(-HUGE_VAL)});
     x = add(MatmulOp{},
             {add(SoftmaxOp{3, false, true}, {scores}), cached("values", project(x, shared_))});
     graph_.addOutput("y", add(MatmulOp{true}, {x, table}));

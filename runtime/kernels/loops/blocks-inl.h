@@ -150,7 +150,7 @@ inline void widenLevels(const BlockRows& row) {
   int16_t* __restrict words = row.words;
   for (int64_t i = 0, end = row.blocks * kBlockLength; i < end; i += 4) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers.
-    for (const int j : {0, 1, 2, 3}) words[i + j] = levels[i + j / 2 + j % 2 * 2];
+    for (const int64_t j : {0, 1, 2, 3}) words[i + j] = levels[i + j / 2 + j % 2 * 2];
   }
 }
 

@@ -40,8 +40,10 @@ KeyRange trimmed(KeyRange whole, const T* row, IsHidden isHidden) {
   constexpr int64_t kStep = 64;
   KeyRange range = whole;
   // Most of a cache may be unfilled, and there each entry equals the next.
+  const auto bytesAt = [&](int64_t key) { return reinterpret_cast<const std::byte*>(row + key); };
   while (range.count() > kStep && isHidden(row[range.end - 1]) &&
-         std::memcmp(row + range.end - kStep - 1, row + range.end - kStep, kStep * sizeof(T)) == 0)
+         std::memcmp(bytesAt(range.end - kStep - 1), bytesAt(range.end - kStep),
+                     kStep * sizeof(T)) == 0)
     range.end -= kStep;
   while (range.count() > 0 && isHidden(row[range.end - 1])) --range.end;
   while (range.count() > 0 && isHidden(row[range.first])) ++range.first;
