@@ -63,11 +63,13 @@ TEST_CASE("the weights of a large model go to a file beside it") {
 
 TEST_CASE("halves round to nearest even, and only masks may overflow") {
   onnx::Builder builder(/*usesHalf=*/true);
-  builder.constant(Tensor::fromValues({8}, Floats{1, -2.5F, 1 + 0x1p-11F, 1 + 0x3p-11F, 0x1p-24F,
-                                                  0x1.fffp-15F, -1e30F, kInfinity}));
+  const onnx::Value numbers =
+      builder.constant(Tensor::fromValues({8}, Floats{1, -2.5F, 1 + 0x1p-11F, 1 + 0x3p-11F,
+                                                      0x1p-24F, 0x1.fffp-15F, -1e30F, kInfinity}));
   CHECK_FALSE(builder.overflowed().has_value());
   builder.scalar(70000, builder.real());
   CHECK(builder.overflowed() == 70000.0F);
+  builder.addOutput(builder.reserve("y"), numbers, {DType::Float32, {8}});
   const onnx::Model model = builder.finish();
   const std::span<const uint16_t> halves = model.initializers[0].tensor.values<uint16_t>();
   CHECK(std::vector(halves.begin(), halves.end()) ==
