@@ -104,7 +104,9 @@ Error unknownTensorType(std::string_view spelling) {
 }
 
 Error notPlainTensor() {
-  return makeError("it is not a plain tensor; unwrap tensor subclasses and other objects first");
+  return makeError(
+      "it is not a plain tensor; unwrap tensor subclasses and other objects first, and save no "
+      "module or data set");
 }
 
 StorageLoader::StorageLoader(const ZipArchive& archive, const std::string& byteOrderEntry)
