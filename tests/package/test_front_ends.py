@@ -125,7 +125,7 @@ def test_all_front_ends_write_the_same_bytes(option, folder, q8c, prefix, run, m
     keywords = CASES[option]
     model = "two.pt2" if option == "method" else "model.pt2"
     data = "images" if option in ON_IMAGES else "data.npy"
-    output = Path(option).with_suffix(".onnx" if option == "fp16" else ".q8p")
+    output = Path(option).with_suffix({"fp16": ".onnx", "max_shape": ".pte"}.get(option, ".q8p"))
 
     def taken_files():
         paths = [output, *Path().glob("beside.*")]

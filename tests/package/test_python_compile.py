@@ -140,7 +140,8 @@ def test_a_metric_drives_mixed_precision(q8c, model, x, tmp_path):
     allowed = -metric(q8c.compile(model, x.split(10))).item() * 0.85
     program = q8c.compile(model, iter(x.split(10)), metric=metric, max_drop=allowed)
     assert -metric(program) <= allowed * 1.001
-    assert program.report["macs"]["int8"] > 0
+    macs = program.report["macs"]
+    assert macs["int8"] + macs["int16"] == macs["total"]
     assert any(node["climbed"] for node in program.report["nodes"])
     again = q8c.compile(model, x.split(10), recipe=program.recipe)
     assert bytes_of(again, tmp_path) == bytes_of(program, tmp_path)
