@@ -57,10 +57,10 @@ class Ladder {
   [[nodiscard]] std::vector<Step> stepsFor(const Blame& blame, const Plan& plan) const;
   /// Says whether it found any that are worth taking.
   bool takeSteps(const Blame& blame, const Plan& plan, size_t trial);
-  /// The last resort. Says whether any layer was not in float yet.
   void take(const Step& step, const Blame& blame, size_t trial);
   /// Gives 8 bits to the few weights that lose far more by having 4 than their size would suggest.
   bool widenSensitiveLayers(const Blame& blame);
+  /// The last resort. Says whether any layer was not in float yet.
   bool floatAll();
   Result<Outcome> polish(Outcome outcome, const std::vector<Statistics>& statistics);
 

@@ -65,14 +65,14 @@ void chooseCaches(std::span<QuantizerContext> contexts) {
   std::map<std::string, std::vector<Sighting>> byName;
   for (QuantizerContext& context : contexts) {
     llvm::DenseSet<const Node*> readers;
-    for (const CacheAttention& found : findCacheAttentions(context.graph)) {
+    const std::vector<CacheAttention> attentions = findCacheAttentions(context.graph);
+    for (const CacheAttention& found : attentions) {
       if (!llvm::all_of(found.nodes, [&](const Node* x) { return isLeftToUs(*x, context); }))
         continue;
       readers.insert(found.nodes.begin(), found.nodes.end());
       for (const Node* node : found.nodes) context.cacheReaders.insert(node->name());
     }
-    if (context.target.packsCaches() && keepsCache(context.graph) &&
-        !attendsToCache(context.graph)) {
+    if (attentions.empty() && context.target.packsCaches() && keepsCache(context.graph)) {
       context.graph.warnings.emplace_back(
           "attention has steps that q8c does not fuse, such as a cap on its scores, so each call "
           "reads the whole cache; a shorter cache is faster");

@@ -170,9 +170,9 @@ Status Statistics::checkDescribes(const Graph& graph) const {
       return otherModel();
   }
   // Calibration may have run attention on a cache as one op.
-  Graph composed = graph.clone();
-  Q8C_TRY(composeCacheAttentions(composed));
-  for (const Node& node : composed) {
+  std::optional<Graph> composed;
+  if (attendsToCache(graph)) Q8C_TRY(composeCacheAttentions(composed.emplace(graph.clone())));
+  for (const Node& node : composed ? *composed : graph) {
     const bool isComputed = node.op() || node.kind() == Node::Kind::Input;
     if (isComputed && isFloat(node.dtype()) && elementCount(node.shape()).range().min > 0 &&
         !of(node))

@@ -94,19 +94,10 @@ struct NibbleDot {
 };
 
 /// A pair of full bytes could saturate vpmaddubsw.
-struct WordDot {
+struct WordDot : Int16Words {
   static constexpr int kOffset = 0;
   static constexpr bool kReadsWords = true;
 
-  static HWY_INLINE FloatVec accumulate(FloatVec w, FloatVec a, FloatVec sums) {
-    __m256 product;
-    asm volatile(
-        "vpmaddwd %[a], %[w], %[product]\n\t"
-        "vpaddd %[product], %[sums], %[sums]"
-        : [sums] "+x"(sums.raw), [product] "=x"(product)
-        : [a] "x"(a.raw), [w] "x"(w.raw));
-    return sums;
-  }
   static HWY_INLINE IntVec widen(FloatVec sums) {
     return hn::ShiftRight<8>(hn::BitCast(IntTag(), sums));
   }
