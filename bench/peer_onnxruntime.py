@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import onnx
+import onnx_ir
 import onnxruntime
 import torch
 from harness import Quantized, replacing
 from onnxruntime import quantization
 from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
+from onnxscript.rewriter.ort_fusions import optimize_for_ort
 from workloads import Array, Call, Workload
 
 PRODUCTS = ("Conv", "Gemm", "MatMul")
@@ -85,7 +87,11 @@ def load(path: Path, threads: int) -> Callable[[Call], Array]:
 def write_int8(source: Path, path: Path, calibration: list[Call], dynamic: bool) -> None:
     int8 = quantization.QuantType.QInt8
     if dynamic:
-        quantization.quantize_dynamic(source, path, per_channel=True, weight_type=int8)
+        # ONNX cannot infer the types of what ONNX Runtime's own ops give.
+        options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+        quantization.quantize_dynamic(
+            source, path, per_channel=True, weight_type=int8, extra_options=options
+        )
     else:
         quantization.quantize_static(
             source,
@@ -117,11 +123,23 @@ def fix_shapes(source: Path, path: Path, call: Call) -> None:
     onnx.save(model, path)
 
 
+def fuse_transformer(source: Path, path: Path) -> None:
+    """Fuses attention, norms and GELU. Of ONNX Runtime's two transformer optimizers, this one
+    knows the graphs of PyTorch's exporter."""
+    model, fusions = optimize_for_ort(onnx_ir.load(source))
+    print({name: count for name, count in fusions.items() if count})
+    onnx_ir.save(model, path)
+
+
 def write(workload: Workload, model: Path, path: Path, dynamic: bool) -> None:
     """Writes an int8 model for the shapes of the calibration data."""
     fixed, source = path.with_name("fixed.onnx"), path.with_name("float.onnx")
-    fix_shapes(export(model), fixed, workload.calibration[0])
-    preprocess(fixed, source)
+    if dynamic and workload.is_transformer:
+        fuse_transformer(export(model), fixed)
+        fix_shapes(fixed, source, workload.calibration[0])
+    else:
+        fix_shapes(export(model), fixed, workload.calibration[0])
+        preprocess(fixed, source)
     write_int8(source, path, workload.calibration, dynamic)
     fixed.unlink()
     source.unlink()

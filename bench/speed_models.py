@@ -1,10 +1,11 @@
 """Prepares what the speed benchmark times: one input, and each system's int8 model for it."""
 
 import importlib
+import json
 import shutil
 import tempfile
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,13 @@ from workloads import WORKLOADS, Call, Workload
 
 TOKENS = 128
 PEER_SAMPLES = 8
+ACCURACY_SAMPLES = 100
+MAX_TEXT_SAMPLES = 16
+# A number after the workload's name is a length of text other than TOKENS.
+MODELS = [
+    *("resnet18", "resnet50", "mobilenetv2", "mobilenetv3", "efficientnet", "unet"),
+    *("minilm-16", "minilm", "minilm-512", "distilbert", "vit", "whisper"),
+]
 
 
 class CannotRunError(Exception):
@@ -28,11 +36,13 @@ class Peer:
     packages: tuple[str, ...]
     suffix: str
     options: tuple[bool, ...] = ()
+    # Its guide advises against it for convolutions, which it makes 30 times slower.
+    is_for_transformers: bool = False
 
 
 PEERS = {
     "ort-static": Peer("peer_onnxruntime", ONNXRUNTIME_PACKAGES, ".onnx", (False,)),
-    "ort-dynamic": Peer("peer_onnxruntime", ONNXRUNTIME_PACKAGES, ".onnx", (True,)),
+    "ort-dynamic": Peer("peer_onnxruntime", ONNXRUNTIME_PACKAGES, ".onnx", (True,), True),
     "openvino": Peer("peer_openvino", ("openvino", "nncf"), ".xml"),
     "executorch": Peer("peer_executorch", PT2E_PACKAGES, ".pte"),
 }
@@ -42,11 +52,20 @@ def evenly_spaced(calls: list[Call], count: int) -> list[Call]:
     return calls[:: max(1, len(calls) // count)][:count]
 
 
-def full_windows(calls: list[Call]) -> list[Call]:
+def full_windows(calls: list[Call], length: int) -> list[Call]:
     """Joins the sentences, and cuts them into calls that have no padding."""
     tokens = np.concatenate([call["input_ids"][call["attention_mask"] == 1] for call in calls])
-    windows = tokens[: len(tokens) - len(tokens) % TOKENS].reshape(-1, 1, TOKENS)
+    windows = tokens[: len(tokens) - len(tokens) % length].reshape(-1, 1, length)
     return [{"input_ids": window, "attention_mask": np.ones_like(window)} for window in windows]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the benchmark needs to know of a workload without loading it."""
+
+    remark: str
+    is_transformer: bool
+    classifies: bool
 
 
 class Case:
@@ -54,41 +73,45 @@ class Case:
 
     def __init__(self, name: str, data: Path, work: Path) -> None:
         self.name, self.data = name, data
-        self.export = work / name / "model.pt2"
-        self.folder = work / name / "speed"
-        self.input = self.folder / "input.npz"
-        self.float_output = self.folder / "float.npy"
-        remark = self.folder / "remark.txt"
+        self.model, _, tokens = name.partition("-")
+        self.tokens = int(tokens or TOKENS)
+        self.export = work / self.model / "model.pt2"
+        self.folder = work / self.model / f"speed{tokens}"
+        self.samples = self.folder / "samples"
+        self.input = self.samples / "0000.npz"
+        self.float_outputs = self.folder / "float.npy"
+        facts = self.folder / "facts.json"
         if not (
             self.export.exists()
-            and remark.exists()
-            and remark.stat().st_mtime >= self.export.stat().st_mtime
+            and facts.exists()
+            and facts.stat().st_mtime >= self.export.stat().st_mtime
         ):
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(parents=True)
-            self.write_data()
-            remark.write_text(self.workload.remark)
-        self.title = f"{name} ({text})" if (text := remark.read_text()) else name
+            facts.write_text(json.dumps(asdict(self.write_data())))
+        self.facts = Facts(**json.loads(facts.read_text()))
+        self.title = f"{name} ({self.facts.remark})" if self.facts.remark else name
 
     @cached_property
     def workload(self) -> Workload:
-        workload = WORKLOADS[self.name](self.data)
+        workload = WORKLOADS[self.model](self.data)
         prepare(workload, self.export.parent)
         if workload.max_length is None:
             return workload
-        return replace(
-            workload,
-            calibration=full_windows(workload.calibration),
-            evaluation=full_windows(workload.evaluation),
-            max_length=None,
+        calibration, evaluation = (
+            evenly_spaced(full_windows(calls, self.tokens), MAX_TEXT_SAMPLES)
+            for calls in (workload.calibration, workload.evaluation)
         )
+        return replace(workload, calibration=calibration, evaluation=evaluation, max_length=None)
 
-    def write_data(self) -> None:
-        call = self.workload.evaluation[0]
-        np.savez(self.input, allow_pickle=False, **call)
-        np.save(self.float_output, self.workload.first_output(self.workload.module, call))
-        if "input_ids" in call:
-            save_calls(self.folder / "calibration", self.workload.calibration)
+    def write_data(self) -> Facts:
+        workload = self.workload
+        calls = evenly_spaced(workload.evaluation, ACCURACY_SAMPLES)
+        save_calls(self.samples, calls)
+        np.save(self.float_outputs, [workload.first_output(workload.module, x) for x in calls])
+        if "input_ids" in calls[0]:
+            save_calls(self.folder / "calibration", workload.calibration)
+        return Facts(workload.remark, workload.is_transformer, workload.classifies)
 
     def q8c_program(self, q8c: Q8c, reuse: bool) -> Path:
         program = self.folder / "model.q8p"
@@ -98,7 +121,7 @@ class Case:
         with np.load(self.input) as call:
             if "input_ids" in call:
                 calibration = self.folder / "calibration"
-                flags = [f"--shape={name}=1x{TOKENS}" for name in call]
+                flags = [f"--shape={name}=1x{self.tokens}" for name in call]
         program.unlink(missing_ok=True)
         try:
             q8c.call("compile", self.export, "--calib", calibration, "-o", program, *flags)

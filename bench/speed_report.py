@@ -5,15 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness import print_header, print_row
+from speed_accuracy import Accuracy
 from speed_timing import Sample
 
 
 @dataclass
 class Comparison:
-    """All systems on one model and one number of threads. Each has samples or a failure."""
+    """All systems on one model and one number of threads. One that takes part has samples or a failure."""
 
     model: str
     threads: int
+    accuracies: dict[str, Accuracy]
     samples: dict[str, list[Sample]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
@@ -32,14 +34,17 @@ class Comparison:
         peers = [peer for peer in self.samples if peer != "q8c"]
         return min((self.ratio(peer, system, figure) for peer in peers), default=None)
 
+    def absence_text(self, system: str) -> str:
+        return "failed" if system in self.failures else ""
+
     def latency_text(self, system: str) -> str:
-        if system in self.failures:
-            return "failed"
+        if system not in self.samples:
+            return self.absence_text(system)
         times = [sample.latency_ms for sample in self.samples[system]]
         median = self.median(system)
         low, _, high = statistics.quantiles(times) if len(times) > 1 else (median,) * 3
         spread = f" ±{(high - low) / 2 / median:.0%}"
-        return f"{median:.2f}{spread}"
+        return f"{median:.2f}{spread} ({self.accuracies[system]})"
 
 
 def ratio_text(ratio: float | None) -> str:
@@ -47,7 +52,8 @@ def ratio_text(ratio: float | None) -> str:
 
 
 def print_latency(comparisons: list[Comparison], systems: list[str]) -> None:
-    print("Latency in ms: the median of the turns' medians, ± half their interquartile range.\n")
+    print("Latency in ms: the median of the turns' medians, ± half their interquartile range.")
+    print("In brackets: the SQNR against float, and the share of answers that are as in float.\n")
     print_header("Model", "Threads", *systems, "Fastest peer / q8c")
     for each in comparisons:
         times = map(each.latency_text, systems)
@@ -66,20 +72,19 @@ def print_figure(
     systems: list[str],
     figure: str,
     text: Callable[[float], str],
-    last_column: tuple[str, Callable[[float], float]] | None = None,
+    title: str,
+    ratio: Callable[[float], float],
 ) -> None:
-    """`last_column` has a title, and a function of q8c's advantage."""
-    extra = (last_column[0], "q8c with Winograd") if last_column else ()
-    print_header("Model", "Threads", *systems, *extra)
+    """`title` and `ratio`, a function of q8c's advantage, make the column that compares."""
+    print_header("Model", "Threads", *systems, title, "q8c with Winograd")
     for each in comparisons:
         cells = [
-            "failed" if system in each.failures else text(each.median(system, figure))
+            text(each.median(system, figure)) if system in each.samples else each.absence_text(system)
             for system in systems
         ]
-        if last_column:
-            advantage = each.advantage("q8c", figure)
-            cells.append(ratio_text(advantage and last_column[1](advantage)))
-            cells.append(text(each.median("q8c", f"default_{figure}")) if advantage else "")
+        advantage = each.advantage("q8c", figure)
+        cells.append(ratio_text(advantage and ratio(advantage)))
+        cells.append(text(each.median("q8c", f"default_{figure}")) if advantage else "")
         print_row(each.model, str(each.threads), *cells)
 
 
@@ -87,12 +92,10 @@ def print_report(comparisons: list[Comparison], systems: list[str]) -> None:
     print_latency(comparisons, systems)
     print("\nLoad to first result in ms, once the libraries are loaded. q8c has --no-winograd.\n")
     load = "Fastest peer / q8c", lambda advantage: advantage
-    print_figure(comparisons, systems, "load_ms", "{:.0f}".format, load)
+    print_figure(comparisons, systems, "load_ms", "{:.0f}".format, *load)
     print("\nPeak memory in MB up to the first result, above that of the idle process.\n")
     memory = "q8c / leanest peer", lambda advantage: 1 / advantage
-    print_figure(comparisons, systems, "peak_bytes", lambda size: f"{size / 1e6:.0f}", memory)
-    print("\nSQNR in dB against float, on the timed input.\n")
-    print_figure(comparisons, systems, "sqnr_db", "{:.1f}".format)
+    print_figure(comparisons, systems, "peak_bytes", lambda size: f"{size / 1e6:.0f}", *memory)
     failures = dict.fromkeys(
         f"- {system} failed on {each.model}: {reason}"
         for each in comparisons

@@ -19,8 +19,9 @@ import numpy as np
 # The median of three leaves out the first call, which finds the caches cold.
 MIN_CALLS = 3
 
-# Loads a model, and returns a function that runs it and returns its first output.
-Loader = Callable[[str], Callable[[], Any]]
+# Runs a model on named inputs, and returns its first output.
+Run = Callable[[dict[str, Any]], Any]
+Loader = Callable[[str], Run]
 
 
 def disable_telemetry() -> None:
@@ -30,21 +31,21 @@ def disable_telemetry() -> None:
     modules["openvino_telemetry"] = None
 
 
-def start_onnxruntime(call: dict[str, Any], threads: int) -> Loader:
+def start_onnxruntime(threads: int) -> Loader:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
 
-    def load(path: str) -> Callable[[], Any]:
+    def load(path: str) -> Run:
         session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        return lambda: session.run(None, call)[0]
+        return lambda call: session.run(None, call)[0]
 
     return load
 
 
-def start_openvino(call: dict[str, Any], threads: int) -> Loader:
+def start_openvino(threads: int) -> Loader:
     disable_telemetry()
     import openvino
 
@@ -52,16 +53,15 @@ def start_openvino(call: dict[str, Any], threads: int) -> Loader:
     # Loads the plugin, which belongs to the baseline as the other peers' libraries do.
     core.get_versions("CPU")
     options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
-    inputs = list(call.values())
 
-    def load(path: str) -> Callable[[], Any]:
+    def load(path: str) -> Run:
         request = core.compile_model(path, "CPU", options).create_infer_request()
-        return lambda: request.infer(inputs, share_inputs=True, share_outputs=True)[0]
+        return lambda call: request.infer([*call.values()], share_inputs=True, share_outputs=True)[0]
 
     return load
 
 
-def start_executorch(call: dict[str, Any], threads: int) -> Loader:
+def start_executorch(threads: int) -> Loader:
     import executorch.kernels.quantized  # noqa: F401
     import torch
     from executorch.extension.pybindings import portable_lib
@@ -70,12 +70,11 @@ def start_executorch(call: dict[str, Any], threads: int) -> Loader:
     torch.set_num_threads(threads)
     portable_lib._unsafe_reset_threadpool(threads)
     runtime = Runtime.get()
-    inputs = [torch.from_numpy(array) for array in call.values()]
 
-    def load(path: str) -> Callable[[], Any]:
+    def load(path: str) -> Run:
         program = runtime.load_program(Path(path), verification=Verification.Minimal)
         method = program.load_method("forward")
-        return lambda: method.execute(inputs)[0]
+        return lambda call: method.execute([*map(torch.from_numpy, call.values())])[0]
 
     return load
 
@@ -103,22 +102,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--input", type=Path, required=True)
-    parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--threads", type=int, required=True)
     args = parser.parse_args()
-    load = RUNTIMES[args.model.suffix](dict(np.load(args.input)), args.threads)
+    load = RUNTIMES[args.model.suffix](args.threads)
+    call = dict(np.load(args.input))
 
     baseline = memory_bytes("VmRSS")
     start = time.perf_counter()
     run = load(str(args.model))
-    output = run()
+    run(call)
     load_ms = 1000 * (time.perf_counter() - start)
     peak_bytes = memory_bytes("VmHWM") - baseline
 
-    np.savez(args.output, output_0=np.asarray(output))
     print(json.dumps({"load_ms": load_ms, "peak_bytes": peak_bytes}), flush=True)
     for seconds in sys.stdin:
-        print(json.dumps({"latency_ms": median_ms(run, float(seconds))}), flush=True)
+        print(json.dumps({"latency_ms": median_ms(lambda: run(call), float(seconds))}), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-from harness import Q8c, energy, sqnr_db
+from harness import Q8c
 from speed_models import CannotRunError, Case
 from systems import MAX_REASON_LENGTH
 
@@ -26,8 +25,6 @@ class Sample:
     # For q8c, these two are without Winograd's convolution.
     load_ms: float
     peak_bytes: float
-    # Against float, on the timed input: shows that what was timed works.
-    sqnr_db: float
     default_load_ms: float = 0
     default_peak_bytes: float = 0
 
@@ -58,12 +55,6 @@ def peak_bytes(scratch: Path, *command: str | Path) -> int:
     return int(report.read_text()) * 1024
 
 
-def sqnr_of(case: Case, output: Path) -> float:
-    wanted = np.load(case.float_output)
-    with np.load(output) as outputs:
-        return sqnr_db(energy(wanted), energy(outputs["output_0"] - wanted))
-
-
 @contextmanager
 def start_q8c(case: Case, arguments: list[str], q8c: Q8c) -> Iterator[Turn]:
     """It loads quickly enough for each turn to be a process."""
@@ -79,7 +70,7 @@ def start_q8c(case: Case, arguments: list[str], q8c: Q8c) -> Iterator[Turn]:
         default_load = bench("--seconds=0")["first_result_ms"]
         peak = peak_bytes(scratch, *run, "--no-winograd") - idle
         default_peak = peak_bytes(scratch, *run) - idle
-        figures = load, peak, sqnr_of(case, scratch / "output.npz"), default_load, default_peak
+        figures = load, peak, default_load, default_peak
     yield lambda seconds: Sample(bench(f"--seconds={seconds}")["median_ms"], *figures)
 
 
@@ -87,8 +78,8 @@ def start_q8c(case: Case, arguments: list[str], q8c: Q8c) -> Iterator[Turn]:
 def start_peer(case: Case, arguments: list[str]) -> Iterator[Turn]:
     """Between its turns the process is stopped, since its threads might spin."""
     with tempfile.TemporaryDirectory(dir=case.folder) as name:
-        output, errors = Path(name, "output.npz"), Path(name, "errors.txt")
-        command = [sys.executable, str(RUNNER), *arguments, f"--output={output}"]
+        errors = Path(name, "errors.txt")
+        command = [sys.executable, str(RUNNER), *arguments]
         pipe = subprocess.PIPE
         with (
             errors.open("w") as log,
@@ -105,11 +96,10 @@ def start_peer(case: Case, arguments: list[str]) -> Iterator[Turn]:
             def turn(seconds: float) -> Sample:
                 process.send_signal(signal.SIGCONT)
                 print(seconds, file=process.stdin, flush=True)
-                return Sample(answer()["latency_ms"], cost["load_ms"], cost["peak_bytes"], sqnr)
+                return Sample(answer()["latency_ms"], cost["load_ms"], cost["peak_bytes"])
 
             try:
                 cost = answer()
-                sqnr = sqnr_of(case, output)
                 yield turn
             finally:
                 process.kill()

@@ -16,11 +16,13 @@ import transformers
 from numpy.typing import NDArray
 from PIL import Image
 from speech import RATE, edit_distance, speak
+from unet import UNet
 
 Array = NDArray[Any]
 Call = dict[str, Array]
 
 IMAGE_SIZE = 224
+SEGMENTED_SIZE = 512
 CALIBRATION_CLASS_STRIDE = 10
 SENTENCES_PER_CALL = 8
 WINDOW = 512
@@ -129,17 +131,33 @@ def timm_classifier(name: str, data: Path, pretrained: bool = True) -> Workload:
     return image_workload(module, data, "x", config["mean"], config["std"])
 
 
+def fit_batch_norms(workload: Workload, batch: int) -> None:
+    """With random weights they need real statistics, or activations fade out layer by layer."""
+    images = np.concatenate([call["x"] for call in workload.calibration])
+    with torch.no_grad():
+        torch.optim.swa_utils.update_bn(torch.from_numpy(images).split(batch), workload.module)
+
+
 def mobilenet(data: Path) -> Workload:
     try:
         return timm_classifier("mobilenetv2_100.ra_in1k", data)
     except OSError:
         torch.manual_seed(0)
         workload = timm_classifier("mobilenetv2_100", data, pretrained=False)
-    # Batch norm needs real statistics, or the activations fade out layer by layer.
-    images = np.concatenate([call["x"] for call in workload.calibration])
-    with torch.no_grad():
-        torch.optim.swa_utils.update_bn(torch.from_numpy(images).split(20), workload.module)
+    fit_batch_norms(workload, 20)
     return replace(workload, metric=None, remark="random weights")
+
+
+def unet(data: Path) -> Workload:
+    def enlarged(calls: list[Call]) -> list[Call]:
+        resize = partial(torch.nn.functional.interpolate, size=SEGMENTED_SIZE, mode="bilinear")
+        return [{"x": resize(torch.from_numpy(call["x"])).numpy()} for call in calls]
+
+    torch.manual_seed(0)
+    small = image_workload(UNet(), data, "x", [0.5] * 3, [0.25] * 3)
+    fit_batch_norms(replace(small, calibration=small.calibration[::6]), 4)
+    calls = enlarged(small.calibration[::6]), enlarged(small.evaluation[::100])
+    return Workload(small.module, *calls, remark="random weights", classifies=False)
 
 
 def vit(data: Path) -> Workload:
@@ -340,6 +358,7 @@ WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "mobilenetv2": mobilenet,
     "mobilenetv3": partial(timm_classifier, "mobilenetv3_small_100.lamb_in1k"),
     "efficientnet": partial(timm_classifier, "efficientnet_b0.ra_in1k"),
+    "unet": unet,
     "vit": vit,
     "distilbert": distilbert,
     "minilm": minilm,

@@ -26,6 +26,7 @@ add_library(q8c_driver OBJECT
   evaluation/layer_errors.cpp
   evaluation/model_digest.cpp
   evaluation/output_error.cpp
+  evaluation/profile.cpp
   evaluation/sensitivity.cpp
   evaluation/step_runner.cpp
   evaluation/top1_accuracy.cpp

@@ -56,6 +56,7 @@ add_library(q8c_loading OBJECT
   api/session.cpp
   format/file_constants.cpp
   format/q8p_reader.cpp
+  tuning/peak.cpp
   tuning/race.cpp
   tuning/steps.cpp
   tuning/tactics.cpp

@@ -3,6 +3,7 @@
 #include "compiler/cli/inputs.h"
 #include "compiler/cli/programs.h"
 #include "compiler/evaluation/latency.h"
+#include "runtime/tuning/peak.h"
 #include "support/json/writer.h"
 #include "support/messages/formatting.h"
 
@@ -10,6 +11,20 @@ namespace q8c::cli {
 namespace {
 
 std::string milliseconds(double value) { return fmt::format("{:.4f}", value); }
+
+double rateOf(int64_t macs, double ms) { return static_cast<double>(macs) / ms / 1e6; }
+
+/// For each kind: its rate over that of the inner loop on all threads, or zero.
+std::vector<double> sharesOfPeak(const Latency& latency, const ExecutionArguments& on) {
+  std::vector<double> shares;
+  if (latency.kinds.empty()) return shares;
+  const tuning::PeakRates peaks = tuning::measurePeakRates(on.kernels.isa);
+  for (const KindTime& kind : latency.kinds) {
+    const double peak = (kind.multipliesFloats ? peaks.floats : peaks.integers) * on.threads;
+    shares.push_back(kind.ms > 0 ? rateOf(kind.macs, kind.ms) / peak : 0);
+  }
+  return shares;
+}
 
 std::string asJson(const Latency& latency, const Executor& session, const ExecutionArguments& on) {
   std::vector<json::Member> members{{"median_ms", fmt::format("{:.6g}", latency.medianMs)},
@@ -29,28 +44,45 @@ std::string asJson(const Latency& latency, const Executor& session, const Execut
                                   {"macs", std::to_string(stage.macs)}}));
   }
   if (!steps.empty()) members.push_back({"steps", json::arrayOfLines(steps)});
+  std::vector<std::string> kinds;
+  for (const double share : sharesOfPeak(latency, on)) {
+    const KindTime& kind = latency.kinds[kinds.size()];
+    kinds.push_back(json::object({{"kind", json::quoted(kind.name)},
+                                  {"ms", milliseconds(kind.ms)},
+                                  {"macs", std::to_string(kind.macs)},
+                                  {"share_of_peak", fmt::format("{:.3f}", share)}}));
+  }
+  if (!kinds.empty()) members.push_back({"kinds", json::arrayOfLines(kinds)});
   return json::document(members);
 }
 
-std::string profileText(const Latency& latency) {
+std::string profileText(const Latency& latency, const ExecutionArguments& on) {
   if (latency.stages.empty()) return "";
   double total = 0;
   for (const StageTime& stage : latency.stages) total += stage.medianMs;
-  std::vector<TableRow> rows{{"Node", "Op", "ms", "Share", "GMAC/s"}};
+  const auto percent = [](double share) { return fmt::format("{:.1f}%", 100 * share); };
+  const auto rate = [](int64_t macs, double ms) {
+    return macs == 0 || ms == 0 ? "" : fmt::format("{:.1f}", rateOf(macs, ms));
+  };
+  std::vector<TableRow> stages{{"Node", "Op", "ms", "Share", "GMAC/s"}};
   for (const StageTime& stage : latency.stages) {
-    const double rate = static_cast<double>(stage.macs) / stage.medianMs / 1e6;
-    rows.push_back({stage.name, stage.ops, milliseconds(stage.medianMs),
-                    fmt::format("{:.1f}%", 100 * stage.medianMs / total),
-                    stage.macs == 0 ? "" : fmt::format("{:.1f}", rate)});
+    stages.push_back({stage.name, stage.ops, milliseconds(stage.medianMs),
+                      percent(stage.medianMs / total), rate(stage.macs, stage.medianMs)});
   }
-  return formatTable(rows, 2);
+  std::vector<TableRow> kinds{{"Kind", "ms", "Share", "GMAC/s", "Of the peak"}};
+  for (const double share : sharesOfPeak(latency, on)) {
+    const KindTime& kind = latency.kinds[kinds.size() - 1];
+    kinds.push_back({kind.name, milliseconds(kind.ms), percent(kind.ms / total),
+                     rate(kind.macs, kind.ms), share == 0 ? "" : percent(share)});
+  }
+  return formatTable(stages, 2) + "\n" + formatTable(kinds, 1);
 }
 
 std::string asText(const Latency& latency, const Executor& session, const ExecutionArguments& on) {
   const std::string device = session.program().deviceName();
   return fmt::format(
       "{}median {} ms, fastest {} ms, first result after {:.1f} ms ({} on {}, {}, arena {})\n",
-      profileText(latency), milliseconds(latency.medianMs), milliseconds(latency.minMs),
+      profileText(latency, on), milliseconds(latency.medianMs), milliseconds(latency.minMs),
       latency.firstMs, counted(latency.calls, "call"), counted(on.threads, "thread"),
       nameOf(on.kernels.isa) + (device.empty() ? "" : " and " + device),
       withPrefix(static_cast<double>(session.arenaBytes()), "B"));

@@ -17,6 +17,8 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
+double median(std::vector<double> values);
+
 /// A step, or several that run as one.
 struct StageTime {
   /// That of the first step.
@@ -28,14 +30,24 @@ struct StageTime {
   double minMs = 0;
 };
 
+/// All the steps of one kind, such as depthwise convolutions in int8.
+struct KindTime {
+  std::string name;
+  bool multipliesFloats = false;
+  int64_t macs = 0;
+  double ms = 0;
+};
+
 struct Latency {
   double medianMs = 0;
   double minMs = 0;
   /// Of the call that warms up.
   double firstMs = 0;
   size_t calls = 0;
-  /// Only if asked for.
+  // Only if asked for.
   std::vector<StageTime> stages;
+  /// The slowest first.
+  std::vector<KindTime> kinds;
 };
 
 struct LatencyOptions {

@@ -162,14 +162,14 @@ std::span<const TensorView> Executor::typesOfOutputs() {
 }
 
 Status Executor::runStage(schedule::Stage& stage, std::span<const TensorView> inputs,
-                          const InnerWatcher* inner) {
+                          const Request& request) {
   const Listing& listing = program_->listing();
   const std::span<TensorView> values = plans_[0]->values();
   const schedule::Task& task = stage.tasks[0];
   if (task.writesInPlace)
     journal_.save(values[task.operands[0]], values[task.operands[1]].values<int64_t>());
   Alarms alarms;
-  const Status status = stage.run(values, shared_->pool, alarms, inner);
+  const Status status = stage.run(values, shared_->pool, alarms, request.inner, request.times);
   if (!status.ok()) return inStep(listing.steps[stage.steps[0]], status.error());
   if (alarms.notFinite) return notFiniteError(listing, stage.steps, inputs);
   if (!alarms.clipping || !task.needsWholeOperand) return {};
@@ -208,7 +208,7 @@ Result<std::span<const TensorView>> Executor::runStages(std::span<const TensorVi
 
   const UndoOnExit undo(journal_);
   for (schedule::Stage& stage : plan.all()) {
-    Q8C_TRY(runStage(stage, inputs, request.inner));
+    Q8C_TRY(runStage(stage, inputs, request));
     if (request.watch) request.watch(stage.steps);
   }
   journal_.forget();
@@ -240,8 +240,8 @@ Result<std::span<const TensorView>> Executor::run(std::span<const TensorView> in
 }
 
 Result<std::span<const TensorView>> Executor::profile(std::span<const TensorView> inputs,
-                                                      StageWatcher watch) {
-  return runStages(inputs, {.watch = watch});
+                                                      StageWatcher watch, WorkTimes times) {
+  return runStages(inputs, {.watch = watch, .times = times});
 }
 
 }  // namespace q8c

@@ -6,6 +6,7 @@
 #include "q8c/runtime/buffer.h"
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/execution/executable.h"
+#include "runtime/execution/schedule/work_times.h"
 #include "runtime/execution/states.h"
 
 namespace q8c {
@@ -53,7 +54,7 @@ class Q8C_PRIVATE_EXPORT Executor {
                                           const InnerWatcher* inner = nullptr);
   /// Runs as without a watcher, for timing.
   Result<std::span<const TensorView>> profile(std::span<const TensorView> inputs,
-                                              StageWatcher watch);
+                                              StageWatcher watch, WorkTimes times = {});
 
   Result<std::span<const TensorView>> runInto(std::span<const TensorView> inputs,
                                               std::span<const Buffer> outputs,
@@ -73,6 +74,7 @@ class Q8C_PRIVATE_EXPORT Executor {
     StageWatcher watch{};
     const InnerWatcher* inner = nullptr;
     std::optional<std::span<const Buffer>> outputs{};
+    WorkTimes times{};
   };
 
   [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs) const;
@@ -86,7 +88,7 @@ class Q8C_PRIVATE_EXPORT Executor {
   std::span<const TensorView> secure(std::span<const TensorView> inputs);
   std::span<const TensorView> typesOfOutputs();
   Status runStage(schedule::Stage& stage, std::span<const TensorView> inputs,
-                  const InnerWatcher* inner);
+                  const Request& request);
   void deliver(std::span<const Buffer> buffers);
   /// In a forked child, goes on with the same program on the CPU.
   Status leaveLostDevice();

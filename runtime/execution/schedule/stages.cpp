@@ -5,9 +5,9 @@
 namespace q8c::schedule {
 
 Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms,
-                  const InnerWatcher* inner) {
+                  const InnerWatcher* inner, WorkTimes times) {
   if (siblings) siblings->run(values, scratch, pool, alarms);
-  if (stripes) stripes->run(values, scratch, pool, alarms);
+  if (stripes) stripes->run(values, scratch, pool, alarms, times);
   if (siblings || stripes) return {};
   const Task& task = tasks[0];
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = values[task.operands[i]].data;

@@ -16,7 +16,7 @@ struct Stage {
   std::byte* scratch = nullptr;
 
   [[nodiscard]] Status run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms,
-                           const InnerWatcher* inner);
+                           const InnerWatcher* inner, WorkTimes times);
 };
 
 /// A schedule whose tasks are final, with a place for each buffer in an arena.

@@ -1,5 +1,6 @@
 #include "runtime/execution/schedule/stripes.h"
 
+#include <chrono>
 #include <numeric>
 
 #include "runtime/execution/schedule/siblings.h"
@@ -13,6 +14,7 @@ namespace {
 
 using kernels::divideUp;
 using kernels::roundUp;
+using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMaxTasks = 16;
 /// Fewer rows of a product would not repay reading its weights again.
@@ -277,12 +279,13 @@ Stripes::Call Stripes::callOf(const Member& member, std::span<const TensorView> 
 }
 
 void Stripes::run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
-                  Alarms& alarms) const {
+                  Alarms& alarms, WorkTimes times) const {
   kernels::forEachItem(pool, items_ * stripes_, stripeElements_, [&](int64_t index, int thread) {
     const Sections sections = rowsOf(values, index % stripes_);
     std::byte* mine = scratch + thread * threadBytes_;
     for (const Member& member : members_) {
       const Task& task = *member.task;
+      const Clock::time_point start = times.empty() ? Clock::time_point() : Clock::now();
       const Call call = callOf(member, values, index / stripes_, sections, mine);
       [[maybe_unused]] const Status status =
           task.kernel->run({.op = task.op,
@@ -294,6 +297,9 @@ void Stripes::run(std::span<const TensorView> values, std::byte* scratch, Thread
                             .skippedPadding = call.skippedPadding,
                             .alarms = &alarms});
       assert(status.ok());
+      if (times.empty()) continue;
+      (task.steps.empty() ? times.back() : times[task.steps[0]]) +=
+          std::chrono::nanoseconds(Clock::now() - start).count();
     }
   });
 }

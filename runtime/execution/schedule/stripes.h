@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/execution/schedule/schedule.h"
+#include "runtime/execution/schedule/work_times.h"
 
 namespace q8c::schedule {
 
@@ -22,8 +23,8 @@ class Stripes {
   [[nodiscard]] bool writesResult(size_t member) const { return members_[member].escapes; }
   [[nodiscard]] size_t scratchBytes(int threads) const { return threadBytes_ * threads; }
 
-  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool,
-           Alarms& alarms) const;
+  void run(std::span<const TensorView> values, std::byte* scratch, ThreadPool& pool, Alarms& alarms,
+           WorkTimes times) const;
 
  private:
   static constexpr size_t kMaxOperands = 3;
