@@ -44,7 +44,7 @@ void compare(Isa isa, const GemmShape& shape, int largestWeight) {
   const std::unique_ptr<Kernel> kernel = makeKernel(op, operands, {isa}, store);
   const Packing packing{DType::Int8, 1, shape.columns, 1, shape.depth, true};
   const Multiplier inner =
-      PackedWeights(&b, packing, 0, true, {operands, loopsFor(isa), store}).multiplier();
+      PackedWeights(&b, packing, 0, {}, {operands, loopsFor(isa), store}).multiplier();
 
   const TensorView inputs[] = {a, b};
   Tensor result(DType::Int8, {shape.rows, shape.columns});
@@ -73,12 +73,10 @@ void compareAll() {
   fmt::print(
       "| Kernels | Weights | Rows × depth × columns | GMAC/s | Inner loop | Share "
       "|\n|---|---|---|---|---|---|\n");
-  // On AVX2, these weights allow lanes of 4, lanes of 2, and neither.
-  const std::pair<Isa, int> cases[] = {{Isa::Avx512Vnni, 127},
-                                       {Isa::AvxVnni, 127},
-                                       {Isa::Avx2, 32},
-                                       {Isa::Avx2, 64},
-                                       {Isa::Avx2, 127}};
+  // On AVX2, these weights allow lanes of 8, of 4, of 2, and none.
+  const std::pair<Isa, int> cases[] = {{Isa::Avx512Vnni, 127}, {Isa::AvxVnni, 127},
+                                       {Isa::Avx2, 16},        {Isa::Avx2, 32},
+                                       {Isa::Avx2, 64},        {Isa::Avx2, 127}};
   for (const auto& [isa, largestWeight] : cases) {
     if (!isAvailable(isa)) continue;
     for (const GemmShape& shape : {GemmShape{512, 512, 512}, GemmShape{128, 768, 3072}})

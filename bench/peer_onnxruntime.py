@@ -1,6 +1,7 @@
 """ONNX Runtime's static and dynamic quantization, in the steps that its guide gives."""
 
 import contextlib
+import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -84,13 +85,15 @@ def load(path: Path, threads: int) -> Callable[[Call], Array]:
     return lambda call: session.run(first, call)[0]
 
 
-def write_int8(source: Path, path: Path, calibration: list[Call], dynamic: bool) -> None:
+def write_int8(
+    source: Path, path: Path, calibration: list[Call], dynamic: bool, reduce_range: bool = False
+) -> None:
     int8 = quantization.QuantType.QInt8
     if dynamic:
         # ONNX cannot infer the types of what ONNX Runtime's own ops give.
         options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
         quantization.quantize_dynamic(
-            source, path, per_channel=True, weight_type=int8, extra_options=options
+            source, path, per_channel=True, weight_type=int8, reduce_range=reduce_range, extra_options=options
         )
     else:
         quantization.quantize_static(
@@ -99,6 +102,7 @@ def write_int8(source: Path, path: Path, calibration: list[Call], dynamic: bool)
             CalibrationReader(calibration),
             quant_format=quantization.QuantFormat.QDQ,
             per_channel=True,
+            reduce_range=reduce_range,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=int8,
         )
@@ -140,6 +144,8 @@ def write(workload: Workload, model: Path, path: Path, dynamic: bool) -> None:
     else:
         fix_shapes(export(model), fixed, workload.calibration[0])
         preprocess(fixed, source)
-    write_int8(source, path, workload.calibration, dynamic)
+    # The guide's remedy for sums that saturate, and the one that costs no time.
+    saturates = platform.machine() == "x86_64" and "vnni" not in Path("/proc/cpuinfo").read_text()
+    write_int8(source, path, workload.calibration, dynamic, saturates)
     fixed.unlink()
     source.unlink()

@@ -234,23 +234,6 @@ def gpt2(data: Path) -> Workload:
     )
 
 
-def whisper_encoder(_: Path) -> Workload:
-    """Its inputs are the spectrograms of seeded chirps in noise, as there is no speech at hand."""
-    name = "openai/whisper-tiny"
-    extractor: Any = transformers.AutoFeatureExtractor
-    features = extractor.from_pretrained(name)
-    random = np.random.default_rng(0)
-    seconds = np.arange(20 * features.sampling_rate) / features.sampling_rate
-    calls = []
-    for pitch in random.uniform(100, 400, 6):
-        sound = np.sin(2 * np.pi * pitch * seconds * (1 + seconds / 9)) * np.sin(5 * seconds)
-        sound += random.normal(0, 0.02, sound.size)
-        batch = features(sound, sampling_rate=features.sampling_rate, return_tensors="np")
-        calls.append({"input_features": batch["input_features"]})
-    encoder = transformers.AutoModel.from_pretrained(name).encoder
-    return Workload(encoder.eval(), calls[:4], calls[4:], classifies=False)
-
-
 def short_sentences(path: Path, count: int) -> list[str]:
     texts = (line.rpartition("\t")[0] for line in path.read_text().splitlines())
     return [text for text in texts if 8 <= len(text.split()) <= 14][-count:]
@@ -349,6 +332,20 @@ def whisper_whole(data: Path) -> Workload:
         return given_own_tokens(module, {"input_features": batch["input_features"]}, start)
 
     return sequence_to_sequence(module, sentence_calls(data, call_of, (12, 48)), {})
+
+
+def whisper_encoder(data: Path) -> Workload:
+    name = "openai/whisper-tiny"
+    extractor: Any = transformers.AutoFeatureExtractor
+    features = extractor.from_pretrained(name)
+
+    def call_of(text: str, index: int) -> Call:
+        batch = features(speak(text, index), sampling_rate=RATE, return_tensors="np")
+        return {"input_features": batch["input_features"]}
+
+    encoder = transformers.AutoModel.from_pretrained(name).encoder
+    calibration, evaluation = sentence_calls(data, call_of, (12, 4))
+    return Workload(encoder.eval(), calibration, evaluation, classifies=False)
 
 
 # Each takes the folder of data.

@@ -48,7 +48,9 @@ bool isQuantizedOp(const Node& node) {
 
 bool involvesInt16(const Node& node) {
   const auto isInt16 = [](const Node* value) { return value->dtype() == DType::Int16; };
-  return isInt16(&node) || llvm::any_of(node.operands(), isInt16);
+  const auto* dynamic = node.as<DynamicQ8<MatmulOp>>();
+  return (dynamic && dynamic->rounding().isFine()) || isInt16(&node) ||
+         llvm::any_of(node.operands(), isInt16);
 }
 
 std::string_view functionName(const Node& node) {

@@ -10,7 +10,7 @@ namespace {
 /// A product with constant weights packs those once, and is no attention.
 std::optional<AttentionProduct> asAttentionProduct(const Node& node) {
   if (node.operands().size() != 2 || node.operand(1)->constant()) return std::nullopt;
-  if (involvesInt16(node)) return std::nullopt;
+  if (node.is<Q8<MatmulOp>>() && involvesInt16(node)) return std::nullopt;
   AttentionProduct product;
   if (const auto* floats = node.as<MatmulOp>()) {
     product.matmul.product.op = *floats;

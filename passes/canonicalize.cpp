@@ -169,12 +169,33 @@ Node* hoistAboveReshape(Node& root, Rewriter& rewriter) {
   return rewriter.recreate(reshape, *reshape.op(), rewriter.create(*root.op(), operands));
 }
 
+/// reshape(reshape(x) + constant) -> x + constant, where the reshapes only add and drop a leading
+/// axis of 1. Attention on shifted windows adds its mask so.
+Node* dropAxisAroundConstant(Node& root, Rewriter& rewriter) {
+  if (!root.is<ReshapeOp>()) return nullptr;
+  const Node& binary = *root.operand(0);
+  if (!binary.is<BinaryOp>() || !binary.soleUser() || !binary.operand(0)->is<ReshapeOp>())
+    return nullptr;
+  Node* x = binary.operand(0)->operand(0);
+  const Tensor* constant = binary.operand(1)->constant();
+  Shape raised = root.shape();
+  raised.insert(raised.begin(), 1);
+  if (!constant || x->shape() != root.shape() || binary.operand(0)->shape() != raised ||
+      binary.shape() != raised)
+    return nullptr;
+  const Dims dims(std::span(constant->dims.end() - std::min(constant->dims.rank(), root.rank()),
+                            constant->dims.end()));
+  return rewriter.recreate(binary, *binary.op(),
+                           {x, rewriter.constant(*binary.operand(1), constant->reshaped(dims))});
+}
+
 }  // namespace
 
 Status canonicalize(Graph& graph, const PassContext& /*context*/) {
-  return applyPatterns(graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps,
-                               moveConstantRight, exposeScalar, absorbTranspose, absorbIntTranspose,
-                               absorbPad, moveWeightRight, meanAsPool, hoistAboveReshape});
+  return applyPatterns(
+      graph, {dropNoOp, mergeReshapes, mergePermutes, mergeClamps, moveConstantRight, exposeScalar,
+              absorbTranspose, absorbIntTranspose, absorbPad, moveWeightRight, meanAsPool,
+              hoistAboveReshape, dropAxisAroundConstant});
 }
 
 }  // namespace q8c

@@ -35,6 +35,7 @@ add_library(q8c_executor OBJECT
   execution/sizing.cpp
   execution/states.cpp
   execution/schedule/attention_views.cpp
+  execution/schedule/chains.cpp
   execution/schedule/fuse_quantizers.cpp
   execution/schedule/in_place.cpp
   execution/schedule/narrow.cpp
@@ -56,11 +57,11 @@ add_library(q8c_loading OBJECT
   api/session.cpp
   format/file_constants.cpp
   format/q8p_reader.cpp
+  tuning/tuning_cache.cpp
   tuning/peak.cpp
   tuning/race.cpp
   tuning/steps.cpp
   tuning/tactics.cpp
-  tuning/tuning_cache.cpp
   vulkan/support.cpp)
 target_link_libraries(q8c_loading PRIVATE q8c_headers q8c_schema)
 q8c_optimize_lightly(q8c_loading)

@@ -182,10 +182,16 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
     progress.show(0.5);
   }
   const std::string chosen = recipeToJson(ladder.recipe());
+  const bool maySpend = !target && judge.hasSamples();
+  if (maySpend && unseen) ladder.spendMargin(*unseen);
   Ladder::Outcome outcome = Q8C_TRY(ladder.climb(
       judge, calibration.statistics, unseen ? Ladder::Attempt::Later : Ladder::Attempt::First,
       target ? Ladder::TargetMargin([&](auto program) { return target->marginDb(program); })
              : Ladder::TargetMargin()));
+  if (maySpend && !unseen && ladder.spendMargin(outcome.verdict)) {
+    outcome = {};
+    outcome = Q8C_TRY(ladder.climb(judge, calibration.statistics, Ladder::Attempt::Later));
+  }
   Recipe& recipe = job.pipeline.quantization.recipe;
   const bool hasClimbed = ladder.recipe().rules.size() > recipe.rules.size();
   recipe = ladder.recipe();

@@ -239,7 +239,7 @@ Closeness OutputGauge::measureIntegers(std::span<const Tensor> actual) const {
     found.lossOfCall.push_back(noiseOf(differing, expected.elements()) / noiseAt(bars_.typical));
   }
   found.typicalNoise = noiseOf(found.predictions - found.agreeing, found.predictions);
-  found.marginDb = -10 * std::log10(found.typicalNoise) - bars_.typical;
+  found.marginDb = found.typicalMarginDb = -10 * std::log10(found.typicalNoise) - bars_.typical;
   return found;
 }
 
@@ -287,6 +287,7 @@ Closeness OutputGauge::measure(std::span<const Tensor> actual) const {
   for (size_t call = 0; call < essences_.size(); ++call)
     countAgreement(essences_[call], actual[call], found);
   found.typicalNoise = largestAfter(noises, noises.size() / 2);
+  found.typicalMarginDb = -10 * std::log10(found.typicalNoise) - bars_.typical;
   found.worstSampleNoise = largestAfter(noises, 0);
   double ofChannels = 0;
   for (const Channels& channels : channels_)

@@ -33,6 +33,8 @@ struct Closeness {
   /// By how much it clears the lowest of the bars.
   double marginDb = INFINITY;
   double comfortDb = 0;
+  /// The same for the median sample alone, which chance moves far less.
+  double typicalMarginDb = INFINITY;
   int64_t samples = 0;
   /// Of the rows of the last axis, or of integers: how many are largest at the same place, or
   /// equal.

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "quantizer/annotation/claims.h"
+#include "quantizer/methods/weight_matrix.h"
 
 namespace q8c {
 namespace {
@@ -24,6 +25,7 @@ constexpr double kNegligibleTime = 2e6;
 bool isDefault(Settings settings, const Settings& global) {
   // A width for the whole model says where its layers start.
   if (settings.weightBits == global.weightBits) settings.weightBits = 0;
+  if (settings.laneTolerance == global.laneTolerance) settings.laneTolerance = 0;
   settings.activationBits = settings.activationBits == 8 ? 0 : settings.activationBits;
   return settings == Settings();
 }
@@ -78,6 +80,9 @@ Result<Ladder> Ladder::create(const Module& model, PipelineOptions options) {
         Q8C_TRY(collectClaims(graph, settings, quantization.quantizers, quantization.observers));
     for (const Node& node : graph) {
       if (claims.of(node) && !node.origins().empty()) isFree[node.origins().front()] = false;
+      if (!hasWeightMatrix(node)) continue;
+      const Target::WeightLimits limits = backend->weightLimits(node);
+      ladder.mayBoundLanes_ |= limits.weightsPerLane > 0 && !limits.needsLanes;
     }
   }
   return ladder;
@@ -88,8 +93,37 @@ bool Ladder::hasFreeLayers() const {
       isFree_, [](const std::vector<bool>& method) { return llvm::is_contained(method, true); });
 }
 
+bool Ladder::spendMargin(const Verdict& verdict) {
+  // Tiny models have nothing to gain.
+  constexpr double kLeastTime = 10 * kNegligibleTime;
+  constexpr double kLeastDb = 0.5;
+  constexpr double kMostDb = 3;
+  // Few layers take all that they may, so the outputs' error grows by about this much of it.
+  constexpr double kTakenShare = 0.3;
+  if (!mayBoundLanes_ || !hasFreeLayers() || time_ < kLeastTime || marginToKeep(verdict) < 0 ||
+      options_.quantization.recipe.global.has("lane_tolerance"))
+    return false;
+  double spentDb = kMostDb;
+  for (const std::vector<Closeness>& method : verdict.found[0]) {
+    for (const Closeness& output : method) {
+      // Beyond the usual comfort, it is that of near ties.
+      const double kept =
+          addedTime_ > 0 ? output.comfortDb : std::max(output.comfortDb - kMostDb, 0.0);
+      spentDb = std::min(spentDb, (output.typicalMarginDb - kept) / 2);
+    }
+  }
+  if (spentDb < kLeastDb) return false;
+  laneTolerance_ = std::round(10 * (std::pow(10, spentDb / 10) - 1) / kTakenShare) / 10;
+  return true;
+}
+
+double Ladder::marginToKeep(const Verdict& verdict) const {
+  return verdict.marginDb(verdict.worstTrial(addedTime_ > 0), addedTime_ > 0);
+}
+
 Recipe Ladder::recipe() const {
   Recipe recipe = options_.quantization.recipe;
+  if (laneTolerance_ > 0) recipe.global.set(&Settings::laneTolerance, laneTolerance_);
   for (const auto& [function, layers] : llvm::zip(model_->functions, layers_)) {
     for (const auto& [source, layer] : llvm::zip(function.graph.sourceOps, layers)) {
       if (!layer.rung) continue;
@@ -293,6 +327,11 @@ Result<Ladder::Outcome> Ladder::climb(const Judge& judge, const std::vector<Stat
   }
   const Layers start = layers_;
   Outcome outcome = Q8C_TRY(attempt(statistics));
+  if (laneTolerance_ > 0 && marginToKeep(outcome.verdict) < 0) {
+    laneTolerance_ = 0;
+    outcome = {};
+    outcome = Q8C_TRY(attempt(statistics));
+  }
   const double firstMargin = outcome.verdict.marginDb();
   if (kind == Attempt::Rehearsal && firstMargin < 0 && firstMargin > -kNarrowMissDb) return outcome;
   const bool seeksComfort = polishes && judge.hasSamples() && outcome.verdict.marginDb(0) < 0;

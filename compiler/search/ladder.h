@@ -40,6 +40,11 @@ class Ladder {
   Result<Outcome> climb(const Judge& judge, const std::vector<Statistics>& statistics, Attempt kind,
                         const TargetMargin& target = {});
 
+  /// Lets weights be rounded for faster kernels, at the cost of about half of what a program with
+  /// this verdict on samples can spare. A climb takes that back before it raises any layer. Says
+  /// whether there was any.
+  bool spendMargin(const Verdict& verdict);
+
   /// The user's, with a rule for each layer that climbed.
   [[nodiscard]] Recipe recipe() const;
 
@@ -62,6 +67,8 @@ class Ladder {
   bool widenSensitiveLayers(const Blame& blame);
   /// The last resort. Says whether any layer was not in float yet.
   bool floatAll();
+  /// Once layers have climbed, that is the margin with comfort.
+  [[nodiscard]] double marginToKeep(const Verdict& verdict) const;
   Result<Outcome> polish(Outcome outcome, const std::vector<Statistics>& statistics);
 
   const Module* model_;
@@ -74,6 +81,8 @@ class Ladder {
   /// Of the whole model before any climbing, and what that has added.
   double time_ = 0;
   double addedTime_ = 0;
+  bool mayBoundLanes_ = false;
+  double laneTolerance_ = 0;
 };
 
 }  // namespace q8c

@@ -14,7 +14,7 @@ namespace {
 constexpr double kPerLevel = 4;
 constexpr double kPerFloat = 16;
 constexpr double kPerWeightByte = 6;
-constexpr double kPerDepthwiseMac = 8;
+constexpr double kPerDepthwiseMac = 3;
 constexpr double kDepthwiseFloatSlowdown = 1.5;
 
 double countOf(const Node& value) {
@@ -39,7 +39,8 @@ Layer productLayer(const Node& node, const Target& target) {
   if (target.dynamicSpan(node) && target.repaysDynamic(node))
     layer.timeAt(Rung::Dynamic) = plain + kPerFloat * (read + written / 2);
   if (target.hasInt16(node))
-    layer.timeAt(Rung::Int16) = plain + work + kPerFloat * (read + written);
+    layer.timeAt(Rung::Int16) = plain + work * (isDepthwise ? 0 : target.int16Slowdown() - 1) +
+                                kPerFloat * (read + written / 2);
   layer.timeAt(Rung::Float) =
       work * (isDepthwise ? kDepthwiseFloatSlowdown : target.floatSlowdown()) +
       sizeof(float) * weights + (kPerLevel + kPerFloat) * (read + written);
@@ -54,8 +55,9 @@ Layer otherLayer(const Node& node, const Target& target) {
   layer.timeAt(Rung::Static) = elements * (target.whyNotInt8(node) ? kPerFloat : kPerLevel);
   if (target.hasInt16(node) && !target.whyNotInt8(node))
     layer.timeAt(Rung::Int16) = elements * 2 * kPerLevel;
-  // A table in float costs no time, but its size should count for something.
-  layer.timeAt(Rung::Float) = elements * kPerFloat + (isTable ? countOf(*node.operand(0)) : 0);
+  // A table in float costs a call no time, so its size counts as that of weights would.
+  layer.timeAt(Rung::Float) =
+      elements * kPerFloat + (isTable ? 3 * kPerWeightByte * countOf(*node.operand(0)) : 0);
   // Attention reads what is written to a cache, on average half of it, in every later call.
   if (node.is<ScatterOp>()) *layer.timeAt(Rung::Float) += elements * kPerWeightByte * 3 / 2;
   return layer;

@@ -22,7 +22,9 @@ class Specs {
 
   [[nodiscard]] QuantSpec ofActivation(const Node& value, const Node& reader) const {
     QuantSpec spec = context.settings.of(reader).activationSpec();
-    spec.symmetric = spec.symmetric || symmetric_.contains(&value);
+    spec.symmetric =
+        spec.symmetric || symmetric_.contains(&value) ||
+        (context.settings.of(reader).isWide() && context.target.favorsSymmetricInt16());
     // Every element of a constant is used in every call, so none is an outlier to clip.
     const bool isOwn = value.constant() && roles.of(reader) != Role::Movement;
     if (isOwn || (spec.observer == nameOf(ObserverKind::Histogram) && unclipped_.contains(&value)))
@@ -125,12 +127,15 @@ Match staticProduct(const Node& node, const Specs& specs) {
 
 Match dynamicProduct(const Node& node, const Specs& specs) {
   if (specs.roles.of(node) != Role::Dynamic) return {};
-  const QuantSpec spec = specs.context.settings.of(node).activationSpec();
+  QuantSpec spec = specs.context.settings.of(node).activationSpec();
+  spec.min = std::max<int>(spec.min, DynamicRoundOp::kFineMin);
+  spec.max = std::min<int>(spec.max, DynamicRoundOp::kFineMax);
   const DynamicSpec first{
       {spec.min, spec.max, spec.eps, *specs.context.target.dynamicSpan(node), spec.symmetric}};
   if (node.operand(1)->constant())
     return Annotation{{first, weightOf(node, specs)}, specs.ofResult(node)};
-  const DynamicQ8<MatmulOp> fused{.product = {*node.as<MatmulOp>()}, .aEps = spec.eps};
+  const DynamicQ8<MatmulOp> fused{
+      .product = {*node.as<MatmulOp>()}, .aMin = spec.min, .aMax = spec.max, .aEps = spec.eps};
   return Annotation{{first, DynamicSpec{fused.secondRounding()}}, specs.ofResult(node)};
 }
 

@@ -88,6 +88,11 @@ Status chooseDynamicProducts(const Graph& graph, QuantizerContext& context) {
         context.isSetApart(node) || context.target.whyNotInt8(node))
       continue;
     const bool isWide = context.settings.of(node).isWide();
+    if (isWide && node.is<MatmulOp>() && !node.operand(1)->constant() &&
+        context.target.hasFineMatmuls()) {
+      context.dynamicProducts.insert(node.name());
+      continue;
+    }
     if ((mode == Mode::Static || isWide) && !context.isCalibrated()) {
       return optionError(
           "static quantization needs typical inputs; pass `calibration` with about 100 samples");

@@ -2,13 +2,13 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/op_traits.h"
 #include "quantizer/methods/feedback.h"
 
 namespace q8c {
 namespace {
 
 constexpr float kLaneBudget = 128;
-constexpr int64_t kLaneSpan = 8;
 /// Outputs that are rounded side by side, one in each SIMD lane.
 constexpr int64_t kBatch = 32;
 using Batch = std::array<float, kBatch>;
@@ -39,24 +39,29 @@ Floats pooledRows(llvm::ArrayRef<const Node*> products, const QuantizerContext& 
 }
 
 /// How much lane bounds may add to a product's squared error. Large products have more time to
-/// save, and most of it with the first step, to lanes of 2.
-double laneTolerance(int64_t weights, int weightsPerLane) {
+/// save, and most of it with the first step, to lanes of 2. With few rows they wait for their
+/// weights anyway.
+double laneTolerance(const Node& product, int weightsPerLane, const Settings& settings) {
   constexpr int64_t kManyWeights = 1 << 16;
-  if (weights < kManyWeights) return 0.15;
-  return weightsPerLane == 2 ? 0.5 : 0.25;
+  constexpr int64_t kManyRows = 8;
+  const int64_t weights = product.operand(1)->constant()->elements();
+  const double given = macsOf(product) >= kManyRows * weights ? settings.laneTolerance : 0;
+  if (weightsPerLane == 8) return std::max(0.1, given / 1.5);
+  return std::max(given, weights < kManyWeights ? 0.15 : weightsPerLane == 2 ? 0.5 : 0.25);
 }
 
 /// The least scale at which no lane of a row exceeds its budget.
 float laneScaleOf(std::span<const float> row, int weightsPerLane) {
   float largest = 0;
-  for (size_t first = 0; first < row.size(); first += kLaneSpan) {
-    for (const float sign : {1.0F, -1.0F}) {
-      std::array<float, 4> pairs{};
-      for (size_t i = 0; i < kLaneSpan && first + i < row.size(); ++i)
-        pairs[i / 2] += std::max(sign * row[first + i], 0.0F);
-      largest = weightsPerLane == 2 ? std::max({largest, pairs[0], pairs[1], pairs[2], pairs[3]})
-                                    : std::max({largest, pairs[0] + pairs[2], pairs[1] + pairs[3]});
+  const size_t span = laneSpanOf(weightsPerLane);
+  for (size_t first = 0; first < row.size(); first += span) {
+    std::array<float, 2> above{};
+    std::array<float, 2> below{};
+    for (size_t i = first; i < std::min(first + span, row.size()); ++i) {
+      above[laneOf(i)] += std::max(row[i], 0.0F);
+      below[laneOf(i)] -= std::min(row[i], 0.0F);
     }
+    largest = std::max({largest, above[0], above[1], below[0], below[1]});
   }
   return largest / kLaneBudget;
 }
@@ -128,15 +133,17 @@ class WeightRounder {
 
   void boundLanes(double activationError) {
     const double ownError = errorOf(channels_);
-    int most = kLaneSpan;
+    int most = INT_MAX;
     bool isNeeded = false;
     for (const Node* product : products_) {
       const Target::WeightLimits limits = context_.target.weightLimits(*product);
       most = std::min(most, limits.weightsPerLane);
       isNeeded = isNeeded || limits.needsLanes;
-      // A layer that had to climb has no error to spare.
+      // A layer that had to climb has no error to spare, unless the judge has found some.
       const Settings& settings = context_.settings.of(*product);
-      if (!limits.needsLanes && (settings.evenChannels || settings.isWide())) most = 0;
+      const bool isFrugal =
+          settings.isWide() || (settings.evenChannels && settings.laneTolerance == 0);
+      if (!limits.needsLanes && isFrugal) most = 0;
     }
     if (most == 0 || channels_[0].zeroPoint != 0 || (ownError == 0 && !isNeeded)) return;
     double energy = 0;
@@ -150,7 +157,9 @@ class WeightRounder {
         scale = std::max(scale, laneScaleOf(row(output), count));
       }
       if (!isNeeded &&
-          errorOf(wider) > ownError + laneTolerance(weights_.elements(), count) * wholeError)
+          errorOf(wider) >
+              ownError + laneTolerance(*products_[0], count, context_.settings.of(*products_[0])) *
+                             wholeError)
         continue;
       channels_ = std::move(wider);
       weightsPerLane_ = count;
@@ -166,8 +175,9 @@ class WeightRounder {
     const float budget = weightsPerLane_ > 0 ? kLaneBudget : kInfinity;
     std::vector<Batch> errors(blockSize_);
     // What the positive and the negative weights of each lane may still add up to.
-    std::array<Batch, 4> above{};
-    std::array<Batch, 4> below{};
+    std::array<Batch, 2> above{};
+    std::array<Batch, 2> below{};
+    const int64_t span = laneSpanOf(std::max(weightsPerLane_, 2));
     for (int64_t block = 0; block < blocks_; ++block) {
       const Feedback& feedback = feedback_[matrix_.groupOf(first) * blocks_ + block];
       const int64_t start = block * blockSize_;
@@ -177,7 +187,7 @@ class WeightRounder {
           errors[k][i] = row(first + i)[start + k] * inverse;
       }
       for (int64_t k = 0; k < feedback.size; ++k) {
-        for (size_t lane = 0; k % kLaneSpan == 0 && lane < above.size(); ++lane) {
+        for (size_t lane = 0; k % span == 0 && lane < above.size(); ++lane) {
           above[lane].fill(budget);
           below[lane].fill(-budget);
         }
@@ -186,7 +196,7 @@ class WeightRounder {
           const float share = feedback.shares[k * feedback.size + j];
           for (int64_t i = 0; i < kBatch; ++i) wanted[i] += share * errors[j][i];
         }
-        const int lane = laneOf(k, std::max(weightsPerLane_, 2));
+        const size_t lane = laneOf(k);
         for (int64_t i = 0; i < kBatch; ++i) {
           wanted[i] = roundToEven(std::min(std::max(wanted[i], std::max(lowest, below[lane][i])),
                                            std::min(highest, above[lane][i])));
@@ -249,8 +259,8 @@ void addProduct(Digest& digest, const Node& product, const QuantizerContext& con
   const Tensor& weight = *product.operand(1)->constant();
   const Target::WeightLimits limits = context.target.weightLimits(product);
   std::string settings = fmt::format(
-      "{} {} {} {} {} {}", context.target.name(), nameOf(context.effort), limits.weightsPerLane,
-      limits.needsLanes, context.isDynamic(product), weight.dims.str());
+      "{} {} {} {} {} {} {}", macsOf(product), context.target.name(), nameOf(context.effort),
+      limits.weightsPerLane, limits.needsLanes, context.isDynamic(product), weight.dims.str());
   Settings::forEach([&]<class T>(const char* /*name*/, T Settings::*member) {
     const T& value = context.settings.of(product).*member;
     if constexpr (std::is_enum_v<T>) {

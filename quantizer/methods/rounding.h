@@ -24,10 +24,9 @@ RoundedConstant roundWeight(llvm::ArrayRef<const Node*> products, std::vector<Qu
 /// Adds a product's weight, and all else about it that the methods go by.
 void addProduct(Digest& digest, const Node& product, const QuantizerContext& context);
 
-/// The lane of each of eight neighbouring weights. With u8 activations, vpmaddubsw is exact if a
+/// So many neighbouring weights make two lanes. With u8 activations, vpmaddubsw is exact if a
 /// lane's positive weights sum to at most 128, and its negative ones to at least -128.
-constexpr int laneOf(int64_t place, int weightsPerLane) {
-  return static_cast<int>(place % 8 / 2 % (8 / weightsPerLane));
-}
+constexpr int laneSpanOf(int weightsPerLane) { return 2 * weightsPerLane; }
+constexpr size_t laneOf(size_t place) { return place % 4 / 2; }
 
 }  // namespace q8c

@@ -160,6 +160,7 @@ Status check(const Settings& settings) {
     return optionError("`weight_bits` must be 4 or 8");
   if (settings.isWide() && settings.mode == Mode::Dynamic)
     return makeError("activations of 16 bits have static scales; drop the mode dynamic");
+  if (!(settings.laneTolerance >= 0)) return makeError("lane_tolerance cannot be negative");
   if (!(settings.eps >= 0x1p-100 && settings.eps <= 1))
     return makeError("eps must lie between 1e-30 and 1");
   return {};

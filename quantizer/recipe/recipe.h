@@ -32,6 +32,8 @@ struct Settings {
   int64_t weightBits = 0;
   /// Whether each channel of a product's operand and result gets a scale, even if that adds ops.
   bool evenChannels = false;
+  /// By how much of itself a product's squared error may grow for faster lanes, beyond the usual.
+  double laneTolerance = 0;
   /// Whether the ladder may raise its precision.
   bool climb = true;
   /// Why it has these settings, for the report.
@@ -54,6 +56,7 @@ struct Settings {
     visit("activation_bits", &Settings::activationBits);
     visit("weight_bits", &Settings::weightBits);
     visit("even_channels", &Settings::evenChannels);
+    visit("lane_tolerance", &Settings::laneTolerance);
     visit("climb", &Settings::climb);
     visit("reason", &Settings::reason);
   }

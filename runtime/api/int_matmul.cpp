@@ -25,10 +25,29 @@ std::string describe(const StridedMatmul& matmul, const StridedCall& call) {
                      matmul.isPacked() ? "packed" : layoutOf(b), layoutOf(call.result));
 }
 
+/// All that a tactic depends on, in a form that is quick to compare.
+auto keyOf(const StridedMatmul& matmul, const StridedCall& call, const MatmulOptions& options) {
+  const auto sizesOf = [](const auto& m) {
+    return std::tuple(m.batches, m.rows, m.columns, layoutOf(m).data());
+  };
+  return std::tuple(options.tuning->revision(), options.tunes, options.isa, call.pool.threads(),
+                    call.scales != nullptr, matmul.isPacked(), sizesOf(call.a),
+                    sizesOf(matmul.second()), sizesOf(call.result));
+}
+
 /// Every run writes the same result, so the trials use the caller's own operands.
 Tactic tacticFor(const StridedMatmul& matmul, const StridedCall& call,
                  const MatmulOptions& options) {
   if (options.tuning == nullptr) return {};
+  // Describing and finding a small product takes a fifth as long as computing it.
+  using Key = decltype(keyOf(matmul, call, options));
+  constexpr size_t kRecent = 16;
+  thread_local std::array<std::optional<std::pair<Key, Tactic>>, kRecent> recent;
+  thread_local size_t misses = 0;
+  const Key key = keyOf(matmul, call, options);
+  for (const auto& entry : recent) {
+    if (entry && entry->first == key) return entry->second;
+  }
   const int threads = call.pool.threads();
   const auto search = [&] {
     return tuning::findFastest(
@@ -38,9 +57,11 @@ Tactic tacticFor(const StridedMatmul& matmul, const StridedCall& call,
           return [&, tactic] { return tuning::secondsOf([&] { matmul.run(call, tactic); }); };
         });
   };
-  return tuning::lookUp(*options.tuning, tuning::cpuDevice(options.isa, threads),
-                        describe(matmul, call),
-                        options.tunes ? FunctionRef<Tactic()>(search) : FunctionRef<Tactic()>());
+  const Tactic tactic = tuning::lookUp(
+      *options.tuning, tuning::cpuDevice(options.isa, threads), describe(matmul, call),
+      options.tunes ? FunctionRef<Tactic()>(search) : FunctionRef<Tactic()>());
+  recent[misses++ % kRecent] = {key, tactic};
+  return tactic;
 }
 
 template <class Out>

@@ -6,7 +6,8 @@ set(instruction_sets
   loops/avx_vnni.cpp
   loops/dotprod.cpp
   loops/i8mm.cpp
-  loops/neon.cpp)
+  loops/neon.cpp
+  loops/sliding.cpp)
 
 add_library(q8c_kernels OBJECT
   kernel.cpp
@@ -18,14 +19,15 @@ add_library(q8c_kernels OBJECT
   products/conv.cpp
   products/depthwise.cpp
   products/dynamic.cpp
-  products/dynamic_attention.cpp
   products/epilogue.cpp
-  products/gemm.cpp
+  products/head_attention.cpp
   products/matmul.cpp
   products/quad_conv.cpp
   products/row_levels.cpp
+  products/sliding_conv.cpp
   products/strided_matmul.cpp
   products/weight_store.cpp
+  tensors/broadcast.cpp
   tensors/elementwise.cpp
   tensors/indexing.cpp
   tensors/lines.cpp
@@ -36,11 +38,12 @@ add_library(q8c_kernels OBJECT
   loops/rare.cpp
   loops/scalar.cpp)
 add_library(q8c_hot_kernels OBJECT
+  products/gemm.cpp
   products/packing.cpp
+  products/planes.cpp
   products/winograd.cpp
   tensors/rotary.cpp
   strides.cpp
-  wide_loops.cpp
   ${instruction_sets})
 foreach(target q8c_kernels q8c_hot_kernels)
   # Only Highway's headers are used, and an object library passes no private link on to its users.

@@ -14,18 +14,21 @@ int64_t quantizedRowBytes(DType levels, int64_t length);
 std::unique_ptr<Kernel> makePlaneQuantizer(const QuantizeOp& op, Isa isa);
 constexpr int64_t kMaxPlanes = 4;
 
+/// Its operands are the first value and that of each step, and they broadcast.
+std::unique_ptr<Kernel> makeChain(const Chain& chain, DType result, Isa isa);
+
 /// Where the elements of a tensor lie in another one.
 struct Strided {
   int64_t offset = 0;
   Dims strides{};
 };
 
-/// Attention with two dynamic products, at fixed sizes. The kernel's operands are those three,
+/// Attention with dynamic or float products, at fixed sizes. The kernel's operands are those three,
 /// then the terms' choices and addends where it has them. All are float32 but the choices.
 struct Attention {
   /// Neither has a bias, and the first gives floats. Their `transposeB` is in the strides.
-  DynamicQ8<MatmulOp> scoring;
-  DynamicQ8<MatmulOp> mixing;
+  AttentionProduct scoring;
+  AttentionProduct mixing;
   ScoreTerms terms{};
   bool safe = false;
 
@@ -42,9 +45,11 @@ struct Attention {
   Strided ofValues{};
   Strided ofResult{};
   std::optional<Strided> ofChoices{};
-  std::optional<Strided> ofAddends{};
+  /// Up to kMaxAddends.
+  std::vector<Strided> ofAddends{};
 };
 
+constexpr size_t kMaxAddends = 2;
 /// The most keys, and the greatest depth, whose sums int32 holds.
 constexpr int64_t kMaxAttentionDepth = 33024;
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/kernels/loops/short_copy.h"
+
 namespace q8c::kernels {
 namespace {
 
@@ -28,7 +30,9 @@ void copyPlane(MatrixCopy copy, const std::byte* __restrict from, std::byte* __r
   for (int64_t row = 0; row < copy.rows; ++row) {
     const int64_t source = row * copy.fromRowStride;
     const int64_t target = row * copy.toRowStride;
-    if (copy.fromColumnStride == 1) {
+    if (copy.fromColumnStride == 1 && copy.columns * Width <= kMostShortBytes) {
+      copyShort(to + target * kWidth, from + source * kWidth, copy.columns * Width);
+    } else if (copy.fromColumnStride == 1) {
       std::memcpy(to + target * kWidth, from + source * kWidth, copy.columns * Width);
     } else if (copy.fromColumnStride == 0) {
       copyLine(source, 0, target, 1, copy.columns);

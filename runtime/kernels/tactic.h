@@ -4,7 +4,7 @@
 
 namespace q8c::kernels {
 
-/// Floats is depthwise convolution in floats, and Vectors goes without a matrix unit.
+/// Floats is depthwise convolution without quads of bytes, and Vectors goes without a matrix unit.
 Q8C_NAMED_ENUM(Algorithm, Default, Direct, Winograd2, Winograd4, Floats, Vectors)
 
 /// What threads divide among them.

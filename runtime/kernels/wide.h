@@ -2,24 +2,35 @@
 
 #include "runtime/kernels/factories.h"
 
-// Ops on int16 levels. They are put together from the int8 and float kernels, so each instruction
-// set has them, and all give the same bytes.
+// Ops on int16 levels. Each instruction set has them, and all give the same bytes.
 namespace q8c::kernels {
 
-/// Null unless the op reads or writes quantized values of 16 bits.
+/// Null unless the op reads or writes quantized values of 16 bits in a way that its usual kernel
+/// cannot.
 KernelPtr makeWide(const Op& op, const Request& request);
 
-/// `count` floats to int16, as QuantizeOp::levelOf() does. Gives their extremes, which are infinite
-/// if there is a NaN.
-Extent quantizeWide(const float* values, int64_t count, const QuantizeOp& op, int16_t* levels);
+/// A product with int16 operands, as the sum of products of their high and low bytes. Its result is
+/// Float32 or Int8.
+KernelPtr makeProductOfPlanes(const Q8<MatmulOp>& op, const Request& request);
+KernelPtr makeProductOfPlanes(const Q8<ConvOp>& op, const Request& request);
 
-void dequantizeWide(const int16_t* levels, int64_t count, float scale, int64_t zeroPoint,
-                    float* values);
+/// A kernel that another one calls.
+struct InnerKernel {
+  InnerKernel(Op inner, std::span<const KernelOperand> operands, const Request& outer)
+      : op(std::move(inner)),
+        kernel(makeAny(op,
+                       {operands, outer.loops, outer.store, outer.allowsWinograd, outer.tactic})) {}
 
-/// Each level is 256 * high + low + 128.
-void splitLevels(const int16_t* levels, int64_t count, int8_t* highs, int8_t* lows);
+  void run(const KernelCall& outer, std::span<const TensorView> inputs, const Dims& dims,
+           void* result, std::byte* scratch = nullptr) const {
+    if (dims.elements() == 0) return;
+    [[maybe_unused]] const Status status =
+        kernel->run({op, inputs, dims, result, scratch, outer.pool, outer.skippedPadding});
+    assert(status.ok());
+  }
 
-/// sums = clamp(sums + terms), where `terms` may be null. NaN stays.
-void addAndClamp(float* sums, const float* terms, int64_t count, float min, float max);
+  Op op;
+  KernelPtr kernel;
+};
 
 }  // namespace q8c::kernels

@@ -61,6 +61,8 @@ Result<TensorType> DynamicQ8<Product>::infer(OperandTypes operands) const {
   Q8C_TRY(rounding().infer(operands.first(1)));
   if (operands[1].dtype == DType::Int16 || product.params.dtype == DType::Int16)
     return makeError("a dynamic product has no int16 form");
+  if (rounding().isFine() && !isFloat(operands[1].dtype))
+    return makeError("levels beyond int8 need a second operand of float32");
   std::vector<TensorType> quantized(operands.begin(), operands.end());
   quantized[0].dtype = DType::Int8;
   if (kIsMatmul && isFloat(quantized[1].dtype)) quantized[1].dtype = DType::Int8;

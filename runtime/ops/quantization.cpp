@@ -44,7 +44,9 @@ Result<TensorType> DequantizeOp::infer(OperandTypes operands) const {
 }
 
 Result<TensorType> DynamicRoundOp::infer(OperandTypes operands) const {
-  if (min < INT8_MIN || max < min || max > INT8_MAX)
+  const bool mayBeFine = (span == ScaleSpan::Row || span == ScaleSpan::Column) && min >= kFineMin &&
+                         min < 0 && max <= kFineMax;
+  if (max < min || (isFine() && !mayBeFine))
     return makeError("[{}, {}] is not a range within int8", min, max);
   Q8C_TRY(QuantizeOp{.scale = eps, .min = min, .max = max}.infer(operands));
   if (min == max) return makeError("the range needs more than one level");

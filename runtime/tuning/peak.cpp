@@ -56,7 +56,7 @@ PeakRates measurePeakRates(Isa isa) {
   return {bestRateOf({DType::Float32, products.floats}, loops),
           std::max({bestRateOf({DType::Int16, products.int16s}, loops),
                     bestRateOf({DType::Int8, products.bytes}, loops),
-                    bestRateOf({DType::Int8, products.bytesInLanesOf4}, loops)})};
+                    bestRateOf({DType::Int8, products.bytesInLanesOf8}, loops)})};
 }
 
 }  // namespace q8c::tuning

@@ -93,6 +93,11 @@ class FolderLock {
 
 }  // namespace
 
+uint64_t detail::TuningEntries::newRevision() {
+  static std::atomic<uint64_t> count = 0;
+  return ++count;
+}
+
 TuningCache::TuningCache(std::string path, Warn warn) {
   path_ = std::move(path);
   warn_ = std::move(warn);
@@ -145,12 +150,14 @@ void detail::TuningEntries::record(const std::string& device, const std::string&
                                    const std::string& choice) {
   assert((device + problem + choice).find_first_of("\t\r\n") == std::string::npos);
   const std::scoped_lock lock(mutex_);
+  revision_ = newRevision();
   entries_[{device, problem}] = recorded_[{device, problem}] = choice;
 }
 
 void detail::TuningEntries::reject(const std::string& device, const std::string& problem) const {
   {
     const std::scoped_lock lock(mutex_);
+    revision_ = newRevision();
     if (entries_.erase({device, problem}) == 0) return;
   }
   warn_(fmt::format("{}: its choice for {} is stale; running that untuned",

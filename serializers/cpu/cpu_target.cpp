@@ -2,6 +2,7 @@
 
 #include "ir/op_traits.h"
 #include "runtime/execution/bad_values.h"
+#include "runtime/kernels/products/conv_kinds.h"
 #include "serializers/cpu/graph_listing.h"
 #include "serializers/cpu/q8p_writer.h"
 
@@ -64,7 +65,7 @@ std::optional<std::string> CpuTarget::whyNotInt8(const Node& node) const {
 
 /// All else is faster in float.
 bool CpuTarget::hasInt16(const Node& node) const {
-  return isProduct(node) && node.operand(1)->constant();
+  return node.is<MatmulOp>() || (node.is<ConvOp>() && node.operand(1)->constant());
 }
 
 bool CpuTarget::fusesClamp(const Node& node) const { return hasQ8Op(node); }
@@ -80,15 +81,22 @@ std::optional<ScaleSpan> CpuTarget::dynamicSpan(const Node& product) const {
 
 Target::WeightLimits CpuTarget::weightLimits(const Node& product) const {
   if (tuning_ == CpuTuning::Generic) return {};
-  const Shape& weight = product.operand(1)->shape();
   const auto* conv = product.as<ConvOp>();
+  // A single run may end within a lane, which a very short one does not repay.
+  const auto ofOneRun = [](const Size& depth) {
+    return WeightLimits{provablyLess(depth, 8) ? 0 : 8};
+  };
+  if (!conv) return ofOneRun(product.operand(0)->shape().back());
   // Winograd saves more multiplications, and its transformed weights are int16 anyway.
-  const bool suitsWinograd = conv && weight[1] == 3 && weight[2] == 3 && conv->groups == 1 &&
-                             conv->sliding.stride == Ints{1, 1} &&
-                             conv->sliding.dilation == Ints{1, 1};
-  // Lanes are drawn from eight neighbouring channels.
-  const Size channels = conv ? weight.back() : product.operand(0)->shape().back();
-  return {.weightsPerLane = !suitsWinograd && mod(channels, 8) == 0 ? 4 : 0};
+  const Dims result = product.type().exampleDims();
+  if (kernels::suitsWinograd(*conv, product.operand(1)->type().exampleDims()) &&
+      result.product(0, 3) > kernels::kMostPixelsForLanes)
+    return {};
+  // Lanes are drawn from the whole depth, so each run of it must start with one.
+  const Dims weight = product.operand(1)->type().exampleDims();
+  if (weight.product(1, 3) == 1 || kernels::hasShortRuns(*conv, weight))
+    return ofOneRun(weight.product(1, 4));
+  return {.weightsPerLane = weight[3] % 16 == 0 ? 8 : weight[3] % 8 == 0 ? 4 : 0};
 }
 
 Result<size_t> CpuTarget::write(const std::string& path, const Input& input) const {

@@ -21,6 +21,11 @@ class CpuTarget : public Backend {
     return BlockForm{.hasTables = true, .takesRows = true, .mixes = true};
   }
   [[nodiscard]] bool packsCaches() const override { return true; }
+  [[nodiscard]] bool favorsSymmetricInt16() const override { return true; }
+  [[nodiscard]] bool hasFineMatmuls() const override { return true; }
+  [[nodiscard]] double int16Slowdown() const override {
+    return tuning_ == CpuTuning::Generic ? 2 : 1.5;
+  }
   [[nodiscard]] double floatSlowdown() const override { return 3; }
   [[nodiscard]] bool hasTables() const override { return true; }
   [[nodiscard]] std::optional<ScaleSpan> dynamicSpan(const Node& product) const override;

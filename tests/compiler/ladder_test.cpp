@@ -195,6 +195,30 @@ TEST_CASE("a model that is right in int8 does not climb") {
   CHECK(model.compiled().report() == model.compiled({.recipe = kWithoutLadder}).report());
 }
 
+TEST_CASE("a margin is spent on lanes, unless the recipe says how much") {
+  const Dims dims{128, 512};
+  const Fragile model{networkOf(dims, {{"w", normalTensor({512, 512}, 1)}},
+                                R"({"name": "y", "op": "aten.linear", "args": ["x", "w"]})"),
+                      normalInputs(dims)};
+  const Compilation spent = model.compiled();
+  const Compilation frugal = model.compiled({.recipe = R"({"global": {"lane_tolerance": 0}})"});
+  checkContains(spent.recipe(), "lane_tolerance");
+  CHECK(model.sqnrOf(spent, 1) < model.sqnrOf(frugal, 1) - 1);
+  CHECK(model.sqnrOf(spent, 1) > model.sqnrOf(frugal, 1) - 6);
+}
+
+TEST_CASE("attention with 16 bits has finer levels, and stays one op") {
+  const Dims dims{2, 300, 16};
+  const Fragile model{
+      networkOf(
+          dims, {},
+          R"({"name": "y", "op": "aten.scaled_dot_product_attention", "args": ["x", "x", "x"]})"),
+      normalInputs(dims)};
+  const Compilation fine = model.compiled({.activationBits = 16});
+  CHECK(macsIn(fine)["int16"] == macsIn(fine)["total"]);
+  CHECK(model.sqnrOf(fine, 1) > model.sqnrOf(model.compiled({.recipe = kWithoutLadder}), 1) + 10);
+}
+
 TEST_CASE("the ladder's recipe gives the same program, and so does any number of threads") {
   const TempFolder folder;
   const auto bytesOf = [&](const Compilation& compilation) {

@@ -55,12 +55,11 @@ int largestLaneSum(const Listing& listing, int weightsPerLane) {
   int largest = 0;
   for (const Tensor& constant : listing.constants) {
     for (int64_t first = 0; constant.dtype == DType::Int8 && first < constant.elements();
-         first += 8) {
-      std::array<std::array<int, 2>, 4> sums{};
-      for (int i = 0; i < 8; ++i) {
+         first += laneSpanOf(weightsPerLane)) {
+      std::array<std::array<int, 2>, 2> sums{};
+      for (int i = 0; i < laneSpanOf(weightsPerLane); ++i) {
         const int8_t weight = constant.values<int8_t>()[first + i];
-        largest = std::max(largest,
-                           sums[laneOf(i, weightsPerLane)][weight < 0 ? 1 : 0] += std::abs(weight));
+        largest = std::max(largest, sums[laneOf(i)][weight < 0 ? 1 : 0] += std::abs(weight));
       }
     }
   }

@@ -57,7 +57,7 @@ Quantized quantize(const Tensor& x, const DynamicRoundOp& op) {
           chosenForSpan(along(x, sharedAxes(op.span, x.dims.rank()), positionOf(i, x.dims)), op);
     }
     const QuantizeOp& q = spans.at(first);
-    result.levels.push_back(q.apply(x.values<float>()[i]) - q.zeroPoint);
+    result.levels.push_back(q.levelOf(x.values<float>()[i]) - q.zeroPoint);
     result.scales.push_back(q.scale);
   }
   return result;
@@ -213,6 +213,24 @@ TEST_CASE("a per-token matmul stays exact beyond the depth that int32 holds") {
   const Dims b = stored({kDepth, 2}, transposed);
   checkSpanMatmul(perToken(transposed), {x, Tensor::filled(DType::Int8, b, -128)});
   checkSpanMatmul(perToken(transposed), {x, Tensor::filled(DType::Float32, b, -5)});
+}
+
+TEST_CASE("fine levels round by their definition, and their sums stay exact beyond int32") {
+  const DynamicQ8<MatmulOp> op{.product = {{GENERATE(false, true)}},
+                               .aMin = DynamicRoundOp::kFineMin,
+                               .aMax = DynamicRoundOp::kFineMax,
+                               .aSpan = ScaleSpan::Row};
+  const auto second = [&](int64_t depth) {
+    return op.product.op.transposeB ? Dims{19, depth} : Dims{depth, 19};
+  };
+  const Tensor a = varied({7, 37}, ScaleSpan::Row);
+  const Tensor b = varied(second(37), op.secondRounding().span, 2);
+  checkSpanRound(op.rounding(), a);
+  checkSpanRound(op.secondRounding(), b);
+  checkSpanMatmul(op, {a, b});
+  for (const int64_t depth : {1026, 1027, 2100})
+    checkSpanMatmul(op, {Tensor::filled(DType::Float32, {6, depth}, 3),
+                         Tensor::filled(DType::Float32, second(depth), 5)});
 }
 
 TEST_CASE("a bad value spoils only its row or column of a matmul") {

@@ -155,6 +155,33 @@ TEST_CASE("bytes are exact at the bounds of their lanes, and just beyond") {
                   params, 2);
 }
 
+TEST_CASE("bytes are exact at the bound of lanes of 8, whichever word exceeds it") {
+  const int64_t depth = GENERATE(16, 27, 64, 72);
+  const int64_t excess = GENERATE(-1, 0, 6, 9, 15);
+  const int sign = GENERATE(1, -1);
+  const Q8Params params{
+      .aZeroPoint = -128, .dtype = GENERATE(DType::Float32, DType::Int8), .scale = 3000};
+  CAPTURE(depth, excess, sign);
+  Tensor weights = levelsOf({35, depth}, 16 * sign);
+  if (excess >= 0)
+    weights.mutableValues<int8_t>()[20 * depth + excess] = static_cast<int8_t>(17 * sign);
+  const Dims a{15, depth};
+  checkExact(Q8<MatmulOp>{{true}, params}, params, {levelsOf(a, 127), weights},
+             matmulSums({true}, a, weights.dims));
+}
+
+TEST_CASE("convolutions take lanes on gathered windows and on small images") {
+  const auto [image, weight] = GENERATE(std::pair{Dims{1, 9, 14, 3}, Dims{32, 3, 3, 3}},
+                                        std::pair{Dims{1, 9, 9, 3}, Dims{17, 7, 7, 3}},
+                                        std::pair{Dims{1, 7, 7, 32}, Dims{16, 3, 3, 32}});
+  Tensor weights = randomTensor(DType::Int8, weight, 2);
+  const int divisor = GENERATE(2, 4, 8);
+  for (int8_t& level : weights.mutableValues<int8_t>())
+    level = static_cast<int8_t>(level / divisor);
+  checkConvSums(randomTensor(DType::Int8, image, 1), weights,
+                {.aZeroPoint = 7, .dtype = DType::Int8, .scale = 500});
+}
+
 TEST_CASE(
     "one weight beyond its lane's bound is noticed in any panel, and so is a depth beyond int32") {
   const Q8Params params{.aZeroPoint = -128};
@@ -254,6 +281,56 @@ TEST_CASE("depthwise convolution") {
   checkConv({1, 5, 3, 144}, {144, 3, 3, 1}, {{2, 1}, {2, 1}, {3, 1, 2, 1}}, 144);
   checkConv({2, 8, 9, 65}, {65, 7, 7, 1}, {.padding = {3, 3, 3, 3}}, 65);
   checkConv({1, 6, 1, 64}, {64, 4, 1, 1}, {}, 64);
+}
+
+TEST_CASE("square depthwise windows slide over images of any width and padding") {
+  const int64_t side = GENERATE(3, 5, 7);
+  const int64_t stride = GENERATE(1, 2);
+  const auto [width, left, right] =
+      GENERATE_COPY(table<int64_t, int64_t, int64_t>({{side, 0, 0},
+                                                      {1, side / 2, side / 2},
+                                                      {2, side + 1, 0},
+                                                      {3, 0, side + 2},
+                                                      {14, side / 2, side / 2},
+                                                      {11, side / 2 - 1, side / 2},
+                                                      {12, 1, 0}}));
+  CAPTURE(side, stride, width, left, right);
+  const int64_t channels = width == 14 ? 181 : 16 + width;
+  const ConvOp op{{.stride = {stride, stride}, .padding = {side / 2, left, side / 2, right}},
+                  channels};
+  const Tensors levels{randomTensor(DType::Int8, {1, 3, width, channels}, 1),
+                       randomTensor(DType::Int8, {channels, side, side, 1}, 2)};
+  const Q8Params params =
+      sampleParams(width % 2 == 0 ? DType::Float32 : DType::Int8, 30000, channels);
+  checkExact(Q8<ConvOp>{op, params}, params, levels, convSums(op, levels[0].dims, levels[1].dims));
+}
+
+TEST_CASE("int16 levels give exact sums, with or without a zero point, at and beyond int32") {
+  const int64_t depth = GENERATE(1, 37, 258, 259, 510, 511, 512, 1100);
+  const int weight = GENERATE(-128, 127, 3);
+  const Q8Params params{.aZeroPoint = GENERATE(0, 32767)};
+  CAPTURE(depth, weight, params.aZeroPoint);
+  const Dims a{7, depth};
+  const Dims b{17, depth};
+  for (const Tensor& rows :
+       {Tensor::filled(DType::Int16, a, INT16_MIN), randomTensor(DType::Int16, a, 1)})
+    checkExact(Q8<MatmulOp>{{true}, params}, params, {rows, levelsOf(b, weight)},
+               matmulSums({true}, a, b));
+}
+
+TEST_CASE("convolutions of int16 give exact sums by every algorithm") {
+  const auto [weight, groups] = GENERATE(table<Dims, int64_t>({{{20, 3, 3, 1}, 20},
+                                                               {{20, 7, 7, 1}, 20},
+                                                               {{5, 2, 3, 1}, 5},
+                                                               {{17, 3, 3, 3}, 1},
+                                                               {{17, 3, 3, 16}, 1},
+                                                               {{17, 1, 1, 9}, 1},
+                                                               {{18, 2, 2, 150}, 2}}));
+  CAPTURE(weight.str());
+  Q8Params params = sampleParams(GENERATE(DType::Float32, DType::Int8), 1e7, weight[0]);
+  params.aZeroPoint = params.bZeroPoint = 0;
+  checkConvSums(randomTensor(DType::Int16, {1, 9, 8, weight[3] * groups}, 1),
+                randomTensor(DType::Int8, weight, 2), params, groups);
 }
 
 TEST_CASE("depthwise bytes are exact at the ends of int8") {

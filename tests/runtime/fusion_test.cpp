@@ -117,6 +117,49 @@ TEST_CASE("attention reads and writes the heads in place") {
   CHECK(m.permutesRun == (width == 1 ? 3 : 0));
 }
 
+TEST_CASE("attention in floats or fine levels takes the heads in place too, with two addends") {
+  const auto productOf = [](bool isFloat, bool transposeB) {
+    DynamicQ8<MatmulOp> fine = dynamicMatmul(transposeB);
+    fine.aMin = DynamicRoundOp::kFineMin;
+    fine.aMax = DynamicRoundOp::kFineMax;
+    return AttentionProduct{isFloat ? ProductMode::Float : ProductMode::Dynamic, fine};
+  };
+  const AttentionOp op{productOf(GENERATE(false, true), true),
+                       productOf(GENERATE(false, true), false)};
+  const int64_t keys = GENERATE(49, 1100);
+  Model m;
+  const auto heads = [&](int64_t tokens) {
+    return splitHeads(m, m.input(kFloat, {1, tokens, 42}), 2);
+  };
+  m.check({m(op, {heads(27), heads(keys), heads(keys), m.input(kFloat, {27, keys}),
+                  m.input(kFloat, {2, 1, keys})})});
+  CHECK(m.permutesRun == 0);
+}
+
+TEST_CASE("arithmetic, a clamp and a quantizer make one pass") {
+  using enum BinaryFn;
+  const auto [first, second] =
+      GENERATE(table<BinaryFn, BinaryFn>({{Mul, Add}, {Sub, Mul}, {Add, Sub}}));
+  const DType result = GENERATE(kFloat, DType::Int8, DType::Int16);
+  const bool isSwapped = GENERATE(false, true);
+  Model m;
+  const Value scaled = m(BinaryOp{first}, {m.input(kFloat, {2, 57, 37}), m.constant(kFloat, {37})});
+  const Value term = m.input(kFloat, {2, 1, 37});
+  Value y = m(BinaryOp{second}, {isSwapped ? term : scaled, isSwapped ? scaled : term});
+  y = m(ClampOp{-0.3F, 1}, {y});
+  if (!isFloat(result)) y = m(QuantizeOp::to(result, 0.003F, -20), {y});
+  CHECK(m.check({y}) == (isFloat(result) ? 3U : 4U) - (isSwapped && second == Sub ? 1U : 0U));
+}
+
+TEST_CASE("a chain fails the call for what its quantizer would") {
+  Tensor x = Tensor::filled(kFloat, {5000}, 1);
+  x.mutableValues<float>()[GENERATE(7, 4999)] = GENERATE(NAN, 3e38F);
+  ListingBuilder m;
+  const Value y = m(QuantizeOp{}, {m(BinaryOp{BinaryFn::Mul}, {m.input(x.type()), m.scalar(2)})});
+  Executor session(must(Executable::create(m.finish({y}))));
+  checkFails(session.run(std::array<TensorView, 1>{x}), "NaN");
+}
+
 Value encoderLayer(Model& m, const Value& x) {
   const Dims dims = x.dims();
   const auto project = [&] { return splitHeads(m, linear(m, x, dims[2]), 2); };

@@ -24,7 +24,12 @@ class Target {
 
   /// Whether a node that can run in int8 can also take activations of 16 bits.
   [[nodiscard]] virtual bool hasInt16(const Node& /*node*/) const { return false; }
-  /// About how many times as long a large product takes in float as in int8.
+  /// Whether those are faster without a zero point.
+  [[nodiscard]] virtual bool favorsSymmetricInt16() const { return false; }
+  /// Whether a matmul of two activations gets them from dynamic scales, with finer levels.
+  [[nodiscard]] virtual bool hasFineMatmuls() const { return false; }
+  // About how many times as long a large product takes as in int8.
+  [[nodiscard]] virtual double int16Slowdown() const { return 2; }
   [[nodiscard]] virtual double floatSlowdown() const { return 1.7; }
   /// Whether the node's int8 form can apply a following clamp before it quantizes.
   [[nodiscard]] virtual bool fusesClamp(const Node& /*node*/) const { return false; }
@@ -82,7 +87,7 @@ class Target {
   /// What the kernel of a product asks of its second operand.
   struct WeightLimits {
     /// The most weights that it could sum in an int16 lane, if their rounding kept the lane from
-    /// saturating: 4, 2, or 0 if that would gain nothing.
+    /// saturating: 8, 4, 2, or 0 if that would gain nothing.
     int weightsPerLane = 0;
     /// Whether to bound the lanes whatever that costs in accuracy.
     bool needsLanes = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -27,7 +28,12 @@ class TuningEntries {
   /// The problems and choices of one device.
   [[nodiscard]] std::map<std::string, std::string> entriesOf(const std::string& device) const;
 
+  /// Changes with the entries, and no other cache has the same.
+  [[nodiscard]] uint64_t revision() const { return revision_; }
+
  protected:
+  static uint64_t newRevision();
+
   using Entries = std::map<std::pair<std::string, std::string>, std::string>;
 
   std::string path_;
@@ -35,6 +41,7 @@ class TuningEntries {
   mutable std::mutex mutex_;
   mutable Entries entries_;
   Entries recorded_;
+  mutable std::atomic<uint64_t> revision_ = newRevision();
 };
 
 }  // namespace detail

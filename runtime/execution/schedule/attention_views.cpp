@@ -13,7 +13,7 @@ class AttentionLayout {
         task_(task),
         op_(*task.op.as<AttentionOp>()),
         result_(dimsOf(task.result)),
-        attention_{op_.scoring.matmul, op_.mixing.matmul, {}, op_.safe} {}
+        attention_{op_.scoring, op_.mixing, {}, op_.safe} {}
 
   /// Whether that kernel can do the task.
   [[nodiscard]] bool measure() {
@@ -21,7 +21,7 @@ class AttentionLayout {
       const TensorView& value = schedule_.values[task_.operands[operand]];
       return isFloat(value.dtype) && value.elements() > 0;
     };
-    if (op_.scoring.mode != ProductMode::Dynamic || op_.mixing.mode != ProductMode::Dynamic ||
+    if (op_.scoring.mode == ProductMode::Static || op_.mixing.mode == ProductMode::Static ||
         !isFloat(op_.scoring.matmul.product.params.dtype) || !isFloatData(1) || !isFloatData(2) ||
         result_.elements() == 0)
       return false;
@@ -61,7 +61,8 @@ class AttentionLayout {
     attention_.ofKeys = take(secondOperandOf(op_.scoring, task_.operands[1]));
     attention_.ofValues = take(secondOperandOf(op_.mixing, task_.operands[2]));
     if (isMasked()) attention_.ofChoices = take(rowsOf(task_.operands[op_.maskOperand()]));
-    if (addends() > 0) attention_.ofAddends = take(rowsOf(task_.operands.back()));
+    for (size_t i = op_.firstAddend(); i < task_.operands.size(); ++i)
+      attention_.ofAddends.push_back(take(rowsOf(task_.operands[i])));
     return operands;
   }
 
@@ -91,7 +92,8 @@ class AttentionLayout {
     return (op_.scaling == ScoreScaling::None || takeScalar(AttentionOp::kFactor, terms.factor)) &&
            (!isMasked() ||
             (hasAllKeys(op_.maskOperand()) && takeScalar(op_.maskOperand() + 1, terms.fill))) &&
-           (addends() == 0 || (addends() == 1 && hasAllKeys(op_.firstAddend())));
+           addends() <= kernels::kMaxAddends && (addends() < 1 || hasAllKeys(op_.firstAddend())) &&
+           (addends() < 2 || hasAllKeys(op_.firstAddend() + 1));
   }
 
   [[nodiscard]] View broadcast(View view) const {

@@ -20,6 +20,8 @@ struct Task {
   std::vector<size_t> steps;
   /// Whether its kernel is not that of `op`, which then says nothing of the operands.
   bool isFused = false;
+  /// A fused task that works by elements.
+  bool isChain = false;
   /// The session may look at its operand afterwards, which must thus exist as a whole.
   bool needsWholeOperand = false;
   /// For a scatter into a state: its result lies where its first operand does.
@@ -90,12 +92,14 @@ bool multipliesRows(const Op& op);
 
 /// Computes only the part of a value that a slice takes, and so on back through its operands.
 void narrowToSlices(Schedule& schedule);
-/// Gives dynamic attention a kernel that reads and writes the heads where they lie.
+/// Gives attention without static scales a kernel that reads and writes the heads where they lie.
 void attendThroughViews(Schedule& schedule);
 /// Quantizes images as they become NHWC.
 void fusePlaneQuantizers(Schedule& schedule);
 /// Gives dynamic matmuls their rows from a task that follows the rows' writer, and that they share.
 void hoistRowQuantizers(Schedule& schedule);
+/// Makes one pass of float arithmetic, a clamp and a quantizer that follow one another.
+void fuseChains(Schedule& schedule);
 /// Lets the scatters that make a state's next value write into the state, where nothing needs the
 /// old one afterwards. Any other kept value that would lie in a state gets a copy.
 void writeStatesInPlace(Schedule& schedule);

@@ -30,6 +30,7 @@ Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)), 
     attendThroughViews(schedule_);
     fusePlaneQuantizers(schedule_);
     hoistRowQuantizers(schedule_);
+    fuseChains(schedule_);
   }
   writeStatesInPlace(schedule_);
   const Uses uses(schedule_);

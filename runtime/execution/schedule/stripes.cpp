@@ -22,7 +22,9 @@ constexpr int64_t kMinProductRows = 48;
 /// Without products, a stripe of one value should fit the first cache.
 constexpr int64_t kShortStripeBytes = int64_t{32} << 10;
 
-int64_t stripeBytes() { return kernels::secondCacheBytes() / 6; }
+/// A stripe of the largest value is the least of these parts of the second cache that works.
+constexpr int64_t kStripesInCache[] = {6, 4, 3};
+
 int64_t mostWeightBytes() { return kernels::secondCacheBytes() / 3; }
 /// A smaller value stays in the cache anyway, so it is not worth computing rows twice.
 int64_t leastSectionBytes() { return kernels::secondCacheBytes() / 2; }
@@ -41,8 +43,8 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   const Op& op = task.op;
   const TensorView& result = schedule.values[task.result];
   const auto isEmpty = [&](ValueId value) { return schedule.values[value].elements() == 0; };
-  if (task.isFused || task.needsWholeOperand || result.dims.rank() < 2 || isEmpty(task.result) ||
-      std::any_of(task.operands.begin(), task.operands.end(), isEmpty)) {
+  if ((task.isFused && !task.isChain) || task.needsWholeOperand || result.dims.rank() < 2 ||
+      isEmpty(task.result) || std::any_of(task.operands.begin(), task.operands.end(), isEmpty)) {
     return std::nullopt;
   }
   const auto sliding = [](const Sliding& moves, int64_t taps) {
@@ -64,7 +66,7 @@ std::optional<Stripes::Access> Stripes::accessOf(const Schedule& schedule, const
   if (const auto* pool = op.as<Q8<AvgPoolOp>>(); pool != nullptr && isBytes)
     return sliding(pool->op.window.sliding, pool->op.window.kernel[0]);
 
-  if (worksByElements(schedule, task)) return Access{task.operands.size()};
+  if (task.isChain || worksByElements(schedule, task)) return Access{task.operands.size()};
   if (multipliesRows(op) && (task.kernel->traits().weightBytes == 0 ||
                              schedule.values[task.operands[1]].dims.rank() > 2)) {
     return std::nullopt;
@@ -112,7 +114,7 @@ bool Stripes::append(const Schedule& schedule, const Uses& uses, const Task& tas
 }
 
 /// Chooses the number of stripes.
-bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
+bool Stripes::divide(const Schedule& schedule, const Uses& uses, int64_t stripeBytes) {
   const Member& last = members_.back();
   // A window by itself gains too, since it copies only a stripe of its image to pad it.
   const bool isLinked = std::any_of(last.writers.begin(), last.writers.end(),
@@ -146,7 +148,7 @@ bool Stripes::divide(const Schedule& schedule, const Uses& uses) {
     return weights <= 2 * largest && productRows >= kMinProductRows && items_ > 1 &&
            (items_ % threads == 0 || items_ >= 4 * threads);
   }
-  const int64_t needed = divideUp(largest, weights > 0 ? stripeBytes() : kShortStripeBytes);
+  const int64_t needed = divideUp(largest, weights > 0 ? stripeBytes : kShortStripeBytes);
   stripes_ = items_ >= 4 * threads ? needed : roundUp(needed, threads / std::gcd(items_, threads));
   stripes_ = std::min(stripes_, divideUp(height_, rowStep_));
   stripeElements_ = elements / stripes_;
@@ -218,9 +220,13 @@ std::optional<Stripes> Stripes::find(const Schedule& schedule, const Uses& uses,
   const size_t end = std::min(first + kMaxTasks, schedule.tasks.size());
   while (first < end && stripes.append(schedule, uses, schedule.tasks[first])) ++first;
   for (; !stripes.members_.empty(); stripes.members_.pop_back()) {
-    if (!stripes.divide(schedule, uses) || !stripes.overlapsLittle(schedule.values)) continue;
-    stripes.layOut(schedule.values);
-    return stripes;
+    for (const int64_t count : kStripesInCache) {
+      if (!stripes.divide(schedule, uses, kernels::secondCacheBytes() / count) ||
+          !stripes.overlapsLittle(schedule.values))
+        continue;
+      stripes.layOut(schedule.values);
+      return stripes;
+    }
   }
   return std::nullopt;
 }

@@ -67,7 +67,7 @@ class Stripes {
 
   static std::optional<Access> accessOf(const Schedule& schedule, const Task& task);
   [[nodiscard]] bool append(const Schedule& schedule, const Uses& uses, const Task& task);
-  [[nodiscard]] bool divide(const Schedule& schedule, const Uses& uses);
+  [[nodiscard]] bool divide(const Schedule& schedule, const Uses& uses, int64_t stripeBytes);
   [[nodiscard]] bool overlapsLittle(std::span<const TensorView> values) const;
   void layOut(std::span<const TensorView> values);
 

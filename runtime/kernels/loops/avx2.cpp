@@ -74,6 +74,51 @@ struct LanesOf4 {
   }
 };
 
+/// The lines of two words stay in registers for all rows, and the others are read as they are used.
+struct LanesOf8 {
+  static constexpr int kRows = 4;
+  static constexpr int kVectors = 2;
+  static constexpr int kWords = 4;
+  static constexpr bool kUnrolls = false;
+  static constexpr bool kHasOffset = true;
+
+  template <int Vectors>
+  static HWY_INLINE void stepFromMemory(const std::byte* row, const std::byte* line,
+                                        FloatVec (&sums)[Vectors]) {
+    const auto* weights = reinterpret_cast<const __m256*>(line);
+    __m256 lanes[Vectors];
+    HWY_UNROLL(4)
+    for (int word = 0; word < kWords; ++word) {
+      const __m256 a = broadcastWord(row + word * kWordBytes).raw;
+      HWY_UNROLL(2)
+      for (int vector = 0; vector < Vectors; ++vector) {
+        const __m256& b = weights[word * kVectors + vector];
+        __m256 more;
+        if (word == 0) {
+          asm volatile("vpmaddubsw %2, %1, %0" : "=x"(lanes[vector]) : "x"(a), "x"(b));
+          continue;
+        }
+        if (word == 1) {
+          asm volatile("vpmaddubsw %2, %1, %0" : "=x"(more) : "x"(a), "x"(b));
+        } else {
+          asm volatile("vpmaddubsw %2, %1, %0" : "=x"(more) : "x"(a), "m"(b));
+        }
+        asm volatile("vpaddw %1, %0, %0" : "+x"(lanes[vector]) : "x"(more));
+      }
+    }
+    HWY_UNROLL(2)
+    for (int vector = 0; vector < Vectors; ++vector) {
+      __m256 sum = sums[vector].raw;
+      asm volatile(
+          "vpmaddwd %[ones], %[lanes], %[lanes]\n\t"
+          "vpaddd %[lanes], %[sum], %[sum]"
+          : [sum] "+x"(sum), [lanes] "+x"(lanes[vector])
+          : [ones] "m"(kOnes));
+      sums[vector].raw = sum;
+    }
+  }
+};
+
 /// A block's sixteen products in a lane are within 16 * 15 * 128, so int16 holds them.
 struct NibbleDot {
   static constexpr int kOffset = 8;
@@ -103,13 +148,19 @@ struct WordDot : Int16Words {
   }
 };
 
+constexpr FinishingTiles kFinishing[] = {kFinishingTiles<SingleWords<Int16Words, int16_t, 2>>,
+                                         kFinishingTiles<SingleWords<LanesOf2, int8_t, 2>>,
+                                         kFinishingTiles<LanesOf4>, kFinishingTiles<LanesOf8>};
+
 // In a tile of 6 x 2, the sums, a line, a broadcast and a product fill the 16 registers.
 constexpr Loops kLoops =
     makeLoops({.floats = multiplyPanels<SingleWords<FloatWords, float, 2>>,
                .int16s = multiplyPanels<SingleWords<Int16Words, int16_t, 2>>,
                .narrowInt16s = multiplyPanels<Narrow<SingleWords<Int16Words, int16_t, 2>>>,
                .bytesInLanesOf2 = multiplyPanels<SingleWords<LanesOf2, int8_t, 2>>,
-               .bytesInLanesOf4 = multiplyPanels<LanesOf4>},
+               .bytesInLanesOf4 = multiplyPanels<LanesOf4>,
+               .bytesInLanesOf8 = multiplyPanels<LanesOf8>,
+               .finishingTiles = kFinishing},
               {multiplyBlocks<NibbleDot, 4>, multiplyBlocks<WordDot, 8>, widenLevels});
 
 }  // namespace

@@ -25,43 +25,38 @@ inline SlabLoop findSlab(DType dtype) {
   return isFloat(dtype) ? slabLoop<float> : slabLoop<int8_t>;
 }
 
-/// Computes `Vectors` vectors of channels for one group of pixels.
-template <int Vectors>
-HWY_INLINE void depthwiseGroup(const DepthwiseRow& row, const float* slab, const float* tap,
-                               float* result) {
-  constexpr int kSums = kDepthwisePixels * Vectors;
-  FloatVec sums[kSums];
-  HWY_UNROLL(8)
-  for (int i = 0; i < kSums; ++i) sums[i] = splat(0);
-  for (int64_t y = 0; y < row.tapRows; ++y) {
-    const float* pixels = slab + y * row.tapRowStep * kPanelColumns;
-    for (int64_t x = 0; x < row.tapColumns; ++x, tap += kPanelColumns) {
-      const float* first = pixels + x * row.tapColumnStep * kPanelColumns;
-      HWY_UNROLL(8)
-      for (int i = 0; i < kSums; ++i) {
-        const int64_t channel = i % Vectors * kLanes;
-        const float* pixel = first + i / Vectors * row.pixelStep * kPanelColumns;
-        sums[i] = hn::MulAdd(hn::Load(FloatTag(), pixel + channel),
-                             hn::Load(FloatTag(), tap + channel), sums[i]);
+/// `Step` is the row's pixelStep, or 0 for any.
+template <int Pixels, int Step>
+void convolveGroups(const DepthwiseRow& given) {
+  // Vector stores may alias anything, so only a copy can stay in registers.
+  const DepthwiseRow row = given;
+  const FloatTag tag;
+  const int64_t step = (Step > 0 ? Step : row.pixelStep) * kPanelColumns;
+  for (int64_t pixel = 0; pixel < row.pixels; pixel += Pixels) {
+    for (int64_t channel = 0; channel < kPanelColumns; channel += kLanes) {
+      FloatVec sums[Pixels];
+      unrolled<Pixels>([&](int i) Q8C_VECTOR_LAMBDA { sums[i] = splat(0); });
+      const float* first = row.slab + pixel * step + channel;
+      const float* line = row.weights + channel;
+      for (const int64_t tap : row.taps) {
+        const FloatVec weights = hn::Load(tag, line);
+        line += kPanelColumns;
+        unrolled<Pixels>([&](int i) Q8C_VECTOR_LAMBDA {
+          sums[i] = hn::MulAdd(hn::Load(tag, first + tap + i * step), weights, sums[i]);
+        });
       }
+      unrolled<Pixels>([&](int i) Q8C_VECTOR_LAMBDA {
+        hn::Store(sums[i], tag, row.sums + (pixel + i) * kPanelColumns + channel);
+      });
     }
-  }
-  HWY_UNROLL(8)
-  for (int i = 0; i < kSums; ++i) {
-    hn::Store(sums[i], FloatTag(), result + i / Vectors * kPanelColumns + i % Vectors * kLanes);
   }
 }
 
-inline void depthwise(const DepthwiseRow& given) {
-  constexpr int kVectors = kLanes < kPanelColumns ? 2 : 1;
-  // Vector stores may alias anything, so only a copy can stay in registers.
-  const DepthwiseRow row = given;
-  for (int64_t pixel = 0; pixel < row.pixels; pixel += kDepthwisePixels) {
-    for (int64_t channel = 0; channel < kPanelColumns; channel += kVectors * kLanes) {
-      depthwiseGroup<kVectors>(row, row.slab + pixel * row.pixelStep * kPanelColumns + channel,
-                               row.taps + channel, row.sums + pixel * kPanelColumns + channel);
-    }
-  }
+inline void depthwise(const DepthwiseRow& row) {
+  const bool bySevens = depthwiseGroupFor(row.pixels, row.pixelStep) == 7;
+  if (row.pixelStep == 1) return (bySevens ? convolveGroups<7, 1> : convolveGroups<8, 1>)(row);
+  if (row.pixelStep == 2) return (bySevens ? convolveGroups<7, 2> : convolveGroups<8, 2>)(row);
+  convolveGroups<8, 0>(row);
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

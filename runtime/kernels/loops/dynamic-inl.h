@@ -10,7 +10,6 @@ HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
 
 using BitsTag = hn::Rebind<uint32_t, FloatTag>;
-using LevelTag = hn::Rebind<int16_t, FloatTag>;
 
 /// The extent of each lane. As integers, the floats of one sign are ordered by magnitude with NaN
 /// last, so integer maxima find both ends and every NaN.
@@ -33,24 +32,32 @@ HWY_INLINE Extent extentFromBits(uint32_t lowest, int32_t highest) {
   return ends.min <= ends.max ? ends : Extent{-kInfinity, kInfinity};
 }
 
+HWY_INLINE Extent extentOf(const LaneExtents& ends) {
+  return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
+}
+
 HWY_INLINE Extent extent(const float* row, int64_t count) {
   LaneExtents ends = LaneExtents::ofZero();
   forVectors(count, [&](int64_t i, int64_t lanes)
                         Q8C_VECTOR_LAMBDA { ends.include(loadSome(FloatTag(), row + i, lanes)); });
-  return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
+  return extentOf(ends);
 }
 
-inline Extent quantizeAndMeasure(const float* x, int64_t count, const MapParams& params,
-                                 int8_t* levels) {
+template <class Level>
+Extent quantizeAndMeasure(const float* x, int64_t count, const MapParams& params, void* levels) {
   const FloatVec multiplier = splat(params.aMultiplier);
   LaneExtents ends = LaneExtents::ofZero();
-  storeRow(ResultStore<int8_t>(params.range), levels, count,
+  storeRow(ResultStore<Level>(params.range), static_cast<Level*>(levels), count,
            [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
              const FloatVec values = loadSome(FloatTag(), x + i, lanes);
              ends.include(values);
              return values * multiplier;
            });
-  return extentFromBits(largestLane(BitsTag(), ends.lowest), largestLane(IntTag(), ends.highest));
+  return extentOf(ends);
+}
+
+inline MeasuringQuantizer findQuantizeAndMeasure(DType levels) {
+  return levels == DType::Int16 ? quantizeAndMeasure<int16_t> : quantizeAndMeasure<int8_t>;
 }
 
 /// Rounds each lane to its level less its zero point.
@@ -80,19 +87,14 @@ HWY_INLINE void quantizeRow(Quantization chosen, const DynamicRoundOp& op, const
   auto* levels = reinterpret_cast<Level*>(to.first + row * to.rowBytes);
   to.scales[row] = chosen.scale;
   to.offsets[row] = chosen.zeroPoint + kByteOffset;
+  const MapParams params = quantizeParams({chosen.scale, chosen.zeroPoint, op.min, op.max});
+  const FloatVec multiplier = splat(params.aMultiplier);
+  const auto scaled = [&](int64_t i, int64_t lanes)
+                          Q8C_VECTOR_LAMBDA { return value(i, lanes) * multiplier; };
   if constexpr (sizeof(Level) == 1) {
-    const MapParams params = quantizeParams({chosen.scale, chosen.zeroPoint, op.min, op.max});
-    const FloatVec multiplier = splat(params.aMultiplier);
-    storeRow(ResultStore<int8_t>(params.range, true), levels, length,
-             [&](int64_t i, int64_t lanes)
-                 Q8C_VECTOR_LAMBDA { return value(i, lanes) * multiplier; });
+    storeRow(ResultStore<int8_t>(params.range, true), levels, length, scaled);
   } else {
-    const LaneRounding rounding =
-        LaneRounding::of(splat(chosen.scale), splat(static_cast<float>(chosen.zeroPoint)), op);
-    forVectors(length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-      storeSome(hn::DemoteTo(LevelTag(), rounding.levels(value(i, lanes))), LevelTag(), levels + i,
-                lanes);
-    });
+    storeRow(ResultStore<int16_t>({params.range.min, params.range.max}), levels, length, scaled);
   }
 }
 
@@ -131,6 +133,18 @@ HWY_INLINE LaneRounding roundingOf(const FloatColumns& x, int64_t column, int64_
   LaneExtents ends = LaneExtents::ofZero();
   for (int64_t row = 0; row < x.rows; ++row) {
     ends.include(loadSome(FloatTag(), x.first + row * x.stride + column, lanes));
+  }
+  if (op.symmetric) {
+    // As quantizationFor() does. NaN and infinity have the largest bits.
+    const auto magnitudes =
+        hn::Max(hn::BitCast(IntTag(), hn::Abs(hn::BitCast(FloatTag(), ends.lowest))), ends.highest);
+    const auto isFinite = magnitudes < hn::BitCast(IntTag(), splat(kInfinity));
+    const FloatVec scales =
+        hn::BitCast(FloatTag(), magnitudes) / splat(static_cast<float>(op.max - op.min) / 2);
+    return LaneRounding::of(
+        hn::IfThenElse(hn::RebindMask(FloatTag(), isFinite), hn::Max(scales, splat(op.eps)),
+                       splat(std::numeric_limits<float>::quiet_NaN())),
+        splat(0), op);
   }
   uint32_t lowest[kLanes];
   int32_t highest[kLanes];

@@ -47,7 +47,7 @@ inline float squareRoot(float x) { return std::sqrt(x); }
 inline float reciprocalRoot(float x) { return 1 / std::sqrt(x); }
 inline float relu6(float x) { return std::min(std::max(x, 0.0F), 6.0F); }
 inline float hardsigmoid(float x) { return relu6(x + 3) / 6; }
-inline float hardswish(float x) { return x * relu6(x + 3) / 6; }
+inline float hardswish(float x) { return x * relu6(x + 3) * (1.0F / 6); }
 
 template <class T> T add(T a, T b) { return static_cast<T>(wrapping(a) + wrapping(b)); }
 template <class T> T subtract(T a, T b) { return static_cast<T>(wrapping(a) - wrapping(b)); }
@@ -139,10 +139,10 @@ inline MapLoop floatUnaryLoop(UnaryFn fn) {
       {UnaryFn::Exp, mathLoop<exp>},
       {UnaryFn::Tanh, mathLoop<tanh>},
       {UnaryFn::Erf, mathLoop<erf>},
-      {UnaryFn::Sigmoid, mathLoop<sigmoid>},
-      {UnaryFn::Silu, mathLoop<silu>},
+      {UnaryFn::Sigmoid, gatedLoop<Sigmoid>},
+      {UnaryFn::Silu, gatedLoop<Silu>},
       {UnaryFn::Gelu, geluLoop},
-      {UnaryFn::GeluTanh, mathLoop<geluTanh>},
+      {UnaryFn::GeluTanh, gatedLoop<GeluTanh>},
       {UnaryFn::Softplus, mathLoop<softplus>},
       {UnaryFn::Elu, mathLoop<elu>}};
   for (const auto& [candidate, loop] : kLoops) {

@@ -33,6 +33,25 @@ HWY_NOINLINE void foldRows(void* totals, bool first, const void* elements, int64
   }
 }
 
+/// Int16 holds the sum of 256 rows, which spares converting each.
+inline void sumInt8Rows(void* totals, bool first, const void* elements, int64_t rows,
+                        int64_t stride, int64_t count) {
+  constexpr int64_t kRows = 256;
+  constexpr int64_t kColumns = 256;
+  auto* total = static_cast<double*>(totals);
+  if (first) std::fill_n(total, count, 0.0);
+  for (int64_t row = 0; row < rows; row += kRows) {
+    for (int64_t column = 0; column < count; column += kColumns) {
+      const int64_t length = std::min(kColumns, count - column);
+      int16_t sums[kColumns];
+      foldRows<ReduceFn::Sum, int8_t, int16_t>(
+          sums, true, static_cast<const int8_t*>(elements) + row * stride + column,
+          std::min(kRows, rows - row), stride, length);
+      for (int64_t i = 0; i < length; ++i) total[column + i] += sums[i];
+    }
+  }
+}
+
 /// The compiler may not reorder floats, so a long run of them is folded as rows of lanes.
 template <ReduceFn Fn, class T, class Total>
 void foldRun(void* total, bool first, const void* elements, int64_t count) {

@@ -9,6 +9,7 @@
 #include "q8c/runtime/ops/elementwise.h"
 #include "q8c/runtime/ops/quantization.h"
 #include "q8c/runtime/ops/reductions.h"
+#include "runtime/kernels/loops/depthwise.h"
 #include "runtime/kernels/loops/language.h"
 #include "runtime/kernels/loops/products.h"
 
@@ -27,6 +28,20 @@ struct MapParams {
 /// Computes `count` results from as many dense elements of each input.
 using MapLoop = void (*)(const void* const* inputs, void* result, int64_t count,
                          const MapParams& params);
+
+/// Float arithmetic with up to two further operands, a clamp, and perhaps a quantizer, in that
+/// order and with the roundings of each.
+struct Chain {
+  /// Add, Sub or Mul, with the value so far on the left.
+  std::array<BinaryFn, 2> steps{};
+  int64_t stepCount = 0;
+  float min = -kInfinity;
+  float max = kInfinity;
+  MapParams quantizer{};
+};
+/// Says whether all that it quantized was finite.
+using ChainLoop = bool (*)(const void* const* inputs, void* result, int64_t count,
+                           const Chain& chain);
 
 /// Puts each value into the result at its position, in order.
 using ScatterLoop = void (*)(const int64_t* positions, const void* values, int64_t count,
@@ -67,6 +82,8 @@ struct FloatRows {
   int64_t length;
 };
 
+constexpr int64_t kMaxNormRows = 16;
+
 /// Rows that have a scale each: as Int16 less their zero point, or as bytes with an offset.
 struct LevelRows {
   std::byte* first;
@@ -81,70 +98,6 @@ struct FloatColumns {
   int64_t rows;
   int64_t stride;
   int64_t columns;
-};
-
-/// Copies `channels` of each pixel, less the zero point, to dense pixels of kPanelColumns floats.
-using SlabLoop = void (*)(const void* pixels, int64_t count, int64_t stride, int64_t channels,
-                          int32_t zeroPoint, float* slab);
-
-/// The depthwise loop computes whole groups of this many pixels, so its buffers need that slack.
-constexpr int64_t kDepthwisePixels = 4;
-
-/// One output row of a depthwise convolution. Pixels and taps are kPanelColumns floats, and steps
-/// count pixels.
-struct DepthwiseRow {
-  const float* slab;
-  int64_t pixels;
-  int64_t pixelStep;
-  const float* taps;
-  int64_t tapRows;
-  int64_t tapRowStep;
-  int64_t tapColumns;
-  int64_t tapColumnStep;
-  float* sums;
-};
-
-/// One or two output rows of a depthwise convolution from int8 to int8. Four rows of the window
-/// make a quad, whose bytes form one word for each channel and column.
-struct QuadRow {
-  /// The window's rows in the image, in whole quads. Padding is null.
-  const int8_t* const* rows;
-  int64_t quads;
-  int64_t channels;
-  int64_t left;
-  int64_t width;
-  int64_t paddedWidth;
-  int32_t zeroPoint;
-  /// For each band: the sums' starts, the multipliers, the biases, and the taps [quad][column].
-  /// Those of a pair's second row follow.
-  const std::byte* bands;
-  int64_t bandBytes;
-  int64_t tapColumns;
-  int64_t tapColumnStep;
-  int64_t pixels;
-  int64_t pixelStep;
-  ResultRange range;
-  int8_t* result;
-  /// Whether to write the next row too, whose window starts one row further down the same quads.
-  bool isPair;
-  /// QuadLoops::lineBytes() for each quad and padded column.
-  std::byte* scratch;
-};
-
-/// The last band overlaps the one before, so that it is whole if any is.
-constexpr int64_t startOfBand(int64_t band, int64_t bandChannels, int64_t channels) {
-  return std::max<int64_t>(std::min(band * bandChannels, channels - bandChannels), 0);
-}
-
-struct QuadLoops {
-  void (*convolve)(const QuadRow& row) = nullptr;
-  /// Where a channel's word lies in its band.
-  int64_t (*placeOf)(int64_t channel) = nullptr;
-  /// It works on bands of as many channels as a vector has bytes.
-  int64_t bandChannels = 0;
-
-  /// A word for each channel of a band.
-  [[nodiscard]] int64_t lineBytes() const { return bandChannels * kWordBytes; }
 };
 
 /// Windows of int8 pixels that lie side by side. Steps count elements.
@@ -171,9 +124,11 @@ struct ScoreTerms {
   float fill = 0;
   const float* addends = nullptr;
   int64_t addendStride = 0;
+  const float* moreAddends = nullptr;
+  int64_t moreAddendStride = 0;
 };
 
-/// Rows of scores, which are overwritten on their way to quantized probabilities.
+/// Rows of scores, which are overwritten on their way to probabilities.
 struct ScoreRows {
   float* first;
   int64_t rows;
@@ -200,6 +155,8 @@ struct WinogradLoops {
   void (*output)(const int32_t* points, int64_t pointStride, int32_t* sums, int64_t sumRowStride);
 };
 
+using MeasuringQuantizer = Extent (*)(const float* x, int64_t count, const MapParams& params,
+                                      void* levels);
 using QuantizeRowsLoop = void (*)(const FloatRows& x, const DynamicRoundOp& op,
                                   const LevelRows& to);
 using WeighScoresLoop = void (*)(const ScoreRows& scores, const DynamicRoundOp& op,
@@ -208,6 +165,18 @@ using QuantizeColumnsLoop = void (*)(const FloatColumns& x, const DynamicRoundOp
                                      std::byte* panel, float* scales);
 /// From int8 to Int16 less the zero point, or to bytes that have gained kByteOffset.
 using StageLoop = void (*)(const int8_t* levels, int64_t count, int32_t zeroPoint, void* result);
+
+/// Rows of int8 become whole words of whole panels.
+struct RowsToPack {
+  const int8_t* first;
+  int64_t stride;
+  int64_t words;
+  int64_t panels;
+  int32_t zeroPoint;
+  std::byte* lines;
+  int64_t panelBytes;
+};
+using PackRowsLoop = void (*)(const RowsToPack& rows);
 
 struct Loops {
   MapLoop (*unary)(UnaryFn fn, DType dtype);
@@ -218,24 +187,26 @@ struct Loops {
   MapLoop clamp;
 
   MapLoop quantize;
-  /// The same, and gives the extent of the floats.
-  Extent (*quantizeAndMeasure)(const float* x, int64_t count, const MapParams& params,
-                               int8_t* levels);
+  /// The same to Int8 or Int16, and gives the extent of the floats.
+  MeasuringQuantizer (*quantizeAndMeasure)(DType levels);
+  /// Its second input is a table of 256 bytes.
+  MapLoop lookUp;
   /// Its second input holds the scales.
   MapLoop dequantize;
   void (*dequantizeRow)(const int8_t* levels, int64_t count, float scale, int32_t zeroPoint,
                         float* result);
   MapLoop (*q8Add)(DType result);
   MapLoop (*q8Mul)(DType result);
+  ChainLoop (*chain)(DType result);
   FinishLoop (*finish)(DType sums, DType result);
 
   Fold (*fold)(ReduceFn fn, DType dtype);
   /// Sums int8 in doubles, which is exact.
   decltype(Fold::rows) sumInt8Rows;
   void (*softmax)(const float* row, float* result, int64_t count, const SoftmaxOp& op);
-  /// The weights and biases may be null.
-  void (*layerNorm)(const float* row, const float* weights, const float* biases, float* result,
-                    int64_t count, const LayerNormOp& op);
+  /// For up to kMaxNormRows. The weights and biases may be null.
+  void (*layerNorm)(const FloatRows& x, const float* weights, const float* biases, float* result,
+                    const LayerNormOp& op);
 
   Extent (*extent)(const float* row, int64_t count);
   QuantizeRowsLoop (*quantizeRows)(DType levels);
@@ -244,7 +215,8 @@ struct Loops {
   QuantizeColumnsLoop (*quantizeColumns)(DType levels);
   /// Quantizes and dequantizes each column into a result that is laid out as `x` is.
   void (*roundColumns)(const FloatColumns& x, const DynamicRoundOp& op, float* result);
-  /// The same bytes as the terms' ops, softmax and quantizeRows give one after another.
+  /// The same bytes as the terms' ops, softmax and quantizeRows give one after another, or without
+  /// the last for Float32. The rows of both have room for whole panels.
   WeighScoresLoop (*weighScores)(DType levels);
 
   /// Turns `planes` runs of `count` bytes, `stride` apart, into `count` pixels.
@@ -253,8 +225,15 @@ struct Loops {
   void (*maxOfWindows)(const WindowRow& row, int8_t* result);
   StageLoop (*stage)(DType result);
   Products products;
+  /// Turns kPanelColumns rows of words, `strideBytes` apart, into a line for each word.
+  void (*transposeWords)(const std::byte* rows, int64_t strideBytes, int64_t words,
+                         std::byte* lines);
+  /// To Int8 or Int16.
+  PackRowsLoop (*packRows)(DType levels);
   SlabLoop (*slab)(DType dtype);
   void (*depthwise)(const DepthwiseRow& row);
+  /// Only on x86. It gives null for a side and stride that it lacks.
+  SlidingLoop (*sliding)(int64_t side, int64_t stride, DType levels);
   /// Only where `products` takes any bytes.
   QuadLoops quads;
   WinogradLoops winograd2;

@@ -130,60 +130,112 @@ HWY_INLINE FloatVec erf(FloatVec x) {
   return hn::CopySign(hn::IfThenElse(size < splat(1), small, large), x);
 }
 
-HWY_INLINE FloatVec sigmoid(FloatVec x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
-HWY_INLINE FloatVec silu(FloatVec x) { return x / (splat(1) + exp(hn::Neg(x))); }
-
-/// x times the normal distribution, from minimax fits of the log2 of its tail and of 2^f.
+/// Replaces each x by 1 + e^-x, which is infinite from -88.4 down.
 template <int N>
-HWY_INLINE void gelu(FloatVec (&x)[N]) {
-  FloatVec sizes[N];
-  FloatVec logs[N];
+HWY_INLINE void onePlusDecay(FloatVec (&x)[N]) {
   FloatVec rounded[N];
   FloatVec fits[N];
-  unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { sizes[i] = hn::Abs(x[i]); });
-  polynomials(sizes, logs, 6.4642968e-06F, -3.61573257e-05F, -0.000479553419F, 0.00747768302F,
-              -0.0527530387F, -0.459136218F, -1.15111172F, -1.0F);
   unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
-    rounded[i] = logs[i] + splat(kExponentRounder);
-    logs[i] -= rounded[i] - splat(kExponentRounder);
+    const FloatVec bounded = clampKeepingNan(x[i], splat(-88.9F), splat(87));
+    rounded[i] = fused(bounded, splat(-kLog2E), splat(kExponentRounder));
+    x[i] = fused(rounded[i] - splat(kExponentRounder), splat(kLn2High + kLn2Low), bounded);
   });
-  polynomials(logs, fits, 0.0013264739F, 0.00967151672F, 0.0555073358F, 0.240222424F, 0.693147004F,
+  polynomials(x, fits, -0.00829031505F, 0.0418979824F, -0.166676372F, 0.499991506F, -0.999999702F,
               1.0F);
   unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
-    const FloatVec tail =
-        hn::IfThenElseZero(sizes[i] < splat(5.6F), fits[i] * powerFromRounded(rounded[i]));
-    x[i] *= hn::IfThenElse(x[i] > splat(0), splat(1) - tail, tail);
+    x[i] = fused(fits[i], powerFromRounded(rounded[i]), splat(1));
   });
 }
 
-/// As many vectors as the registers hold, with the temporaries and constants of these functions.
-constexpr int kMathVectors = kLanes >= 16 ? 4 : 2;
+struct Silu {
+  static HWY_INLINE FloatVec numerator(FloatVec x) { return x; }
+  static HWY_INLINE FloatVec argument(FloatVec x) { return x; }
+};
 
-inline void geluLoop(const void* const* inputs, void* result, int64_t count,
-                     const MapParams& /*params*/) {
-  const auto* x = static_cast<const float*>(inputs[0]);
-  auto* y = static_cast<float*>(result);
-  for (; count >= kMathVectors * kLanes; count -= kMathVectors * kLanes) {
-    FloatVec group[kMathVectors];
-    unrolled<kMathVectors>(
-        [&](int i) Q8C_VECTOR_LAMBDA { group[i] = hn::LoadU(FloatTag(), x + i * kLanes); });
-    gelu(group);
-    unrolled<kMathVectors>(
-        [&](int i) Q8C_VECTOR_LAMBDA { hn::StoreU(group[i], FloatTag(), y + i * kLanes); });
-    x += kMathVectors * kLanes;
-    y += kMathVectors * kLanes;
-  }
-  forVectors(count, [=](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    FloatVec one[] = {loadSome(FloatTag(), x + i, lanes)};
-    gelu(one);
-    storeSome(one[0], FloatTag(), y + i, lanes);
-  });
-}
+struct Sigmoid : Silu {
+  static HWY_INLINE FloatVec numerator(FloatVec /*x*/) { return splat(1); }
+};
 
 /// (1 + tanh(u)) / 2 is sigmoid(2u).
-HWY_INLINE FloatVec geluTanh(FloatVec x) {
-  constexpr float kSlope = -2 * 0.79788456F;
-  return x / (splat(1) + exp(x * polynomial(x * x, kSlope * 0.044715F, kSlope)));
+struct GeluTanh : Silu {
+  static HWY_INLINE FloatVec argument(FloatVec x) {
+    constexpr float kSlope = 2 * 0.79788456F;
+    return x * polynomial(x * x, kSlope * 0.044715F, kSlope);
+  }
+};
+
+/// So many vectors hide the latency of one another's steps.
+constexpr int kMathVectors = kLanes > 1 ? 4 : 2;
+
+/// result = step(x, result), where step(x, y) replaces N vectors y. Only with `ReadsResult` do they
+/// start as the result's.
+template <bool ReadsResult, class Step>
+HWY_INLINE void mapGroups(const float* x, float* result, int64_t count, Step step) {
+  const auto map = [&]<int N>(int64_t first, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    FloatVec xs[N];
+    FloatVec ys[N];
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+      xs[i] = loadSome(FloatTag(), x + first + i * kLanes, lanes);
+      ys[i] = ReadsResult ? loadSome(FloatTag(), result + first + i * kLanes, lanes) : xs[i];
+    });
+    step(xs, ys);
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+      storeSome(ys[i], FloatTag(), result + first + i * kLanes, lanes);
+    });
+  };
+  int64_t first = 0;
+  for (; first + kMathVectors * kLanes <= count; first += kMathVectors * kLanes)
+    map.template operator()<kMathVectors>(first, kLanes);
+  forVectors(count - first, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+    map.template operator()<1>(first + i, lanes);
+  });
+}
+
+/// numerator(x) * sigmoid(argument(x)).
+template <class Gate>
+void gatedLoop(const void* const* inputs, void* result, int64_t count,
+               const MapParams& /*params*/) {
+  mapGroups<false>(
+      static_cast<const float*>(inputs[0]), static_cast<float*>(result), count,
+      []<int N>(const FloatVec(&x)[N], FloatVec(&y)[N]) Q8C_VECTOR_LAMBDA {
+        unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { y[i] = Gate::argument(x[i]); });
+        onePlusDecay(y);
+        unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { y[i] = Gate::numerator(x[i]) / y[i]; });
+      });
+}
+
+/// x times the normal distribution, from minimax fits of the log2 of its tail and of 2^f. In one
+/// pass, the chain of steps would be longer than the processor looks ahead.
+inline void geluLoop(const void* const* inputs, void* result, int64_t count,
+                     const MapParams& /*params*/) {
+  const auto* values = static_cast<const float*>(inputs[0]);
+  mapGroups<false>(values, static_cast<float*>(result), count,
+                   []<int N>(const FloatVec(&x)[N], FloatVec(&logs)[N]) Q8C_VECTOR_LAMBDA {
+                     FloatVec sizes[N];
+                     unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { sizes[i] = hn::Abs(x[i]); });
+                     polynomials(sizes, logs, 6.4642968e-06F, -3.61573257e-05F, -0.000479553419F,
+                                 0.00747768302F, -0.0527530387F, -0.459136218F, -1.15111172F,
+                                 -1.0F);
+                     // The exponent field of 2^-127 is zero, so it gives a tail of zero.
+                     unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+                       logs[i] = hn::IfThenElse(sizes[i] < splat(5.6F), logs[i], splat(-127));
+                     });
+                   });
+  mapGroups<true>(values, static_cast<float*>(result), count,
+                  []<int N>(const FloatVec(&x)[N], FloatVec(&y)[N]) Q8C_VECTOR_LAMBDA {
+                    FloatVec rounded[N];
+                    FloatVec fits[N];
+                    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+                      rounded[i] = y[i] + splat(kExponentRounder);
+                      y[i] -= rounded[i] - splat(kExponentRounder);
+                    });
+                    polynomials(y, fits, 0.0013264739F, 0.00967151672F, 0.0555073358F, 0.240222424F,
+                                0.693147004F, 1.0F);
+                    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+                      const FloatVec tail = fits[i] * powerFromRounded(rounded[i]);
+                      y[i] = x[i] * hn::IfThenElse(x[i] > splat(0), splat(1) - tail, tail);
+                    });
+                  });
 }
 
 template <FloatVec (*Function)(FloatVec)>

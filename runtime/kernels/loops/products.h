@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "q8c/runtime/ops/elementwise.h"
 
@@ -96,6 +97,15 @@ constexpr int64_t fetchStepFor(int64_t panels, int64_t rows) {
 
 using MultiplyLoop = void (*)(const PanelProduct& product);
 
+/// The same product as `loop`, on whole tiles of whole panels, which it finishes in its registers.
+/// Its stores thus wait for the cache while it multiplies.
+struct FinishingTiles {
+  MultiplyLoop loop = nullptr;
+  MultiplyLoop toInt8 = nullptr;
+  MultiplyLoop toFloats = nullptr;
+  int64_t rows = 1;
+};
+
 /// The products that an instruction set writes for itself. Those of bytes take rows that have
 /// gained kByteOffset and signed panels, and may be null.
 struct Products {
@@ -114,10 +124,15 @@ struct Products {
   /// which `panel` starts.
   void (*arrangeBytes)(std::byte* panel, int64_t runs, int64_t runWords) = nullptr;
   /// Exact if each lane's positive weights sum to at most 128, and its negative ones to at least
-  /// -128. A lane is half of a word, or those halves of an even word and the next.
+  /// -128. A lane is the same half of each of 1, 2 or 4 words, and runs have whole lanes.
   MultiplyLoop bytesInLanesOf2 = nullptr;
   MultiplyLoop bytesInLanesOf4 = nullptr;
+  MultiplyLoop bytesInLanesOf8 = nullptr;
+  std::span<const FinishingTiles> finishingTiles{};
 
+  [[nodiscard]] MultiplyLoop bytesInLanesOf(int weights) const {
+    return weights == 8 ? bytesInLanesOf8 : weights == 4 ? bytesInLanesOf4 : bytesInLanesOf2;
+  }
   [[nodiscard]] MultiplyLoop bytesTo(DType result) const {
     return result == DType::Int32 ? bytesToInt32 : isFloat(result) ? bytesToFloats : bytesToInt8;
   }

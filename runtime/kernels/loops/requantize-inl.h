@@ -95,20 +95,42 @@ void finishColumns(const PanelResult& panel, int64_t column, int64_t count) {
   const int64_t stride = panel.resultStride;
   const float* rowScales = panel.rowScales;
   Out* result = static_cast<Out*>(panel.result) + column;
-  const auto finish = [&](auto scaled) Q8C_VECTOR_LAMBDA {
-    for (int64_t row = 0; row < rows; ++row) {
+  const auto finish = [&](auto scaled, auto storeRow) Q8C_VECTOR_LAMBDA {
+    const auto valueAt = [&](int64_t row, int i) Q8C_VECTOR_LAMBDA {
+      return fused(loadSums(sums[i] + row * kPanelColumns), scaled(multipliers[i], row), biases[i]);
+    };
+    int64_t row = 0;
+    if constexpr (N * kLanes == kPanelColumns && requires { &ResultStore<Out>::storePanelRows; }) {
+      constexpr int kRows = kGroupVectors / N;
+      for (; count == kPanelColumns && row + kRows <= rows; row += kRows) {
+        FloatVec x[kGroupVectors];
+        unrolled<kGroupVectors>([&](int i)
+                                    Q8C_VECTOR_LAMBDA { x[i] = valueAt(row + i / N, i % N); });
+        store.storePanelRows(x, result + row * stride, stride);
+      }
+    }
+    for (; row < rows; ++row) {
       FloatVec x[N];
-      unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
-        x[i] =
-            fused(loadSums(sums[i] + row * kPanelColumns), scaled(multipliers[i], row), biases[i]);
-      });
-      store(x, result + row * stride, count);
+      unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { x[i] = valueAt(row, i); });
+      storeRow(x, result + row * stride);
     }
   };
-  if (rowScales == nullptr)
-    return finish([](FloatVec x, int64_t /*row*/) Q8C_VECTOR_LAMBDA { return x; });
-  finish([&](FloatVec x, int64_t row)
-             Q8C_VECTOR_LAMBDA { return withRowScale(x, rowScales[row]); });
+  const auto finishWith = [&](auto storeRow) Q8C_VECTOR_LAMBDA {
+    if (rowScales == nullptr)
+      return finish([](FloatVec x, int64_t /*row*/) Q8C_VECTOR_LAMBDA { return x; }, storeRow);
+    finish([&](FloatVec x, int64_t row)
+               Q8C_VECTOR_LAMBDA { return withRowScale(x, rowScales[row]); },
+           storeRow);
+  };
+  if constexpr (std::is_floating_point_v<Out> && N * kLanes % kPanelColumns == 0) {
+    if (count == N * kLanes && panel.range.min == -kInfinity && panel.range.max == kInfinity) {
+      return finishWith([](const FloatVec(&x)[N], float* to) Q8C_VECTOR_LAMBDA {
+        unrolled<N>([&](int i)
+                        Q8C_VECTOR_LAMBDA { hn::StoreU(x[i], FloatTag(), to + i * kLanes); });
+      });
+    }
+  }
+  finishWith([&](const FloatVec(&x)[N], Out* to) Q8C_VECTOR_LAMBDA { store(x, to, count); });
 }
 
 template <class Sum, class Out>

@@ -114,34 +114,54 @@ inline void softmax(const float* row, float* result, int64_t count, const Softma
 }
 
 /// The mean is summed relative to the first element and kept as two floats, so that errors scale
-/// with the row's spread, however large its mean.
-inline void layerNorm(const float* row, const float* weights, const float* biases, float* result,
-                      int64_t count, const LayerNormOp& op) {
+/// with the row's spread, however large its mean. Each stage goes through all rows, since within a
+/// short one it would wait for the stage before.
+inline void layerNorm(const FloatRows& given, const float* weights, const float* biases,
+                      float* result, const LayerNormOp& op) {
   const FloatTag tag;
-  const auto length = static_cast<double>(count);
-  double mean = 0;
-  if (op.centers) {
-    const float origin = row[0];
-    const double offsets = sumOfEach(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-      return loadSome(tag, row + i, lanes, origin) - splat(origin);
+  const FloatRows x = given;
+  const auto length = static_cast<double>(x.length);
+  double means[kMaxNormRows] = {};
+  for (int64_t row = 0; op.centers && row < x.rows; ++row) {
+    const float* values = x.first + row * x.stride;
+    const float origin = values[0];
+    means[row] = sumOfEach(x.length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+      return loadSome(tag, values + i, lanes, origin) - splat(origin);
     });
-    mean = origin + offsets / length;
   }
-  const FloatVec high = splat(static_cast<float>(mean));
-  const FloatVec low = splat(static_cast<float>(mean - hn::GetLane(high)));
-
-  const double squares = sumOfEach(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    const FloatVec centered = loadSome(tag, row + i, lanes) - high - low;
-    const FloatVec square = centered * centered;
-    return lanes == kLanes ? square : hn::IfThenElseZero(hn::FirstN(tag, lanes), square);
-  });
-  const FloatVec norm = splat(static_cast<float>(1 / std::sqrt(squares / length + op.eps)));
-  forVectors(count, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
-    FloatVec y = (loadSome(tag, row + i, lanes) - high - low) * norm;
-    if (weights != nullptr) y *= loadSome(tag, weights + i, lanes);
-    if (biases != nullptr) y += loadSome(tag, biases + i, lanes);
-    storeSome(y, tag, result + i, lanes);
-  });
+  float highs[kMaxNormRows];
+  float lows[kMaxNormRows];
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const double mean = op.centers ? x.first[row * x.stride] + means[row] / length : 0;
+    highs[row] = static_cast<float>(mean);
+    lows[row] = static_cast<float>(mean - highs[row]);
+  }
+  const auto centred = [&](int64_t row) Q8C_VECTOR_LAMBDA {
+    return [values = x.first + row * x.stride, high = splat(highs[row]), low = splat(lows[row])](
+               int64_t i, int64_t lanes)
+               Q8C_VECTOR_LAMBDA { return loadSome(FloatTag(), values + i, lanes) - high - low; };
+  };
+  double squares[kMaxNormRows];
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const auto valuesAt = centred(row);
+    squares[row] = sumOfEach(x.length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+      const FloatVec square = valuesAt(i, lanes) * valuesAt(i, lanes);
+      return lanes == kLanes ? square : hn::IfThenElseZero(hn::FirstN(tag, lanes), square);
+    });
+  }
+  float norms[kMaxNormRows];
+  for (int64_t row = 0; row < x.rows; ++row)
+    norms[row] = static_cast<float>(1 / std::sqrt(squares[row] / length + op.eps));
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const auto valuesAt = centred(row);
+    const FloatVec norm = splat(norms[row]);
+    forVectors(x.length, [&](int64_t i, int64_t lanes) Q8C_VECTOR_LAMBDA {
+      FloatVec y = valuesAt(i, lanes) * norm;
+      if (weights != nullptr) y *= loadSome(tag, weights + i, lanes);
+      if (biases != nullptr) y += loadSome(tag, biases + i, lanes);
+      storeSome(y, tag, result + row * x.stride + i, lanes);
+    });
+  }
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

@@ -68,17 +68,28 @@ class ResultStore<int8_t> {
 #endif
   }
 
+  /// Whole rows of a panel, as many as the vectors hold.
+  HWY_INLINE void storePanelRows(const FloatVec (&x)[kGroupVectors], int8_t* to,
+                                 int64_t stride) const {
+    const GroupVec bytes = packInOrder(x);
+    const auto store = [&](int row, __m128i levels) Q8C_VECTOR_LAMBDA {
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(to + row * stride), levels);
+    };
+#if HWY_TARGET == HWY_AVX2
+    store(0, _mm256_castsi256_si128(bytes.raw));
+    store(1, _mm256_extracti128_si256(bytes.raw, 1));
+#else
+    store(0, _mm512_castsi512_si128(bytes.raw));
+    store(1, _mm512_extracti32x4_epi32(bytes.raw, 1));
+    store(2, _mm512_extracti32x4_epi32(bytes.raw, 2));
+    store(3, _mm512_extracti32x4_epi32(bytes.raw, 3));
+#endif
+  }
+
   template <int N>
   HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
     const GroupTag tag;
-    GroupVec bytes = packBlocks(x);
-    if (addsOffset_) bytes = hn::Xor(bytes, hn::SignBit(tag));
-#if HWY_TARGET == HWY_AVX2
-    bytes.raw = _mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-#else
-    bytes.raw = _mm512_permutexvar_epi32(
-        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes.raw);
-#endif
+    const GroupVec bytes = packInOrder(x);
     if (N != 3 && HWY_LIKELY(count == N * kLanes)) {
       const hn::Half<GroupTag> half;
       const hn::Half<hn::Half<GroupTag>> quarter;
@@ -91,7 +102,7 @@ class ResultStore<int8_t> {
 #if HWY_TARGET == HWY_AVX2
     int8_t lanes[kGroupLanes];
     hn::StoreU(bytes, tag, lanes);
-    std::memcpy(to, lanes, count);
+    copyShort<kGroupLanes / 2>(to, lanes, count);
 #else
     hn::BlendedStore(bytes, hn::FirstN(tag, count), tag, to);
 #endif
@@ -99,6 +110,18 @@ class ResultStore<int8_t> {
 
  private:
   using ShortsTag = hn::Repartition<int16_t, FloatTag>;
+
+  template <int N>
+  [[nodiscard]] HWY_INLINE GroupVec packInOrder(const FloatVec (&x)[N]) const {
+    GroupVec bytes = packBlocks(x);
+    if (addsOffset_) bytes = hn::Xor(bytes, hn::SignBit(GroupTag()));
+#if HWY_TARGET == HWY_AVX2
+    return {_mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+    return {_mm512_permutexvar_epi32(
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes.raw)};
+#endif
+  }
 
   static HWY_INLINE IntVec nearest(FloatVec x) {
 #if HWY_TARGET == HWY_AVX2
@@ -149,7 +172,7 @@ class ResultStore<int8_t> {
     if (HWY_LIKELY(count == N * kLanes)) {
       std::memcpy(to, lanes, N * kLanes);
     } else {
-      std::memcpy(to, lanes, count);
+      copyShort<kGroupLanes / 2>(to, lanes, count);
     }
   }
 
@@ -174,8 +197,7 @@ class ResultStore<int8_t> {
   HWY_INLINE void operator()(const FloatVec (&x)[N], int8_t* to, int64_t count) const {
     for (int i = 0; i < N; ++i) {
       // A NaN becomes the minimum.
-      const FloatVec rounded =
-          hn::Min(hn::IfThenElse(x[i] > min_, x[i], min_), max_) + splat(kRounder);
+      const FloatVec rounded = hn::Min(atLeastDroppingNan(x[i], min_), max_) + splat(kRounder);
       const IntVec level = hn::BitCast(IntTag(), rounded) + offset_;
       storeSome(hn::Xor(hn::DemoteTo(ByteTag(), level), flip_), ByteTag(), to + i * kLanes,
                 std::min(kLanes, count - i * kLanes));
@@ -190,6 +212,46 @@ class ResultStore<int8_t> {
 };
 
 #endif
+
+template <>
+class ResultStore<int16_t> {
+ public:
+  HWY_INLINE explicit ResultStore(const ResultRange& range)
+      : min_(splat(range.min)),
+        max_(splat(range.max)),
+        offset_(splatInt(range.zeroPoint - kRounderBits)) {}
+
+  template <int N>
+  HWY_INLINE void operator()(const FloatVec (&x)[N], int16_t* to, int64_t count) const {
+    IntVec levels[N];
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+      // A NaN becomes the minimum.
+      const FloatVec rounded = hn::Min(atLeastDroppingNan(x[i], min_), max_) + splat(kRounder);
+      levels[i] = hn::BitCast(IntTag(), rounded) + offset_;
+    });
+#if HWY_TARGET == HWY_AVX2
+    if constexpr (N % 2 == 0) {
+      if (HWY_LIKELY(count == N * kLanes)) {
+        return unrolled<N / 2>([&](int i) Q8C_VECTOR_LAMBDA {
+          const __m256i blocks = _mm256_packs_epi32(levels[2 * i].raw, levels[2 * i + 1].raw);
+          _mm256_storeu_si256(reinterpret_cast<__m256i*>(to) + i,
+                              _mm256_permute4x64_epi64(blocks, 0b11'01'10'00));
+        });
+      }
+    }
+#endif
+    const hn::Rebind<int16_t, FloatTag> tag;
+    unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+      storeSome(hn::DemoteTo(tag, levels[i]), tag, to + i * kLanes,
+                i + 1 < N ? kLanes : count - i * kLanes);
+    });
+  }
+
+ private:
+  FloatVec min_;
+  FloatVec max_;
+  IntVec offset_;
+};
 
 /// Multipliers stay finite, so that a sum of zero gives zero, but a NaN stays too.
 HWY_INLINE FloatVec withRowScale(FloatVec multipliers, float rowScale) {

@@ -11,7 +11,8 @@
 //   kUnrolls         whether to take two steps for each turn of the loop
 //   kHasOffset       whether the rows are bytes
 //   step(a, b, sums) adds the products of a row's words at `a` and the lines b[word][vector]
-// In place of step, multiplyTile(product, rows, sums, fetch) may take a tile through its depth.
+// In place of step, stepFromMemory(a, line, sums) may load the lines itself, or
+// multiplyTile(product, rows, sums, fetch) may take a tile through its depth.
 // Words of every kind travel as float vectors, which load and store any bits.
 HWY_BEFORE_NAMESPACE();
 namespace q8c::kernels::HWY_NAMESPACE {
@@ -152,6 +153,33 @@ class Tile {
     });
   }
 
+  /// The same for a whole panel.
+  template <class Out, bool HasRowScales>
+  HWY_INLINE void finishWhole(const PanelResult& panel, const ResultStore<Out>& store,
+                              int64_t firstRow) const {
+    const float* multipliers = panel.multipliers;
+    const float* biases = panel.biases;
+    const float* rowScales = panel.rowScales;
+    const int64_t stride = panel.resultStride;
+    Out* first = static_cast<Out*>(panel.result) + firstRow * stride;
+    constexpr int kRowsAtOnce = std::is_integral_v<Out> ? kGroupVectors / Vectors : 1;
+    unrolled<Rows / kRowsAtOnce>([&](int group) Q8C_VECTOR_LAMBDA {
+      FloatVec x[kRowsAtOnce * Vectors];
+      unrolled<kRowsAtOnce * Vectors>([&](int i) Q8C_VECTOR_LAMBDA {
+        const int row = group * kRowsAtOnce + i / Vectors;
+        FloatVec factors = hn::LoadU(FloatTag(), multipliers + i % Vectors * kLanes);
+        if constexpr (HasRowScales) factors = withRowScale(factors, rowScales[firstRow + row]);
+        x[i] = fused(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), sums_[row][i % Vectors])),
+                     factors, hn::LoadU(FloatTag(), biases + i % Vectors * kLanes));
+      });
+      if constexpr (std::is_integral_v<Out>) {
+        store.storePanelRows(x, first + group * kRowsAtOnce * stride, stride);
+      } else {
+        store(x, first + group * stride, kPanelColumns);
+      }
+    });
+  }
+
   HWY_INLINE void storeResults(const PanelResult& panel, int64_t firstRow) const {
     const int64_t stride = panel.resultStride;
     const int64_t lastLanes = panel.columns - (Vectors - 1) * kLanes;
@@ -172,15 +200,22 @@ class Tile {
     const int64_t fetchStep = product.fetchStep * kSteps * Words::kWords;
     const std::byte* line = product.panel;
     const auto step = [&](int64_t offset) Q8C_VECTOR_LAMBDA {
-      FloatVec lines[Words::kWords][Vectors];
-      unrolled<Words::kWords>([&](int word) Q8C_VECTOR_LAMBDA {
-        unrolled<Vectors>([&](int vector) Q8C_VECTOR_LAMBDA {
-          lines[word][vector] = loadOfLine<Words>(line, vector, panelBytes);
+      if constexpr (requires { Words::stepFromMemory(line, line, sums_[0]); }) {
+        unrolled<Rows>([&](int row) Q8C_VECTOR_LAMBDA {
+          Words::stepFromMemory(rows[row] + offset, line, sums_[row]);
         });
-        line += kPanelLineBytes / (kReadsNarrow<Words> ? 2 : 1);
-      });
-      unrolled<Rows>([&](int row)
-                         Q8C_VECTOR_LAMBDA { Words::step(rows[row] + offset, lines, sums_[row]); });
+        line += Words::kWords * kPanelLineBytes;
+      } else {
+        FloatVec lines[Words::kWords][Vectors];
+        unrolled<Words::kWords>([&](int word) Q8C_VECTOR_LAMBDA {
+          unrolled<Vectors>([&](int vector) Q8C_VECTOR_LAMBDA {
+            lines[word][vector] = loadOfLine<Words>(line, vector, panelBytes);
+          });
+          line += kPanelLineBytes / (kReadsNarrow<Words> ? 2 : 1);
+        });
+        unrolled<Rows>(
+            [&](int row) Q8C_VECTOR_LAMBDA { Words::step(rows[row] + offset, lines, sums_[row]); });
+      }
     };
     int64_t start = 0;
     for (int64_t left = runs.outerCount * runs.innerCount, inner = 0; left > 0; --left) {
@@ -269,6 +304,30 @@ void multiplyPanels(const PanelProduct& product) {
   multiply(product.rowCount - row, product.rowCount - row);
 }
 
+template <class Words, class Out>
+void multiplyWholeTiles(const PanelProduct& given) {
+  // Stores of int8 may alias anything, so only copies can stay in registers.
+  const PanelProduct product = given;
+  const PanelResult result = *given.result;
+  uintptr_t fetch = product.fetch;
+  ResultStore<Out> store(result.range);
+  for (int64_t row = 0; row < product.rowCount; row += Words::kRows) {
+    Tile<Words, Words::kRows, kVectorsPerPanel> tile(product, row);
+    tile.accumulate(product, row, fetch);
+    // Keeps its constants in memory while the sums need the registers.
+    asm volatile("" : : "r"(&store) : "memory");
+    if (result.rowScales == nullptr) {
+      tile.template finishWhole<Out, false>(result, store, row);
+    } else {
+      tile.template finishWhole<Out, true>(result, store, row);
+    }
+  }
+}
+
+template <class Words>
+constexpr FinishingTiles kFinishingTiles{multiplyPanels<Words>, multiplyWholeTiles<Words, int8_t>,
+                                         multiplyWholeTiles<Words, float>, Words::kRows};
+
 /// Gives `products` all the loops that multiply any bytes.
 template <class Words>
 constexpr void useForBytes(Products& products) {
@@ -276,7 +335,7 @@ constexpr void useForBytes(Products& products) {
   products.bytesToInt8 = multiplyPanels<Words, int8_t>;
   products.bytesToFloats = multiplyPanels<Words, float>;
   products.bytesToInt32 = multiplyPanels<Words, int32_t>;
-  products.bytesInLanesOf2 = products.bytesInLanesOf4 = nullptr;
+  products.bytesInLanesOf2 = products.bytesInLanesOf4 = products.bytesInLanesOf8 = nullptr;
 }
 
 }  // namespace q8c::kernels::HWY_NAMESPACE

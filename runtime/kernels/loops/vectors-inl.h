@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/kernels/loops/loops.h"
+#include "runtime/kernels/loops/short_copy.h"
 
 // Each instruction set's file chooses one Highway target and includes the -inl.h files, whose
 // code then lands in that target's namespace and carries its attributes.
@@ -45,7 +46,7 @@ HWY_INLINE hn::Vec<Tag> loadSome(Tag tag, const T* from, int64_t count, T fill =
 #else
   T lanes[kAll];
   hn::StoreU(hn::Set(tag, fill), tag, lanes);
-  std::memcpy(lanes, from, count * sizeof(T));
+  copyShort<std::max<size_t>(sizeof(lanes) / 2, 1)>(lanes, from, count * sizeof(T));
   return hn::LoadU(tag, lanes);
 #endif
 }
@@ -59,7 +60,7 @@ HWY_INLINE void storeSome(hn::Vec<Tag> vector, Tag tag, T* to, int64_t count) {
 #else
   T lanes[kAll];
   hn::StoreU(vector, tag, lanes);
-  std::memcpy(to, lanes, count * sizeof(T));
+  copyShort<std::max<size_t>(sizeof(lanes) / 2, 1)>(to, lanes, count * sizeof(T));
 #endif
 }
 
@@ -107,16 +108,20 @@ HWY_INLINE void forPanelVectors(int64_t rows, int64_t columns, Body body) {
 #define Q8C_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-// These keep a NaN in `x`, as x86's minimum and maximum do with their second operand.
+// The first two keep a NaN in `x`, as x86's minimum and maximum do with their second operand.
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
 HWY_INLINE FloatVec atMost(FloatVec x, FloatVec limit) { return hn::Min(limit, x); }
 HWY_INLINE FloatVec atLeast(FloatVec x, FloatVec limit) { return hn::Max(limit, x); }
+HWY_INLINE FloatVec atLeastDroppingNan(FloatVec x, FloatVec limit) { return hn::Max(x, limit); }
 #else
 HWY_INLINE FloatVec atMost(FloatVec x, FloatVec limit) {
   return hn::IfThenElse(x > limit, limit, x);
 }
 HWY_INLINE FloatVec atLeast(FloatVec x, FloatVec limit) {
   return hn::IfThenElse(x < limit, limit, x);
+}
+HWY_INLINE FloatVec atLeastDroppingNan(FloatVec x, FloatVec limit) {
+  return hn::IfThenElse(x > limit, x, limit);
 }
 #endif
 

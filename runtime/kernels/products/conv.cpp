@@ -7,6 +7,25 @@
 namespace q8c::kernels {
 namespace {
 
+/// Their windows stay in the first cache.
+constexpr int64_t kGatheredRows = 96;
+
+/// Copies each window's runs end to end, and points at the copy. It moves whole pieces, and so
+/// reads and writes a little further.
+void gatherWindows(std::span<const std::byte*> windows, int64_t runs, int64_t runStep,
+                   int64_t runBytes, std::byte* to) {
+  const auto gather = [&](auto piece) {
+    for (const std::byte*& window : windows) {
+      const std::byte* from = std::exchange(window, to);
+      for (int64_t run = 0; run < runs; ++run, from += runStep, to += runBytes)
+        std::memcpy(to, from, piece);
+    }
+  };
+  if (runBytes <= 16) return gather(std::integral_constant<size_t, 16>());
+  if (runBytes <= 32) return gather(std::integral_constant<size_t, 32>());
+  gather(std::integral_constant<size_t, kPanelLineBytes>());
+}
+
 /// Each output pixel is a row of a product, read in place from the padded image. Each group is a
 /// product of its own.
 class DirectConvKernel final : public ProductKernel {
@@ -15,11 +34,13 @@ class DirectConvKernel final : public ProductKernel {
       : ProductKernel(op.params),
         op_(op.op),
         tactic_(request.tactic),
+        gathers_(!isFloat(request.dtype(0)) && request.operands[1].constant != nullptr &&
+                 hasShortRuns(op.op, request.operands[1].type.exampleDims())),
         weights_(request.operands[1].constant,
                  packing(request.operands[1].type.exampleDims(), request.dtype(0)),
                  op.params.bZeroPoint,
-                 elementCount(std::span(request.operands[1].type.shape).subspan(1)).range().max <=
-                     kMaxExactDepth,
+                 boundsOf(request.dtype(0), op.params,
+                          elementCount(std::span(request.operands[1].type.shape).subspan(1))),
                  request),
         operands_(weights_.multiplier().operands),
         epilogue_(op.params, request.operands[1].type.shape[0], request) {}
@@ -45,19 +66,15 @@ class DirectConvKernel final : public ProductKernel {
         weights_.panels(call.inputs[1], p.packing, call.scratch + p.panels, call.pool);
     const std::byte* images =
         p.images.stage(call, writer.loops, a.zeroPoint, call.scratch + p.pixels);
-    const Runs runs{.words = p.packing.runWords(),
-                    .outerCount = weight[1],
-                    .outerBytes = p.images.offsetOf(0, sliding.dilation[0], 0),
-                    .innerCount = p.packing.runs / weight[1],
-                    .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
-    const ProductShape shape{
-        op_.groups,
-        dims.product(0, 3),
-        p.packing.columns,
-        p.packing.depth(),
-        tactic_.blockRowsOr(blockRowsFor(weight[1] * p.images.pixelBytes * sliding.stride[1])),
-        kPanelColumns,
-        tactic_.split};
+    const int64_t rowStep = p.images.offsetOf(0, sliding.dilation[0], 0);
+    const Runs runs = gathers_ ? Runs{.words = p.packing.runWords()}
+                               : Runs{.words = p.packing.runWords(),
+                                      .outerCount = weight[1],
+                                      .outerBytes = rowStep,
+                                      .innerCount = p.packing.runs / weight[1],
+                                      .innerBytes = p.images.offsetOf(0, 0, sliding.dilation[1])};
+    const ProductShape shape{op_.groups,  dims.product(0, 3), p.packing.columns, p.packing.depth(),
+                             p.blockRows, kPanelColumns,      tactic_.split};
 
     forEachBlock(call.pool, shape, [&](const Block& block, int thread) {
       const std::byte* group = images + block.batch * weight[3] * widthOf(operands_);
@@ -69,6 +86,10 @@ class DirectConvKernel final : public ProductKernel {
         for (int64_t x = (block.firstRow + row) % dims[2]; x < dims[2] && row < block.rows; ++x) {
           rows[row++] = start + x * sliding.stride[1] * p.images.pixelBytes;
         }
+      }
+      if (gathers_) {
+        gatherWindows({rows, static_cast<size_t>(block.rows)}, weight[1], rowStep,
+                      weight[2] * p.images.pixelBytes, p.windows.of(thread, call.scratch));
       }
       const Gemm gemm{weights_.multiplier(),
                       runs,
@@ -86,16 +107,18 @@ class DirectConvKernel final : public ProductKernel {
   struct Plan {
     Packing packing;
     PaddedImages images;
+    int64_t blockRows = 0;
     ScratchLayout scratch{};
     int64_t panels = 0;
     int64_t terms = 0;
     int64_t pixels = 0;
     ScratchLayout::PerThread widened{};
+    ScratchLayout::PerThread windows{};
   };
 
   /// A row of the window is one run where its pixels adjoin, so that few channels waste nothing.
   [[nodiscard]] Packing packing(const Dims& weight, DType packedType) const {
-    const int lastRunAxis = op_.groups == 1 && op_.sliding.dilation[1] == 1 ? 1 : 2;
+    const int lastRunAxis = gathers_ ? 0 : op_.groups == 1 && op_.sliding.dilation[1] == 1 ? 1 : 2;
     return {.packedType = packedType,
             .matrices = op_.groups,
             .columns = weight[0] / op_.groups,
@@ -106,7 +129,14 @@ class DirectConvKernel final : public ProductKernel {
 
   [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims,
                           int threads) const {
-    Plan p{packing(inputs[1].dims, operands_), {inputs[0], operands_, op_.sliding}};
+    Plan p{packing(inputs[1].dims, operands_).suiting(weights_.multiplier()),
+           {inputs[0], operands_, op_.sliding}};
+    const int64_t windowBytes = p.packing.depth() * widthOf(operands_);
+    p.blockRows = tactic_.blockRowsOr(
+        gathers_ ? kGatheredRows
+                 : blockRowsFor(inputs[1].dims[1] * p.images.pixelBytes * op_.sliding.stride[1]));
+    p.windows =
+        p.scratch.addPerThread(gathers_ ? p.blockRows * windowBytes + kPanelLineBytes : 0, threads);
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.widened = p.scratch.addPerThread(weights_.widenedBytes(p.packing), threads);
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
@@ -116,6 +146,7 @@ class DirectConvKernel final : public ProductKernel {
 
   ConvOp op_;
   Tactic tactic_;
+  bool gathers_;
   PackedWeights weights_;
   DType operands_;
   Epilogue epilogue_;
@@ -162,8 +193,8 @@ const std::byte* PaddedImages::stage(const KernelCall& call, const Loops& loops,
     std::memset(to + right * pixelBytes, zero, (width - right) * pixelBytes);
     to += left * pixelBytes;
     const int64_t first = (row / height * images.dims[1] + y) * rowLength;
-    if (isFloat(images.dtype)) {
-      std::memcpy(to, images.values<float>().data() + first, rowLength * sizeof(float));
+    if (images.dtype != DType::Int8) {
+      std::memcpy(to, bytesOf(images) + first * widthOf(type), rowLength * widthOf(type));
     } else {
       loops.stage(type)(images.values<int8_t>().data() + first, rowLength,
                         static_cast<int32_t>(zeroPoint), to);
@@ -177,6 +208,7 @@ ProductPtr makeProduct(const Q8<ConvOp>& op, const Request& request) {
     return makePointwiseConv(op.params, request);
   }
   if (ProductPtr quads = makeQuadConv(op, request)) return quads;
+  if (ProductPtr sliding = makeSlidingConv(op, request)) return sliding;
   if (ProductPtr depthwise = makeDepthwiseConv(op, request)) return depthwise;
   if (ProductPtr winograd = makeWinogradConv(op, request)) return winograd;
   return std::make_unique<DirectConvKernel>(op, request);

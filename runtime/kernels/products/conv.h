@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/kernels/products/conv_kinds.h"
 #include "runtime/kernels/products/product.h"
 
 // What the algorithms for convolution share.
@@ -30,14 +31,16 @@ struct PaddedImages {
   bool needsCopy;
 };
 
-inline bool isDepthwise(const ConvOp& op, const Shape& weight) {
-  return op.groups > 1 && weight[0] == op.groups && weight[3] == 1;
+inline bool suitsWinograd(const ConvOp& op, const Tensor* weights) {
+  return weights != nullptr && !isFloat(weights->dtype) && suitsWinograd(op, weights->dims);
 }
 
-bool suitsWinograd(const ConvOp& op, const Tensor* weights);
+/// Of the depthwise algorithms, only this one takes int16.
+bool suitsSliding(const Q8<ConvOp>& op, const Request& request);
 
 // These give null for a convolution that they do not suit.
 ProductPtr makeQuadConv(const Q8<ConvOp>& op, const Request& request);
+ProductPtr makeSlidingConv(const Q8<ConvOp>& op, const Request& request);
 ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request);
 ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request);
 

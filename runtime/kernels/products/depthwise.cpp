@@ -7,11 +7,8 @@
 namespace q8c::kernels {
 namespace {
 
-/// Int8 is summed in floats too, which need no shuffles to pair taps. A float holds every integer
-/// up to 2^24, so sums of this many products are exact.
-constexpr int64_t kMaxExactTaps = (1 << 24) / (255 * 255);
-
-/// Works on slabs: a band of padded rows of kPanelColumns channels, as floats.
+/// Works on slabs: a band of padded rows of kPanelColumns channels, as floats. Those sum a few
+/// int8 exactly.
 class DepthwiseKernel final : public ProductKernel {
  public:
   DepthwiseKernel(const Q8<ConvOp>& op, const Request& request)
@@ -19,7 +16,7 @@ class DepthwiseKernel final : public ProductKernel {
         sliding_(op.op.sliding),
         copyPixels_(request.loops.slab(request.dtype(0))),
         weights_(request.operands[1].constant, packing(request.operands[1].type.exampleDims()),
-                 op.params.bZeroPoint, true, request),
+                 op.params.bZeroPoint, {}, request),
         epilogue_(op.params, op.op.groups, request) {}
 
   [[nodiscard]] size_t scratchBytes(std::span<const TensorView> inputs, const Dims& resultDims,
@@ -41,6 +38,12 @@ class DepthwiseKernel final : public ProductKernel {
     const int64_t slabs = p.packing.panelsPerMatrix();
     const int64_t bands = divideUp(dims[1], p.bandRows);
 
+    const std::span taps(reinterpret_cast<int64_t*>(call.scratch + p.taps), p.packing.depth());
+    for (int64_t tap = 0; tap < std::ssize(taps); ++tap) {
+      taps[tap] = kPanelColumns * (tap / weight[2] * sliding_.dilation[0] * p.slabWidth +
+                                   tap % weight[2] * sliding_.dilation[1]);
+    }
+
     const auto convolveSlab = [&](int64_t item, int thread) {
       const int64_t channel = item % slabs * kPanelColumns;
       const int64_t channels = std::min(kPanelColumns, dims[3] - channel);
@@ -60,11 +63,8 @@ class DepthwiseKernel final : public ProductKernel {
             {.slab = slab + row * sliding_.stride[0] * p.slabWidth * kPanelColumns,
              .pixels = dims[2],
              .pixelStep = sliding_.stride[1],
-             .taps = reinterpret_cast<const float*>(panels) + channel * p.packing.depth(),
-             .tapRows = weight[1],
-             .tapRowStep = sliding_.dilation[0] * p.slabWidth,
-             .tapColumns = weight[2],
-             .tapColumnStep = sliding_.dilation[1],
+             .weights = reinterpret_cast<const float*>(panels) + channel * p.packing.depth(),
+             .taps = taps,
              .sums = sums + row * dims[2] * kPanelColumns});
       }
       writer.write(DType::Float32, sums, (image * dims[1] + firstRow) * dims[2], rows * dims[2],
@@ -81,6 +81,7 @@ class DepthwiseKernel final : public ProductKernel {
     ScratchLayout scratch{};
     int64_t panels = 0;
     int64_t terms = 0;
+    int64_t taps = 0;
     ScratchLayout::PerThread slab{};
     ScratchLayout::PerThread sums{};
   };
@@ -102,18 +103,20 @@ class DepthwiseKernel final : public ProductKernel {
 
   [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims,
                           int threads) const {
-    constexpr int64_t kSlabBytes = int64_t{64} << 10;
+    constexpr int64_t kSlabBytes = int64_t{32} << 10;
     // Adjacent bands stage the same rows again, which thinner ones would not repay.
     constexpr int64_t kMinBandRows = 4;
     const Dims& weight = inputs[1].dims;
     Plan p{packing(weight)};
-    p.slabWidth = std::max(inputsFor(roundUp(resultDims[2], kDepthwisePixels), weight, 1),
+    const int64_t group = depthwiseGroupFor(resultDims[2], sliding_.stride[1]);
+    p.slabWidth = std::max(inputsFor(roundUp(resultDims[2], group), weight, 1),
                            sliding_.padding[1] + inputs[0].dims[2]);
     const int64_t rowBytes = p.slabWidth * kPanelLineBytes;
     p.bandRows =
         std::min(resultDims[1], std::max(kMinBandRows, kSlabBytes / rowBytes / sliding_.stride[0]));
     p.panels = p.scratch.add(weights_.scratchBytes(p.packing));
     p.terms = p.scratch.add(epilogue_.scratchBytes(resultDims));
+    p.taps = p.scratch.add(p.packing.depth() * int64_t{sizeof(int64_t)});
     p.slab = p.scratch.addPerThread(inputsFor(p.bandRows, weight, 0) * rowBytes, threads);
     p.sums = p.scratch.addPerThread(
         (p.bandRows * resultDims[2] + kDepthwisePixels) * kPanelLineBytes, threads);
@@ -150,7 +153,8 @@ class DepthwiseKernel final : public ProductKernel {
 ProductPtr makeDepthwiseConv(const Q8<ConvOp>& op, const Request& request) {
   const Shape& weight = request.operands[1].type.shape;
   if (!isDepthwise(op.op, weight)) return nullptr;
-  if (!isFloat(request.dtype(0)) && !provablyLess(weight[1] * weight[2], kMaxExactTaps + 1)) {
+  if (!isFloat(request.dtype(0)) &&
+      !provablyLess(weight[1] * weight[2], kMaxDepthOfFloatSums + 1)) {
     return nullptr;
   }
   return std::make_unique<DepthwiseKernel>(op, request);

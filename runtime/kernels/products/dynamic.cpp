@@ -109,11 +109,23 @@ class DynamicRoundKernel final : public Kernel {
 
  private:
   void round(const float* x, int64_t length, Quantization chosen, float* result) const {
+    if (op_.isFine()) return roundFinely(x, length, chosen, result);
     int8_t levels[kPiece];
     for (int64_t first = 0; first < length; first += kPiece) {
       const int64_t count = std::min(kPiece, length - first);
       quantizer_.quantize(x + first, count, chosen, levels);
       loops_.dequantizeRow(levels, count, chosen.scale, chosen.zeroPoint, result + first);
+    }
+  }
+
+  void roundFinely(const float* x, int64_t length, Quantization chosen, float* result) const {
+    int16_t levels[kPiece];
+    const MapParams params = quantizeParams({chosen.scale, chosen.zeroPoint, op_.min, op_.max});
+    for (int64_t first = 0; first < length; first += kPiece) {
+      const int64_t count = std::min(kPiece, length - first);
+      loops_.quantizeAndMeasure(DType::Int16)(x + first, count, params, levels);
+      for (int64_t i = 0; i < count; ++i)
+        result[first + i] = static_cast<float>(levels[i] - chosen.zeroPoint) * chosen.scale;
     }
   }
 

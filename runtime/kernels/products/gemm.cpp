@@ -14,24 +14,27 @@ constexpr int64_t kPieceWords = 1024;
 constexpr int64_t kChunkLines = 96;
 constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
 
-/// Sums the depth piece by piece in `Total`, and leaves floats that were rounded once.
-template <class Sum, class Total>
-void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole) {
+/// Sums the depth piece by piece in doubles, which is exact for integers, and leaves floats that
+/// were rounded once.
+template <class Sum>
+void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole, int64_t pieceWords) {
   const Runs& runs = whole.runs;
   const int64_t count = whole.rowCount * kPanelColumns;
-  Total totals[kMaxSums] = {};
-  alignas(kAlignment) Sum sums[kMaxSums] = {};
+  double totals[kMaxSums];
+  std::fill_n(totals, count, 0.0);
+  alignas(kAlignment) Sum sums[kMaxSums];
+  std::fill_n(sums, count, Sum{});
   const std::byte* rows[kChunkLines];
   PanelProduct piece = whole;
   piece.rows = rows;
   piece.sums = reinterpret_cast<std::byte*>(sums);
   for (int64_t run = 0; run < runs.outerCount * runs.innerCount; ++run) {
     const int64_t start = runs.startOf(run);
-    for (int64_t word = 0; word < runs.words; word += kPieceWords) {
+    for (int64_t word = 0; word < runs.words; word += pieceWords) {
       for (int64_t row = 0; row < whole.rowCount; ++row) {
         rows[row] = whole.rows[row] + start + word * kWordBytes;
       }
-      piece.runs = {.words = std::min(kPieceWords, runs.words - word)};
+      piece.runs = {.words = std::min(pieceWords, runs.words - word)};
       multiply(piece);
       piece.panel += piece.runs.words * kPanelLineBytes;
       for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
@@ -47,6 +50,18 @@ MultiplyLoop finishingLoopFor(const Multiplier& multiplier, const ResultWriter& 
   return multiplier.loop == products.bytes ? products.bytesTo(writer.dtype) : nullptr;
 }
 
+/// The loop for the first rows of a block's whole panels, and how many those are.
+std::pair<MultiplyLoop, int64_t> wholeTilesFor(MultiplyLoop loop, const ResultWriter& writer,
+                                               int64_t rows) {
+  const std::span<const FinishingTiles> all = writer.loops.products.finishingTiles;
+  const auto found = std::ranges::find(all, loop, &FinishingTiles::loop);
+  if (found == all.end() || writer.dtype == DType::Int32 || rows < found->rows) return {};
+  // A flat tile waits for its own sums, so it takes rows from the one before.
+  const int64_t rest = rows % found->rows;
+  return {isFloat(writer.dtype) ? found->toFloats : found->toInt8,
+          rows - rest - (rest > 0 && 2 * rest < found->rows ? found->rows : 0)};
+}
+
 }  // namespace
 
 void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
@@ -55,7 +70,7 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
   const int64_t words = runs.totalWords();
   const bool inFloat = isFloat(multiplier.operands);
   const bool inPieces = inFloat ? words > kMaxFloatWords
-                                : 2 * words > kMaxExactDepth && !multiplier.takesBytes() &&
+                                : words > multiplier.exactWords && !multiplier.takesBytes() &&
                                       writer.dtype != DType::Int32;
   const int64_t panels = inPieces ? 1 : tactic.panelsUpTo(products.panelsAtOnce);
   const int64_t chunkRows = kChunkLines / panels;
@@ -80,6 +95,8 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                                  products.narrowInt16s != nullptr && block.rows <= 2 * kTileRows &&
                                  !inPieces;
   if (widensInRegisters) product.panelBytes = storedBytes;
+  const auto [wholeTiles, wholeRows] =
+      wholeTilesFor(inPieces || widensInRegisters ? nullptr : multiplier.loop, writer, block.rows);
   ResultWriter chunkWriter = writer;
   for (int64_t column = block.firstColumn; column < block.endColumn;
        column += panels * kPanelColumns) {
@@ -92,15 +109,20 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                                        *multiplier.narrowZeroPoint, widened);
       product.panel = widened;
     }
-    if (finishing != nullptr) {
-      const PanelResult part = writer.partAt(resultRow + block.firstRow, block.rows,
+    const int64_t finishedRows = finishing != nullptr               ? block.rows
+                                 : product.columns == kPanelColumns ? wholeRows
+                                                                    : 0;
+    if (finishedRows > 0) {
+      const PanelResult part = writer.partAt(resultRow + block.firstRow, finishedRows,
                                              resultChannel + column, product.columns);
+      product.rows = rows;
+      product.rowCount = finishedRows;
+      product.rowOffsets = rowOffsets;
       product.fetch = nextPanels;
       product.result = &part;
-      finishing(product);
-      continue;
+      (finishing != nullptr ? finishing : wholeTiles)(product);
     }
-    for (int64_t row = 0; row < block.rows; row += chunkRows) {
+    for (int64_t row = finishedRows; row < block.rows; row += chunkRows) {
       product.fetch = nextPanels + row / kTileRows * words * product.fetchStep;
       product.rows = rows + row;
       product.rowCount = std::min(chunkRows, block.rows - row);
@@ -109,8 +131,9 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
       if (!inPieces) {
         (widensInRegisters ? products.narrowInt16s : multiplier.loop)(product);
       } else {
-        (inFloat ? multiplyInPieces<float, double>
-                 : multiplyInPieces<int32_t, int64_t>)(multiplier.loop, product);
+        (inFloat ? multiplyInPieces<float>
+                 : multiplyInPieces<int32_t>)(multiplier.loop, product,
+                                              std::min(kPieceWords, multiplier.exactWords));
       }
       chunkWriter.write(inFloat || inPieces ? DType::Float32 : DType::Int32, sums,
                         resultRow + block.firstRow + row, product.rowCount, resultChannel + column,

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <optional>
 
 #include "runtime/kernels/products/gemm.h"
@@ -32,10 +33,7 @@ class MatmulKernel final : public ProductKernel {
         weights_(roundings.columns ? nullptr : request.operands[1].constant,
                  packing(request.operands[1].type.exampleDims(),
                          roundings.rows ? DType::Int16 : request.dtype(0)),
-                 roundings.columns ? 0 : params.bZeroPoint,
-                 params.dtype == DType::Int32 ||
-                     request.operands[0].type.shape.back().range().max <= kMaxExactDepth,
-                 request),
+                 roundings.columns ? 0 : params.bZeroPoint, levelBounds(params, request), request),
         operands_(weights_.multiplier().operands),
         epilogue_(params,
                   request.operands[1].type.shape[columnAxis(request.operands[1].type.rank())],
@@ -119,6 +117,19 @@ class MatmulKernel final : public ProductKernel {
     ScratchLayout::PerThread stagedRows{};
   };
 
+  [[nodiscard]] LevelBounds levelBounds(const Q8Params& params, const Request& request) const {
+    const Size& depth = request.operands[0].type.shape.back();
+    if (!roundings_.rows || !roundings_.columns) return boundsOf(request.dtype(0), params, depth);
+    LevelBounds bounds = boundsOf(*roundings_.rows, *roundings_.columns);
+    bounds.isShallow = depth.range().max <= kMaxExactDepth;
+    return bounds;
+  }
+
+  /// Floats are read where they lie, and so are whole words of int16.
+  [[nodiscard]] bool isReadInPlace(const TensorView& a) const {
+    return isFloat(operands_) || isStaged(a) || (a.dtype == DType::Int16 && a.dims.back() % 2 == 0);
+  }
+
   /// A row quantizer has done that part.
   static bool isStaged(const TensorView& a) { return a.dtype == DType::Uint8; }
 
@@ -142,8 +153,8 @@ class MatmulKernel final : public ProductKernel {
                                           panel % p.packing.panelsPerMatrix(),
                                           panels + panel * p.packing.panelBytes(), scales,
                                           p.unpackedPanel.of(thread, call.scratch));
-                  p.packing.completePanel(weights_.multiplier(), loops_.products,
-                                          panels + panel * p.packing.panelBytes());
+                  p.packing.completePanels(weights_.multiplier(), loops_.products,
+                                           panels + panel * p.packing.panelBytes());
                   epilogue_.turnIntoMultipliers(call, aScale, {scales, kPanelColumns});
                 });
     return panels;
@@ -160,11 +171,13 @@ class MatmulKernel final : public ProductKernel {
   [[nodiscard]] const std::byte* stageRows(const KernelCall& call, const Plan& p, int64_t firstRow,
                                            int64_t count, int32_t zeroPoint, int thread) const {
     const TensorView& a = call.inputs[0];
-    if (isFloat(operands_) || isStaged(a)) return bytesOf(a) + firstRow * p.rowBytes;
+    if (isReadInPlace(a)) return bytesOf(a) + firstRow * p.rowBytes;
     if (p.sharesRows) return p.stagedRows.of(0, call.scratch) + firstRow * p.rowBytes;
     std::byte* staged = p.stagedRows.of(thread, call.scratch);
     if (roundings_.rows) {
       quantizeRows(call, p, firstRow, count, staged);
+    } else if (a.dtype == DType::Int16) {
+      std::memcpy(staged, bytesOf(a) + firstRow * p.rowBytes, count * p.rowBytes);
     } else {
       loops_.stage(operands_)(a.values<int8_t>().data() + firstRow * p.shape.depth,
                               count * p.shape.depth, zeroPoint, staged);
@@ -201,7 +214,7 @@ class MatmulKernel final : public ProductKernel {
 
   [[nodiscard]] Plan plan(std::span<const TensorView> inputs, const Dims& resultDims,
                           int threads) const {
-    Plan p{packing(inputs[1].dims, operands_)};
+    Plan p{packing(inputs[1].dims, operands_).suiting(weights_.multiplier())};
     // With one matrix b, all rows of a form one product.
     int64_t rows = resultDims.product(0, resultDims.rank() - 1);
     if (p.packing.matrices != 1) {
@@ -223,15 +236,14 @@ class MatmulKernel final : public ProductKernel {
     if (roundings_.columns) {
       p.columnMultipliers =
           p.scratch.add(p.packing.matrices * p.packing.panelsPerMatrix() * kPanelLineBytes);
-      p.unpackedPanel = p.scratch.addPerThread(p.packing.panelBytes(), threads);
+      p.unpackedPanel = p.scratch.addPerThread(p.packing.quantizingScratchBytes(), threads);
     }
-    if (isFloat(operands_) || isStaged(inputs[0])) return p;
+    if (isReadInPlace(inputs[0])) return p;
 
     p.sharesRows = roundings_.rows && splitsColumns(p.shape, threads);
     const int64_t staged = p.sharesRows ? rowCountOf(inputs[0]) : std::min(rows, p.shape.blockRows);
     const int buffers = p.sharesRows ? 1 : threads;
-    // A row reads on to the end of its last word, and multiplies what it finds by zero.
-    p.stagedRows = p.scratch.addPerThread(staged * p.rowBytes + kWordBytes, buffers);
+    p.stagedRows = p.scratch.addPerThread(staged * p.rowBytes + kRowSlack, buffers);
     return p;
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/kernels/products/packing.h"
 
 #include <cstring>
+#include <numeric>
 
 #include "runtime/kernels/products/weight_store.h"
 #include "runtime/platform/serial_pool.h"
@@ -9,52 +10,56 @@
 namespace q8c::kernels {
 namespace {
 
-/// Packs one run of `columns` columns.
+/// Packs the elements of one run from `first` on, one by one.
 template <class From, class To>
-void packRun(const From* __restrict from, int64_t length, int64_t columns, int64_t columnStride,
-             int64_t depthStride, To zeroPoint, To* __restrict to) {
+void packElements(const From* __restrict from, int64_t first, int64_t length, int64_t columns,
+                  const Packing::Strides& strides, To zeroPoint, To* __restrict to) {
   constexpr int64_t kPerWord = kWordBytes / sizeof(To);
-  const auto packWord = [=](int64_t word, int64_t count, int64_t across, int64_t down) {
-    for (int64_t column = 0; column < count; ++column) {
-      for (int64_t i = 0; i < kPerWord; ++i) {
-        to[(word * kPanelColumns + column) * kPerWord + i] =
-            static_cast<To>(from[column * across + (word * kPerWord + i) * down] - zeroPoint);
-      }
-    }
-  };
-  const int64_t words = length / kPerWord;
-  for (int64_t word = 0; word < words; ++word) {
-    // Constant counts and strides let the compiler vectorize or unroll whole panels.
-    if (columns < kPanelColumns || (columnStride != 1 && depthStride != 1)) {
-      packWord(word, columns, columnStride, depthStride);
-    } else if (columnStride == 1) {
-      packWord(word, kPanelColumns, 1, depthStride);
-    } else {
-      packWord(word, kPanelColumns, columnStride, 1);
-    }
+  for (int64_t k = first; k < length; ++k) {
+    To* line = to + k / kPerWord * kPanelColumns * kPerWord + k % kPerWord;
+    for (int64_t column = 0; column < columns; ++column)
+      line[column * kPerWord] =
+          static_cast<To>(from[column * strides.column + k * strides.depth] - zeroPoint);
   }
-  for (int64_t k = words * kPerWord; k < length; ++k) {
-    for (int64_t column = 0; column < columns; ++column) {
-      to[(words * kPanelColumns + column) * kPerWord + k % kPerWord] =
-          static_cast<To>(from[column * columnStride + k * depthStride] - zeroPoint);
+}
+
+/// The whole words of a whole panel, from columns that are dense along the depth.
+template <class From, class To>
+void packColumns(const From* from, int64_t stride, int64_t words, int64_t zeroPoint,
+                 const Loops& loops, std::byte* lines) {
+  if constexpr (std::is_same_v<From, To>) {
+    loops.transposeWords(reinterpret_cast<const std::byte*>(from), stride * int64_t{sizeof(To)},
+                         words, lines);
+  } else {
+    constexpr int64_t kWords = 128;
+    To wide[kPanelColumns][2 * kWords];
+    for (int64_t word = 0; word < words; word += kWords) {
+      const int64_t count = std::min(kWords, words - word);
+      for (int64_t column = 0; column < kPanelColumns; ++column) {
+        loops.stage(DType::Int16)(from + column * stride + 2 * word, 2 * count,
+                                  static_cast<int32_t>(zeroPoint), wide[column]);
+      }
+      loops.transposeWords(reinterpret_cast<const std::byte*>(wide), sizeof(wide[0]), count,
+                           lines + word * kPanelLineBytes);
     }
   }
 }
 
-/// Bytes that are dense along the depth move as whole words. `flip` is xored into each byte.
-void packByteRun(const int8_t* from, int64_t length, int64_t columns, int64_t columnStride,
-                 uint8_t flip, int8_t* to) {
-  const int64_t words = length / kWordBytes;
-  const uint32_t flips = flip * 0x01010101U;
-  for (int64_t column = 0; column < columns; ++column, from += columnStride, to += kWordBytes) {
+/// The whole words of whole panels, from rows that are dense along the columns.
+template <class From>
+void packRows(const From* from, int64_t stride, int64_t words, int64_t panels,
+              const Packing& packing, int64_t zeroPoint, const Loops& loops, std::byte* lines) {
+  const int64_t panelBytes = packing.panelBytes();
+  if constexpr (std::is_integral_v<From>) {
+    loops.packRows(packing.packedType)(
+        {from, stride, words, panels, static_cast<int32_t>(zeroPoint), lines, panelBytes});
+  } else {
     for (int64_t word = 0; word < words; ++word) {
-      uint32_t bits;
-      std::memcpy(&bits, from + word * kWordBytes, sizeof(bits));
-      bits ^= flips;
-      std::memcpy(to + word * kPanelLineBytes, &bits, sizeof(bits));
+      for (int64_t panel = 0; panel < panels; ++panel) {
+        std::memcpy(lines + panel * panelBytes + word * kPanelLineBytes,
+                    from + word * stride + panel * kPanelColumns, kPanelLineBytes);
+      }
     }
-    for (int64_t i = words * kWordBytes; i < length; ++i)
-      to[words * kPanelLineBytes + i % kWordBytes] = static_cast<int8_t>(from[i] ^ flip);
   }
 }
 
@@ -67,91 +72,109 @@ Packing::Strides stridesOf(const Packing& packing) {
 
 template <class From, class To>
 void packPanelsAs(const Packing& packing, const TensorView& weights, int64_t zeroPoint,
-                  int64_t first, int64_t count, std::byte* to) {
+                  int64_t first, int64_t count, const Loops& loops, std::byte* to) {
+  constexpr int64_t kPerWord = kWordBytes / sizeof(To);
   const Packing::Strides strides = stridesOf(packing);
   const int64_t panelBytes = packing.panelBytes();
   const int64_t firstColumn = first % packing.panelsPerMatrix() * kPanelColumns;
   const From* matrix = static_cast<const From*>(weights.data) + firstColumn * strides.column +
                        first / packing.panelsPerMatrix() * strides.matrix;
-  const auto columnsOf = [&](int64_t panel) {
-    return std::min(kPanelColumns, packing.columns - firstColumn - panel * kPanelColumns);
-  };
-  for (int64_t panel = 0; panel < count; ++panel) {
-    if (columnsOf(panel) < kPanelColumns || packing.runLength * sizeof(To) % kWordBytes != 0)
-      std::memset(to + panel * panelBytes, 0, panelBytes);
-  }
-  // Where columns adjoin, all panels take their part of a few rows while the cache holds those.
-  constexpr int64_t kFewRows = 8;
-  const int64_t sliceLength = strides.depth == 1 || count == 1 ? packing.runLength : kFewRows;
+  const int64_t columns = packing.columns - firstColumn;
+  const int64_t wholePanels = std::min(count, columns / kPanelColumns);
+  constexpr bool kHasLoops = std::is_integral_v<From> == std::is_integral_v<To>;
+  const bool isDense = strides.depth == 1 || strides.column == 1;
+  const int64_t words = kHasLoops && isDense ? packing.runLength / kPerWord : 0;
   for (int64_t run = 0; run < packing.runs; ++run) {
+    const From* from = matrix + run * packing.runLength * strides.depth;
     std::byte* lines = to + packing.headerBytes() + run * packing.runWords() * kPanelLineBytes;
-    for (int64_t k = 0; k < packing.runLength; k += sliceLength) {
-      const int64_t length = std::min(sliceLength, packing.runLength - k);
-      for (int64_t panel = 0; panel < count; ++panel) {
-        const From* from = matrix + (run * packing.runLength + k) * strides.depth +
-                           panel * kPanelColumns * strides.column;
-        To* words = reinterpret_cast<To*>(lines + panel * panelBytes) + k * kPanelColumns;
-        if constexpr (sizeof(To) == 1) {
-          if (strides.depth == 1) {
-            packByteRun(from, length, columnsOf(panel), strides.column, 0, words);
-            continue;
-          }
-        }
-        packRun(from, length, columnsOf(panel), strides.column, strides.depth,
-                static_cast<To>(zeroPoint), words);
-      }
+    if (strides.column == 1)
+      packRows(from, strides.depth, words, wholePanels, packing, zeroPoint, loops, lines);
+    for (int64_t panel = 0; panel < count; ++panel) {
+      const From* own = from + panel * kPanelColumns * strides.column;
+      std::byte* ownLines = lines + panel * panelBytes;
+      const int64_t done = panel < wholePanels ? words : 0;
+      if (strides.column != 1)
+        packColumns<From, To>(own, strides.column, done, zeroPoint, loops, ownLines);
+      std::memset(ownLines + done * kPanelLineBytes, 0,
+                  (packing.runWords() - done) * kPanelLineBytes);
+      packElements(own, done * kPerWord, packing.runLength,
+                   std::min(kPanelColumns, columns - panel * kPanelColumns), strides,
+                   static_cast<To>(zeroPoint), reinterpret_cast<To*>(ownLines));
     }
   }
 }
 
-/// The most weights that every lane of a panel of bytes can sum without saturating: 4, 2 or 0.
+/// For a panel whose runs are whole lanes of 8.
 int weightsPerLaneOf(const Packing& packing, const std::byte* panel) {
   constexpr int16_t kBudget = 128;
+  constexpr int64_t kLanes = kPanelLineBytes / 2;
   const auto* line = reinterpret_cast<const int8_t*>(panel + packing.headerBytes());
-  const int64_t step = packing.runWords() % 2 == 0 ? 2 : 1;
   int16_t ofTwo = 0;
-  int16_t ofFour = step == 2 ? 0 : INT16_MAX;
-  for (int64_t word = 0; word < packing.runs * packing.runWords();
-       word += step, line += step * kPanelLineBytes) {
-    const int8_t* next = line + (step - 1) * kPanelLineBytes;
-    for (int64_t i = 0; i < kPanelLineBytes; i += 2) {
-      const auto above = [i](const int8_t* w) {
-        return static_cast<int16_t>(std::max<int16_t>(w[i], 0) + std::max<int16_t>(w[i + 1], 0));
-      };
-      const auto below = [&](const int8_t* w) {
-        return static_cast<int16_t>(above(w) - w[i] - w[i + 1]);
-      };
+  int16_t ofFour = 0;
+  int16_t ofEight = 0;
+  for (int64_t word = 0; word < packing.runs * packing.runWords(); word += 4) {
+    // The positive weights of each word's lanes, and then the negative ones.
+    int16_t sums[4][2 * kLanes];
+    for (auto& ofWord : sums) {
+      for (int64_t i = 0; i < kLanes; ++i) {
+        const int8_t* w = line + 2 * i;
+        ofWord[i] = static_cast<int16_t>(std::max<int16_t>(w[0], 0) + std::max<int16_t>(w[1], 0));
+        ofWord[kLanes + i] = static_cast<int16_t>(ofWord[i] - w[0] - w[1]);
+      }
+      line += kPanelLineBytes;
+    }
+    for (int64_t i = 0; i < 2 * kLanes; ++i) {
+      const auto early = static_cast<int16_t>(sums[0][i] + sums[1][i]);
+      const auto late = static_cast<int16_t>(sums[2][i] + sums[3][i]);
       ofTwo = std::max(
-          ofTwo, std::max(std::max(above(line), below(line)), std::max(above(next), below(next))));
-      ofFour = std::max(ofFour, std::max(static_cast<int16_t>(above(line) + above(next)),
-                                         static_cast<int16_t>(below(line) + below(next))));
+          ofTwo, std::max(std::max(sums[0][i], sums[1][i]), std::max(sums[2][i], sums[3][i])));
+      ofFour = std::max(ofFour, std::max(early, late));
+      ofEight = std::max(ofEight, static_cast<int16_t>(early + late));
     }
   }
-  return ofFour <= kBudget ? 4 : ofTwo <= kBudget ? 2 : 0;
+  return ofEight <= kBudget ? 8 : ofFour <= kBudget ? 4 : ofTwo <= kBudget ? 2 : 0;
 }
 
-int weightsPerLaneOf(Packing packing, const TensorView& weights) {
+/// The most that the magnitudes of a column's weights add up to.
+int64_t largestColumnSum(const Packing& packing, const TensorView& weights, int64_t zeroPoint) {
+  const Packing::Strides strides = stridesOf(packing);
+  int64_t largest = 0;
+  for (int64_t index = 0; index < packing.matrices * packing.columns; ++index) {
+    const int8_t* column = weights.values<int8_t>().data() +
+                           index / packing.columns * strides.matrix +
+                           index % packing.columns * strides.column;
+    int64_t sum = 0;
+    for (int64_t k = 0; k < packing.depth(); ++k)
+      sum += std::abs(column[k * strides.depth] - static_cast<int32_t>(zeroPoint));
+    largest = std::max(largest, sum);
+  }
+  return largest;
+}
+
+}  // namespace
+
+int weightsPerLaneOf(Packing packing, const TensorView& weights, const Loops& loops) {
+  if (loops.products.bytesInLanesOf2 == nullptr || weights.elements() == 0) return 0;
   packing.packedType = DType::Int8;
+  packing.wordStep = 4;
   const std::shared_ptr<std::byte> trial = allocateAligned(packing.panelBytes());
   const int64_t count = packing.matrices * packing.panelsPerMatrix();
-  int most = 4;
+  int most = 8;
   for (int64_t panel = 0; panel < count && most > 0; ++panel) {
-    packing.packPanels(weights, 0, panel, 1, trial.get());
+    packing.packPanels(weights, 0, panel, 1, loops, trial.get());
     most = std::min(most, weightsPerLaneOf(packing, trial.get()));
   }
   return most;
 }
 
-}  // namespace
-
 void Packing::packPanels(const TensorView& weights, int64_t zeroPoint, int64_t first, int64_t count,
-                         std::byte* to) const {
+                         const Loops& loops, std::byte* to) const {
   if (depth() == 0) return;
   const auto pack = isFloat(weights.dtype) ? packPanelsAs<float, float>
                     : isFloat(packedType)  ? packPanelsAs<int8_t, float>
                     : headerBytes() > 0    ? packPanelsAs<int8_t, int8_t>
                                            : packPanelsAs<int8_t, int16_t>;
-  pack(*this, weights, zeroPoint, first, count, to);
+  pack(*this, weights, zeroPoint, first, count, loops, to);
 }
 
 void Packing::quantizePanel(const float* matrix, int64_t stride, const DynamicRoundOp& rounding,
@@ -160,52 +183,61 @@ void Packing::quantizePanel(const float* matrix, int64_t stride, const DynamicRo
   std::fill_n(scales, kPanelColumns, 0.0F);
   if (depth() == 0) return;
   const int64_t firstColumn = panel * kPanelColumns;
-  const int64_t count = std::min(kPanelColumns, columns - firstColumn);
-  if (count < kPanelColumns || depth() * widthOf(packedType) % kWordBytes != 0)
-    std::memset(to, 0, panelBytes());
-  to += headerBytes();
-  if (!transposed)
-    return loops.quantizeColumns(packedType)({matrix + firstColumn, depth(), stride, count},
-                                             rounding, to, scales);
-  int32_t offsets[kPanelColumns];
-  loops.quantizeRows(packedType)({matrix + firstColumn * stride, count, stride, depth()}, rounding,
-                                 {scratch, depth() * widthOf(packedType), scales, offsets});
-  if (packedType == DType::Int8) {
-    packByteRun(reinterpret_cast<int8_t*>(scratch), depth(), count, depth(), kByteOffset,
-                reinterpret_cast<int8_t*>(to));
-  } else {
-    packRun(reinterpret_cast<int16_t*>(scratch), depth(), count, depth(), 1, int16_t{0},
-            reinterpret_cast<int16_t*>(to));
+  FloatColumns x{matrix + firstColumn, depth(), stride,
+                 std::min(kPanelColumns, columns - firstColumn)};
+  if (x.columns < kPanelColumns) std::memset(to, 0, panelBytes());
+  if (transposed) {
+    // Side by side, the columns find their scales together.
+    const Packing floats{DType::Float32, 1, columns, 1, depth(), true, Strides{0, stride, 1}};
+    floats.packPanels({DType::Float32, {}, matrix}, 0, panel, 1, loops, scratch);
+    x.first = reinterpret_cast<const float*>(scratch);
+    x.stride = kPanelColumns;
+  }
+  loops.quantizeColumns(packedType)(x, rounding, to + headerBytes(), scales);
+}
+
+void Packing::completePanels(const Multiplier& multiplier, const Products& products,
+                             std::byte* panels, int64_t count) const {
+  if (headerBytes() == 0) return;
+  const int64_t bytes = panelBytes();
+  for (int64_t panel = 0; panel < count; ++panel) {
+    std::memset(panels + panel * bytes, 0, headerBytes());
+    if (products.arrangeBytes != nullptr)
+      products.arrangeBytes(panels + panel * bytes, runs, runWords());
+  }
+  if (products.arrangeBytes != nullptr) return;
+  // The sums are the product with a row of ones.
+  static constexpr int64_t kOneWords = 64;
+  static constexpr auto kOnes = [] {
+    std::array<std::byte, kOneWords * kWordBytes> ones{};
+    ones.fill(std::byte{1});
+    return ones;
+  }();
+  const std::byte* row = kOnes.data();
+  const int64_t words = runs * runWords();
+  const int64_t step = std::gcd(words, kOneWords);
+  for (int64_t panel = 0; panel < count; panel += products.panelsAtOnce) {
+    multiplier.loop({.rows = &row,
+                     .rowCount = 1,
+                     .runs = {.words = step, .innerCount = words / step},
+                     .panel = panels + panel * bytes + headerBytes(),
+                     .columns = std::min(products.panelsAtOnce, count - panel) * kPanelColumns,
+                     .sums = panels + panel * bytes,
+                     .sumRowBytes = kPanelLineBytes,
+                     .panelBytes = bytes,
+                     .sumPanelBytes = bytes});
   }
 }
 
-void Packing::completePanel(const Multiplier& multiplier, const Products& products,
-                            std::byte* panel) const {
-  if (headerBytes() == 0) return;
-  if (products.arrangeBytes != nullptr) return products.arrangeBytes(panel, runs, runWords());
-  // The sums are the product with a row of ones.
-  static constexpr std::array<uint8_t, 2 * kWordBytes> kOnes{1, 1, 1, 1, 1, 1, 1, 1};
-  const auto* row = reinterpret_cast<const std::byte*>(kOnes.data());
-  const int64_t words = runs * runWords();
-  const int64_t step = words % 2 == 0 ? 2 : 1;
-  std::memset(panel, 0, headerBytes());
-  multiplier.loop({.rows = &row,
-                   .rowCount = 1,
-                   .runs = {.words = step, .innerCount = words / step},
-                   .panel = panel + headerBytes(),
-                   .columns = kPanelColumns,
-                   .sums = panel,
-                   .sumRowBytes = kPanelLineBytes});
-}
-
 PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_t zeroPoint,
-                             bool sumsFitInt32, const Request& request)
+                             const LevelBounds& bounds, const Request& request)
     : zeroPoint_(zeroPoint),
-      products_(request.loops.products),
+      loops_(request.loops),
       multiplier_{DType::Float32, request.loops.products.floats} {
   const Products& products = request.loops.products;
-  const bool mayBeBytes = !isFloat(packing.packedType) && zeroPoint == 0 && sumsFitInt32;
-  if (!isFloat(packing.packedType)) multiplier_ = {DType::Int16, products.int16s};
+  const bool mayBeBytes = !isFloat(packing.packedType) && zeroPoint == 0 && bounds.allowBytes();
+  if (!isFloat(packing.packedType))
+    multiplier_ = {DType::Int16, products.int16s, {}, bounds.exactWords()};
   if (mayBeBytes && products.bytes != nullptr) multiplier_ = {DType::Int8, products.bytes};
   if (constant == nullptr) return;
 
@@ -215,14 +247,14 @@ PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_
                        static_cast<int64_t>(multiplier_.operands), mayBeBytes, zeroPoint,
                        packing.matrices, packing.columns, packing.runs, packing.runLength,
                        strides.matrix, strides.column, strides.depth});
-  if (!shared.bytes && mayBeBytes && !multiplier_.takesBytes() &&
-      products.bytesInLanesOf2 != nullptr && constant->elements() > 0)
-    shared.weightsPerLane = weightsPerLaneOf(packing, *constant);
-  if (shared.weightsPerLane > 0) {
-    multiplier_ = {DType::Int8, shared.weightsPerLane == 4 ? products.bytesInLanesOf4
-                                                           : products.bytesInLanesOf2};
-  }
-  packing.packedType = multiplier_.operands;
+  if (!shared.bytes && mayBeBytes)
+    shared.weightsPerLane = weightsPerLaneOf(packing, *constant, loops_);
+  if (shared.weightsPerLane > 0) chooseLanes(packing, shared.weightsPerLane);
+  packing = packing.suiting(multiplier_);
+  const int64_t words = packing.runs * packing.runWords();
+  if (bounds.row > UINT8_MAX && words > multiplier_.exactWords &&
+      largestColumnSum(packing, *constant, zeroPoint) <= INT32_MAX / bounds.row)
+    multiplier_.exactWords = words;
   if (packing.packedType == DType::Int16) multiplier_.narrowZeroPoint = zeroPoint;
   bytes_ = packing.matrices * matrixBytes(packing);
   constant_ = shared.bytes;
@@ -235,11 +267,26 @@ PackedWeights::PackedWeights(const TensorView* constant, Packing packing, int64_
   }
 }
 
+/// A step of n words takes 2n + 1 instructions, and a short run may not fill it.
+void PackedWeights::chooseLanes(const Packing& packing, int most) {
+  int64_t fewest = INT64_MAX;
+  for (int weights = 2; weights <= most; weights *= 2) {
+    const int64_t instructions = divideUp(packing.runLength, int64_t{2} * weights) * (weights + 1);
+    if (instructions >= fewest) continue;
+    fewest = instructions;
+    multiplier_ = {.operands = DType::Int8,
+                   .loop = loops_.products.bytesInLanesOf(weights),
+                   .wordStep = weights / 2};
+  }
+}
+
 void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing) {
-  std::vector<int16_t> wide(packing.panelBytes() / sizeof(int16_t));
+  const std::shared_ptr<std::byte> panelBytes = allocateAligned(packing.panelBytes());
+  const std::span wide(reinterpret_cast<int16_t*>(panelBytes.get()),
+                       packing.panelBytes() / sizeof(int16_t));
   auto* narrow = reinterpret_cast<int8_t*>(constant_.get());
   for (int64_t panel = 0; panel < packing.matrices * packing.panelsPerMatrix(); ++panel) {
-    packing.packPanels(weights, zeroPoint_, panel, 1, reinterpret_cast<std::byte*>(wide.data()));
+    packing.packPanels(weights, zeroPoint_, panel, 1, loops_, panelBytes.get());
     narrow =
         std::transform(wide.begin(), wide.end(), narrow, [zeroPoint = zeroPoint_](int16_t weight) {
           return static_cast<int8_t>(weight + zeroPoint);
@@ -249,9 +296,8 @@ void PackedWeights::packNarrow(const TensorView& weights, const Packing& packing
 
 void PackedWeights::pack(const TensorView& weights, const Packing& packing, int64_t first,
                          int64_t count, std::byte* to) const {
-  packing.packPanels(weights, zeroPoint_, first, count, to);
-  for (int64_t panel = 0; panel < count; ++panel)
-    packing.completePanel(multiplier_, products_, to + panel * packing.panelBytes());
+  packing.packPanels(weights, zeroPoint_, first, count, loops_, to);
+  packing.completePanels(multiplier_, loops_.products, to, count);
 }
 
 void PackedWeights::packAll(const TensorView& weights, const Packing& packing, std::byte* to,

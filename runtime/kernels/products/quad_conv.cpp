@@ -129,7 +129,7 @@ class QuadConvKernel final : public ProductKernel {
 ProductPtr makeQuadConv(const Q8<ConvOp>& op, const Request& request) {
   const Tensor* weights = request.operands[1].constant;
   if (request.loops.quads.convolve == nullptr || weights == nullptr ||
-      request.tactic.algorithm == Algorithm::Floats ||
+      request.tactic.algorithm == Algorithm::Floats || request.dtype(0) != DType::Int8 ||
       !isDepthwise(op.op, request.operands[1].type.shape) || op.params.dtype != DType::Int8 ||
       op.params.bZeroPoint != 0 || weights->dims[1] > kMaxTapRows ||
       weights->dims.product(1, 3) > kMaxExactDepth) {

@@ -20,7 +20,7 @@ PackedWeights weightsOf(const Int8Matrices& b, const Packing& packing, const Loo
                         bool packsNow) {
   const TensorView view = viewOf(b);
   WeightStore store;
-  return {packsNow ? &view : nullptr, packing, 0, true, {{}, loops, store}};
+  return {packsNow ? &view : nullptr, packing, 0, {}, {{}, loops, store}};
 }
 
 /// Fresh pages would cost a small product more than its work, so each caller keeps its buffer.
@@ -133,7 +133,7 @@ StridedMatmul::StridedMatmul(const Int8Matrices& b, const Loops& loops, bool pac
                false,
                {{b.batchStride, b.columnStride, b.rowStride}}},
       weights_(weightsOf(b, packing_, loops, packsNow)) {
-  packing_.packedType = weights_.multiplier().operands;
+  packing_ = packing_.suiting(weights_.multiplier());
 }
 
 StridedMatmul::Plan StridedMatmul::plan(const StridedCall& call, const Tactic& tactic) const {
@@ -152,9 +152,11 @@ StridedMatmul::Plan StridedMatmul::plan(const StridedCall& call, const Tactic& t
              blockRows,      kPanelColumns, tactic.split};
 
   const int64_t tileColumns = tactic.panelsUpTo(loops_.products.panelsAtOnce) * kPanelColumns;
+  // Columns that are dense along the depth share no cache lines, so few are packed at a time.
   const int64_t fitting =
-      isPacked()
-          ? kMaxChunkColumns
+      isPacked() ? kMaxChunkColumns
+      : b_.rowStride == 1
+          ? 0
           : secondCacheBytes() / 2 / std::max<int64_t>(packing_.panelBytes(), 1) * kPanelColumns;
   p.chunkColumns =
       std::clamp<int64_t>(fitting, kMaxPanelsAtOnce * kPanelColumns, kMaxChunkColumns) /

@@ -47,7 +47,7 @@ struct Bounds {
   }
 };
 
-Bounds boundsOf(const Tensor& weights, int64_t aZeroPoint, int64_t bZeroPoint) {
+Bounds sumBoundsOf(const Tensor& weights, int64_t aZeroPoint, int64_t bZeroPoint) {
   const int64_t above = INT8_MAX - aZeroPoint;
   const int64_t below = aZeroPoint - INT8_MIN;
   const int64_t depth = weights.dims.product(1, 4);
@@ -77,10 +77,10 @@ Packing tapsOf(const Tensor& weights) {
 /// Packs the weights as [group of panels][point][panel][word of depth][column], the order in which
 /// a run reads them.
 void transformWeights(const Variant& variant, const Tensor& weights, int64_t zeroPoint,
-                      int64_t groupPanels, std::byte* packed) {
+                      int64_t groupPanels, const Loops& loops, std::byte* packed) {
   const Packing taps = tapsOf(weights);
   const int64_t length = taps.panelBytes() / kTaps / widthOf(DType::Int16);
-  std::vector<int16_t> panel(kTaps * length);
+  const std::shared_ptr<std::byte> panel = allocateAligned(taps.panelBytes());
   std::vector<int16_t> row(3 * length);
   const auto mix = [](const int16_t(&factors)[3], const int16_t* from, int64_t count, int16_t* to) {
     const auto [a, b, c] = factors;
@@ -93,9 +93,10 @@ void transformWeights(const Variant& variant, const Tensor& weights, int64_t zer
     const int64_t panels = std::min(groupPanels, taps.panelsPerMatrix() - first);
     auto* point =
         reinterpret_cast<int16_t*>(packed) + (first * variant.points() + index - first) * length;
-    taps.packPanels(weights, zeroPoint, index, 1, reinterpret_cast<std::byte*>(panel.data()));
+    taps.packPanels(weights, zeroPoint, index, 1, loops, panel.get());
     for (int64_t y = 0; y < variant.side(); ++y) {
-      mix(variant.weightRows[y], panel.data(), 3 * length, row.data());
+      mix(variant.weightRows[y], reinterpret_cast<const int16_t*>(panel.get()), 3 * length,
+          row.data());
       for (int64_t x = 0; x < variant.side(); ++x, point += panels * length) {
         mix(variant.weightRows[x], row.data(), length, point);
       }
@@ -121,7 +122,8 @@ class WinogradKernel final : public ProductKernel {
         {variant.outputs, op.params.bZeroPoint, groupPanels_, weights.dims[0], weights.dims[3]});
     if (!shared.bytes) {
       shared.bytes = request.store.allocate(weightBytes_);
-      transformWeights(variant, weights, op.params.bZeroPoint, groupPanels_, shared.bytes.get());
+      transformWeights(variant, weights, op.params.bZeroPoint, groupPanels_, request.loops,
+                       shared.bytes.get());
     }
     weights_ = shared.bytes;
   }
@@ -323,6 +325,12 @@ std::vector<const Variant*> promisingVariants(const Q8<ConvOp>& op, const Reques
   };
   std::vector<const Variant*> variants;
   int64_t leastCost = cost(tiles(1), kTaps) / (hasBytes ? products.byteSpeedup * 3 / 2 : 1);
+  // On a small image, F(4 x 4) waits for its weights, of which bytes in lanes read a quarter.
+  const Tensor& weights = *request.operands[1].constant;
+  const Packing direct{DType::Int8, 1, weights.dims[0], 3, 3 * weights.dims[3], true};
+  if (tiles(1) <= kMostPixelsForLanes && op.params.bZeroPoint == 0 &&
+      weightsPerLaneOf(direct, weights, request.loops) >= 4)
+    return {};
   for (const Variant* variant : {&kF2, &kF4}) {
     const int64_t estimate = cost(tiles(variant->outputs), variant->points());
     if (estimate >= leastCost) continue;
@@ -334,22 +342,15 @@ std::vector<const Variant*> promisingVariants(const Q8<ConvOp>& op, const Reques
 
 }  // namespace
 
-bool suitsWinograd(const ConvOp& op, const Tensor* weights) {
-  // With fewer channels, the transforms cost more than they save.
-  constexpr int64_t kMinChannels = 8;
-  return weights != nullptr && !isFloat(weights->dtype) && weights->dims[1] == 3 &&
-         weights->dims[2] == 3 && weights->dims[3] >= kMinChannels && op.groups == 1 &&
-         op.sliding.stride == Ints{1, 1} && op.sliding.dilation == Ints{1, 1};
-}
-
 ProductPtr makeWinogradConv(const Q8<ConvOp>& op, const Request& request) {
   const Tensor* weights = request.operands[1].constant;
-  if (!request.allowsWinograd || !suitsWinograd(op.op, weights)) return nullptr;
+  if (!request.allowsWinograd || request.dtype(0) != DType::Int8 || !suitsWinograd(op.op, weights))
+    return nullptr;
   const std::vector<const Variant*> variants = promisingVariants(op, request);
   if (variants.empty()) return nullptr;
   // No zero point allows larger sums than one at an end of int8.
   const int64_t aZeroPoint = request.isDynamic ? INT8_MIN : op.params.aZeroPoint;
-  const Bounds bounds = boundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
+  const Bounds bounds = sumBoundsOf(*weights, aZeroPoint, op.params.bZeroPoint);
   for (const Variant* variant : variants) {
     if (bounds.admit(*variant)) return std::make_unique<WinogradKernel>(*variant, op, request);
   }

@@ -1,89 +1,43 @@
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/fused.h"
 #include "runtime/kernels/products/requantization.h"
-#include "runtime/kernels/strides.h"
+#include "runtime/kernels/tensors/broadcast.h"
 #include "runtime/kernels/work.h"
-#include "support/memory.h"
 
 namespace q8c::kernels {
 namespace {
-
-/// The most elements that a loop gets at once.
-constexpr int64_t kChunk = 1024;
-/// Whole chunks that make one piece of work for a thread.
-constexpr int64_t kChunksPerItem = 8;
-
-/// Presents a chunk of an operand as dense elements, so that loops know nothing of broadcasting.
-/// A repeated scalar or vector is written out once and then reused.
-class ChunkReader {
- public:
-  const void* read(const std::byte* first, const MatrixCopy& chunk) {
-    const bool denseRow = chunk.columns == 1 || chunk.fromColumnStride == 1;
-    if (denseRow && (chunk.rows == 1 || chunk.fromRowStride == chunk.columns)) return first;
-    const int64_t count = chunk.rows * chunk.columns;
-    if (first != source_ || count > count_) {
-      chunk(first, elements_);
-      source_ = first;
-      count_ = count;
-    }
-    return elements_;
-  }
-
- private:
-  alignas(kAlignment) std::byte elements_[kChunk * sizeof(int64_t)];
-  const std::byte* source_ = nullptr;
-  int64_t count_ = 0;
-};
 
 struct Map {
   MapLoop loop;
   DType resultType;
   MapParams params{};
 
-  /// Broadcasts the inputs to the result. A chunk is a part of a long row, or several short ones.
   void operator()(std::span<const TensorView> inputs, const KernelCall& call) const {
-    const Dims& dims = call.resultDims;
-    std::array<Dims, LoopNest::kMaxOperands> strides;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      strides[i] = broadcastStrides(inputs[i].dims, dims.rank());
-    }
-    LoopNest planes;
-    for (int axis = 0; axis < dims.rank(); ++axis) {
-      planes.append({dims[axis], {strides[0][axis], strides[1][axis], strides[2][axis]}});
-    }
-    const LoopNest::Axis columns = planes.takeInnermost();
-    const LoopNest::Axis rows = planes.takeInnermost();
-
-    const int64_t chunkColumns = std::min(columns.size, kChunk);
-    const int64_t chunkRows = kChunk / chunkColumns;
-    const int64_t chunksDown = divideUp(rows.size, chunkRows);
-    const int64_t chunksAcross = divideUp(columns.size, chunkColumns);
-    const int64_t chunks = planes.iterations() * chunksDown * chunksAcross;
-    const int64_t items = divideUp(chunks, kChunksPerItem);
-
-    forEachItem(call.pool, items, dims.elements() / items, [&](int64_t item, int /*thread*/) {
-      ChunkReader readers[LoopNest::kMaxOperands];
-      const int64_t end = std::min(chunks, (item + 1) * kChunksPerItem);
-      for (int64_t chunk = item * kChunksPerItem; chunk < end; ++chunk) {
-        const int64_t plane = chunk / chunksAcross / chunksDown;
-        const int64_t row = chunk / chunksAcross % chunksDown * chunkRows;
-        const int64_t column = chunk % chunksAcross * chunkColumns;
-        const int64_t height = std::min(chunkRows, rows.size - row);
-        const int64_t length = std::min(chunkColumns, columns.size - column);
-        const LoopNest::Offsets offsets = planes.offsetsAt(plane);
-        const void* dense[LoopNest::kMaxOperands];
-        for (size_t i = 0; i < inputs.size(); ++i) {
-          const int64_t width = widthOf(inputs[i].dtype);
-          const int64_t first = offsets[i] + row * rows.strides[i] + column * columns.strides[i];
-          dense[i] =
-              readers[i].read(bytesOf(inputs[i]) + first * width,
-                              {width, height, length, rows.strides[i], columns.strides[i], length});
-        }
-        const int64_t first = (plane * rows.size + row) * columns.size + column;
-        loop(dense, static_cast<std::byte*>(call.result) + first * widthOf(resultType),
-             height * length, params);
-      }
-    });
+    forEachDenseChunk(inputs, call, resultType,
+                      [&](const void* const* dense, void* result, int64_t count) {
+                        loop(dense, result, count, params);
+                      });
   }
+};
+
+class ChainKernel final : public Kernel {
+ public:
+  ChainKernel(const Chain& chain, DType result, const Loops& loops)
+      : chain_(chain), result_(result), loop_(loops.chain(result)) {}
+
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    forEachDenseChunk(call.inputs, call, result_,
+                      [&](const void* const* dense, void* result, int64_t count) {
+                        if (!loop_(dense, result, count, chain_) && call.alarms != nullptr)
+                          call.alarms->notFinite = true;
+                      });
+    return {};
+  }
+
+ private:
+  Chain chain_;
+  DType result_;
+  ChainLoop loop_;
 };
 
 class MapKernel : public Kernel {
@@ -152,23 +106,39 @@ class DequantizeKernel final : public Kernel {
   Map map_;
 };
 
-template <class T>
+void lookUpFloats(const void* const* inputs, void* result, int64_t count,
+                  const MapParams& /*params*/) {
+  const auto* levels = static_cast<const int8_t*>(inputs[0]);
+  const float* entryOfZero = static_cast<const float*>(inputs[1]) - INT8_MIN;
+  for (int64_t i = 0; i < count; ++i) static_cast<float*>(result)[i] = entryOfZero[levels[i]];
+}
+
 class LookupKernel final : public Kernel {
  public:
+  explicit LookupKernel(MapLoop loop) : loop_(loop) {}
+
   [[nodiscard]] Status run(const KernelCall& call) const override {
+    constexpr int64_t kItem = 8192;
     const int64_t count = call.resultDims.elements();
-    forEachItem(call.pool, divideUp(count, kChunk), kChunk, [&](int64_t chunk, int /*thread*/) {
-      const int8_t* levels = call.inputs[0].values<int8_t>().data();
-      const T* entryOfZero = call.inputs[1].values<T>().data() - INT8_MIN;
-      T* result = static_cast<T*>(call.result);
-      const int64_t end = std::min(count, (chunk + 1) * kChunk);
-      for (int64_t i = chunk * kChunk; i < end; ++i) result[i] = entryOfZero[levels[i]];
+    const TensorView& table = call.inputs[1];
+    forEachItem(call.pool, divideUp(count, kItem), kItem, [&](int64_t item, int /*thread*/) {
+      const int64_t first = item * kItem;
+      const void* inputs[] = {bytesOf(call.inputs[0]) + first, table.data};
+      loop_(inputs, static_cast<std::byte*>(call.result) + first * widthOf(table.dtype),
+            std::min(kItem, count - first), {});
     });
     return {};
   }
+
+ private:
+  MapLoop loop_;
 };
 
 }  // namespace
+
+KernelPtr makeChain(const Chain& chain, DType result, Isa isa) {
+  return std::make_unique<ChainKernel>(chain, result, loopsFor(isa));
+}
 
 KernelPtr make(const UnaryOp& op, const Request& request) {
   return makeMap({request.loops.unary(op.fn, request.dtype(0)), request.dtype(0)});
@@ -208,8 +178,8 @@ KernelPtr make(const DequantizeOp& op, const Request& request) {
 }
 
 KernelPtr make(const LookupOp& /*op*/, const Request& request) {
-  if (isFloat(request.dtype(1))) return std::make_unique<LookupKernel<float>>();
-  return std::make_unique<LookupKernel<int8_t>>();
+  return std::make_unique<LookupKernel>(isFloat(request.dtype(1)) ? lookUpFloats
+                                                                  : request.loops.lookUp);
 }
 
 KernelPtr make(const Q8<BinaryOp>& op, const Request& request) {

@@ -116,11 +116,15 @@ class AveragePoolKernel final : public Kernel {
 
   [[nodiscard]] Status run(const KernelCall& call) const override {
     const Dims& dims = call.resultDims;
-    const int64_t chunks = divideUp(dims[3], kChunk);
+    // A global pool has few pixels, so its threads share the channels.
+    const int64_t parts = divideUp(threadsOf(call.pool), dims.product(0, 3));
+    const int64_t chunk = std::min(kChunk, roundUp(divideUp(dims[3], parts), kAlignment));
+    const int64_t chunks = divideUp(dims[3], chunk);
     const int64_t items = dims.product(0, 3) * chunks;
     const int64_t elements = std::max(call.inputs[0].elements(), dims.elements());
     forEachItem(call.pool, items, elements / items, [&](int64_t item, int /*thread*/) {
-      average(call, item / chunks, item % chunks * kChunk);
+      const int64_t channel = item % chunks * chunk;
+      average(call, item / chunks, channel, std::min(chunk, dims[3] - channel));
     });
     return {};
   }
@@ -134,10 +138,9 @@ class AveragePoolKernel final : public Kernel {
                : adaptiveSpan(output, call.resultDims[axis + 1], size);
   }
 
-  void average(const KernelCall& call, int64_t pixel, int64_t channel) const {
+  void average(const KernelCall& call, int64_t pixel, int64_t channel, int64_t length) const {
     const TensorView& image = call.inputs[0];
     const Dims& dims = call.resultDims;
-    const int64_t length = std::min(kChunk, dims[3] - channel);
     const PoolSpan down = span(call, 0, pixel / dims[2] % dims[1]);
     const PoolSpan across = span(call, 1, pixel % dims[2]);
     const int64_t firstRow = pixel / dims[2] / dims[1] * image.dims[1] + down.first;
@@ -145,10 +148,12 @@ class AveragePoolKernel final : public Kernel {
     double totals[kChunk];
     std::fill_n(totals, length,
                 static_cast<double>(-params_.aZeroPoint * down.count * across.count));
-    for (int64_t row = firstRow; row < firstRow + down.count; ++row) {
+    // Whole rows of the image adjoin.
+    const int64_t rows = across.count == image.dims[2] ? down.count : 1;
+    for (int64_t row = firstRow; row < firstRow + down.count; row += rows) {
       const int64_t first = (row * image.dims[2] + across.first) * dims[3] + channel;
-      sum_(totals, false, bytesOf(image) + first * widthOf(image.dtype), across.count, dims[3],
-           length);
+      sum_(totals, false, bytesOf(image) + first * widthOf(image.dtype), rows * across.count,
+           dims[3], length);
     }
 
     const double scale =

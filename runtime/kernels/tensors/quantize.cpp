@@ -2,7 +2,6 @@
 #include "runtime/kernels/factories.h"
 #include "runtime/kernels/fused.h"
 #include "runtime/kernels/products/requantization.h"
-#include "runtime/kernels/wide.h"
 #include "runtime/kernels/work.h"
 
 // Quantization with a static scale.
@@ -12,15 +11,14 @@ namespace {
 class Quantizer {
  public:
   Quantizer(const QuantizeOp& op, const Loops& loops)
-      : op_(op), params_(quantizeParams(op)), tails_(tailsOf(op)), loops_(loops) {}
+      : params_(quantizeParams(op)),
+        tails_(tailsOf(op)),
+        loop_(loops.quantizeAndMeasure(op.dtype())) {}
 
   /// `levels` are int8 or int16, as the op says.
   void operator()(const KernelCall& call, int64_t first, int64_t count, void* levels) const {
     const float* values = static_cast<const float*>(call.inputs[0].data) + first;
-    const Extent extent =
-        op_.dtype() == DType::Int16
-            ? quantizeWide(values, count, op_, static_cast<int16_t*>(levels))
-            : loops_.quantizeAndMeasure(values, count, params_, static_cast<int8_t*>(levels));
+    const Extent extent = loop_(values, count, params_, levels);
     if (call.alarms == nullptr) return;
     if (std::isinf(extent.min) || std::isinf(extent.max)) call.alarms->notFinite = true;
     if (extent.min < tails_.min || extent.max > tails_.max)
@@ -28,10 +26,9 @@ class Quantizer {
   }
 
  private:
-  QuantizeOp op_;
   MapParams params_;
   FloatRange tails_;
-  const Loops& loops_;
+  MeasuringQuantizer loop_;
 };
 
 class QuantizeKernel final : public Kernel {

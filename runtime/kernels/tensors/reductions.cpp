@@ -140,9 +140,12 @@ class LayerNormKernel final : public Kernel {
     };
     const int64_t length = call.resultDims.back();
     const int64_t rows = call.resultDims.elements() / length;
-    forEachItem(call.pool, rows, length, [&](int64_t row, int /*thread*/) {
-      loops_.layerNorm(operand(0) + row * length, operand(1), operand(2),
-                       static_cast<float*>(call.result) + row * length, length, op_);
+    constexpr int64_t kCachedFloats = 2048;
+    const int64_t step = std::clamp<int64_t>(kCachedFloats / length, 1, kMaxNormRows);
+    forEachItem(call.pool, divideUp(rows, step), step * length, [&](int64_t item, int /*thread*/) {
+      const int64_t first = item * step * length;
+      loops_.layerNorm({operand(0) + first, std::min(step, rows - item * step), length, length},
+                       operand(1), operand(2), static_cast<float*>(call.result) + first, op_);
     });
     return {};
   }

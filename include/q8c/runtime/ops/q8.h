@@ -54,6 +54,7 @@ inline constexpr std::string_view Q8<AdaptiveAvgPoolOp>::kName = "q8.adaptive_av
 /// A q8 product whose first operand is float32, and is quantized in each call as `rounding` says.
 /// The product's own aScale and aZeroPoint are unused. A matmul's second operand may be float32
 /// too: it is then quantized as `secondRounding` says, and bScales and bZeroPoint are unused.
+/// Only then may the levels be finer than int8.
 template <class Product>
 struct DynamicQ8 {
   static const std::string_view kName;
@@ -71,7 +72,8 @@ struct DynamicQ8 {
   [[nodiscard]] DynamicRoundOp rounding() const { return {aMin, aMax, aEps, aSpan, aSymmetric}; }
   /// One scale for each output column of each matrix.
   [[nodiscard]] DynamicRoundOp secondRounding() const requires std::is_same_v<Product, MatmulOp> {
-    return {-127, 127, aEps, product.op.transposeB ? ScaleSpan::Row : ScaleSpan::Column, true};
+    const int64_t most = rounding().isFine() ? 511 : 127;
+    return {-most, most, aEps, product.op.transposeB ? ScaleSpan::Row : ScaleSpan::Column, true};
   }
 };
 

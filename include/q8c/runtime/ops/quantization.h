@@ -80,6 +80,11 @@ struct DynamicRoundOp {
 
   bool operator==(const DynamicRoundOp& other) const = default;
 
+  /// Rows and columns may have more levels than int8, up to these.
+  static constexpr int64_t kFineMin = -2048;
+  static constexpr int64_t kFineMax = 2047;
+  [[nodiscard]] bool isFine() const { return min < INT8_MIN || max > INT8_MAX; }
+
   /// From -127 to 127, for values of any size.
   static DynamicRoundOp symmetricBy(ScaleSpan each) { return {-127, 127, 0x1p-100F, each, true}; }
 };

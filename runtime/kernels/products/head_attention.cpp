@@ -14,7 +14,7 @@ bool sharesKeys(const Attention& a, int axis) {
 Attention withSharedHeadsAsQueries(Attention a) {
   std::vector<Dims*> strides{&a.ofQueries.strides, &a.ofResult.strides};
   if (a.ofChoices) strides.push_back(&a.ofChoices->strides);
-  if (a.ofAddends) strides.push_back(&a.ofAddends->strides);
+  for (Strided& addends : a.ofAddends) strides.push_back(&addends.strides);
   const int rowAxis = a.batches.rank();
   for (int axis = rowAxis - 1; axis >= 0; --axis) {
     const auto continues = [&](const Dims* view) {
@@ -29,24 +29,30 @@ Attention withSharedHeadsAsQueries(Attention a) {
   return a;
 }
 
+Multiplier multiplierOf(const AttentionProduct& product, const Products& products) {
+  if (product.mode == ProductMode::Float) return {DType::Float32, products.floats};
+  const LevelBounds bounds = boundsOf(product.matmul.rounding(), product.matmul.secondRounding());
+  if (bounds.allowBytes() && products.bytes != nullptr) return {DType::Int8, products.bytes};
+  return {DType::Int16, products.int16s, {}, bounds.exactWords()};
+}
+
 /// One of attention's two products, and where it keeps its operands in a thread's scratch.
 class HeadProduct {
  public:
-  HeadProduct(const DynamicQ8<MatmulOp>& op, const Strided& second, int64_t depth, int64_t columns,
-              const Loops& loops, ScratchLayout& scratch)
-      : params_(op.product.params),
-        rounding_(op.secondRounding()),
+  HeadProduct(const AttentionProduct& product, const Strided& second, int64_t depth,
+              int64_t columns, const Loops& loops, ScratchLayout& scratch)
+      : params_(product.mode == ProductMode::Float ? Q8Params() : product.matmul.product.params),
+        rounding_(product.matmul.secondRounding()),
         loops_(loops),
-        multiplier_(loops.products.bytes != nullptr
-                        ? Multiplier{DType::Int8, loops.products.bytes}
-                        : Multiplier{DType::Int16, loops.products.int16s}),
+        multiplier_(multiplierOf(product, loops.products)),
         packing_{multiplier_.operands, 1, columns, 1, depth, second.strides.back() != 1},
         stride_(packing_.transposed ? second.strides.back() : rowStrideOf(second)),
-        rowBytes_(roundUp(depth * widthOf(multiplier_.operands), kPanelLineBytes)),
+        rowBytes_(roundUp(roundUp(depth, kPanelColumns) * widthOf(multiplier_.operands),
+                          kPanelLineBytes)),
         zeros_(roundUp(columns, kPanelColumns)),
         panels_(scratch.add(packing_.bytes())),
         multipliers_(scratch.add(packing_.panelsPerMatrix() * kPanelLineBytes)),
-        unpacked_(scratch.add(packing_.panelBytes())),
+        unpacked_(scratch.add(packing_.quantizingScratchBytes())),
         rows_(scratch.add(kMaxScoreRows * rowBytes_)),
         scales_(scratch.add(kMaxScoreRows * kWordBytes)),
         offsets_(scratch.add(kMaxScoreRows * kWordBytes)) {}
@@ -55,12 +61,21 @@ class HeadProduct {
 
   void packSecond(const KernelCall& call, const float* matrix, std::byte* scratch) const {
     auto* multipliers = reinterpret_cast<float*>(scratch + multipliers_);
+    if (isFloat(levels())) {
+      Packing packing = packing_;
+      packing.strides = {0, packing.transposed ? stride_ : 1, packing.transposed ? 1 : stride_};
+      packing.packPanels({DType::Float32, {}, matrix}, 0, 0, packing.panelsPerMatrix(), loops_,
+                         scratch + panels_);
+      std::fill_n(multipliers, zeros_.size(), 1.0F);
+      return;
+    }
     for (int64_t panel = 0; panel < packing_.panelsPerMatrix(); ++panel) {
       std::byte* to = scratch + panels_ + panel * packing_.panelBytes();
       packing_.quantizePanel(matrix, stride_, rounding_, loops_, panel, to,
                              multipliers + panel * kPanelColumns, scratch + unpacked_);
-      packing_.completePanel(multiplier_, loops_.products, to);
     }
+    packing_.completePanels(multiplier_, loops_.products, scratch + panels_,
+                            packing_.panelsPerMatrix());
     // For a float result, the scales are the multipliers.
     if (isFloat(params_.dtype)) return;
     noteTerms(call, params_.dtype, {multipliers, multipliers + packing_.columns});
@@ -74,8 +89,10 @@ class HeadProduct {
             reinterpret_cast<int32_t*>(scratch + offsets_)};
   }
 
-  void multiply(int64_t rowCount, std::byte* scratch, void* result, int64_t resultStride) const {
-    const LevelRows a = first(scratch);
+  [[nodiscard]] DType resultType() const { return params_.dtype; }
+
+  void multiply(const LevelRows& a, int64_t rowCount, std::byte* scratch, void* result,
+                int64_t resultStride) const {
     const std::byte* rows[kMaxScoreRows];
     for (int64_t row = 0; row < rowCount; ++row) rows[row] = a.first + row * a.rowBytes;
     const ResultWriter writer{.loops = loops_,
@@ -85,8 +102,12 @@ class HeadProduct {
                               .biases = zeros_.data(),
                               .result = static_cast<std::byte*>(result),
                               .rowStride = resultStride,
-                              .rowScales = a.scales};
-    const Gemm gemm{multiplier_, {.words = packing_.runWords()}, writer, 0, a.offsets};
+                              .rowScales = isFloat(levels()) ? nullptr : a.scales};
+    const Gemm gemm{multiplier_,
+                    {.words = packing_.runWords()},
+                    writer,
+                    0,
+                    multiplier_.takesBytes() ? a.offsets : nullptr};
     gemm.multiply({0, 0, rowCount, 0, packing_.columns}, rows, scratch + panels_, 0, 0);
   }
 
@@ -109,9 +130,9 @@ class HeadProduct {
 
 /// A thread packs a head's keys and values, and takes a few queries at a time through to the
 /// result. It keeps whole rows of scores, so nothing is rounded otherwise than step by step.
-class DynamicAttentionKernel final : public Kernel {
+class HeadAttentionKernel final : public Kernel {
  public:
-  DynamicAttentionKernel(const Attention& attention, const Loops& loops)
+  HeadAttentionKernel(const Attention& attention, const Loops& loops)
       : a_(attention),
         loops_(loops),
         scoring_(a_.scoring, a_.ofKeys, a_.depth, a_.keys, loops, scratch_),
@@ -172,9 +193,11 @@ class DynamicAttentionKernel final : public Kernel {
           static_cast<const uint8_t*>(call.inputs[3].data) + offsetOf(*a_.ofChoices, head, query);
       terms.choiceStride = rowStrideOf(*a_.ofChoices);
     }
-    if (a_.ofAddends) {
-      terms.addends = floatsOf(call.inputs.back()) + offsetOf(*a_.ofAddends, head, query);
-      terms.addendStride = rowStrideOf(*a_.ofAddends);
+    const std::span<const TensorView> addends = call.inputs.last(a_.ofAddends.size());
+    for (size_t i = 0; i < addends.size(); ++i) {
+      (i == 0 ? terms.addends : terms.moreAddends) =
+          floatsOf(addends[i]) + offsetOf(a_.ofAddends[i], head, query);
+      (i == 0 ? terms.addendStride : terms.moreAddendStride) = rowStrideOf(a_.ofAddends[i]);
     }
     return terms;
   }
@@ -198,20 +221,24 @@ class DynamicAttentionKernel final : public Kernel {
   void attend(const KernelCall& call, int64_t head, int64_t query, std::byte* scratch) const {
     const int64_t rows = std::min(kMaxScoreRows, a_.queries - query);
     auto* scores = reinterpret_cast<float*>(scratch + scores_);
-    loops_.quantizeRows(scoring_.levels())(
-        {floatsOf(call.inputs[0]) + offsetOf(a_.ofQueries, head, query), rows,
-         rowStrideOf(a_.ofQueries), a_.depth},
-        a_.scoring.rounding(), scoring_.first(scratch));
-    scoring_.multiply(rows, scratch, scores, scoreStride_);
+    const FloatRows queries{floatsOf(call.inputs[0]) + offsetOf(a_.ofQueries, head, query), rows,
+                            rowStrideOf(a_.ofQueries), a_.depth};
+    LevelRows first = scoring_.first(scratch);
+    if (isFloat(scoring_.levels())) {
+      first.first = reinterpret_cast<std::byte*>(const_cast<float*>(queries.first));
+      first.rowBytes = queries.stride * kWordBytes;
+    } else {
+      loops_.quantizeRows(scoring_.levels())(queries, a_.scoring.matmul.rounding(), first);
+    }
+    scoring_.multiply(first, rows, scratch, scores, scoreStride_);
+    const LevelRows weights = mixing_.first(scratch);
     loops_.weighScores(mixing_.levels())(
         {scores, rows, scoreStride_, a_.keys, termsOf(call, head, query), a_.safe,
          upcoming(call, head + 1, query)},
-        a_.mixing.rounding(), mixing_.first(scratch));
-    noteTerms(call, a_.mixing.product.params.dtype,
-              {mixing_.first(scratch).scales, static_cast<size_t>(rows)});
-    const int64_t first =
-        offsetOf(a_.ofResult, head, query) * widthOf(a_.mixing.product.params.dtype);
-    mixing_.multiply(rows, scratch, static_cast<std::byte*>(call.result) + first,
+        a_.mixing.matmul.rounding(), weights);
+    noteTerms(call, mixing_.resultType(), {weights.scales, static_cast<size_t>(rows)});
+    const int64_t offset = offsetOf(a_.ofResult, head, query) * widthOf(mixing_.resultType());
+    mixing_.multiply(weights, rows, scratch, static_cast<std::byte*>(call.result) + offset,
                      rowStrideOf(a_.ofResult));
   }
 
@@ -229,8 +256,7 @@ class DynamicAttentionKernel final : public Kernel {
 
 KernelPtr makeAttention(const Attention& attention, Isa isa) {
   static_assert(kMaxAttentionDepth <= kMaxExactDepth);
-  return std::make_unique<DynamicAttentionKernel>(withSharedHeadsAsQueries(attention),
-                                                  loopsFor(isa));
+  return std::make_unique<HeadAttentionKernel>(withSharedHeadsAsQueries(attention), loopsFor(isa));
 }
 
 }  // namespace q8c::kernels
