@@ -96,11 +96,15 @@ bool Ladder::hasFreeLayers() const {
 bool Ladder::spendMargin(const Verdict& verdict) {
   // Tiny models have nothing to gain.
   constexpr double kLeastTime = 10 * kNegligibleTime;
-  constexpr double kLeastDb = 0.5;
+  // Where a few layers cause most of the error, the others' lanes cost nothing. So it tries this
+  // much even with no margin to speak of.
+  constexpr double kLeastDb = 1.5;
+  constexpr double kNearMissDb = -1;
   constexpr double kMostDb = 3;
   // Few layers take all that they may, so the outputs' error grows by about this much of it.
   constexpr double kTakenShare = 0.3;
-  if (!mayBoundLanes_ || !hasFreeLayers() || time_ < kLeastTime || marginToKeep(verdict) < 0 ||
+  if (!mayBoundLanes_ || !hasFreeLayers() || time_ < kLeastTime ||
+      marginToKeep(verdict) < kNearMissDb ||
       options_.quantization.recipe.global.has("lane_tolerance"))
     return false;
   double spentDb = kMostDb;
@@ -112,7 +116,8 @@ bool Ladder::spendMargin(const Verdict& verdict) {
       spentDb = std::min(spentDb, (output.typicalMarginDb - kept) / 2);
     }
   }
-  if (spentDb < kLeastDb) return false;
+  if (spentDb < kNearMissDb / 2) return false;
+  spentDb = std::max(spentDb, kLeastDb);
   laneTolerance_ = std::round(10 * (std::pow(10, spentDb / 10) - 1) / kTakenShare) / 10;
   return true;
 }
