@@ -12,6 +12,7 @@
 #include "passes/passes.h"
 #include "q8c/ir/verifier.h"
 #include "serializers/cpu/graph_listing.h"
+#include "serializers/finite_inputs.h"
 #include "support/default_arithmetic.h"
 #include "support/messages/option_names.h"
 
@@ -57,7 +58,9 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
   Q8C_TRY(backend.capabilities().isNative ? runPasses(graph, {"write-in-place"}, context)
                                           : removeExecutorOps(graph, context));
-  const auto legalize = [&](Graph& fused, const PassContext& /*context*/) {
+  const auto legalize = [&](Graph& fused, const PassContext& /*context*/) -> Status {
+    if (backend.capabilities().needsFiniteInputs)
+      Q8C_TRY(assertFiniteInputs(fused, settings.int8Inputs));
     return backend.legalize(fused, evaluator);
   };
   Q8C_TRY(runPass(graph, {fmt::format("legalize for {}", backend.name()), "", legalize}, context));
@@ -98,17 +101,20 @@ Status describe(CompiledMethod& method, const std::string& name, const NodeSetti
   method.report.method = name;
   for (size_t i = 0; i < settings.sourceCount(); ++i)
     method.report.nodes[i].climbed = describeClimb(settings.ofSource(i));
+  const auto listingOf = [&](const Graph& graph) -> Result<Listing> {
+    if (backend.capabilities().isNative) return listingOfNative(graph, backend);
+    return listingOfForeign(graph);
+  };
   if (settings.hasInt8Ports()) {
     Graph ported = method.graph.clone();
     method.report.signature =
         Q8C_TRY(useInt8Ports(ported, settings.int8Inputs, settings.int8Outputs));
-    method.listing = listingOfNative(ported, backend);
+    method.listing = Q8C_TRY(listingOf(ported));
     method.listing.inputs = method.report.signature.inputs;
     for (auto [output, port] : llvm::zip(method.listing.outputs, method.report.signature.outputs))
       output.quantization = port.type.quantization;
   } else {
-    method.listing = backend.capabilities().isNative ? listingOfNative(method.graph, backend)
-                                                     : Q8C_TRY(listingOfForeign(method.graph));
+    method.listing = Q8C_TRY(listingOf(method.graph));
   }
   method.listing.name = name;
   method.listing.calibratedRanges = rangesOfInputs(method.graph, statistics);
@@ -170,9 +176,10 @@ Status checkCompilable(const Module& model, const PipelineOptions& options) {
           backend->name());
     }
     if (settings.hasInt8Ports() && !capabilities.hasInt8Ports) {
-      return makeError(
-          "the {} back end keeps the model's float inputs and outputs; int8 ones need a .q8p",
-          backend->name());
+      return optionError(
+          "the {} back end keeps the model's float inputs and outputs{}; drop `int8_inputs` and "
+          "`int8_outputs`",
+          backend->name(), capabilities.usesHalf ? " in half precision" : "");
     }
     Q8C_TRY(backend->check(graph));
   }
@@ -223,7 +230,8 @@ Result<size_t> writeProgram(std::span<const CompiledMethod> methods, const std::
   std::vector<Backend::Method> all;
   for (const CompiledMethod& method : methods) {
     listings.push_back(&method.listing);
-    all.push_back({method.listing.name, &method.graph, &method.partitioning, method.bounds});
+    all.push_back({method.listing.name, &method.graph, &method.partitioning, method.bounds,
+                   method.report.signature});
   }
   const DefaultArithmetic arithmetic;
   return first.backend->write(path, {first.graph, first.partitioning, listings, all});

@@ -61,7 +61,7 @@ Status assertBan(Graph& graph, Node* value, const std::string& input, Ban ban) {
 
 }  // namespace
 
-Status assertFiniteInputs(Graph& graph) {
+Status assertFiniteInputs(Graph& graph, llvm::ArrayRef<std::string> int8Inputs) {
   llvm::DenseMap<const Node*, Ban> bans;
   const std::vector<Node*> nodes = graph.snapshot();
   for (const Node* node : llvm::reverse(nodes)) {
@@ -74,6 +74,7 @@ Status assertFiniteInputs(Graph& graph) {
     if (ban == Ban::None || !isFloat(node->dtype())) continue;
     const Node& source =
         node->is<SliceOp>() ? lookBackPast<SliceOp, ReshapeOp, PermuteOp>(*node) : *node;
+    if (llvm::is_contained(int8Inputs, source.name())) continue;
     const bool isCheckedWhole = &source != node && bans.lookup(&source) >= ban;
     // The mean of nothing is NaN.
     if (source.kind() == Node::Kind::Input && !isCheckedWhole &&

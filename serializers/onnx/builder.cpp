@@ -36,6 +36,14 @@ uint16_t toHalf(float x) {
   return static_cast<uint16_t>(sign | ((static_cast<uint32_t>(exponent + 14) << 10U) + steps));
 }
 
+/// Also those in bodies.
+void forEachCall(std::vector<Model::Call>& calls, llvm::function_ref<void(Model::Call&)> visit) {
+  for (Model::Call& call : calls) {
+    visit(call);
+    for (Model::Body& body : call.bodies) forEachCall(body.calls, visit);
+  }
+}
+
 }  // namespace
 
 Type Builder::typeOf(DType dtype) const { return isFloat(dtype) ? real_ : exactTypeOf(dtype); }
@@ -57,8 +65,19 @@ Value Builder::addInput(const std::string& reserved, const TensorType& type) {
 }
 
 Value Builder::addInputWithDefault(const std::string& reserved, const Tensor& value) {
-  model_.initializers.push_back({addInput(reserved, value.type()), value});
-  return model_.inputs.back().value;
+  // An initializer of the input's name would do too, but ONNX Runtime warns of each.
+  const Value input = addInput(reserved, value.type());
+  model_.inputs.back().isOptional = true;
+  nameAfter(reserved + ".or_default");
+  const auto branch = [&](const char* name, const char* reader, const Value& operand) {
+    const Model::Port result{{freshName(), input.type}, value.type().shape};
+    return Model::Body{name, {}, {result}, {{reader, {operand.name}, {result.value.name}, {}}}};
+  };
+  std::vector branches{branch("then_branch", "OptionalGetElement", input),
+                       branch("else_branch", "Identity", initializer(value, input.type))};
+  Value chosen = opAs(input.type, "If", opAs(Type::Bool, "OptionalHasElement", input));
+  model_.calls.back().bodies = std::move(branches);
+  return chosen;
 }
 
 void Builder::addOutput(const std::string& reserved, const Value& value, const TensorType& type) {
@@ -79,15 +98,14 @@ Model Builder::finish() {
     results.insert(call.outputs[0]);
     return false;
   });
-  for (Model::Call& call : model_.calls) {
+  llvm::StringSet<> read;
+  forEachCall(model_.calls, [&](Model::Call& call) {
     for (std::string& name : llvm::concat<std::string>(call.inputs, call.outputs)) {
       if (const auto found = renamed.find(name); found != renamed.end()) name = found->second;
     }
-  }
+    read.insert(call.inputs.begin(), call.inputs.end());
+  });
   // ONNX Runtime warns of each initializer that nothing reads.
-  llvm::StringSet<> read;
-  for (const Model::Call& call : model_.calls) read.insert(call.inputs.begin(), call.inputs.end());
-  for (const Model::Port& port : model_.inputs) read.insert(port.value.name);
   std::erase_if(model_.initializers,
                 [&](const Model::Initializer& x) { return !read.contains(x.value.name); });
   return std::move(model_);

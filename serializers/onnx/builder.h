@@ -23,7 +23,7 @@ class Builder {
   /// Keeps a name for a port, and gives it; or another, if it is taken.
   std::string reserve(std::string_view name);
   Value addInput(const std::string& reserved, const TensorType& type);
-  /// An input that a call may leave out.
+  /// An input that a call may leave out. Gives what the call passed, or else `value`.
   Value addInputWithDefault(const std::string& reserved, const Tensor& value);
   void addOutput(const std::string& reserved, const Value& value, const TensorType& type);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "q8c/runtime/ops/op.h"
 #include "q8c/runtime/tensor.h"
 
@@ -30,6 +32,7 @@ struct Value {
 };
 
 struct Model {
+  struct Body;
   struct Call {
     std::string op;
     /// An empty name skips an optional input.
@@ -39,6 +42,7 @@ struct Model {
     std::vector<Attribute> attributes;
     /// Whether it is one of ONNX Runtime's own ops.
     bool isContributed = false;
+    std::vector<Body> bodies{};
   };
   struct Initializer {
     Value value;
@@ -48,6 +52,15 @@ struct Model {
   struct Port {
     Value value;
     Shape shape;
+    /// Of the type optional(tensor), which a call may leave out.
+    bool isOptional = false;
+  };
+  /// A graph as an attribute. Its calls may read the values around it, and all initializers.
+  struct Body {
+    std::string name;
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+    std::vector<Call> calls;
   };
 
   std::vector<Port> inputs;
@@ -55,6 +68,7 @@ struct Model {
   std::vector<Initializer> initializers;
   std::vector<Call> calls;
   std::string description;
+  std::map<std::string, std::string> metadata;
 };
 
 /// Protocol buffers end at 2 GiB.

@@ -24,7 +24,14 @@ constexpr const char* kContributedDomain = "com.microsoft";
 
 // NOLINTBEGIN(performance-enum-size): protozero takes tags of 32 bits.
 namespace model_field {
-enum : uint32_t { IrVersion = 1, Producer = 2, Description = 6, Graph = 7, Opset = 8 };
+enum : uint32_t {
+  IrVersion = 1,
+  Producer = 2,
+  Description = 6,
+  Graph = 7,
+  Opset = 8,
+  Metadata = 14
+};
 }
 namespace graph_field {
 enum : uint32_t { Node = 1, Name = 2, Initializer = 5, Input = 11, Output = 12 };
@@ -33,7 +40,7 @@ namespace node_field {
 enum : uint32_t { Input = 1, Output = 2, Name = 3, Op = 4, Attribute = 5, Domain = 7 };
 }
 namespace attribute_field {
-enum : uint32_t { Name = 1, Float = 2, Int = 3, String = 4, Ints = 8, Kind = 20 };
+enum : uint32_t { Name = 1, Float = 2, Int = 3, String = 4, Graph = 6, Ints = 8, Kind = 20 };
 }
 namespace tensor_field {
 enum : uint32_t { Dims = 1, Type = 2, Name = 8, Bytes = 9, External = 13, Location = 14 };
@@ -88,6 +95,18 @@ void encode(pbf_writer out, const Attribute& attribute) {
   }
 }
 
+std::string encodeStructure(const std::string& name, llvm::ArrayRef<Model::Call> calls,
+                            llvm::ArrayRef<Model::Port> inputs,
+                            llvm::ArrayRef<Model::Port> outputs);
+
+void encode(pbf_writer out, const Model::Body& body) {
+  constexpr int kGraph = 5;
+  out.add_string(attribute_field::Name, body.name);
+  out.add_message(attribute_field::Graph,
+                  encodeStructure(body.name, body.calls, body.inputs, body.outputs));
+  out.add_enum(attribute_field::Kind, kGraph);
+}
+
 void encode(pbf_writer out, const Model::Call& call) {
   for (const std::string& name : call.inputs) out.add_string(node_field::Input, name);
   for (const std::string& name : call.outputs) out.add_string(node_field::Output, name);
@@ -96,6 +115,7 @@ void encode(pbf_writer out, const Model::Call& call) {
   if (call.isContributed) out.add_string(node_field::Domain, kContributedDomain);
   for (const Attribute& attribute : call.attributes)
     encode(pbf_writer(out, node_field::Attribute), attribute);
+  for (const Model::Body& body : call.bodies) encode(pbf_writer(out, node_field::Attribute), body);
 }
 
 void encode(pbf_writer out, const Model::Port& port) {
@@ -112,26 +132,31 @@ void encode(pbf_writer out, const Model::Port& port) {
     }
   }
   out.add_string(kFirst, port.value.name);
-  pbf_writer type(out, kSecond);
-  pbf_writer tensor(type, kFirst);
+  std::string fields;
+  pbf_writer tensor(fields);
   tensor.add_int32(kFirst, static_cast<int32_t>(port.value.type));
   // Written as bytes, so that the empty shape of a scalar is not dropped.
   tensor.add_message(kSecond, axes);
+  pbf_writer type(out, kSecond);
+  if (!port.isOptional) return type.add_message(kFirst, fields);
+  constexpr uint32_t kOptionalField = 9;
+  pbf_writer optional(type, kOptionalField);
+  pbf_writer(optional, kFirst).add_message(kFirst, fields);
 }
 
-std::string encodeStructure(const Model& model) {
+std::string encodeStructure(const std::string& name, llvm::ArrayRef<Model::Call> calls,
+                            llvm::ArrayRef<Model::Port> inputs,
+                            llvm::ArrayRef<Model::Port> outputs) {
   std::string bytes;
   pbf_writer graph(bytes);
-  graph.add_string(graph_field::Name, "main");
-  for (const Model::Call& call : model.calls) encode(pbf_writer(graph, graph_field::Node), call);
-  for (const Model::Port& port : model.inputs) encode(pbf_writer(graph, graph_field::Input), port);
-  for (const Model::Port& port : model.outputs)
-    encode(pbf_writer(graph, graph_field::Output), port);
+  graph.add_string(graph_field::Name, name);
+  for (const Model::Call& call : calls) encode(pbf_writer(graph, graph_field::Node), call);
+  for (const Model::Port& port : inputs) encode(pbf_writer(graph, graph_field::Input), port);
+  for (const Model::Port& port : outputs) encode(pbf_writer(graph, graph_field::Output), port);
   return bytes;
 }
 
-void addEntry(pbf_writer& tensor, const char* key, const std::string& value) {
-  pbf_writer entry(tensor, tensor_field::External);
+void encode(pbf_writer entry, const std::string& key, const std::string& value) {
   entry.add_string(1, key);
   entry.add_string(2, value);
 }
@@ -143,7 +168,7 @@ struct Encoding {
 
 /// With a `weightsFile`, large tensors go there.
 void encodeGraph(const Model& model, const std::string& weightsFile, Encoding& out) {
-  out.graph.add(encodeStructure(model));
+  out.graph.add(encodeStructure("main", model.calls, model.inputs, model.outputs));
   for (const auto& [value, tensor] : model.initializers) {
     std::string head;
     pbf_writer fields(head);
@@ -155,9 +180,10 @@ void encodeGraph(const Model& model, const std::string& weightsFile, Encoding& o
       head += headerOf(tensor_field::Bytes, bytes.size());
     } else {
       out.weights.add(std::string(-out.weights.size() % kExternalAlignment, '\0'));
-      addEntry(fields, "location", weightsFile);
-      addEntry(fields, "offset", std::to_string(out.weights.size()));
-      addEntry(fields, "length", std::to_string(bytes.size()));
+      encode(pbf_writer(fields, tensor_field::External), "location", weightsFile);
+      encode(pbf_writer(fields, tensor_field::External), "offset",
+             std::to_string(out.weights.size()));
+      encode(pbf_writer(fields, tensor_field::External), "length", std::to_string(bytes.size()));
       fields.add_enum(tensor_field::Location, 1);
       out.weights.refer(std::exchange(bytes, {}));
     }
@@ -182,6 +208,8 @@ std::string encodeHead(const Model& model, size_t graphBytes) {
     opset.add_int64(kVersionField, 1);
   }
   if (!model.description.empty()) fields.add_string(model_field::Description, model.description);
+  for (const auto& [key, value] : model.metadata)
+    encode(pbf_writer(fields, model_field::Metadata), key, value);
   pbf_writer(fields, model_field::Opset)
       .add_int64(kVersionField, hasUint16 ? kOpsetOfUint16 : kOpset);
   return head + headerOf(model_field::Graph, graphBytes);

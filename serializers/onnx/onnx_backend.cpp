@@ -1,7 +1,6 @@
 #include "serializers/onnx/onnx_backend.h"
 
 #include "ir/op_traits.h"
-#include "serializers/finite_inputs.h"
 #include "serializers/masks.h"
 #include "serializers/onnx/qdq_backend.h"
 
@@ -14,6 +13,9 @@ class RuntimeBackend final : public QdqBackend {
   using QdqBackend::QdqBackend;
 
   [[nodiscard]] std::string_view name() const override { return "onnx"; }
+  [[nodiscard]] Capabilities capabilities() const override {
+    return {.hasInt8Ports = true, .needsFiniteInputs = true};
+  }
 
   [[nodiscard]] bool writesFloat(const Node& node) const override {
     return node.is<MatmulOp, Q8<MatmulOp>>() || isEmbedding(node);
@@ -41,7 +43,6 @@ class RuntimeBackend final : public QdqBackend {
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
-    Q8C_TRY(assertFiniteInputs(graph));
     return hoistMasks(graph, evaluator);
   }
 

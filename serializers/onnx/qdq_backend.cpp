@@ -49,7 +49,7 @@ std::optional<std::string> QdqBackend::whyNotFused(const Node& q8) const {
 }
 
 Result<size_t> QdqBackend::write(const std::string& path, const Input& input) const {
-  return writeModel(path, Q8C_TRY(translate(input.graph, dialect_)));
+  return writeModel(path, Q8C_TRY(translate(input.graph, input.all[0].signature, dialect_)));
 }
 
 }  // namespace q8c::onnx

@@ -38,7 +38,7 @@ class HtpBackend final : public QdqBackend {
   [[nodiscard]] std::string_view name() const override { return "qnn"; }
   [[nodiscard]] std::string_view fallback() const override { return "onnx"; }
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.hasInt16 = true, .usesHalf = dialect_.usesHalf};
+    return {.hasInt8Ports = !dialect_.usesHalf, .hasInt16 = true, .usesHalf = dialect_.usesHalf};
   }
   [[nodiscard]] bool hasInt16(const Node& /*node*/) const override { return true; }
 

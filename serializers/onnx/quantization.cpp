@@ -103,6 +103,19 @@ Held translateLookup(Translation& out, const Node& node) {
 
 }  // namespace
 
+// An int8 port meets the uint8 inside as floats, which is exact, and a form that the HTP takes too.
+Value Translation::fromPort(const Value& port, const PortType& type) {
+  if (!type.quantization) return cast(port, typeOf(type.dtype));
+  return dequantize(port, {type.quantization->scale}, type.quantization->zeroPoint, 0);
+}
+
+Value Translation::toPort(const Value& x, const PortType& type) {
+  if (!type.quantization) return x;
+  const auto [scale, zeroPoint] = *type.quantization;
+  return opAs(Type::Int8, "QuantizeLinear",
+              {x, scalar(scale, real()), scalar(zeroPoint, Type::Int8)});
+}
+
 Value Translation::quantize(const Value& x, const Scaling& scaling) {
   const Value zero =
       shiftedConstant(Tensor::filled(scaling.dtype, {}, static_cast<double>(scaling.zeroPoint)));

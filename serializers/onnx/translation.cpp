@@ -72,6 +72,16 @@ std::string describeLimits(const Graph& graph) {
   return limits.empty() ? "" : "Valid only if " + joinWithCommas(limits);
 }
 
+/// `written` has the names that the ports got in the file.
+void addScales(Model& model, llvm::ArrayRef<Model::Port> written, llvm::ArrayRef<Port> ports) {
+  for (const auto& [each, port] : llvm::zip(written, ports)) {
+    if (!port.type.quantization) continue;
+    const auto [scale, zeroPoint] = *port.type.quantization;
+    model.metadata[each.value.name + ".scale"] = fmt::format("{}", scale);
+    model.metadata[each.value.name + ".zero_point"] = std::to_string(zeroPoint);
+  }
+}
+
 /// The value of every element, if the op has nothing to compute. ONNX Runtime mishandles such ops.
 std::optional<double> trivialResultOf(const Node& node) {
   if (elementCount(node.shape()) == 0) return 0;
@@ -167,24 +177,23 @@ Value Translation::withNanOf(const Value& extremes, const Value& x,
   return opAs(x.type, "Where", {hasNan, scalarLike(std::nan(""), x), extremes});
 }
 
-Result<Model> translate(const Graph& graph, const Dialect& dialect) {
+Result<Model> translate(const Graph& graph, const Signature& signature, const Dialect& dialect) {
   Translation out(dialect);
   llvm::DenseMap<const Node*, std::string> ports;
   for (const Node* port : graph.inputs()) ports[port] = out.reserve(port->name());
   for (const Node* port : graph.outputs()) ports[port] = out.reserve(port->name());
   std::vector<Value> inputs;
-  for (const Node* input : graph.inputs()) {
+  for (const auto& [input, port] : llvm::zip(graph.inputs(), signature.inputs)) {
     out.nameAfter(input->name());
-    const Value& value = inputs.emplace_back(out.addInput(ports[input], input->type()));
-    out.define(*input, {out.cast(value, out.typeOf(input->dtype())), plainFrame(input->rank())});
+    const Value& value = inputs.emplace_back(out.addInput(ports[input], port.type));
+    out.define(*input, {out.fromPort(value, port.type), plainFrame(input->rank())});
   }
   for (const Node* update : graph.updates()) {
     const Node& state = *update->operand(0);
     ports[update] = out.reserve("next_state." + state.name());
-    const Value value =
-        out.addInputWithDefault(out.reserve("state." + state.name()), *state.initialValue());
-    out.define(state, {value, plainFrame(state.rank())});
-    ports[&state] = value.name;
+    ports[&state] = out.reserve("state." + state.name());
+    out.define(state, {out.addInputWithDefault(ports[&state], *state.initialValue()),
+                       plainFrame(state.rank())});
   }
   Checks checks(out);
   checks.addSizes(graph, inputs);
@@ -210,10 +219,10 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
   // Waiting for the checks costs a copy.
   const auto* smallest = std::ranges::min_element(
       outputs, {}, [](const Node* output) { return elementCount(output->shape()).example(); });
-  for (const auto& [output, result] : llvm::zip(outputs, results)) {
+  for (const auto& [output, port, real] : llvm::zip(outputs, signature.outputs, results)) {
     out.nameAfter(output->name());
-    out.addOutput(ports[output], output == *smallest ? checks.after(result) : result,
-                  output->operand(0)->type());
+    const Value result = out.toPort(real, port.type);
+    out.addOutput(ports[output], output == *smallest ? checks.after(result) : result, port.type);
   }
   for (const Node* update : graph.updates()) {
     out.nameAfter(update->name());
@@ -221,6 +230,8 @@ Result<Model> translate(const Graph& graph, const Dialect& dialect) {
   }
   Model model = out.finish();
   model.description = describeLimits(graph);
+  addScales(model, model.inputs, signature.inputs);
+  addScales(model, model.outputs, signature.outputs);
   return model;
 }
 

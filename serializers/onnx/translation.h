@@ -24,7 +24,8 @@ struct Dialect {
   bool restoresNan = true;
 };
 
-Result<Model> translate(const Graph& graph, const Dialect& dialect);
+/// The signature is as in Backend::Method.
+Result<Model> translate(const Graph& graph, const Signature& signature, const Dialect& dialect);
 
 /// Axis i of a value is axis frame[i] of the tensor that holds it. A permute changes only the
 /// frame, so images stay NCHW from one convolution to the next.
@@ -68,6 +69,10 @@ class Translation : public Builder {
   Value get(const Node& node) { return get(node, plainFrame(node.rank())); }
   /// Levels as they are held when they have a scaling.
   Value getShifted(const Node& node, const Frame& frame) { return fetch(node, frame, true); }
+
+  /// The value of an input as the graph has it, and the value for an output as the file has it.
+  Value fromPort(const Value& port, const PortType& type);
+  Value toPort(const Value& x, const PortType& type);
 
   Value quantize(const Value& x, const Scaling& scaling);
   Value dequantize(const Value& shifted, const Scaling& scaling);

@@ -1,7 +1,7 @@
 #include "serializers/xnnpack/method.h"
 
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <numeric>
@@ -73,6 +73,25 @@ Offset<pte::Value> wrap(FlatBufferBuilder& builder, pte::Content kind, Offset<Ta
   return pte::CreateValue(builder, kind, content.Union());
 }
 
+/// A TreeSpec, as torch's treespec_dumps() writes it.
+std::string treeOf(std::string_view type, std::string_view context,
+                   const std::vector<std::string>& children) {
+  return fmt::format(R"({{"type": "builtins.{}", "context": "{}", "children_spec": [{}]}})", type,
+                     context, llvm::join(children, ", "));
+}
+
+/// Positional arguments and no keywords, and a tuple of results.
+Offset<pte::Nesting> writeNesting(FlatBufferBuilder& builder, size_t inputs, size_t outputs) {
+  const auto tuple = [](size_t count) {
+    const std::string leaf = R"({"type": null, "context": null, "children_spec": []})";
+    return treeOf("tuple", "null", std::vector(count, leaf));
+  };
+  const auto versioned = [](const std::string& tree) { return fmt::format("[1, {}]", tree); };
+  const std::string call = treeOf("tuple", "null", {tuple(inputs), treeOf("dict", "[]", {})});
+  return pte::CreateNestingDirect(builder, versioned(call).c_str(),
+                                  versioned(tuple(outputs)).c_str());
+}
+
 }  // namespace
 
 Size scalarTypeOf(DType dtype) { return static_cast<int64_t>(toScalarType(dtype)); }
@@ -128,7 +147,7 @@ Slot Method::addState(const Tensor& initial) {
   buffers_.back().last = kForever;
   states_.push_back(buffers_.size() - 1);
   if (initial.elements() > 0)
-    std::get<TensorValue>(values_[state.index]).initial = segments_.addConstant(initial);
+    std::get<TensorValue>(values_[state.index]).initial = segments_.addFirstValue(initial);
   return state;
 }
 
@@ -340,8 +359,9 @@ Offset<pte::Method> Method::serialize(FlatBufferBuilder& builder) const {
   const std::vector chains{pte::CreateChainDirect(builder, &inputs, &outputs_, &instructions)};
   // XNNPACK may read a little past the end of a tensor.
   const std::vector<int64_t> arenas{0, static_cast<int64_t>(arena.bytes + kAlignment)};
-  return pte::CreateMethodDirect(builder, name_.c_str(), &values, &inputs, &outputs_, &chains,
-                                 &kernels, &delegates, &arenas);
+  const auto nesting = writeNesting(builder, inputs.size(), outputs_.size());
+  return pte::CreateMethodDirect(builder, name_.c_str(), nesting, &values, &inputs, &outputs_,
+                                 &chains, &kernels, &delegates, &arenas);
 }
 
 }  // namespace q8c::xnnpack

@@ -41,8 +41,9 @@ class Method {
 
   Slot addInput(const TensorType& type);
   void addOutput(const Slot& tensor);
-  /// An output that is a plain integer.
+  /// An output that is a plain number.
   void addOutput(int64_t number) { outputs_.push_back(add(number)); }
+  void addOutput(double number) { outputs_.push_back(add(number)); }
   Slot constant(const Tensor& tensor);
   /// A tensor that lasts from call to call.
   Slot addState(const Tensor& initial);
@@ -77,7 +78,7 @@ class Method {
     /// An index from Segments::addConstant(), or else 0 and an index into `buffers_`.
     uint32_t constant = 0;
     size_t buffer = 0;
-    /// For a state: the index of its first value among the constants.
+    /// For a state: an index from Segments::addFirstValue().
     uint32_t initial = 0;
   };
   using Value = std::variant<std::monostate, int64_t, bool, double, std::string, TensorValue,

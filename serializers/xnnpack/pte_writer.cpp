@@ -1,5 +1,6 @@
 #include "serializers/xnnpack/pte_writer.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/Support/Endian.h>
 #include <llvm/Support/MathExtras.h>
 
@@ -25,19 +26,26 @@ class Emitter {
  public:
   Emitter(const Graph& graph, Method& method) : graph_(graph), method_(method), portable_(method) {}
 
-  Status run(const Partitioning& partitioning) {
+  Status run(const Partitioning& partitioning, const Signature& signature) {
     std::vector<Slot> inputs;
-    for (const Node* input : graph_.inputs()) {
-      inputs.push_back(slots_[input] = method_.addInput(input->type()));
+    for (const auto& [input, port] : llvm::zip(graph_.inputs(), signature.inputs)) {
+      inputs.push_back(slots_[input] = method_.addInput(port.type));
+      if (port.type.quantization) skipQuantizing(*input, inputs.back());
       Q8C_TRY(method_.status().within(fmt::format("input '{}'", input->name())));
     }
     for (const Node* update : graph_.updates())
       slots_[update->operand(0)] = method_.addState(*update->operand(0)->initialValue());
     portable_.checkInputs(graph_, inputs);
     Q8C_TRY(method_.status());
-    for (const Partition& partition : partitioning.partitions)
-      Q8C_TRY(partition.isDelegated ? emitDelegated(partition) : emitPortable(partition));
-    for (const Node* output : graph_.outputs()) addOutput(*output->operand(0));
+    std::vector<const Node*> results;
+    for (const auto& [output, port] : llvm::zip(graph_.outputs(), signature.outputs))
+      results.push_back(port.type.quantization ? skipDequantizing(*output) : output->operand(0));
+    for (const Partition& partition : partitioning.partitions) {
+      std::vector<const Node*> nodes(partition.nodes.begin(), partition.nodes.end());
+      std::erase_if(nodes, [&](const Node* node) { return skipped_.contains(node); });
+      Q8C_TRY(partition.isDelegated ? emitDelegated(nodes) : emitPortable(nodes));
+    }
+    for (const Node* result : results) addOutput(*result);
     // Last, so that a call that fails changes nothing.
     std::vector<Slot> nexts;
     for (const Node* update : graph_.updates())
@@ -48,6 +56,23 @@ class Emitter {
   }
 
  private:
+  void skipQuantizing(const Node& input, const Slot& levels) {
+    for (const Use use : input.uses()) {
+      slots_[use.user] = levels;
+      skipped_.insert(use.user);
+    }
+  }
+
+  /// Gives the levels, which are the output then.
+  const Node* skipDequantizing(const Node& output) {
+    const Node& floats = *output.operand(0);
+    skipped_.insert(&output);
+    if (llvm::all_of(floats.uses(), [&](Use use) { return skipped_.contains(use.user); }))
+      skipped_.insert(&floats);
+    int8Outputs_.insert(floats.operand(0));
+    return floats.operand(0);
+  }
+
   /// A method without inputs states facts, which ExecuTorch's runners read as plain numbers.
   void addOutput(const Node& value) {
     if (graph_.inputs().empty() && value.constant() && value.type() == TensorType{DType::Int64, {}})
@@ -64,8 +89,8 @@ class Emitter {
     return entry->second;
   }
 
-  Status emitPortable(const Partition& partition) {
-    for (const Node* node : partition.nodes) {
+  Status emitPortable(llvm::ArrayRef<const Node*> nodes) {
+    for (const Node* node : nodes) {
       std::vector<Slot> operands;
       for (const Node* operand : node->operands()) operands.push_back(slotOf(*operand));
       const std::string origin = describeOrigin(graph_, *node);
@@ -76,9 +101,8 @@ class Emitter {
   }
 
   /// The runtime limits the arguments of a call, so a huge partition takes several.
-  Status emitDelegated(const Partition& partition) {
-    for (llvm::ArrayRef<const Node*> nodes = partition.nodes; !nodes.empty();)
-      nodes = nodes.drop_front(Q8C_TRY(emitDelegateCall(nodes)));
+  Status emitDelegated(llvm::ArrayRef<const Node*> nodes) {
+    while (!nodes.empty()) nodes = nodes.drop_front(Q8C_TRY(emitDelegateCall(nodes)));
     return {};
   }
 
@@ -99,8 +123,12 @@ class Emitter {
                                  : slotOf(*std::get<const Node*>(source)));
     }
     for (const Node* node : nodes.take_front(count)) {
-      const auto isInside = [&](Use use) { return delegate.has(*use.user); };
-      if (llvm::all_of(node->uses(), isInside) && !mayEndTableBeforeElementwise(*node)) continue;
+      const auto isInside = [&](Use use) {
+        return delegate.has(*use.user) || skipped_.contains(use.user);
+      };
+      if (llvm::all_of(node->uses(), isInside) && !int8Outputs_.contains(node) &&
+          !mayEndTableBeforeElementwise(*node))
+        continue;
       delegate.addOutput(*node);
       arguments.push_back(slots_[node] = method_.allocate(node->type()));
       Q8C_TRY(method_.status().within(describeOrigin(graph_, *node)));
@@ -113,7 +141,28 @@ class Emitter {
   Method& method_;
   Portable portable_;
   llvm::DenseMap<const Node*, Slot> slots_;
+  /// The float side of int8 ports.
+  llvm::DenseSet<const Node*> skipped_;
+  llvm::DenseSet<const Node*> int8Outputs_;
 };
+
+/// The methods by which ExecuTorch's QuantizeInputs and QuantizeOutputs describe an int8 port.
+void addScales(std::vector<Method>& methods, const std::string& stem, llvm::ArrayRef<Port> ports,
+               Segments& segments) {
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const std::optional<PortQuantization>& quantization = ports[index].type.quantization;
+    if (!quantization) continue;
+    const auto add = [&](std::string_view key, auto number) {
+      methods.emplace_back(fmt::format("{}{}_{}", stem, index, key), SizeBounds({}), segments)
+          .addOutput(number);
+    };
+    add("scale", double{quantization->scale});
+    add("zp", int64_t{quantization->zeroPoint});
+    add("quant_min", int64_t{INT8_MIN});
+    add("quant_max", int64_t{INT8_MAX});
+    add("dtype", scalarTypeOf(DType::Int8).value());
+  }
+}
 
 std::string serialize(llvm::ArrayRef<Method> all, const Segments::Layout& layout) {
   flatbuffers::FlatBufferBuilder builder;
@@ -127,10 +176,14 @@ std::string serialize(llvm::ArrayRef<Method> all, const Segments::Layout& layout
   named.reserve(layout.namedSegments.size());
   for (const auto& [key, segment] : layout.namedSegments)
     named.push_back(pte::CreateNamedDataDirect(builder, key.c_str(), segment));
-  const auto constants = pte::CreateConstantsDirect(builder, 0, &layout.constantOffsets);
-  const std::vector firstValues{constants};
-  pte::FinishProgramBuffer(builder, pte::CreateProgramDirect(builder, 0, &methods, &segments,
-                                                             constants, &firstValues, &named));
+  const auto constants =
+      pte::CreateConstantsDirect(builder, Segments::kConstants, &layout.constantOffsets);
+  const std::vector firstValues{
+      pte::CreateConstantsDirect(builder, Segments::kFirstValues, &layout.firstValueOffsets)};
+  const std::vector<flatbuffers::Offset<pte::InlineData>> none;
+  pte::FinishProgramBuffer(
+      builder, pte::CreateProgramDirect(builder, 0, &methods, &none, &none, &segments, constants,
+                                        &firstValues, &named));
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
@@ -155,11 +208,17 @@ void addHeader(std::string& program, uint64_t segmentBytes) {
 Result<size_t> writePte(const std::string& path, llvm::ArrayRef<Backend::Method> methods) {
   Segments segments;
   std::vector<Method> all;
-  for (const auto& [name, graph, partitioning, bounds] : methods) {
+  for (const auto& [name, graph, partitioning, bounds, signature] : methods) {
     // ExecuTorch's tools call "forward", whatever the archive called its only program.
     Method& method =
         all.emplace_back(methods.size() > 1 ? name : "forward", SizeBounds(bounds), segments);
-    Q8C_TRY(withinMethod(Emitter(*graph, method).run(*partitioning), name, methods.size()));
+    Q8C_TRY(
+        withinMethod(Emitter(*graph, method).run(*partitioning, signature), name, methods.size()));
+  }
+  for (const Backend::Method& method : methods) {
+    const std::string prefix = methods.size() > 1 ? method.name + "_" : "";
+    addScales(all, prefix + "input", method.signature.inputs, segments);
+    addScales(all, prefix + "output", method.signature.outputs, segments);
   }
   Segments::Layout layout = segments.layOut();
   std::string program = serialize(all, layout);

@@ -28,6 +28,17 @@ Segments::Extent appendAligned(Segments::Layout& layout, std::string_view bytes,
   return {layout.bytes - bytes.size(), bytes.size()};
 }
 
+/// Gives the tensors' offsets in their segment, after one that is reserved.
+std::vector<uint64_t> appendSegment(Segments::Layout& layout, const std::vector<Tensor>& tensors) {
+  const uint64_t start = appendAligned(layout, {}, Segments::kSegmentAlignment).offset;
+  std::vector<uint64_t> offsets{0};
+  for (const Tensor& tensor : tensors)
+    offsets.push_back(appendAligned(layout, bytesOf(tensor), kAlignment).offset - start);
+  appendZeros(layout, kOverread);
+  layout.segments.push_back({start, layout.bytes - start});
+  return offsets;
+}
+
 /// A digest of bytes, in hexadecimal.
 std::string digestOf(std::string_view bytes) {
   llvm::MD5 hash;
@@ -39,10 +50,9 @@ std::string digestOf(std::string_view bytes) {
 
 }  // namespace
 
-uint32_t Segments::addConstant(const Tensor& tensor) {
-  const auto [entry, isNew] =
-      constantsByDigest_.try_emplace(digestOf(bytesOf(tensor)), constants_.size() + 1);
-  if (isNew) constants_.push_back(tensor);
+uint32_t Segments::Pool::add(const Tensor& tensor) {
+  const auto [entry, isNew] = byDigest.try_emplace(digestOf(bytesOf(tensor)), tensors.size() + 1);
+  if (isNew) tensors.push_back(tensor);
   return entry->second;
 }
 
@@ -55,23 +65,20 @@ std::string Segments::addNamed(const Tensor& tensor, std::string_view context) {
 
 uint32_t Segments::addBlob(std::string blob) {
   blobs_.push_back(std::move(blob));
-  return static_cast<uint32_t>(blobs_.size());
+  return kFirstValues + static_cast<uint32_t>(blobs_.size());
 }
 
 Segments::Layout Segments::layOut() const {
   Layout layout;
-  layout.constantOffsets.push_back(0);
-  for (const Tensor& tensor : constants_)
-    layout.constantOffsets.push_back(appendAligned(layout, bytesOf(tensor), kAlignment).offset);
-  appendZeros(layout, kOverread);
-  layout.segments.push_back({0, layout.bytes});
+  layout.constantOffsets = appendSegment(layout, constants_.tensors);
+  layout.firstValueOffsets = appendSegment(layout, firstValues_.tensors);
   for (const std::string& blob : blobs_)
     layout.segments.push_back(appendAligned(layout, blob, kSegmentAlignment));
   for (const auto& [key, tensor] : named_) {
     layout.namedSegments[key] = static_cast<uint32_t>(layout.segments.size());
     // A weight that is also an embedding table is a window on the constants.
-    const auto twin = constantsByDigest_.find(key);
-    layout.segments.push_back(twin == constantsByDigest_.end()
+    const auto twin = constants_.byDigest.find(key);
+    layout.segments.push_back(twin == constants_.byDigest.end()
                                   ? appendAligned(layout, bytesOf(tensor), kSegmentAlignment)
                                   : Extent{layout.constantOffsets[twin->second], tensor.bytes()});
   }

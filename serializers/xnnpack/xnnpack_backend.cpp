@@ -1,7 +1,6 @@
 #include "serializers/xnnpack/xnnpack_backend.h"
 
 #include "ir/op_traits.h"
-#include "serializers/finite_inputs.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
@@ -80,11 +79,11 @@ class XnnpackBackend final : public Backend {
   }
 
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.hasMethods = true, .plansMemory = true};
+    return {
+        .hasInt8Ports = true, .hasMethods = true, .plansMemory = true, .needsFiniteInputs = true};
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {
-    Q8C_TRY(assertFiniteInputs(graph));
     return xnnpack::legalize(graph, evaluator);
   }
 

@@ -49,7 +49,7 @@ TEST_CASE("tiny weights make room for their bias in int32") {
 TEST_CASE("the weights of a large model go to a file beside it") {
   const CompiledMethod compiled =
       compileForOnnx(linearOf(normalTensor({64, 64}, 1), normalTensor({64}, 2)));
-  const onnx::Model model = must(onnx::translate(compiled.graph, {}));
+  const onnx::Model model = must(onnx::translate(compiled.graph, compiled.report.signature, {}));
   const TempFolder folder;
   const size_t whole = must(onnx::writeModel(folder.path("whole.onnx"), model));
   CHECK_FALSE(std::filesystem::exists(folder.path("whole.onnx.data")));

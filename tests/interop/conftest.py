@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.register_assert_rewrite("comparing")
+pytest.register_assert_rewrite("comparing", "loading")
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -3,12 +3,12 @@
 import copy
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from comparing import sqnr_db
 from executorch.runtime import Runtime
 from exporting import Module, as_call, check_agrees, export, refusal
+from loading import quiet_session
 from torch import nn
 from torch.export.pt2_archive._package import package_pt2
 from torchao import quantization as ao
@@ -22,7 +22,7 @@ def run_in_order(q8c, program, calls):
         loaded = Runtime.get().load_program(program)
         method = loaded.load_method("forward")
         return [method.execute(list(call))[0].numpy().copy() for call in calls]
-    session, state, results = onnxruntime.InferenceSession(program), {}, []
+    session, state, results = quiet_session(program), {}, []
     names = [output.name for output in session.get_outputs()]
     for call in calls:
         outputs = dict(zip(names, session.run(None, as_call(*call) | state), strict=True))

@@ -13,6 +13,7 @@ import pytest
 import torch
 from comparing import EACH_FLOAT_ARCHIVE, Loaded, stored_calls
 from exporting import Module, export
+from loading import quiet_session
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul"}
@@ -21,10 +22,12 @@ FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatM
 class Session(Loaded):
     def __init__(self, program):
         onnx.checker.check_model(program, full_check=True)
+        self.session = quiet_session(program)
+        # Saving the optimized graph is itself a cause of warnings.
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.optimized_model_filepath = str(program.with_name("optimized.onnx"))
-        self.session = onnxruntime.InferenceSession(program, options)
+        onnxruntime.InferenceSession(program, options)
         self.ops = Counter(
             n.op_type for n in onnx.load(options.optimized_model_filepath).graph.node
         )
@@ -143,6 +146,35 @@ def test_a_pad_of_zeros_is_not_the_padding_of_a_pool(q8c, normal):
     model = q8c.graph({"x": [1, 2, 5, 5]}, nodes)
     program, _ = q8c.compile(model, "m.onnx", "--mode=float")
     Session(program).check(q8c, model, [{"x": normal(1, 2, 5, 5) - 9}], np.inf)
+
+
+def test_a_warning_at_load_is_noticed(q8c):
+    program, _ = q8c.compile(q8c.graph({"x": [2]}, [("y", "relu", "x")]), "m.onnx")
+    model = onnx.load(program)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2), "unused"))
+    onnx.save(model, program)
+    with pytest.raises(AssertionError, match="unused"):
+        Session(program)
+
+
+def test_a_call_may_leave_out_any_state(q8c):
+    def count(self, x):
+        return self.total.add_(x) * self.calls.add_(1)
+
+    module = Module(count, total=torch.tensor([1.0, 2.0]), calls=torch.tensor(4))
+    session = Session(q8c.compile(export(q8c, module, torch.ones(2)), "m.onnx")[0]).session
+    call = {"x": np.ones(2, np.float32)}
+    total, calls = (
+        next(port.name for port in session.get_inputs() if port.name.endswith(name))
+        for name in ("total", "calls")
+    )
+    for state, wanted in [
+        ({}, [10, 15]),
+        ({total: np.zeros(2, np.float32)}, [5, 5]),
+        ({calls: np.array(0)}, [2, 3]),
+        ({}, [10, 15]),
+    ]:
+        assert session.run(None, call | state)[0].tolist() == wanted
 
 
 def test_state_is_refused(q8c):

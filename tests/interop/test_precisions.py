@@ -3,12 +3,12 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 from comparing import sqnr_db
 from exporting import Module, as_call, check_agrees, export
+from loading import quiet_session
 
 X = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0))
 WEIGHT = torch.randn(4, 3, 3, 3, generator=torch.Generator().manual_seed(1)) / 5
@@ -40,7 +40,7 @@ def test_a_model_keeps_its_own_rounding(q8c, forward, precision, decompose):
     assert decompose or report["macs"][precision] == report["macs"]["total"]
     check_agrees(q8c, program, module, [(X,)])
     program, _ = q8c.compile(model, "p.onnx")
-    [got] = onnxruntime.InferenceSession(program).run(None, as_call(X))
+    [got] = quiet_session(program).run(None, as_call(X))
     assert sqnr_db(module(X).numpy(), got) > 60
 
 
@@ -49,7 +49,7 @@ def test_onnx_finds_a_scale_for_what_calibration_never_varied(q8c, normal):
     model = q8c.graph({"x": X.shape}, [("y", "conv2d", "x", "w", "b", 2, 1)], weights)
     program, report = q8c.compile(model, "p.onnx", calibration=[{"x": np.ones_like(X)}] * 4)
     assert report["macs"]["int8"] == report["macs"]["total"]
-    [got] = onnxruntime.InferenceSession(program).run(None, as_call(X))
+    [got] = quiet_session(program).run(None, as_call(X))
     assert sqnr_db(q8c.run(model, [as_call(X)])[0][0], got) > 33
 
 

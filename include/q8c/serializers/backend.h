@@ -33,6 +33,8 @@ class Backend : public Target {
     bool plansMemory = false;
     /// It computes in half precision throughout, which needs no calibration and has no simulation.
     bool usesHalf = false;
+    /// Its runtime would quantize NaN and infinity, so the graph asserts that inputs hold none.
+    bool needsFiniteInputs = false;
   };
   [[nodiscard]] virtual Capabilities capabilities() const { return {}; }
 
@@ -50,6 +52,9 @@ class Backend : public Target {
     const Partitioning* partitioning;
     /// If it plans memory: the graph's symbols, each with a maximum.
     std::vector<Symbol> bounds;
+    /// The file's ports. One with a quantization is int8, though still float in the graph: only
+    /// `quantize` ops read such an input, and a `dequantize` op gives such an output.
+    Signature signature{};
   };
   struct Input {
     /// Those of the first method, fused and legalized.
