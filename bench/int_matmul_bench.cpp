@@ -14,6 +14,7 @@ struct MatmulBench {
   std::unique_ptr<TuningCache> cache = std::make_unique<TuningCache>();
 };
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* defaultIsa() { return nameOf(bestIsa()).c_str(); }
@@ -38,3 +39,4 @@ bool runBench(MatmulBench* bench, bool isPacked, bool tunes) {
 
 void closeBench(MatmulBench* bench) { delete bench; }
 }
+#pragma GCC visibility pop

@@ -30,6 +30,7 @@ add_library(q8c_driver OBJECT
   evaluation/sensitivity.cpp
   evaluation/step_runner.cpp
   evaluation/top1_accuracy.cpp
+  evaluation/varying_outputs.cpp
   files/graph_file.cpp
   files/output_names.cpp
   files/paths.cpp

@@ -36,14 +36,15 @@ class CpuEvaluation final : public Evaluation {
     Q8C_TRY(
         session_.program().signature().bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
     for (size_t i = 0; i < inputs.size(); ++i) watch(*graph_.inputs()[i], inputs[i]);
-    size_t running = 0;
+
     const auto seeInner = [&](size_t part, const TensorView& value) {
-      if (part + 1 < nodesOfStep_[running].size()) watch(*nodesOfStep_[running][part], value);
+      const StepNodes& nodes = nodesOfStep_[session_.runningStep()];
+      if (part + 1 < nodes.size()) watch(*nodes[part], value);
       if (poll_) poll_();
     };
     const auto seeResult = [&](size_t step, const TensorView& result) {
       watch(*nodesOfStep_[step].back(), result);
-      running = step + 1;
+
       if (poll_) poll_();
     };
     const InnerWatcher inner{seeInner, inPieces};
@@ -95,10 +96,16 @@ CpuEvaluator CpuEvaluator::withOneState() const {
   return copy;
 }
 
-MethodRunner::MethodRunner(const Executable::Methods& methods, int threads) {
-  const auto shared = std::make_shared<Executor::Shared>(threads);
+CpuEvaluator CpuEvaluator::forMadeUpInputs() const {
+  CpuEvaluator copy = withOneState();
+  copy.shared_->iterations.allowed = kIterationsOfTrial;
+  return copy;
+}
+
+MethodRunner::MethodRunner(const Executable::Methods& methods, int threads)
+    : shared_(std::make_shared<Executor::Shared>(threads)) {
   for (const std::shared_ptr<const Executable>& method : methods)
-    executors_.push_back(std::make_unique<Executor>(method, shared, Clipping::Allowed));
+    executors_.push_back(std::make_unique<Executor>(method, shared_, Clipping::Allowed));
 }
 
 void CpuEvaluator::forEach(int64_t count, FunctionRef<void(int64_t task)> run) const {

@@ -10,6 +10,9 @@ namespace q8c {
 /// Is called often during long work, on the thread that started it, and may end it by throwing.
 using Poll = std::function<void()>;
 
+/// How long a loop with a condition may go on for an input that q8c made up.
+constexpr int64_t kIterationsOfTrial = 1000;
+
 /// Runs graphs on the executor's own kernels.
 class CpuEvaluator final : public Evaluator {
  public:
@@ -20,6 +23,8 @@ class CpuEvaluator final : public Evaluator {
 
   /// The same, but all that it prepares has one state, as the methods of a session do.
   [[nodiscard]] CpuEvaluator withOneState() const;
+  /// The same, but a call fails after kIterationsOfTrial.
+  [[nodiscard]] CpuEvaluator forMadeUpInputs() const;
 
  private:
   std::shared_ptr<Executor::Shared> shared_;
@@ -42,7 +47,12 @@ class MethodRunner {
     return runAndCopy(*executors_[method], inputs);
   }
 
+  /// Of a loop with a condition: how many a call may take, and the most that one has tried.
+  void allowIterations(int64_t count) { shared_->iterations.allowed = count; }
+  [[nodiscard]] int64_t mostIterations() const { return shared_->iterations.most; }
+
  private:
+  std::shared_ptr<Executor::Shared> shared_;
   std::vector<std::unique_ptr<Executor>> executors_;
 };
 

@@ -7,11 +7,14 @@
 #include "compiler/files/output_names.h"
 #include "compiler/report/report_json.h"
 #include "ir/partitioner.h"
+#include "passes/flatten_control.h"
 #include "passes/input_slices.h"
 #include "passes/int8_ports.h"
 #include "passes/passes.h"
+#include "passes/spell_out.h"
 #include "q8c/ir/verifier.h"
 #include "serializers/cpu/graph_listing.h"
+#include "serializers/diagnostics.h"
 #include "serializers/finite_inputs.h"
 #include "support/default_arithmetic.h"
 #include "support/messages/option_names.h"
@@ -49,6 +52,7 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   const CpuEvaluator evaluator = options.evaluator();
   const PassContext context{backend, evaluator};
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Quantized, options));
+  if (!backend.capabilities().hasControlFlow) Q8C_TRY(flattenControl(graph));
   if (!backend.capabilities().hasInt16) Q8C_TRY(roundWideInFloat(graph));
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, context));
   if (backend.capabilities().isNative)
@@ -58,6 +62,8 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));
   Q8C_TRY(backend.capabilities().isNative ? runPasses(graph, {"write-in-place"}, context)
                                           : removeExecutorOps(graph, context));
+  Q8C_TRY(
+      spellOut(graph, context, [&](const Node& node) { return backend.wantsSpelledOut(node); }));
   const auto legalize = [&](Graph& fused, const PassContext& /*context*/) -> Status {
     if (backend.capabilities().needsFiniteInputs)
       Q8C_TRY(assertFiniteInputs(fused, settings.int8Inputs));
@@ -182,6 +188,14 @@ Status checkCompilable(const Module& model, const PipelineOptions& options) {
           backend->name(), capabilities.usesHalf ? " in half precision" : "");
     }
     Q8C_TRY(backend->check(graph));
+    if (const Node* node = capabilities.hasControlFlow ? nullptr : findUnflattenable(graph)) {
+      return optionError(
+          "{}: the {} back end has no {}; cut the model before it with `outputs`, or use "
+          "`backend=cpu`",
+          describeOrigin(graph, *node), backend->name(),
+          node->is<SizeOp>() ? "sizes that depend on the data"
+                             : "loops but short ones of a fixed length");
+    }
   }
   return {};
 }

@@ -64,6 +64,10 @@ std::vector<Symbol> boundSymbols(Graph& graph, const MaxShapes& shapes, const Bi
   std::vector<Symbol> symbols = graph.symbols;
   for (Symbol& symbol : symbols) {
     if (chosen.contains(symbol.name)) symbol.max = chosen[symbol.name];
+    // Such a number need not be the size of anything, so it only has to stay clear of overflow.
+    if (symbol.dependsOnData)
+      symbol = {symbol.name, std::max<int64_t>(symbol.min, INT32_MIN),
+                std::min<int64_t>(symbol.max, INT32_MAX), symbol.example, true};
     if (symbol.max != kUnbounded) continue;
     const int64_t bound = std::max({(Size(symbol.example) * 2).value(), kLeastBound,
                                     seen.contains(symbol.name) ? seen.at(symbol.name) : 0});

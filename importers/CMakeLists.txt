@@ -5,6 +5,9 @@ add_library(q8c_importers OBJECT
   python_numbers.cpp
   size_text.cpp
   aten/arguments.cpp
+  aten/bodies.cpp
+  aten/builder_bodies.cpp
+  aten/complex.cpp
   aten/contraction.cpp
   aten/expressions.cpp
   aten/indices.cpp
@@ -16,10 +19,11 @@ add_library(q8c_importers OBJECT
   aten/ops/affine.cpp
   aten/ops/arithmetic.cpp
   aten/ops/attention.cpp
-  aten/ops/control.cpp
+  aten/ops/complex_numbers.cpp
   aten/ops/convolutions.cpp
   aten/ops/copies.cpp
   aten/ops/creation.cpp
+  aten/ops/detection.cpp
   aten/ops/distances.cpp
   aten/ops/functions.cpp
   aten/ops/gathers.cpp
@@ -34,10 +38,13 @@ add_library(q8c_importers OBJECT
   aten/ops/reductions.cpp
   aten/ops/resampling.cpp
   aten/ops/scatters.cpp
+  aten/ops/selections.cpp
   aten/ops/sizes.cpp
+  aten/ops/spectra.cpp
   aten/ops/views.cpp
   json/json_graph.cpp
   lowering/checks.cpp
+  lowering/control_flow.cpp
   lowering/dynamic_quantization.cpp
   lowering/environment.cpp
   lowering/float64.cpp
@@ -47,6 +54,7 @@ add_library(q8c_importers OBJECT
   lowering/storages.cpp
   pt2/archive.cpp
   pt2/body.cpp
+  pt2/subgraphs.cpp
   pt2/guard_terms.cpp
   pt2/guards.cpp
   pt2/names.cpp

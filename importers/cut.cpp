@@ -28,8 +28,8 @@ Names tensorsLeaving(const SourceGraph& graph, const std::string& module) {
   Names leaving;
   for (const SourceNode& node : graph.nodes) {
     const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
-    if (!isInside(node, module) || node.call.op == "higher_order.cond_operand" ||
-        (!overloads.empty() && overloads[0].schema.returnsNumber))
+    if (!isInside(node, module) || node.marker == Marker::If || node.marker == Marker::Else ||
+        node.marker == Marker::Loop || (!overloads.empty() && overloads[0].schema.returnsNumber))
       continue;
     llvm::copy_if(node.results, std::back_inserter(leaving),
                   [&](const std::string& name) { return readOutside.contains(name); });
@@ -37,15 +37,13 @@ Names tensorsLeaving(const SourceGraph& graph, const std::string& module) {
   return leaving;
 }
 
-/// A cond's own results only say which branch is taken. Its last parts give its values.
+/// The last marker of a loop or a cond gives its values.
 Names resultsOf(const SourceGraph& graph, const SourceNode& whole) {
-  Names chosen;
-  for (const SourceNode& part : graph.nodes) {
-    if (part.call.op == "higher_order.cond_result" && part.call.name == whole.call.name) {
-      chosen.push_back(part.results[0]);
-    }
-  }
-  return chosen.empty() ? whole.results : chosen;
+  if (whole.marker == Marker::None) return whole.results;
+  const auto isItsMarker = [&](const SourceNode& part) {
+    return part.marker != Marker::None && part.call.name == whole.call.name;
+  };
+  return std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), isItsMarker)->results;
 }
 
 Result<Names> valuesNamed(const SourceGraph& graph, const std::string& name) {
@@ -93,8 +91,9 @@ void dropAssertionsBeyond(SourceGraph& graph) {
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     SourceNode& node = graph.nodes[index];
     const auto isUnavailable = [&](llvm::StringRef name) { return unavailable.contains(name); };
-    const bool canRun = (node.irOp || !findOverloads(node.call.op).empty()) &&
-                        llvm::none_of(namesIn(node.arguments), isUnavailable);
+    const bool canRun =
+        (node.irOp || node.marker != Marker::None || !findOverloads(node.call.op).empty()) &&
+        llvm::none_of(namesIn(node.arguments), isUnavailable);
     if (!canRun) unavailable.insert(node.results.begin(), node.results.end());
     if (!assertsOfValue(node)) continue;
     if (canRun) assertions.emplace_back(index, node);

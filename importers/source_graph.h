@@ -26,6 +26,22 @@ struct Argument {
   }
 };
 
+/// The nodes of a body lie between markers. Each marker but the first is a part of that, and the
+/// first argument of each is the first result of the one before.
+enum class Marker : uint8_t {
+  None,
+  /// (holds) -> token
+  If,
+  /// (token, [the first body's results]) -> token
+  Else,
+  /// (token, [the second body's results]) -> results
+  EndIf,
+  /// (holds?, [first values], [scanned tensors]) -> token, carries, entries
+  Loop,
+  /// (token, holds?, [next values], [values to stack]) -> last values, stacks
+  EndLoop,
+};
+
 struct SourceNode {
   SourceOp call;
   std::vector<Argument> arguments;
@@ -40,8 +56,7 @@ struct SourceNode {
 
   /// For a node that only helps to spell out an earlier one, the index of that one.
   std::optional<size_t> partOf;
-  /// Inside a branch of `cond`, the name of the bool that says whether the branch is taken.
-  std::string isTaken;
+  Marker marker = Marker::None;
 };
 
 struct SourceConstant {
@@ -82,6 +97,8 @@ struct RecordedTensor {
   StoredType storedType = StoredType::Float32;
   /// In its storage. Empty if the inputs' sizes do not decide it.
   std::optional<Size> offset{};
+  /// If so, the rest describes each of its parts.
+  bool isComplex = false;
 };
 
 struct SourceGraph {
@@ -97,6 +114,10 @@ struct SourceGraph {
   /// The source ops of the model from which this graph was compiled, if it was.
   std::vector<SourceOp> earlierOps;
   llvm::StringMap<RecordedTensor> recorded;
+  /// The inputs that are Python numbers. An int has a size, mostly a symbol that depends on it.
+  llvm::StringMap<std::optional<Size>> numberInputs;
+  /// What the export knows of some ints that item() gives.
+  llvm::StringMap<Size::Range> numberRanges;
   std::vector<std::string> warnings;
 };
 

@@ -1,5 +1,6 @@
 add_library(q8c_ir OBJECT
   bind_sizes.cpp
+  bodies.cpp
   caches.cpp
   evaluator.cpp
   graph.cpp

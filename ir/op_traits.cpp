@@ -36,7 +36,7 @@ bool readersCheckIndices(const Node& index) {
 }
 
 bool computesInFloat(const Node& node) {
-  if (!node.op() || isQuantizedOp(node)) return false;
+  if (!node.op() || isQuantizedOp(node) || node.op()->isControl()) return false;
   return isFloat(node.dtype()) || (!node.operands().empty() && isFloat(node.operand(0)->dtype()));
 }
 
@@ -77,7 +77,8 @@ int64_t macsOf(const Node& node) {
     const Node& keys = *node.operand(1);
     const Size count = keys.shape()[attention->scoring.matmul.product.op.columnAxis(keys.rank())];
     const Size rows = elementCount(std::span(node.shape()).first(node.rank() - 1));
-    return (rows * count * (node.operand(0)->shape().back() + node.shape().back())).example();
+    return (rows * count * node.runs * (node.operand(0)->shape().back() + node.shape().back()))
+        .example();
   }
   if (node.is<CachedAttentionOp>()) {
     const Size rows = elementCount(std::span(node.shape()).first(3));
@@ -88,7 +89,7 @@ int64_t macsOf(const Node& node) {
   const int64_t depth = node.op()->isConvolution()
                             ? node.operand(1)->type().exampleDims().product(1, 4)
                             : node.operand(0)->shape().back().example();
-  return (elementCount(node.shape()) * depth).example();
+  return (elementCount(node.shape()) * depth * node.runs).example();
 }
 
 std::optional<float> scalarValue(const Node& node) {

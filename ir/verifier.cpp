@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "ir/bodies.h"
+
 namespace q8c {
 namespace {
 
@@ -43,6 +45,8 @@ Status verify(const Graph& graph) {
     Q8C_TRY(verifyNode(graph, node, defined).within(fmt::format("node '{}'", node.name())));
     if (node.definesValue()) defined.insert(&node);
   }
+  const auto isFound = [](const Symbol& symbol) { return symbol.dependsOnData; };
+  if (hasControl(graph) || llvm::any_of(graph.symbols, isFound)) Q8C_TRY(findBodies(graph));
   return {};
 }
 

@@ -3,6 +3,7 @@ add_library(q8c_passes OBJECT
   caches.cpp
   canonicalize.cpp
   executor_ops.cpp
+  flatten_control.cpp
   fold_batch_norm.cpp
   fold_constants.cpp
   fuse_q8.cpp
@@ -16,6 +17,7 @@ add_library(q8c_passes OBJECT
   positions.cpp
   quantized_constants.cpp
   remove_dead_code.cpp
+  spell_out.cpp
   spelled_layers.cpp
   split_refused.cpp
   state_writes.cpp

@@ -11,7 +11,8 @@ constexpr size_t kMaxGrowthBytes = 4 << 20;
 
 bool isFoldable(const Node& node) {
   // Folding a dequantize would turn int8 weights back into floats.
-  if (node.is<DequantizeOp, BlockDequantizeOp>() || numbersState(node)) return false;
+  if (node.is<DequantizeOp, BlockDequantizeOp>() || numbersState(node) || node.op()->isControl())
+    return false;
   size_t operandBytes = 0;
   for (const Node* operand : node.operands()) {
     if (!operand->constant()) return false;

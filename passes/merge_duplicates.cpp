@@ -34,6 +34,8 @@ Status mergeDuplicates(Graph& graph, const PassContext& /*context*/) {
   std::unordered_map<size_t, llvm::SmallVector<Node*, 1>> seen;
   for (Node* node : graph.snapshot()) {
     if (!node->op() && !node->constant()) continue;
+    // Two loops or carries that start alike go on differently.
+    if (node->is<LoopOp, CarryOp, CondOp>()) continue;
     auto& candidates = seen[hashOf(*node)];
     auto* first =
         llvm::find_if(candidates, [&](Node* other) { return areDuplicates(*other, *node); });

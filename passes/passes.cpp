@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/bodies.h"
 #include "ir/user_code.h"
 #include "passes/attention.h"
 #include "passes/state_writes.h"
@@ -155,7 +156,7 @@ Status runPass(Graph& graph, const Pass& pass, const PassContext& context) {
   Q8C_TRY(guard.check().within(place));
   Q8C_TRY(verifyAfterPass(graph, before).within(place + " broke the graph"));
   adoptOrphans(graph);
-  return {};
+  return noteBodies(graph);
 }
 
 Status runPasses(Graph& graph, llvm::ArrayRef<std::string> names, const PassContext& context,

@@ -1,5 +1,6 @@
 #include <llvm/ADT/STLExtras.h>
 
+#include "ir/bodies.h"
 #include "passes/passes.h"
 
 namespace q8c {
@@ -13,10 +14,9 @@ bool isKnownToHold(const Node& node) {
 }  // namespace
 
 Status removeDeadCode(Graph& graph, const PassContext& /*context*/) {
-  const std::vector<Node*> nodes = graph.snapshot();
-  for (Node* node : llvm::reverse(nodes)) {
-    if (node->isDead() || (node->uses().empty() && isKnownToHold(*node))) graph.erase(node);
-  }
+  eraseDead(graph, [](const Node& node) {
+    return node.isDead() || (node.uses().empty() && isKnownToHold(node));
+  });
   return {};
 }
 

@@ -48,6 +48,14 @@ struct QuantizerContext {
     return std::ranges::any_of(node.operands(),
                                [&](const Node* x) { return unseen.contains(x->name()); });
   }
+  /// Whether calibration never saw the value, as its body did not run or it was always empty.
+  [[nodiscard]] bool neverRan(const Node& node) const {
+    return isCalibrated() && isFloat(node.dtype()) && node.mayGoUnseen() && !statistics.of(node);
+  }
+  [[nodiscard]] bool meetsWhatNeverRan(const Node& node) const {
+    return neverRan(node) ||
+           std::ranges::any_of(node.operands(), [&](const Node* x) { return neverRan(*x); });
+  }
   /// Whether each row or image of the product's first operand gets a scale of its own.
   [[nodiscard]] bool hasFineScales(const Node& product) const {
     return isDynamic(product) && target.dynamicSpan(product) != ScaleSpan::Tensor;

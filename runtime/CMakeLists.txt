@@ -19,7 +19,10 @@ add_library(q8c_executor OBJECT
   ops/attention.cpp
   ops/blocks.cpp
   ops/caches.cpp
+  ops/control.cpp
+  ops/detection.cpp
   ops/elementwise.cpp
+  ops/fourier.cpp
   ops/indexing.cpp
   ops/matmul.cpp
   ops/movement.cpp
@@ -34,6 +37,7 @@ add_library(q8c_executor OBJECT
   execution/executor.cpp
   execution/sizing.cpp
   execution/states.cpp
+  execution/flow/flow_runner.cpp
   execution/schedule/attention_views.cpp
   execution/schedule/chains.cpp
   execution/schedule/fuse_quantizers.cpp
@@ -55,13 +59,15 @@ add_library(q8c_loading OBJECT
   api/matrices.cpp
   api/program.cpp
   api/session.cpp
+  execution/flow/bodies.cpp
+  execution/flow/flow.cpp
   format/file_constants.cpp
   format/q8p_reader.cpp
-  tuning/tuning_cache.cpp
   tuning/peak.cpp
   tuning/race.cpp
   tuning/steps.cpp
   tuning/tactics.cpp
+  tuning/tuning_cache.cpp
   vulkan/support.cpp)
 target_link_libraries(q8c_loading PRIVATE q8c_headers q8c_schema)
 q8c_optimize_lightly(q8c_loading)

@@ -11,7 +11,9 @@ namespace q8c {
 
 constexpr size_t kMaxNodes = size_t{1} << 22;
 constexpr size_t kMaxSymbols = 1024;
-/// Of a recurrent layer, or of another op that becomes several for each.
+/// Of loops and branches in one another.
+constexpr int kMaxNesting = 16;
+/// Of a loop for a back end that has none, or of another op that becomes several for each.
 constexpr int64_t kMaxUnrolledSteps = int64_t{1} << 16;
 /// Of views of views, where one is written to.
 constexpr int kMaxViewDepth = 1024;

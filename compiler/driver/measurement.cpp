@@ -44,7 +44,7 @@ Result<Measurement> Measurement::plan(const Module& model, std::span<const Compi
       capabilities.isNative ? "" : "simulated by q8c's executor, ",
       feeds.empty() ? "seeded random input" : counted(planned.calls.size(), "calibration call"));
   if (!feeds.empty()) return planned;
-  const CpuEvaluator evaluator = job.pipeline.evaluator().withOneState();
+  const CpuEvaluator evaluator = job.pipeline.evaluator().forMadeUpInputs();
   for (size_t method = 0; method < program.size(); ++method) {
     const Graph& graph = model.functions[method].graph;
     // Such a method only states a fact, as a language model's end tokens.

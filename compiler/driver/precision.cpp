@@ -7,6 +7,7 @@
 
 #include "compiler/driver/accuracy_target.h"
 #include "compiler/driver/calibration.h"
+#include "compiler/evaluation/varying_outputs.h"
 #include "compiler/search/ladder.h"
 #include "quantizer/recipe/recipe_json.h"
 #include "support/messages/formatting.h"
@@ -149,7 +150,11 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
   const std::vector<Feed> validation =
       Q8C_TRY(Feed::of(options.validate, Feed::Purpose::Validation, model, job));
   std::vector<MethodSource> ofTarget = Q8C_TRY(openValidation(reference, feeds, validation, job));
-  Ladder ladder = Q8C_TRY(Ladder::create(model, job.pipeline));
+  // A metric of the user's expects the model's own outputs.
+  const std::optional<Module> wider =
+      hasAccuracyTarget(options) ? std::nullopt : withCandidatesAsOutputs(model);
+  const Module& judged = wider ? *wider : model;
+  Ladder ladder = Q8C_TRY(Ladder::create(judged, job.pipeline));
   const bool mayClimb = ladder.hasFreeLayers();
   Calibration calibration = Q8C_TRY(calibrateModel(
       model, feeds, job, [&](size_t method) { return mayClimb && !covers(validation, method); }));
@@ -166,7 +171,7 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
   if (job.pipeline.quantization.recipe.global.values.weightBits == 4) {
     for (Trial& trial : trials) trial.bars = trial.bars.forNarrowWeights();
   }
-  const Judge judge = Q8C_TRY(Judge::create(model, std::move(trials), job.pipeline));
+  const Judge judge = Q8C_TRY(Judge::create(judged, std::move(trials), job.pipeline));
   std::optional<TargetJudge> target;
   if (hasAccuracyTarget(options))
     target.emplace(Q8C_TRY(TargetJudge::create(reference, std::move(ofTarget), options)));
@@ -202,10 +207,12 @@ Result<ChosenProgram> choosePrecision(const Module& reference, const Module& mod
                            unseen->marginDb() >= 0;
   if (hasClimbed || target) recipe.global.set(&Settings::climb, false);
 
+  if (wider)
+    outcome.program = Q8C_TRY(runPipeline(model.clone(), job.pipeline, calibration.statistics));
   ChosenProgram result{std::move(outcome.program)};
   for (CompiledMethod& method : result.methods) method.rounding.reset();
   const size_t calls = judge.hasSamples() ? judge.trials()[0].calls.size() : 0;
-  result.closeness = describe(showsUnseen ? *unseen : outcome.verdict, judge, model,
+  result.closeness = describe(showsUnseen ? *unseen : outcome.verdict, judge, judged,
                               basisOf(calls, calibration.heldOut.size(), !validation.empty()), job);
   if (!target) return result;
   if (!outcome.meetsTarget) {

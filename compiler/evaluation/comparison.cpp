@@ -34,10 +34,10 @@ Call withoutPadding(const Call& outputs, const CallGroup& group) {
   return cut.ok() ? cut.take() : outputs;
 }
 
-Status addCall(const Call& expected, const Call& actual, const LabelledData::Item& item,
-               Comparison& comparison) {
+Status addCall(const Signature& signature, const Call& expected, const Call& actual,
+               const LabelledData::Item& item, Comparison& comparison) {
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (expected[i].dims == actual[i].dims) continue;
+    if (expected[i].dims == actual[i].dims || signature.outputs[i].type.dependsOnData()) continue;
     return incomparable(fmt::format("output '{}' is {} in the program, but {} in the reference",
                                     comparison.outputs[i].name, actual[i].dims.str(),
                                     expected[i].dims.str()));
@@ -82,7 +82,7 @@ Result<Comparison> compare(const std::shared_ptr<const Executable>& program, con
         Q8C_TRY(comparison.calls < options.layerCalls ? probe.run(*floatModel, item.inputs)
                                                       : floatModel->run(item.inputs, {}));
     if (progress) progress(item.done);
-    return addCall(expected, actual, item, comparison);
+    return addCall(program->signature(), expected, actual, item, comparison);
   }));
   comparison.layerCalls = std::min(comparison.calls, options.layerCalls);
   comparison.layers = probe.layers();

@@ -242,7 +242,7 @@ BackwardPass::BackwardPass(Graph& graph)
     : graph_(graph), builder_(graph), nodes_(graph.snapshot()) {
   builder_.source.name = "backward";
   for (Node* output : graph.outputs()) {
-    if (isFloat(output->dtype()))
+    if (takesSeeds(output->type()))
       gradients_[output] = valueOf(graph.addInput("seeds", output->type()));
   }
 }
@@ -250,7 +250,7 @@ BackwardPass::BackwardPass(Graph& graph)
 void BackwardPass::relateSeedsToOutputs() {
   using namespace importer;
   for (const Node* output : graph_.outputs()) {
-    if (!isFloat(output->dtype())) continue;
+    if (!takesSeeds(output->type())) continue;
     const Value energy =
         reduce(ReduceFn::Sum, flatten(finiteOrZero(square(valueOf(output->operand(0))))), {0});
     Value& seeds = gradients_[output];

@@ -13,7 +13,7 @@ namespace q8c {
 /// weighs the errors of all layers, where trying them one by one would take a run for each.
 ///
 /// Only the size of a gradient matters here. Max pools spread theirs over the window, and none
-/// passes through integers, through state or into a convolution's weights.
+/// passes through integers, state or bodies, or into a convolution's weights.
 class BackwardPass {
  public:
   using Value = importer::Value;
@@ -22,7 +22,7 @@ class BackwardPass {
   using Visitor =
       FunctionRef<void(Node& node, std::optional<unsigned> operand, const Value& gradient)>;
 
-  /// Adds an input for each float output, after the graph's own, for its seeds.
+  /// Adds an input for each output that takesSeeds(), after the graph's own, for its seeds.
   explicit BackwardPass(Graph& graph);
 
   [[nodiscard]] Value valueOf(Node* node) { return {builder_, node}; }
@@ -42,6 +42,10 @@ class BackwardPass {
   std::vector<Node*> nodes_;
   llvm::DenseMap<const Node*, Value> gradients_;
 };
+
+inline bool takesSeeds(const TensorType& output) {
+  return isFloat(output.dtype) && !output.dependsOnData();
+}
 
 /// A tensor of 1 and -1, the same for the same `seed`.
 Tensor randomSigns(const Dims& dims, uint64_t seed);

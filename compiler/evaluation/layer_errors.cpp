@@ -81,12 +81,15 @@ Result<std::vector<Tensor>> LayerProbe::run(Evaluation& reference, std::span<con
 
   const std::vector<Value> last = values_;
   for (const Listing::State& state : program_.listing().states)
-    values_[state.constant] = last[state.next];
+    if (state.next < program_.listing().firstResult() + nextStep_)
+      values_[state.constant] = last[state.next];
   return outputs;
 }
 
 Status LayerProbe::runReadySteps() {
   for (; nextStep_ < steps_.size(); ++nextStep_) {
+    // From here on, the program and the float graph may go different ways.
+    if (program_.listing().steps[nextStep_].op.isControl()) break;
     if (steps_[nextStep_].counterpart.value && !steps_[nextStep_].expected) break;
     Q8C_TRY(runStep(nextStep_));
   }

@@ -88,7 +88,7 @@ Result<Floats> digestAt(const Signature& signature, const Graph& model,
     if (inner.contains(&node)) inner[&node] = entryOf(value);
   };
   const std::vector<Tensor> outputs = Q8C_TRY(
-      Q8C_TRY(evaluator.prepare(model))
+      Q8C_TRY(evaluator.forMadeUpInputs().prepare(model))
           ->runInPieces(seededInputs(signature, model),
                         inner.empty() ? Evaluation::Watcher() : Evaluation::Watcher(watch)));
   Floats digest{isQuantized(model) ? 1.0F : 0.0F};

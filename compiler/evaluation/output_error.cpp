@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/evaluation/varying_outputs.h"
+
 namespace q8c {
 
 inline void OutputError::addElement(double want, double got) {
@@ -46,7 +48,11 @@ void OutputError::addRow(std::span<const float> expected, std::span<const float>
 }
 
 void OutputError::add(const TensorView& expected, const TensorView& actual) {
-  assert(expected.dtype == actual.dtype && expected.dims == actual.dims);
+  assert(expected.dtype == actual.dtype);
+  if (expected.dims != actual.dims) {
+    ++resized_;
+    return add(expected, closestRows(expected, actual));
+  }
   isFloat_ = isFloat(expected.dtype);
   const int64_t count = expected.elements();
   elements_ += count;
@@ -81,6 +87,12 @@ double OutputError::sqnrDb() const {
 }
 
 std::string OutputError::describe() const {
+  if (resized_ == 0) return describeValues();
+  return fmt::format("its size differs in {} of the calls; by closest rows, {}", resized_,
+                     describeValues());
+}
+
+std::string OutputError::describeValues() const {
   if (different_ == 0) return "identical";
   if (!isFloat_) return fmt::format("{} of {} values differ", different_, elements_);
   return fmt::format("SQNR {:.1f} dB, largest difference {:.3g}", sqnrDb(), largest_);

@@ -26,6 +26,7 @@ class OutputError {
   [[nodiscard]] std::string describe() const;
 
  private:
+  [[nodiscard]] std::string describeValues() const;
   struct Products {
     double both = 0;
     double expected = 0;
@@ -43,6 +44,7 @@ class OutputError {
   double largest_ = 0;
   int64_t elements_ = 0;
   int64_t different_ = 0;
+  int64_t resized_ = 0;
   Products products_;
   double rowCosines_ = 0;
   int64_t rows_ = 0;

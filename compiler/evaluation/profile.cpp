@@ -37,8 +37,7 @@ KindTime kindOf(const Op& op, std::span<const TensorView> operands, const Dims& 
 Result<Profiler> Profiler::create(Executor& session, std::span<const TensorView> inputs) {
   Profiler profiler(session, inputs);
   Q8C_TRY(profiler.describeSteps());
-  Q8C_TRY(session.profile(inputs,
-                          [&](std::span<const size_t> steps) { profiler.describeStage(steps); }));
+  Q8C_TRY(session.profile(inputs, [&](std::span<const size_t> steps) { profiler.stageOf(steps); }));
   return profiler;
 }
 
@@ -46,14 +45,26 @@ Status Profiler::describeSteps() {
   const Listing& listing = session_.program().listing();
   std::vector<TensorView> values(inputs_.begin(), inputs_.end());
   values.insert(values.end(), listing.constants.begin(), listing.constants.end());
+  values.resize(values.size() + listing.steps.size());
+  kindOfStep_.resize(listing.steps.size());
   Q8C_TRY(session_.run(inputs_, [&](size_t index, const TensorView& result) {
     std::vector<TensorView> operands;
     for (const ValueId operand : listing.steps[index].operands) operands.push_back(values[operand]);
-    kindOfStep_.push_back(kindOf(listing.steps[index].op, operands, result.dims));
-    values.push_back(result);
+    const int64_t earlier = kindOfStep_[index].macs;
+    kindOfStep_[index] = kindOf(listing.steps[index].op, operands, result.dims);
+    kindOfStep_[index].macs += earlier;
+    values[listing.firstResult() + index] = result;
   }));
   kindOfStep_.push_back({"preparing operands"});
   return {};
+}
+
+Profiler::Stage& Profiler::stageOf(std::span<const size_t> steps) {
+  latest_ = steps.empty() ? std::pair(latest_.first, latest_.second + 1)
+                          : std::pair(steps[0] + 1, size_t{0});
+  const auto [place, isNew] = places_.try_emplace(latest_, stages_.size());
+  if (isNew) describeStage(steps);
+  return stages_[place->second];
 }
 
 void Profiler::describeStage(std::span<const size_t> steps) {
@@ -79,13 +90,17 @@ void Profiler::describeStage(std::span<const size_t> steps) {
 }
 
 Status Profiler::timeCall() {
-  auto stage = stages_.begin();
+  latest_ = {};
+  for (Stage& stage : stages_) stage.times.push_back(0);
   Stopwatch stopwatch;
-  const auto timeStage = [&](std::span<const size_t> /*steps*/) {
-    stage->times.push_back(stopwatch.milliseconds());
-    for (size_t i = 0; i < stage->steps.size(); ++i)
-      stage->work[i] += static_cast<double>(work_[stage->steps[i]].exchange(0));
-    ++stage;
+  const auto timeStage = [&](std::span<const size_t> steps) {
+    const double time = stopwatch.milliseconds();
+    Stage& stage = stageOf(steps);
+    // A state may lead a later call into another branch.
+    if (stage.times.empty()) stage.times.push_back(0);
+    stage.times.back() += time;
+    for (size_t i = 0; i < stage.steps.size(); ++i)
+      stage.work[i] += static_cast<double>(work_[stage.steps[i]].exchange(0));
     stopwatch = {};
   };
   Q8C_TRY(session_.profile(inputs_, timeStage, work_));

@@ -26,6 +26,8 @@ class Profiler {
       : session_(session), inputs_(inputs), work_(session.program().listing().steps.size() + 1) {}
 
   Status describeSteps();
+  /// The stage that has just run, which it describes when it first meets it.
+  Stage& stageOf(std::span<const size_t> steps);
   void describeStage(std::span<const size_t> steps);
 
   Executor& session_;
@@ -34,6 +36,9 @@ class Profiler {
   /// In the same order, and without times.
   std::vector<KindTime> kindOfStep_;
   std::vector<Stage> stages_;
+  /// By their first steps. One without steps goes by the last before it, and its distance.
+  std::map<std::pair<size_t, size_t>, size_t> places_;
+  std::pair<size_t, size_t> latest_;
 };
 
 }  // namespace q8c

@@ -31,7 +31,7 @@ Result<Sensitivity::Gradients> Sensitivity::run(std::span<const Tensor> inputs) 
       Q8C_TRY(signature_.bind(std::vector<TensorView>(inputs.begin(), inputs.end())));
   std::vector<Tensor> all(inputs.begin(), inputs.end());
   for (const Port& output : signature_.outputs) {
-    if (isFloat(output.type.dtype))
+    if (takesSeeds(output.type))
       all.push_back(randomSigns(output.type.bind(sizes).exampleDims(), calls_++));
   }
   const std::vector<Tensor> outputs = Q8C_TRY(evaluation_->run(all, {}));

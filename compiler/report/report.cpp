@@ -18,7 +18,7 @@ namespace {
 enum class Work : uint8_t { None, Integer, Movement, Arithmetic, Product };
 
 Work workOf(const Node& node, Precision precision) {
-  if (node.is<ReshapeOp>()) return Work::None;
+  if (node.is<ReshapeOp>() || node.op()->isControl()) return Work::None;
   if (isProduct(node) || node.is<BlockMatmulOp, CachedAttentionOp>()) return Work::Product;
   if (precision == Precision::Integer) return Work::Integer;
   const bool copies = onlyMovesData(node) && !node.is<MaxPoolOp>();

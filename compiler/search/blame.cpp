@@ -4,6 +4,7 @@
 
 #include "compiler/evaluation/gradients.h"
 #include "importers/aten/expressions.h"
+#include "ir/bodies.h"
 #include "ir/op_traits.h"
 #include "ir/walks.h"
 #include "q8c/ir/op_kinds.h"
@@ -33,6 +34,7 @@ class ErrorGraph {
         ownOutputs_(graph_.outputs().size()) {}
 
   Status build(bool followsToOutputs) {
+    owners_ = ownersOf(Q8C_TRY(findBodies(graph_)));
     if (followsToOutputs) {
       pass_.propagate([&](Node& node, std::optional<unsigned> operand, const Value& gradient) {
         addSource(node, operand, gradient);
@@ -115,7 +117,7 @@ class ErrorGraph {
     const Value exact = pass_.valueOf(&value);
     const Value rounded = repeatRounding(*twin->operand(*operand), exact);
     if (rounded.node() != &value)
-      addEffect(exact, rounded, gradient, {culpritsOf(value, node), false});
+      addEffect(value, exact, rounded, gradient, {culpritsOf(value, node), false});
   }
 
   void addWeights(Node& node, const Node& twin, const Value& gradient) {
@@ -137,11 +139,31 @@ class ErrorGraph {
                                                : pass_.valueOf(node.operand(operands.size())));
       }
     }
-    addEffect(pass_.valueOf(&node), importer::emit(*node.op(), operands), gradient,
+    addEffect(node, pass_.valueOf(&node), importer::emit(*node.op(), operands), gradient,
               {{node.origins().front()}, true});
   }
 
-  void addEffect(const Value& exact, const Value& rounded, const Value& gradient, Source source) {
+  /// Adds up a number over all the times that the node runs.
+  Value summedOverRuns(Value number, const Node& node) {
+    using importer::emit;
+    for (Owner body = owners_.lookup(&node); body.node && number.node();
+         body = owners_.lookup(body.node)) {
+      const Value owner = pass_.valueOf(graph_.find(body.node->name()));
+      const Value zero =
+          pass_.constant(Tensor::filled(DType::Float32, number.node()->type().exampleDims(), 0));
+      if (body.node->is<LoopOp>()) {
+        const Value sum = emit(CarryOp{}, {zero, owner});
+        number = emit(NextOp{}, {importer::add(sum, number), sum});
+      } else {
+        number = emit(MergeOp{number.shape()},
+                      {body.otherwise ? zero : number, body.otherwise ? number : zero, owner});
+      }
+    }
+    return number;
+  }
+
+  void addEffect(const Node& node, const Value& exact, const Value& rounded, const Value& gradient,
+                 Source source) {
     using namespace importer;
     const auto energyOf = [](const Value& x) {
       return reduce(ReduceFn::Sum, flatten(square(x)), {0});
@@ -149,8 +171,8 @@ class ErrorGraph {
     const Value error = sub(rounded, exact);
     Value effect;
     if (gradient.isNone()) {
-      const Value signal = energyOf(exact);
-      effect = div(energyOf(error), signal);
+      const Value signal = summedOverRuns(energyOf(exact), node);
+      effect = div(summedOverRuns(energyOf(error), node), signal);
     } else {
       // The errors of a channel may add up over an image, and those of a row along it. Between
       // those they are independent, so their squares add, which varies far less than the square of
@@ -174,6 +196,7 @@ class ErrorGraph {
   Graph graph_;
   BackwardPass pass_;
   size_t ownOutputs_;
+  llvm::DenseMap<const Node*, Owner> owners_;
   llvm::DenseMap<const Node*, Value> dequantized_;
   std::vector<Source> sources_;
   std::unique_ptr<Evaluation> evaluation_;
@@ -240,7 +263,10 @@ Result<Blame> assignBlame(std::span<const CompiledMethod> program, const Judge& 
     const MethodCall& call = tried.calls[exhibit.index];
     const CallWork work = workOf(program[call.method].rounding->before, call.inputs);
     spent += work.time();
-    fits = fits && work.elements <= kMostHeldElements;
+    // No gradient passes through a body.
+    fits = fits && work.elements <= kMostHeldElements &&
+           llvm::none_of(program[call.method].rounding->before,
+                         [](const Node& node) { return node.isInBody; });
     loss += std::min(exhibit.loss, kRuinousLoss);
     measured += exhibit.loss;
     exhibits.push_back(std::move(exhibit));

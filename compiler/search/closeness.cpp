@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/evaluation/gradients.h"
+#include "compiler/evaluation/varying_outputs.h"
 
 namespace q8c {
 namespace {
@@ -97,6 +98,8 @@ double signalIn(float x, float centre) {
 
 Tensor OutputGauge::essenceOf(const Tensor& output) const {
   if (kind_ == Kind::Plain) return thinned(output);
+  if (kind_ == Kind::Varying)
+    return isFloat(output.dtype) ? asRows(output) : Tensor(output.dtype, {0});
   if (kind_ == Kind::Column) return output.reshaped({output.elements(), 1});
   Tensor scores = Tensor::copyOf(thinned(output));
   centreRows(scores);
@@ -268,6 +271,24 @@ double OutputGauge::measureChannels(const Channels& channels, std::span<const Te
 
 Closeness OutputGauge::measure(std::span<const Tensor> actual) const {
   if (essences_.empty() || !isFloat(essences_[0].dtype)) return measureIntegers(actual);
+  if (kind_ != Kind::Varying) return measureFloats(actual);
+  std::vector<Tensor> closest;
+  for (const auto& [expected, rows] : llvm::zip(essences_, actual))
+    closest.push_back(closestRows(expected, rows));
+  return measureFloats(closest);
+}
+
+Tensor OutputGauge::ruinOf(size_t call) const {
+  const Tensor& expected = essences_[call];
+  Tensor ruin = Tensor::copyOf(expected);
+  withStorageType(ruin.dtype, [&]<class T>(T) {
+    for (T& element : ruin.mutableValues<T>())
+      element = std::is_integral_v<T> ? element == 0 : std::numeric_limits<T>::quiet_NaN();
+  });
+  return ruin;
+}
+
+Closeness OutputGauge::measureFloats(std::span<const Tensor> actual) const {
   Closeness found{.comfortDb = bars_.comfort,
                   .samples = std::ssize(samples_),
                   .lossOfCall = std::vector<double>(essences_.size())};

@@ -59,6 +59,8 @@ class OutputGauge {
     Column,
     /// Scores that go into a softmax, so that what a row has in common does not count.
     Vocabulary,
+    /// Its size depends on the data. Each row of floats is a sample, and counts with the closest.
+    Varying,
   };
 
   /// If `centres`, the signal is only the part that varies from sample to sample.
@@ -77,6 +79,8 @@ class OutputGauge {
 
   /// Takes the essence of each call's output.
   [[nodiscard]] Closeness measure(std::span<const Tensor> actual) const;
+  /// What stands for the essence of a call that never ended.
+  [[nodiscard]] Tensor ruinOf(size_t call) const;
   /// For a BackwardPass: they weigh an error in that call as its loss does.
   [[nodiscard]] Tensor seedsFor(size_t call, const Closeness& found) const;
 
@@ -109,6 +113,7 @@ class OutputGauge {
   /// Gives the noise that decides, with the grace taken off.
   double measureChannels(const Channels& channels, std::span<const Tensor> actual,
                          double worstSoFar, Closeness& found) const;
+  [[nodiscard]] Closeness measureFloats(std::span<const Tensor> actual) const;
   [[nodiscard]] Closeness measureIntegers(std::span<const Tensor> actual) const;
 
   Bars bars_;

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "compiler/evaluation/gradients.h"
 #include "ir/walks.h"
 #include "q8c/ir/op_kinds.h"
 
@@ -32,6 +33,9 @@ OutputGauge gaugeOf(const Node& output, const Graph& graph, const Trial& trial) 
   // A token whose score stays near its row's mean has no signal to speak of, unless it is centred.
   constexpr double kNoBar = -60;
   if (isVocabulary && !trial.isReal) bars.worstChannel = kNoBar;
+  // A detection near its threshold may come or go, so only the typical one counts.
+  if (output.type().dependsOnData())
+    return {{bars.typical, kNoBar, kNoBar}, false, OutputGauge::Kind::Varying};
   const bool isColumn = output.rank() == 1 && llvm::any_of(graph.inputs(), [&](const Node* input) {
                           return input->rank() > 1 && input->shape()[0] == output.shape()[0];
                         });
@@ -70,6 +74,7 @@ Result<Judge> Judge::create(const Module& model, std::vector<Trial> trials,
       trials.empty() ? Executable::Methods() : Q8C_TRY(toExecutables(model));
   for (Trial& trial : trials) {
     MethodRunner session(floats, options.threads);
+    if (!trial.isReal) session.allowIterations(judge.allowedIterations_);
     Gauges gauges;
     for (const Function& function : model.functions) {
       gauges.emplace_back();
@@ -97,6 +102,9 @@ Result<Judge> Judge::create(const Module& model, std::vector<Trial> trials,
     }
     for (size_t i = 0; i < latest.size(); ++i) expect(firstJudged(trial) + i, latest[i]);
     if (trial.calls.empty()) continue;
+    constexpr int64_t kSpareIterations = 4;
+    judge.allowedIterations_ =
+        std::max(judge.allowedIterations_, kSpareIterations * session.mostIterations());
     for (size_t method = 0; method < gauges.size(); ++method) {
       // A probe may well have an answer near zero, whose error matters no more for that.
       for (size_t i = 0; i < gauges[method].size(); ++i)
@@ -115,6 +123,7 @@ Result<Verdict> Judge::assess(std::span<const CompiledMethod> program) const {
       trials_.empty() ? Executable::Methods() : Q8C_TRY(toComparable(program));
   for (const auto& [trial, gauges] : llvm::zip(trials_, gauges_)) {
     MethodRunner session(methods, threads_);
+    session.allowIterations(allowedIterations_);
     std::vector<std::vector<std::vector<Tensor>>> actual;
     actual.reserve(gauges.size());
     for (const auto& method : gauges) actual.emplace_back(method.size());
@@ -124,11 +133,17 @@ Result<Verdict> Judge::assess(std::span<const CompiledMethod> program) const {
       if (poll_) poll_();
       const auto& [method, inputs] = trial.calls[index];
       const Result<Call> outputs = session.run(method, inputs);
-      if (!outputs.ok() && trial.isReal) return outputs.error();
+      // Rounding can keep a loop from ever meeting its condition.
+      const bool neverEnds = !outputs.ok() && session.mostIterations() > allowedIterations_;
+      if (!outputs.ok() && !neverEnds && trial.isReal) return outputs.error();
       // An error is no wrong answer, and a probe may be no input that anyone would give.
-      isRefused = !outputs.ok();
-      for (size_t i = 0; !isRefused && index >= firstJudged(trial) && i < outputs->size(); ++i)
-        actual[method][i].push_back(gauges[method][i].essenceOf((*outputs)[i]));
+      isRefused = !outputs.ok() && !neverEnds;
+      for (size_t i = 0; !isRefused && index >= firstJudged(trial) && i < gauges[method].size();
+           ++i) {
+        const OutputGauge& gauge = gauges[method][i];
+        actual[method][i].push_back(neverEnds ? gauge.ruinOf(actual[method][i].size())
+                                              : gauge.essenceOf((*outputs)[i]));
+      }
     }
     for (size_t method = 0; method < gauges.size() && !isRefused; ++method) {
       for (const auto& [gauge, outputs] : llvm::zip(gauges[method], actual[method]))
@@ -150,7 +165,7 @@ std::vector<Judge::Exhibit> Judge::exhibits(const Verdict& verdict, size_t trial
     const auto seeds = [this, &found, trial, method, call] {
       Call tensors;
       for (size_t i = 0; i < found.size(); ++i) {
-        if (isFloat(signatures_[method].outputs[i].type.dtype))
+        if (takesSeeds(signatures_[method].outputs[i].type))
           tensors.push_back(gauges_[trial][method][i].seedsFor(call, found[i]));
       }
       return tensors;

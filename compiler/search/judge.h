@@ -54,6 +54,7 @@ class Judge {
 
   int threads_;
   Poll poll_;
+  int64_t allowedIterations_ = kIterationsOfTrial;
   std::vector<Signature> signatures_;
   std::vector<Trial> trials_;
   std::vector<Gauges> gauges_;

@@ -204,7 +204,7 @@ CallWork workOf(const Graph& graph, const Call& call) {
   CallWork work;
   for (const Node& node : graph) {
     if (!node.op() || node.is<ReshapeOp>()) continue;
-    const double elements = valueOf(elementCount(node.shape()));
+    const double elements = valueOf(elementCount(node.shape()) * node.runs);
     work.elements += elements;
     if (node.is<MatmulOp>()) work.macs += elements * valueOf(node.operand(0)->shape().back());
     if (node.is<ConvOp>())
@@ -226,7 +226,8 @@ std::vector<Trial> trialsOf(const Module& model, const std::vector<MethodCall>& 
   for (size_t method = 0; method < model.functions.size(); ++method) {
     const Graph& graph = model.functions[method].graph;
     for (const Symbol& symbol : llvm::ArrayRef(graph.symbols).take_front(kProbedSymbols)) {
-      if (!looksLikeBatch(graph, symbol)) addProbesOfSize(model, method, symbol, trials);
+      if (!symbol.dependsOnData && !looksLikeBatch(graph, symbol))
+        addProbesOfSize(model, method, symbol, trials);
     }
   }
   addProbe(model, "padded inputs", trials,

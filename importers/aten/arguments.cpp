@@ -45,7 +45,7 @@ bool fits(const Value& value, Type type) {
     case Type::Tensor:
       return value.node() || value.number();
     case Type::Scalar:
-      return value.number() != nullptr;
+      return value.number() != nullptr || (value.isComplex() && value.rank() == 0);
     case Type::SymInt:
       return value.integer() != nullptr;
     case Type::Int:
@@ -62,7 +62,7 @@ bool fits(const Value& value, Type type) {
 std::string describe(const Value& value) {
   if (value.node()) return "a tensor";
   if (value.integer() && !value.literal()) return "the dynamic size " + value.integer()->str();
-  if (!value.literal()) return "a number that only a run knows; sizes cannot depend on the data";
+  if (!value.literal()) return "a number that only a run knows";
   if (value.dtype() == DType::Bool) return "a bool";
   return fmt::format("the {} {}", value.integer() ? "integer" : "float", *value.literal());
 }
@@ -75,6 +75,8 @@ Result<Value> readValue(const Parameter& parameter, const Argument& argument, Bu
   if (const auto* integer = argument.as<int64_t>()) value = {builder, Size(*integer)};
   if (const auto* real = argument.as<double>()) value = {builder, Value::Number(*real)};
   if (value.error()) return *value.error();
+  if (parameter.type == Type::SymInt && value.number() && value.dtype() == DType::Int64)
+    value = {builder, Q8C_TRY(builder.sizeOf(value))};
   const bool isNone = argument.as<Argument::None>() != nullptr;
   if (isNone ? parameter.itemsTakeNone : fits(value, parameter.type)) return value;
   const std::string given = !value.isNone() ? describe(value) : isNone ? "None" : "a list";
@@ -89,7 +91,8 @@ Result<Args::Bound> Args::bindOne(const Parameter& parameter, const Argument& ar
   if (parameter.type == Type::Text || parameter.type == Type::ScalarType) {
     const auto* text = argument.as<std::string>();
     if (!text) return makeError("expected a string");
-    if (parameter.type == Type::ScalarType && !parseEnum<StoredType>(*text)) {
+    if (parameter.type == Type::ScalarType && !parseEnum<StoredType>(*text) &&
+        !text->starts_with("complex")) {
       return makeError("expected one of {}", joinWithCommas(enumNames(StoredType{})));
     }
     return Bound{.text = *text};
@@ -131,7 +134,24 @@ const Args::Bound& Args::find(std::string_view name) const {
 
 std::optional<DType> Args::dtype(std::string_view name) const {
   if (!has(name)) return std::nullopt;
-  return loadedType(*parseEnum<StoredType>(text(name)));
+  // What is no such type is complex, and so has parts of float32.
+  return loadedType(parseEnum<StoredType>(text(name)).value_or(StoredType::Float32));
+}
+
+bool Args::involvesComplex() const {
+  return asksForComplex() || llvm::any_of(bound_, [](const Bound& bound) {
+           return bound.value.isComplex() ||
+                  llvm::any_of(bound.items, [](const Value& item) { return item.isComplex(); });
+         });
+}
+
+Args Args::changed(FunctionRef<Value(const Parameter&, const Value&)> change) const {
+  Args args = *this;
+  for (const auto& [parameter, bound] : llvm::zip(schema_->parameters, args.bound_)) {
+    if (!bound.value.isNone()) bound.value = change(parameter, bound.value);
+    for (Value& item : bound.items) item = change(parameter, item);
+  }
+  return args;
 }
 
 Ints Args::integers(std::string_view name) const {

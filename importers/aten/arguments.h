@@ -45,6 +45,14 @@ class Args {
 
   /// For lowerings that have no tensor to start from.
   [[nodiscard]] Builder& builder() const { return *builder_; }
+  [[nodiscard]] const Schema& schema() const { return *schema_; }
+  [[nodiscard]] bool asksForComplex() const {
+    return isGiven("dtype") && text("dtype").starts_with("complex");
+  }
+  [[nodiscard]] bool involvesComplex() const;
+  /// The same call, with each tensor and number as `change` gives it.
+  [[nodiscard]] Args changed(FunctionRef<Value(const Parameter&, const Value&)> change) const;
+
   /// How many results the call names.
   [[nodiscard]] size_t resultCount() const { return resultCount_; }
   /// The tensor of which a result may be a view: self(), or an entry of the schema's viewed list.

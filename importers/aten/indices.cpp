@@ -1,5 +1,7 @@
 #include "importers/aten/indices.h"
 
+#include "support/type_checks.h"
+
 namespace q8c::importer {
 
 Size wrapIndex(const Size& index, const Size& size) {
@@ -53,9 +55,38 @@ Value positionsAlong(const Value& x, int64_t axis, const Value& indices) {
   return offsets.isNone() ? positions : add(positions, offsets);
 }
 
+Value nonzeroPositions(const Value& x) {
+  if (x.error()) return x;
+  const Value mask = cast(x, DType::Bool);
+  return emit(NonzeroOp{Q8C_TRY(x.builder()->countOf(mask))}, {flatten(mask)});
+}
+
+Values unravel(const Value& positions, const Shape& shape) {
+  Values indices;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Size stride = max(elementCount(std::span(shape).subspan(axis + 1)), 1);
+    const Value whole = stride == 1 ? positions : binary(BinaryFn::FloorDiv, positions, stride);
+    indices.push_back(axis == 0 ? whole : binary(BinaryFn::Remainder, whole, max(shape[axis], 1)));
+  }
+  return indices;
+}
+
 Value indexed(const Value& x, const Values& indices) {
   if (x.error()) return x;
   if (std::ssize(indices) > x.rank()) return makeError("there are more indices than axes");
+  const auto mask = llvm::find_if(
+      indices, [](const Value& index) { return index.node() && index.dtype() <= DType::Uint8; });
+  if (mask != indices.end()) {
+    // The axes that a mask covers become one, which its positions index.
+    const int64_t axis = mask - indices.begin();
+    if (mask->rank() == 0 || axis + mask->rank() > x.rank())
+      return makeError("the mask's axes are not the tensor's");
+    for (int64_t i = 0; i < mask->rank(); ++i)
+      Q8C_TRY(expectSameSize(mask->size(i), x.size(axis + i), "the mask and the tensor"));
+    Values plain = indices;
+    plain[axis] = nonzeroPositions(*mask);
+    return indexed(mergeAxes(x, axis, mask->rank()), plain);
+  }
   Ints chosen;
   Ints others;
   Value joint;
@@ -63,11 +94,6 @@ Value indexed(const Value& x, const Values& indices) {
     if (axis >= std::ssize(indices) || indices[axis].isNone()) {
       others.push_back(axis);
       continue;
-    }
-    if (indices[axis].dtype() <= DType::Uint8) {
-      return makeError(
-          "indexing with a mask gives a size that depends on the data; use where() or "
-          "masked_fill()");
     }
     chosen.push_back(axis);
     const Value index = checkedIndices(indices[axis], x.size(axis), true);

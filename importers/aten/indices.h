@@ -20,7 +20,11 @@ Value checkedIndices(const Value& indices, const Size& size, bool wraps);
 Value positionsOf(const Value& x);
 /// The positions in x that gather() and scatter() mean by `indices` along an axis.
 Value positionsAlong(const Value& x, int64_t axis, const Value& indices);
-/// x[indices], for integer tensors and None.
+/// The flat positions of a tensor's elements that are not zero.
+Value nonzeroPositions(const Value& x);
+/// For each axis of the shape, the indices of these flat positions.
+Values unravel(const Value& positions, const Shape& shape);
+/// x[indices], for integer tensors, masks and None.
 Value indexed(const Value& x, const Values& indices);
 /// As a view, with the diagonal on the last axis.
 Value diagonal(const Value& x, int64_t offset, int64_t dim1, int64_t dim2);

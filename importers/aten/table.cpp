@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "importers/aten/complex.h"
+
 namespace q8c::importer {
 namespace {
 
@@ -60,10 +62,11 @@ constexpr std::pair<std::string_view, OpTable (*)()> kTables[] = {
     {"Activations", activationOps},
     {"Arithmetic", arithmeticOps},
     {"Attention", attentionOps},
-    {"Control flow", controlOps},
+    {"Complex numbers", complexOps},
     {"Convolutions", convolutionOps},
     {"Copies", copyOps},
     {"Creation", creationOps},
+    {"Detection", detectionOps},
     {"Distances", distanceOps},
     {"Functions", functionOps},
     {"Gathers", gatherOps},
@@ -79,7 +82,9 @@ constexpr std::pair<std::string_view, OpTable (*)()> kTables[] = {
     {"Reductions", reductionOps},
     {"Resampling", resamplingOps},
     {"Scatters", scatterOps},
+    {"Selections by value", selectionOps},
     {"Sizes and numbers", sizeOps},
+    {"Spectra", spectrumOps},
     {"Views", viewOps}};
 
 std::vector<Overload> readTable(OpTable table) {
@@ -127,6 +132,11 @@ Index buildIndex() {
 }  // namespace
 
 Result<Values> OpEntry::lower(const Args& args) const {
+  if (!takesComplex_ && args.involvesComplex()) {
+    OpEntry ofParts = *this;
+    ofParts.takesComplex_ = true;
+    return lowerComplex(args, [&](const Args& parts) { return ofParts.lower(parts); });
+  }
   if (lowerMany_) return lowerMany_(args);
   const Value value = lowerOne_(args);
   if (value.error()) return *value.error();
@@ -145,8 +155,6 @@ std::vector<OpGroup> listedOverloads() {
   for (const auto& [topic, table] : kTables) {
     std::vector<std::string> names;
     for (const Overload& overload : readTable(table())) {
-      // The reader makes these as parts of a cond, and no model holds them.
-      if (overload.schema.name.starts_with("higher_order.cond_")) continue;
       names.push_back(overload.schema.fullName());
     }
     llvm::sort(names);

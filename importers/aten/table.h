@@ -8,7 +8,7 @@ namespace q8c::importer {
 /// One overload of an op: all that it takes to support it.
 ///
 /// The schema is PyTorch's, but says `int` for a SymInt that the lowering needs to know, and
-/// `Scalar` for one that may come of item(). A first
+/// `Scalar` for one that it can take as a tensor, should it come of item(). A first
 /// parameter of type `Tensor(a)` makes the results views of it, unless they are a Value::copy().
 /// Likewise, a list of type `Tensor(a)[]` makes each result a view of its entry in that list.
 /// The lowering of a view must take any dtype, since it also finds the elements that a write
@@ -30,6 +30,13 @@ class OpEntry {
     return entry;
   }
 
+  /// An op whose lowering handles complex arguments itself.
+  static constexpr OpEntry ofComplex(std::string_view schema, Value (*lower)(const Args&)) {
+    OpEntry entry(schema, lower);
+    entry.takesComplex_ = true;
+    return entry;
+  }
+
   [[nodiscard]] bool isAssertion() const { return isAssertion_; }
   [[nodiscard]] std::string_view schema() const { return schema_; }
   [[nodiscard]] Result<Values> lower(const Args& args) const;
@@ -39,6 +46,7 @@ class OpEntry {
   Value (*lowerOne_)(const Args&) = nullptr;
   Result<Values> (*lowerMany_)(const Args&) = nullptr;
   bool isAssertion_ = false;
+  bool takesComplex_ = false;
 };
 
 template <UnaryFn Fn>
@@ -57,10 +65,11 @@ OpTable activationOps();
 OpTable affineOps();
 OpTable arithmeticOps();
 OpTable attentionOps();
-OpTable controlOps();
+OpTable complexOps();
 OpTable convolutionOps();
 OpTable copyOps();
 OpTable creationOps();
+OpTable detectionOps();
 OpTable distanceOps();
 OpTable functionOps();
 OpTable gatherOps();
@@ -75,7 +84,9 @@ OpTable recurrentOps();
 OpTable reductionOps();
 OpTable resamplingOps();
 OpTable scatterOps();
+OpTable selectionOps();
 OpTable sizeOps();
+OpTable spectrumOps();
 OpTable viewOps();
 
 struct Overload {

@@ -79,29 +79,55 @@ Value Value::withLayout(const Layout& layout) const {
   return value;
 }
 
-Values Builder::defuse(const Op& op, Values operands) {
-  using enum BinaryFn;
-  const auto* binary = op.as<BinaryOp>();
-  const bool divides =
-      binary && !isFloat(operands[0].dtype()) &&
-      llvm::is_contained(std::array{FloorDiv, TruncDiv, Remainder, Fmod}, binary->fn);
-  if (divides || op.is<IndexOp, AssertOp>()) {
-    Value& risky = operands.back();
-    risky = emit(WhereOp{}, {isTaken, risky, convert(op.is<IndexOp>() ? 0 : 1, risky.dtype())});
-  }
-  return operands;
+Value Value::complex(const Value& real, const Value& imag) {
+  if (real.error() || imag.error()) return real.error() ? real : imag;
+  Builder& builder = real.builder() ? *real.builder() : *imag.builder();
+  Value value = builder.convert(real, DType::Float32);
+  Value second = builder.convert(imag, DType::Float32);
+  if (second.shape() != value.shape()) second = builder.emit(ExpandOp{value.shape()}, {second});
+  value.imag_ = second.node();
+  return second.error() ? second : value;
+}
+
+Value Value::real() const {
+  Value value = *this;
+  value.imag_ = nullptr;
+  return value;
+}
+
+Value Value::imag() const {
+  if (isComplex()) return {*builder_, imag_, layout_};
+  if (!node())
+    return error() || isNone() ? *this : builder_ ? Value(*builder_, Number(0.0)) : Value(0.0);
+  const Value zero = builder_->convert(0, DType::Float32);
+  return (rank() == 0 ? zero : builder_->emit(ExpandOp{shape()}, {zero})).withLayout(layout_);
+}
+
+Result<Node*> Builder::add(const Op& op, llvm::ArrayRef<Node*> operands) {
+  if (++emitted_ > kMaxNodes) return makeError("the model comes to more than {} ops", kMaxNodes);
+  Node* node = Q8C_TRY(graph_.addOp(fmt::format("{}.{}", source.name, op.name()), op, operands));
+  node->addOrigins({source.index});
+  const auto isOfConstants = [&](const Node* x) {
+    return x->constant() || ofConstants_.contains(x);
+  };
+  if (!op.isControl() && llvm::all_of(operands, isOfConstants)) ofConstants_.insert(node);
+  // The value that stands for a body is a loop, or a cond as it enters one of its own.
+  const bool opens = op.is<LoopOp>() ||
+                     (op.is<EnterOp>() && operands[0] == operands[1] && operands[0]->is<CondOp>());
+  if (Node* own = opens ? node : bodyFor(op, operands)) bodies_[node] = own;
+  return node;
 }
 
 Value Builder::emit(const Op& op, const Values& operands) {
-  if (++emitted_ > kMaxNodes) return makeError("the model comes to more than {} ops", kMaxNodes);
   llvm::SmallVector<Node*, 3> nodes;
-  for (const Value& operand : isTaken.isNone() ? operands : defuse(op, operands)) {
+  for (const Value& operand : operands) {
     const Value tensor = convert(operand, operand.dtype());
     if (tensor.error()) return *tensor.error();
+    if (tensor.isComplex()) return makeError("it cannot take complex numbers here");
     if (tensor.node()) nodes.push_back(tensor.node());
   }
-  Node* node = Q8C_TRY(graph_.addOp(fmt::format("{}.{}", source.name, op.name()), op, nodes));
-  node->addOrigins({source.index});
+  if (body) Q8C_TRY(confine(op, nodes));
+  Node* node = Q8C_TRY(add(op, nodes));
   if (nodes.empty()) return {*this, node};
   return {*this, node,
           layoutAfter(op, nodes[0]->type().exampleDims(), operands[0].layout(),
@@ -134,6 +160,12 @@ Value Builder::convert(const Value& value, DType dtype) {
 void Builder::require(const SizeCondition& condition) {
   const auto isSame = [&](const SizeCondition& other) { return other.margin == condition.margin; };
   if (condition.margin.range().min >= 0 || llvm::any_of(graph_.conditions, isSame)) return;
+  if (condition.margin.dependsOnData()) {
+    const Values sides{convert(0, DType::Int64), condition.margin};
+    std::ignore = check(emit(CompareOp{CompareFn::LessEqual}, sides),
+                        "the model was exported for values with " + condition.text);
+    return;
+  }
   graph_.conditions.push_back(condition);
 }
 

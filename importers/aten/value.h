@@ -1,5 +1,8 @@
 #pragma once
 
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+
 #include <concepts>
 #include <variant>
 
@@ -47,6 +50,17 @@ class Value {
   Value(Builder& builder, Node* node, const Layout& layout = {})
       : builder_(&builder), state_(node), layout_(layout) {}
 
+  /// Of two tensors or numbers, whose shapes are one or broadcast to that of the first.
+  static Value complex(const Value& real, const Value& imag);
+  /// Only the lowerings of complex.h meet such a value. All else here is of its real part.
+  [[nodiscard]] bool isComplex() const { return imag_ != nullptr; }
+  [[nodiscard]] bool isSameTensorAs(const Value& other) const {
+    return node() == other.node() && imag_ == other.imag_;
+  }
+  [[nodiscard]] Value real() const;
+  /// Zeros, unless it is complex.
+  [[nodiscard]] Value imag() const;
+
   [[nodiscard]] bool isNone() const { return state_.index() == 0; }
   // Each is null unless the value is one.
   [[nodiscard]] const Error* error() const { return std::get_if<Error>(&state_); }
@@ -79,6 +93,7 @@ class Value {
   Builder* builder_ = nullptr;
   std::variant<std::monostate, Node*, Number, Error> state_;
   Layout layout_;
+  Node* imag_ = nullptr;
 };
 
 using Values = std::vector<Value>;
@@ -95,8 +110,9 @@ class Builder {
 
   /// New nodes come from this source op, and are named after it.
   Source source;
-  /// Inside a branch of `cond`, whether it is taken. Otherwise None.
-  Value isTaken;
+  /// A value of the body that new nodes are in: a loop, or an `enter` of a cond. Null outside all.
+  /// What is the same in every iteration is still computed once, before the loop.
+  Node* body = nullptr;
 
   /// Leaves out operands that are None, and makes tensors of numbers.
   Value emit(const Op& op, const Values& operands);
@@ -106,16 +122,44 @@ class Builder {
 
   /// Makes every call meet the condition, unless it is known to.
   void require(const SizeCondition& condition);
-  /// Fails each call in which one of these bools is false, unless its branch is not taken.
+  /// A Python int, such as an item(), as a size.
+  Result<Size> sizeOf(const Value& number);
+  /// A new symbol for one integer. A call in which that is outside the range fails.
+  Result<Size> sizeWithin(const Value& number, Size::Range range, int64_t example);
+  /// Gives a symbol of the graph that value.
+  Status find(const Symbol& symbol, const Value& number);
+  /// How many of the bools are true.
+  Result<Size> countOf(const Value& mask);
+  /// What the model promises of a number, should that become a size.
+  void noteRange(const Node* number, Size::Range range) { ranges_[number] = range; }
+  /// Fails each call in which one of these bools is false, unless its body does not run.
   Status check(const Value& holds, std::string message);
   /// A size in terms of the inputs, as in "2*x.shape[1]".
   [[nodiscard]] std::string describe(const Size& size) const;
   void warn(std::string warning);
 
  private:
-  /// Both branches of a `cond` run, and the one that is not taken must not fail the call.
-  Values defuse(const Op& op, Values operands);
+  /// As `body`, of the body that computes a value.
+  [[nodiscard]] Node* bodyOf(const Node* value) const { return bodies_.lookup(value); }
+  [[nodiscard]] Node* outerOf(const Node* inner) const;
+  [[nodiscard]] bool encloses(const Node* outer, const Node* inner) const;
+  [[nodiscard]] Node* bodyFor(const Op& op, llvm::ArrayRef<Node*> operands) const;
+  /// Makes an op part of the branch that it was written in, and one that may fail part of its loop.
+  Status confine(const Op& op, llvm::SmallVectorImpl<Node*>& operands);
+  Result<Node*> add(const Op& op, llvm::ArrayRef<Node*> operands);
+  /// Empty unless the value has a size in a body that encloses `body`.
+  [[nodiscard]] std::optional<Size> knownSizeOf(const Node* value) const;
+  Result<Size> spelledSizeOf(Node* number, int depth);
+  Result<Size> newSizeOf(Node* number, Size::Range range, int64_t example);
 
+  llvm::DenseMap<const Node*, Node*> bodies_;
+  /// By their symbols.
+  llvm::StringMap<Node*> finders_;
+  /// The ops that read nothing but constants and sizes.
+  llvm::DenseSet<const Node*> ofConstants_;
+  /// Of numbers and masks, each with the body that found it.
+  std::multimap<const Node*, std::pair<Size, Node*>> sizes_;
+  llvm::DenseMap<const Node*, Size::Range> ranges_;
   Graph& graph_;
   size_t emitted_ = 0;
 };

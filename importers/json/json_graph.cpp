@@ -166,10 +166,11 @@ class JsonGraphReader {
   }
 
   void readSymbol(const Json& json) {
-    json.allowKeys({"min", "max", "example"});
+    json.allowKeys({"min", "max", "example", "depends_on_data"});
     const int64_t min = json["min"].integerOr(1);
     graph_.symbols.push_back({std::string(json.key()), min, json["max"].integerOr(kUnbounded),
-                              json["example"].integerOr(min)});
+                              json["example"].integerOr(min),
+                              json["depends_on_data"] && json["depends_on_data"].flag()});
   }
 
   Size readSize(const Json& json) const {

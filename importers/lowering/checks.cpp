@@ -52,7 +52,9 @@ Status checkSupported(const SourceGraph& graph, const Liveness& live) {
   std::map<std::string_view, Occurrences> unsupported;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const SourceNode& node = graph.nodes[i];
-    if (!live.nodes[i] || node.irOp || !findOverloads(node.call.op).empty()) continue;
+    if (!live.nodes[i] || node.irOp || node.marker != Marker::None ||
+        !findOverloads(node.call.op).empty())
+      continue;
     Occurrences& occurrences = unsupported[shortOpName(node.call.op)];
     ++occurrences.count;
     const std::string module = node.call.module.empty() ? "the top module" : node.call.module;

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "importers/aten/complex.h"
 #include "importers/aten/expressions.h"
 #include "support/limits.h"
 
@@ -20,7 +21,6 @@ void Environment::define(const std::string& name, const Value& value) {
   Slot& slot = slots_.emplace_back(Slot{value});
   slot.owner = &slot;
   slot.name = names_.insert_or_assign(name, &slot).first->getKey();
-  slot.isTaken = builder_.isTaken.node();
 }
 
 void Environment::defineView(const std::string& name, const Value& value, const std::string& base,
@@ -72,15 +72,15 @@ Status Environment::write(const std::string& name, const Value& value) {
   if (&slot != &owner) {
     const Value positions = positionsOf(slot);
     if (positions.error()) return *positions.error();
-    whole = isEveryPosition(positions.node()) ? reshape(value, owner.value.shape())
-                                              : emit(ScatterOp{}, {owner.value, positions, value});
+    whole = byParts(owner.value, value, [&](const Value& old, const Value& part) {
+      return isEveryPosition(positions.node()) ? reshape(part, old.shape())
+                                               : emit(ScatterOp{}, {old, positions, part});
+    });
   }
-  const bool isConditional = builder_.isTaken.node() && builder_.isTaken.node() != owner.isTaken;
-  if (isConditional) whole = where(builder_.isTaken, whole, owner.value);
   if (whole.error()) return *whole.error();
   owner.value = whole.withLayout(owner.value.layout());
   ++owner.writes;
-  if (isConditional) return {};
+
   slot.value = value.withLayout(slot.value.layout());
   slot.writes = owner.writes;
   return {};

@@ -32,8 +32,7 @@ class Environment {
   [[nodiscard]] bool wasWritten(const std::string& name) const {
     return names_.lookup(name)->owner->writes > 0;
   }
-  /// `value` has the type of the tensor that it replaces. Memory from outside a branch of `cond`
-  /// changes only if the branch is taken.
+  /// `value` has the type of the tensor that it replaces.
   Status write(const std::string& name, const Value& value);
 
  private:
@@ -48,8 +47,6 @@ class Environment {
     Builder::Source source{};
     // Only an owner has these.
     llvm::StringRef name{};
-    /// Whether the branch that it was made in is taken; null outside of any.
-    const Node* isTaken = nullptr;
   };
 
   Value positionsOf(const Slot& view);

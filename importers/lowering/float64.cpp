@@ -184,7 +184,7 @@ Status Float64Checks::requireExact(const Node& node) {
     pending.pop_back();
     if (!value->op() || fidelities_.count(value) == 0) continue;
     // What a branch asserts holds only if it is taken.
-    if (!knownExact_.insert({value, builder_.isTaken.node()}).second) continue;
+    if (!knownExact_.insert({value, builder_.body}).second) continue;
     if (fidelityOf(*value) == Fidelity::Whole && !onlyChooses(*value) && !roundsToInteger(*value)) {
       Q8C_TRY(forbid(lessEqual(kFirstInexactInteger, magnitude({builder_, value})),
                      "it meets integers from 2^24 on, such as timestamps, which float32 rounds"));

@@ -40,7 +40,7 @@ Access guessAccess(const SourceNode& node) {
 }
 
 Access accessOf(const SourceNode& node) {
-  if (node.irOp) return {};
+  if (node.irOp || node.marker != Marker::None) return {};
   const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
   if (overloads.empty()) return guessAccess(node);
   const Schema& schema = overloads[0].schema;
@@ -52,6 +52,31 @@ Access accessOf(const SourceNode& node) {
   const std::string* self = selfNameOf(node, schema);
   if (self && schema.effect == Schema::Effect::Writes) access.written = {*self};
   return access;
+}
+
+/// Notes what the bodies write to, and gives the first markers of those that write or assert.
+std::set<size_t> findEffectsOfBodies(const SourceGraph& graph, llvm::ArrayRef<Access> accesses,
+                                     Liveness& live) {
+  std::set<size_t> effective;
+  std::vector<size_t> open;
+  llvm::StringMap<llvm::StringRef> bases;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const SourceNode& node = graph.nodes[i];
+    if (node.marker == Marker::If || node.marker == Marker::Loop) open.push_back(i);
+    if (node.marker == Marker::EndIf || node.marker == Marker::EndLoop) open.pop_back();
+    for (const auto& [result, shared] : llvm::zip(node.results, accesses[i].shared)) {
+      if (bases.count(result) == 0 && result != shared) bases[result] = shared;
+    }
+    if (open.empty() || (accesses[i].written.empty() && !assertsOfValue(node))) continue;
+    effective.insert(open.begin(), open.end());
+    for (const size_t body : open) {
+      for (llvm::StringRef name : accesses[i].written) {
+        while (!name.empty() && live.writtenInBodies[body].insert(name.str()).second)
+          name = bases.lookup(name);
+      }
+    }
+  }
+  return effective;
 }
 
 }  // namespace
@@ -109,6 +134,7 @@ Liveness Liveness::of(const SourceGraph& graph) {
   }
 
   Liveness live{std::vector<bool>(graph.nodes.size()), {}, {}, {}};
+  const std::set<size_t> effective = findEffectsOfBodies(graph, accesses, live);
   llvm::StringSet<> readLater;
   const auto markRead = [&](llvm::ArrayRef<Argument> arguments) {
     for (const llvm::StringRef name : namesIn(arguments)) {
@@ -125,14 +151,16 @@ Liveness Liveness::of(const SourceGraph& graph) {
   for (const SourceOutput& output : graph.outputs) markRead(output.value);
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     const SourceNode& node = graph.nodes[i];
+    const bool endsEffects =
+        node.marker != Marker::None && node.partOf && effective.contains(*node.partOf);
     live.nodes[i] =
-        node.irOp || assertsOfValue(node) ||
+        node.irOp || assertsOfValue(node) || endsEffects ||
         llvm::any_of(node.results, [&](const auto& name) { return live.values.contains(name); }) ||
         llvm::any_of(accesses[i].written,
                      [&](auto name) { return readLater.contains(ownerOf(name)); });
     if (!live.nodes[i]) continue;
     markRead(node.arguments);
-    if (!node.isTaken.empty()) markRead(Argument{node.isTaken});
+
     for (const llvm::StringRef name : accesses[i].written) live.written.insert(ownerOf(name));
     const llvm::ArrayRef<Overload> overloads = findOverloads(node.call.op);
     if (node.irOp || overloads.empty() || !restrides(overloads[0].schema)) continue;

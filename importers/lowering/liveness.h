@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/StringSet.h>
 
+#include <set>
+
 #include "importers/aten/schema.h"
 
 namespace q8c::importer {
@@ -17,6 +19,9 @@ struct Liveness {
   llvm::StringSet<> written;
   /// Those that as_strided() may look at, which can see beyond a tensor's own elements.
   llvm::StringSet<> restrided;
+
+  /// By the first marker of a body, the tensors whose memory that may write to.
+  std::map<size_t, std::set<std::string>> writtenInBodies{};
 
   static Liveness of(const SourceGraph& graph);
 };

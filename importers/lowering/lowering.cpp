@@ -4,12 +4,15 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringSet.h>
 
+#include "importers/aten/complex.h"
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
 #include "importers/lowering/checks.h"
+#include "importers/lowering/control_flow.h"
 #include "importers/lowering/environment.h"
 #include "importers/lowering/float64.h"
 #include "importers/lowering/storages.h"
+#include "ir/bodies.h"
 #include "support/json/reader.h"
 #include "support/limits.h"
 
@@ -31,19 +34,21 @@ class Lowering {
     Q8C_TRY(checkNames(source_));
     Q8C_TRY(checkSupported(source_, live_));
     graph_.symbols = source_.symbols;
-    for (const SizeCondition& condition : source_.conditions) builder_.require(condition);
+
     graph_.sourceOps = source_.earlierOps;
     graph_.weightsFile = source_.weightsFile;
     graph_.warnings = source_.warnings;
     for (const Port& input : source_.inputs) {
       Q8C_TRY(input.type.check().within(fmt::format("input '{}'", input.name)));
-      defineNode(graph_.addInput(input.name, input.type));
+      graph_.addInput(input.name, input.type);
     }
+    for (Node* input : graph_.inputs()) Q8C_TRY(defineInput(input));
+    for (const SizeCondition& condition : source_.conditions) builder_.require(condition);
     storages_ = Q8C_TRY(findSharedStorages(source_, live_));
     for (const SharedStorage& storage : storages_) Q8C_TRY(addStorage(storage));
     for (const SourceConstant& constant : source_.constants) Q8C_TRY(addConstant(constant));
     for (size_t i = 0; i < source_.nodes.size(); ++i) Q8C_TRY(addNode(i));
-    builder_.isTaken = {};
+
     for (const SourceOutput& output : source_.outputs) {
       Q8C_TRY(addOutput(output).within(fmt::format("output '{}'", output.name)));
     }
@@ -72,14 +77,60 @@ class Lowering {
     return value.withLayout({contiguousStrides(value.node()->type().exampleDims())});
   }
 
+  bool isRecordedAsComplex(const std::string& name) const {
+    return source_.recorded.lookup(name).isComplex;
+  }
+
+  /// For what is done to an input, a constant or an output, which no node of the model does.
+  void addSourceOp(const std::string& name, std::string op) {
+    builder_.source = {name, static_cast<unsigned>(graph_.sourceOps.size())};
+    graph_.sourceOps.push_back({name, std::move(op), ""});
+  }
+
   void defineNode(Node* node) {
-    names_.define(node->name(), withStrides(node->name(), {builder_, node}, false));
+    Value value(builder_, node);
+    if (isRecordedAsComplex(node->name())) {
+      addSourceOp(node->name(), "aten.view_as_complex.default");
+      value = fromPairs(value);
+    }
+    names_.define(node->name(), withStrides(node->name(), value, false));
     float64_.define(node->name(), *node);
   }
 
-  Status checkRecord(const std::string& name, const Node& node) const {
+  void warnOfComplexPort(std::string_view kind, const std::string& name) {
+    builder_.warn(fmt::format(
+        "{} '{}' is complex, and so float32 with a last axis of 2 as in torch.view_as_real()", kind,
+        name));
+  }
+
+  Status defineInput(Node* input) {
+    const auto number = source_.numberInputs.find(input->name());
+    if (number == source_.numberInputs.end()) {
+      if (isRecordedAsComplex(input->name())) warnOfComplexPort("input", input->name());
+      defineNode(input);
+      return {};
+    }
+    const std::optional<Size>& size = number->second;
+    names_.define(input->name(),
+                  {builder_, size ? Value::Number(*size) : Value::Number(Computed{input})});
+    if (!size) return {};
+    addSourceOp(input->name(), "aten.item.default");
+    for (const Symbol& symbol : graph_.symbols) {
+      if (symbol.dependsOnData && Size(symbol) == *size && foundSymbols_.insert(symbol.name).second)
+        return builder_.find(symbol, {builder_, input});
+    }
+    return builder_.check(
+        equal({builder_, input}, *size),
+        fmt::format("input '{}' must be {}", input->name(), builder_.describe(*size)));
+  }
+
+  Status checkRecord(const std::string& name, const Value& value) const {
     const auto record = source_.recorded.find(name);
     if (record == source_.recorded.end()) return {};
+    if (value.error()) return *value.error();
+    if (value.isComplex() != record->second.isComplex)
+      return makeError("it cannot take complex numbers in this form");
+    const Node& node = *value.node();
     const TensorType& expected = record->second.type;
     if (mayBeEqual(node.type(), expected) && node.type().exampleDims() == expected.exampleDims()) {
       return {};
@@ -107,8 +158,10 @@ class Lowering {
         return strided(vector, {stored.sizes.begin(), stored.sizes.end()},
                        {stored.strides->begin(), stored.strides->end()}, stored.offset);
       };
-      builder_.source = {constant->name, static_cast<unsigned>(graph_.sourceOps.size())};
-      graph_.sourceOps.push_back({constant->name, "aten.as_strided.default", ""});
+      if (isRecordedAsComplex(constant->name))
+        return makeError("{} is complex and shares memory that is written to; clone() it",
+                         constant->description);
+      addSourceOp(constant->name, "aten.as_strided.default");
       const Value value = view(names_.read(whole));
       if (value.error()) return value.error()->within(constant->description);
       names_.defineView(constant->name, withStrides(constant->name, value, false), whole, view);
@@ -128,7 +181,7 @@ class Lowering {
     if (changes) states_.emplace_back(&constant, node);
     if (constant.keepIfUnused) verbatim_.insert(node);
     defineNode(node);
-    return checkRecord(constant.name, *node).within(constant.description);
+    return checkRecord(constant.name, names_.read(constant.name)).within(constant.description);
   }
 
   Value resolve(const std::string& word) {
@@ -142,9 +195,20 @@ class Lowering {
     return makeError("nothing before this defines '{}'", word);
   }
 
+  /// None stays None.
+  Value resolveArgument(const Argument& argument) {
+    if (const auto* name = argument.as<std::string>()) return resolve(*name);
+    if (const auto* flag = argument.as<bool>()) return {builder_, Value::Number(*flag)};
+    if (const auto* integer = argument.as<int64_t>()) return {builder_, Size(*integer)};
+    if (const auto* real = argument.as<double>()) return {builder_, Value::Number(*real)};
+    return {};
+  }
+
+  /// As a port or a state holds it.
   Result<Node*> resolveTensor(const Argument& argument) {
     const auto* name = argument.as<std::string>();
-    const Value value = name ? resolve(*name) : Value();
+    Value value = name ? resolve(*name) : Value();
+    if (value.isComplex()) value = asPairs(value);
     if (value.error()) return *value.error();
     if (!value.node()) return makeError("expected the name of a tensor");
     return value.node();
@@ -164,12 +228,24 @@ class Lowering {
     }
     sources_.push_back(builder_.source);
     if (!live_.nodes[index]) return {};
-    builder_.isTaken = node.isTaken.empty() ? Value() : resolve(node.isTaken);
-    const Status status = node.irOp ? addIrNode(node) : addAtenNode(node, overloads);
+    const Status status = node.marker != Marker::None ? addMarker(node, index)
+                          : node.irOp                 ? addIrNode(node)
+                                                      : addAtenNode(node, overloads);
     if (status.ok()) return {};
     return status.error().within(fmt::format("node '{}' ({}{}{})", call.name,
                                              shortOpName(node.call.op),
                                              call.module.empty() ? "" : " in ", call.module));
+  }
+
+  Status addMarker(const SourceNode& marker, size_t index) {
+    const Values results = Q8C_TRY(controlFlow_.lower(marker, live_.writtenInBodies[index]));
+    for (const auto& [name, result] : llvm::zip(marker.results, results)) {
+      if (result.error()) return *result.error();
+      if (name.empty() || result.isNone()) continue;
+      names_.define(name, withStrides(name, result, false));
+      if (result.node()) float64_.define(name, *result.node());
+    }
+    return {};
   }
 
   Status addIrNode(const SourceNode& source) {
@@ -267,7 +343,19 @@ class Lowering {
     if (result.error()) return *result.error();
     Node* node = result.node();
     if (node->origins() == Origins{builder_.source.index}) graph_.rename(node, name);
-    return checkRecord(name, *node);
+    return checkRecord(name, result);
+  }
+
+  /// PyTorch may have proved sizes that depend on the data to be simpler, as those of x[i:i + 4].
+  Value withRecordedShape(const std::string& name, const Value& result) const {
+    const auto record = source_.recorded.find(name);
+    if (!result.node() || !result.node()->type().dependsOnData() ||
+        record == source_.recorded.end())
+      return result;
+    const auto reshaped = [&](const Value& part) {
+      return reshape(part, record->second.type.shape);
+    };
+    return byParts(result, reshaped).withLayout(result.layout());
   }
 
   /// Whether PyTorch copies to change what the IR does not show: a float's width, or the order of
@@ -279,6 +367,7 @@ class Lowering {
       return args.isGiven("dtype") && !parseEnum<DType>(args.text("dtype"));
     }
     return from->second.storedType != to->second.storedType ||
+           (args.takes("dtype") && from->second.isComplex != to->second.isComplex) ||
            (args.isGiven("memory_format") && from->second.strides != to->second.strides);
   }
 
@@ -287,15 +376,18 @@ class Lowering {
     const Schema& schema = call.overload->schema;
     if (schema.returnsNumber && lowered.number()) {
       names_.define(name, {builder_, *lowered.number()});
+      const auto* computed = std::get_if<Computed>(lowered.number());
+      if (computed && source_.numberRanges.count(name) != 0)
+        builder_.noteRange(computed->node, source_.numberRanges.lookup(name));
       return {};
     }
-    const Value result = builder_.convert(lowered, lowered.dtype());
+    const Value result = withRecordedShape(name, builder_.convert(lowered, lowered.dtype()));
     Q8C_TRY(adopt(name, result));
     const std::string* base = baseNameOf(node, schema, index);
     if (!base || !call.args.base(index).node() || result.layout().isCopy ||
         convertsUnseen(call.args, *base, name)) {
       names_.define(name, withStrides(name, result, false));
-    } else if (result.node() == call.args.base(index).node()) {
+    } else if (result.isSameTensorAs(call.args.base(index))) {
       names_.defineAlias(name, *base);
     } else {
       names_.defineView(
@@ -317,7 +409,9 @@ class Lowering {
     }
     if (node.results.size() > 1) return makeError("it has 1 result, but more are named");
     const std::string& target = *selfNameOf(node, call.overload->schema);
-    const Value result = builder_.convert(lowered, type.dtype);
+    // As in PyTorch, a real tensor takes the real part of what is copied into it.
+    const Value result =
+        builder_.convert(call.args.self().isComplex() ? lowered : lowered.real(), type.dtype);
     Q8C_TRY(adopt(node.call.name, result));
     Q8C_TRY(names_.write(target, result));
     for (const std::string& name : node.results) names_.defineAlias(name, target);
@@ -361,11 +455,12 @@ class Lowering {
   }
 
   Status addOutput(const SourceOutput& output) {
-    Value value;
-    if (const auto* name = output.value.as<std::string>()) value = resolve(*name);
-    if (const auto* flag = output.value.as<bool>()) value = *flag;
-    if (const auto* integer = output.value.as<int64_t>()) value = *integer;
-    if (const auto* real = output.value.as<double>()) value = *real;
+    Value value = resolveArgument(output.value);
+    if (value.isComplex()) {
+      warnOfComplexPort("output", output.name);
+      addSourceOp(output.name, "aten.view_as_real.default");
+      value = asPairs(value);
+    }
     if (value.isNone()) return makeError("expected a tensor or a number");
     if (value.number() && !value.literal()) creditSourceOf(output);
     const Value tensor = builder_.convert(value, value.dtype());
@@ -397,12 +492,8 @@ class Lowering {
 
   /// Removes what lowerings made in vain, such as unread results and write-backs.
   void eraseScaffolding() {
-    const std::vector<Node*> nodes = graph_.snapshot();
-    for (Node* node : llvm::reverse(nodes)) {
-      if (node->isDead() && !verbatim_.contains(node)) {
-        graph_.erase(node);
-      }
-    }
+    eraseDead(graph_,
+              [&](const Node& node) { return node.isDead() && !verbatim_.contains(&node); });
   }
 
   const SourceGraph& source_;
@@ -411,6 +502,9 @@ class Lowering {
   Builder builder_{graph_};
   Environment names_{builder_};
   Float64Checks float64_{source_, builder_};
+  ControlFlow controlFlow_{builder_, names_,
+                           [this](const Argument& argument) { return resolveArgument(argument); }};
+  llvm::StringSet<> foundSymbols_;
   std::vector<SharedStorage> storages_;
   /// What each node so far counts as in the report.
   std::vector<Builder::Source> sources_;

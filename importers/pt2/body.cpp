@@ -16,14 +16,6 @@ std::string nameOfCode(const Json& code, std::initializer_list<std::string_view>
   return std::string(index < names.size() ? names.begin()[index] : "unknown");
 }
 
-void appendResults(const Argument& result, std::vector<std::string>& names) {
-  if (const auto* list = result.as<Argument::List>()) {
-    for (const Argument& item : *list) appendResults(item, names);
-  } else {
-    names.push_back(result.as<std::string>() ? *result.as<std::string>() : "");
-  }
-}
-
 Result<Size> readSize(const Json& json, std::span<const Symbol> symbols) {
   if (json["as_int"]) return Size(json["as_int"].integer());
   return parseSympy(json["as_expr"]["expr_str"].text(), symbols);
@@ -52,6 +44,14 @@ void warnOfPrecision(const Json& meta, SourceGraph& graph) {
 
 }  // namespace
 
+void appendResults(const Argument& result, std::vector<std::string>& names) {
+  if (const auto* list = result.as<Argument::List>()) {
+    for (const Argument& item : *list) appendResults(item, names);
+  } else {
+    names.push_back(result.as<std::string>() ? *result.as<std::string>() : "");
+  }
+}
+
 Json chosenMember(const Json& choice) {
   for (const Json& member : choice.members()) {
     if (member) return member;
@@ -62,7 +62,8 @@ Json chosenMember(const Json& choice) {
 
 Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symbols) {
   const StoredType stored = Q8C_TRY(storedTypeOfCode(meta["dtype"].integer()));
-  RecordedTensor record{{loadedType(stored), {}}, {}, stored};
+  RecordedTensor record{
+      {loadedType(stored), {}}, {}, stored, {}, isComplexCode(meta["dtype"].integer())};
   for (const Json& size : meta["sizes"].items()) {
     record.type.shape.push_back(Q8C_TRY(readSize(size, symbols)));
   }
@@ -83,6 +84,7 @@ Result<RecordedTensor> readRecord(const Json& meta, std::span<const Symbol> symb
 }
 
 void BodyReader::read(const Json& graph) {
+  noteRanges(graph);
   const llvm::StringSet<> scales = findScales(graph);
   for (const Json& meta : graph["tensor_values"].members()) {
     const bool isScale = scales.contains(meta.key());
@@ -95,6 +97,12 @@ void BodyReader::read(const Json& graph) {
   }
   for (const Json& node : graph["nodes"].items()) {
     readNode(node);
+    if (node["target"].text().ends_with("torchvision.nms.default")) {
+      const Json result =
+          graph["tensor_values"][node["outputs"].at(0)["as_tensor"]["name"].textOr("")];
+      llvm::append_range(keptBoxes_,
+                         symbolsInSympy(result["sizes"].at(0)["as_expr"]["expr_str"].textOr("")));
+    }
     answerLayoutQuery(node, graph);
     takeAssertionOfSizes(node, graph);
   }
@@ -121,6 +129,10 @@ void BodyReader::takeAssertionOfSizes(const Json& node, const Json& graph) {
   const std::string name = node["inputs"].at(0)["arg"]["as_sym_bool"]["as_name"].textOr("");
   std::string guard = graph["sym_bool_values"][name]["as_expr"]["expr_str"].textOr("");
   const std::vector<std::string> symbols = symbolsInSympy(guard);
+  // torchvision tells the export that nms keeps two boxes or more, which the model never asked for.
+  if (symbols.size() == 1 && llvm::is_contained(keptBoxes_, symbols[0]) &&
+      guard.starts_with("GreaterThan(Symbol(") && guard.ends_with(", Integer(2))"))
+    return settle(graph_.nodes.back());
   // The symbols of sizes and most strides start with s. Others stand for the values of tensors.
   const auto isOfLayout = [&](const std::string& symbol) {
     return symbol.starts_with('s') || llvm::is_contained(layoutSymbols_, symbol);
@@ -131,7 +143,7 @@ void BodyReader::takeAssertionOfSizes(const Json& node, const Json& graph) {
   };
   if (llvm::all_of(symbols, isSize)) {
     // A branch that is not taken may break its assertions.
-    if (!isTaken_.empty()) return;
+    if (isBody_) return;
     guards_.push_back(std::move(guard));
   }
   settle(graph_.nodes.back());
@@ -170,7 +182,8 @@ Argument BodyReader::readPayload(std::string_view kind, const Json& json) const 
   }
   if (kind == "as_scalar_type") {
     const Result<StoredType> type = storedTypeOfCode(json.integer());
-    if (type.ok()) return {nameOf(*type)};
+    if (type.ok())
+      return {isComplexCode(json.integer()) ? "complex of " + nameOf(*type) : nameOf(*type)};
   }
   // No parameter accepts this, but the op may be dead, or unsupported in any case.
   return {fmt::format("<{}>", kind.starts_with("as_") ? kind.substr(3) : kind)};
@@ -188,13 +201,16 @@ std::string BodyReader::inventName(const SourceNode& node) {
 
 void BodyReader::readNode(const Json& json) {
   SourceNode node;
-  node.isTaken = isTaken_;
+
   node.call.op = json["target"].text();
   const std::string stack = json["metadata"]["nn_module_stack"].textOr("");
   node.call.module = modulePathOf(stack);
   node.call.moduleTypes = moduleTypesOf(stack);
   for (const Json& input : json["inputs"].items()) {
-    node.arguments.push_back({readArgument(input["arg"]).value, input["name"].text()});
+    const Json complex = input["arg"]["as_complex"];
+    node.arguments.push_back(
+        {(complex ? addComplexNumber(complex) : readArgument(input["arg"])).value,
+         input["name"].text()});
   }
   for (const Json& output : json["outputs"].items()) {
     appendResults(readArgument(output), node.results);
@@ -208,7 +224,11 @@ void BodyReader::readNode(const Json& json) {
   } else if (op.ends_with("higher_order.wrap_with_autocast")) {
     inlineWrapper(std::move(node), json["inputs"], 4);
   } else if (op.ends_with("higher_order.cond")) {
-    inlineCond(std::move(node), json["inputs"]);
+    readCond(node, json["inputs"]);
+  } else if (op.ends_with("higher_order.while_loop")) {
+    readWhileLoop(node, json["inputs"]);
+  } else if (op.ends_with("higher_order.scan") || op.ends_with("higher_order.map_impl")) {
+    readScan(node, json["inputs"], op.ends_with("scan"));
   } else if (op.ends_with("export.access_subclass_inner_tensor.default")) {
     bindInnerTensor(node, json);
   } else {
@@ -227,74 +247,24 @@ void BodyReader::bindInnerTensor(const SourceNode& node, const Json& json) {
                                            *node.arguments[1].as<std::string>())});
 }
 
-Argument::List BodyReader::inlineGraph(const Json& choice, const Argument::List& operands,
-                                       const std::string& prefix, const std::string& isTaken) {
-  const Json graph = choice["arg"]["as_graph"]["graph"];
-  BodyReader inner(graph_, guards_);
-  inner.prefix_ = prefix;
-  inner.isTaken_ = isTaken;
-  std::vector<std::string> parameters;
-  for (const Json& input : graph["inputs"].items())
-    appendResults(inner.readArgument(input), parameters);
-  if (parameters.size() != operands.size())
-    choice.reject("the operands do not match the subgraph's inputs");
-  for (const auto& [parameter, operand] : llvm::zip(parameters, operands))
-    inner.bind(parameter, {operand.value});
-  inner.read(graph);
-  Argument::List results;
-  for (const Json& output : graph["outputs"].items()) results.push_back(inner.readArgument(output));
-  return results;
+Argument BodyReader::addComplexNumber(const Json& number) {
+  SourceNode& node = graph_.nodes.emplace_back();
+  node.call = {fmt::format("{}complex_number_{}", prefix_, graph_.nodes.size()),
+               "aten.complex.default", ""};
+  node.arguments = {Argument{number["real"].real()}, Argument{number["imag"].real()}};
+  node.results = {node.call.name};
+  return {node.call.name};
 }
 
-/// Neither gradients nor a lower precision concern a program.
-void BodyReader::inlineWrapper(SourceNode node, const Json& inputs, size_t graphAt) {
-  Argument::List operands = std::exchange(node.arguments, {});
-  operands.erase(operands.begin(),
-                 operands.begin() + std::min<ptrdiff_t>(std::ssize(operands),
-                                                        static_cast<ptrdiff_t>(graphAt) + 1));
-  const std::vector<std::string> names = std::exchange(node.results, {});
-  graph_.nodes.push_back(node);
-  const Argument::List results =
-      inlineGraph(inputs.at(graphAt), operands, node.call.name + ".", isTaken_);
-  for (const auto& [name, result] : llvm::zip(names, results)) bind(name, result);
-}
-
-void BodyReader::addPart(size_t whole, std::string op, Argument::List arguments,
-                         const std::string& result) {
-  SourceNode& part = graph_.nodes.emplace_back();
-  part.call = graph_.nodes[whole].call;
-  part.call.op = std::move(op);
-  part.arguments = std::move(arguments);
-  part.results = {result};
-  part.partOf = whole;
-}
-
-void BodyReader::inlineCond(SourceNode node, const Json& inputs) {
-  const auto* list = node.arguments.size() == 4 ? node.arguments[3].as<Argument::List>() : nullptr;
-  if (!list) return inputs.reject("expected a predicate, two graphs and a list of operands");
-  const Argument::List operands = *list;
-  const std::vector<std::string> taken{node.call.name + ".true", node.call.name + ".false"};
-  const std::vector<std::string> names = std::exchange(node.results, taken);
-  node.arguments = {Argument{node.arguments[0].value},
-                    isTaken_.empty() ? Argument() : Argument{isTaken_}};
-  const size_t whole = graph_.nodes.size();
-  graph_.nodes.push_back(std::move(node));
-
-  std::array<Argument::List, 2> results;
-  for (size_t branch = 0; branch < 2; ++branch) {
-    Argument::List own = operands;
-    for (size_t i = 0; i < own.size(); ++i) {
-      const Json given = chosenMember(inputs.at(3)["arg"]);
-      const bool isTensor = given.key() == "as_tensors" || given.at(i)["as_tensor"];
-      if (!isTensor || !own[i].as<std::string>()) continue;
-      const std::string name = fmt::format("{}.operand_{}", taken[branch], i);
-      addPart(whole, "higher_order.cond_operand", {std::exchange(own[i], {name}), {taken[branch]}},
-              name);
-    }
-    results[branch] = inlineGraph(inputs.at(1 + branch), own, taken[branch] + ".", taken[branch]);
-  }
-  for (const auto& [name, ifTrue, ifFalse] : llvm::zip(names, results[0], results[1])) {
-    addPart(whole, "higher_order.cond_result", {{taken[0]}, ifTrue, ifFalse}, name);
+void BodyReader::noteRanges(const Json& graph) {
+  for (const Json& number : graph["sym_int_values"].members()) {
+    const std::string text = number["as_expr"]["expr_str"].textOr("");
+    const std::vector<std::string> symbols = symbolsInSympy(text);
+    if (!text.starts_with("Symbol(") || symbols.empty() || !ranges_[symbols[0]]) continue;
+    const Json range = ranges_[symbols[0]];
+    const Size::Range known{std::max(range["min_val"].integerOr(-kUnbounded), -kUnbounded),
+                            range["max_val"].integerOr(kUnbounded)};
+    if (known.min <= known.max) graph_.numberRanges[prefix_ + std::string(number.key())] = known;
   }
 }
 

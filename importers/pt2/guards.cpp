@@ -183,6 +183,8 @@ class GuardParser {
   Result<GuardTerm> takeInputSize() {
     std::vector<std::string> steps;
     while (!accept(".size()[")) {
+      if (const Port* input = findInput(steps); input && graph_.numberInputs.lookup(input->name))
+        return GuardTerm{*graph_.numberInputs.lookup(input->name), input->name};
       if (accept(".")) {
         steps.push_back(takeWhile(isInWord).str());
       } else {

@@ -10,7 +10,7 @@ namespace q8c::importer {
 struct CallLeaf {
   /// As in "batch.images.0". It may be empty.
   std::string path;
-  /// The name of its input; empty unless it is a tensor.
+  /// The name of its input; empty unless it is a tensor or a dynamic int.
   std::string input;
 };
 

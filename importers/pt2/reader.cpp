@@ -76,8 +76,14 @@ class ProgramReader {
 
   Status readUserInput(const Json& argument) {
     const Json chosen = chosenMember(argument);
-    if (chosen.key().starts_with("as_sym_")) {
-      return makeError("an input is a dynamic Python number; pass it as a tensor");
+    if (chosen.key().starts_with("as_sym_") && chosen["as_name"]) {
+      const std::string name = chosen["as_name"].text();
+      const DType dtype = chosen.key() == "as_sym_int"    ? DType::Int64
+                          : chosen.key() == "as_sym_bool" ? DType::Bool
+                                                          : DType::Float32;
+      graph_.inputs.push_back({name, {dtype, {}}});
+      graph_.numberInputs[name] = std::nullopt;
+      return {};
     }
     // Other Python values are fixed, and inlined where they are used.
     if (chosen.key() != "as_tensor") return {};
@@ -90,7 +96,27 @@ class ProgramReader {
     }
     RecordedTensor record =
         Q8C_TRY(readRecord(meta, graph_.symbols).within(fmt::format("input '{}'", name)));
+    if (record.isComplex) record.type.shape.emplace_back(2);
     graph_.inputs.push_back({name, std::move(record.type)});
+    return {};
+  }
+
+  /// The records and guards call an int by a symbol, which is its own unless a tensor has that
+  /// size.
+  Status readIntegerInputs() {
+    for (const Port& input : graph_.inputs) {
+      if (input.type.dtype != DType::Int64 || graph_.numberInputs.count(input.name) == 0) continue;
+      const Json expression = json_["sym_int_values"][input.name]["as_expr"];
+      if (!expression) continue;
+      const size_t known = graph_.symbols.size();
+      declareSymbols(expression, true);
+      for (Symbol& symbol : llvm::drop_begin(graph_.symbols, known)) {
+        symbol.dependsOnData = true;
+        symbol.min = std::min(symbol.min, symbol.example);
+      }
+      graph_.numberInputs[input.name] =
+          Q8C_TRY(parseSympy(expression["expr_str"].text(), graph_.symbols));
+    }
     return {};
   }
 
@@ -145,6 +171,7 @@ class ProgramReader {
                          spec.key());
       }
     }
+    Q8C_TRY(readIntegerInputs());
     return detail::checkSymbols(graph_.symbols);
   }
 
@@ -199,7 +226,8 @@ class ProgramReader {
       const Json spec = chosenMember(choice);
       if (spec.key() != "user_input" && spec.key() != "constant_input") continue;
       leaves.push_back({leaves.size() < paths.size() ? paths[leaves.size()] : "",
-                        spec["arg"]["as_tensor"]["name"].textOr("")});
+                        spec["arg"]["as_tensor"]["name"].textOr(
+                            spec["arg"]["as_sym_int"]["as_name"].textOr(""))});
     }
     return addGuards(graph_, guards_, leaves);
   }
@@ -211,7 +239,7 @@ class ProgramReader {
   SourceGraph graph_;
   llvm::StringMap<Json> metas_;
   std::vector<std::string> guards_;
-  BodyReader body_{graph_, guards_};
+  BodyReader body_{graph_, guards_, archive_.program["range_constraints"]};
   /// The first constant with given elements, which stands for all that are tied to it.
   llvm::StringMap<std::string> holders_;
   llvm::StringMap<std::string> holderOfDescription_;

@@ -17,11 +17,12 @@ SavedTensor loadRaw(const Json& config, const std::string& folder, StorageLoader
   const Json meta = config["tensor_meta"];
   if (config["use_pickle"].flag() || !meta) return notPlainTensor();
   const StoredType type = Q8C_TRY(storedTypeOfCode(meta["dtype"].integer()));
-  return loader.load(folder + config["path_name"].text(),
-                     {.type = type,
+  StoredTensor stored{.type = type,
                       .sizes = readSizes(meta["sizes"]),
                       .strides = readSizes(meta["strides"]),
-                      .offset = meta["storage_offset"]["as_int"].integer()});
+                      .offset = meta["storage_offset"]["as_int"].integer()};
+  if (isComplexCode(meta["dtype"].integer())) stored.splitComplex();
+  return loader.load(folder + config["path_name"].text(), std::move(stored));
 }
 
 Result<SavedTensors> loadSubclass(const ZipArchive& archive, const std::string& entry) {
@@ -33,8 +34,9 @@ Result<SavedTensors> loadSubclass(const ZipArchive& archive, const std::string& 
 Result<StoredType> storedTypeOfCode(int64_t code) {
   using enum StoredType;
   constexpr std::pair<int64_t, StoredType> kCodes[] = {
-      {1, Uint8},   {2, Int8},    {3, Int16},   {4, Int32}, {5, Int64},
-      {6, Float16}, {7, Float32}, {8, Float64}, {12, Bool}, {13, Bfloat16}};
+      {1, Uint8},    {2, Int8},    {3, Int16},    {4, Int32},   {5, Int64},
+      {6, Float16},  {7, Float32}, {8, Float64},  {9, Float16}, {10, Float32},
+      {11, Float64}, {12, Bool},   {13, Bfloat16}};
   for (const auto& [known, type] : kCodes) {
     if (known == code) return type;
   }

@@ -8,6 +8,8 @@ namespace q8c::importer {
 
 /// The type that a code of the export schema stands for. The codes are not c10's.
 Result<StoredType> storedTypeOfCode(int64_t code);
+/// The stored type of such a code is that of each part.
+inline bool isComplexCode(int64_t code) { return code >= 9 && code <= 11; }
 
 /// The tensors of an archive by their qualified names. Tied ones share their elements.
 using Weights = std::map<std::string, SavedTensor, std::less<>>;

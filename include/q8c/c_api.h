@@ -96,6 +96,12 @@ int q8c_session_outputs_for(q8c_session* session, const q8c_tensor* inputs, size
 int q8c_session_run_into(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
                          const q8c_tensor* outputs, size_t output_count);
 
+/* The same for outputs whose sizes depend on the data. Each `data` has room for its entry of
+ * `capacities`, in bytes, and the call sets the dtypes and sizes. If one is too small, the error
+ * gives the size that it needs, and the model's state is as it was. */
+int q8c_session_run_within(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
+                           q8c_tensor* outputs, const size_t* capacities, size_t output_count);
+
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif

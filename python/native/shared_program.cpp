@@ -8,12 +8,18 @@ namespace {
 
 Result<std::vector<Tensor>> runOn(Session& session, std::span<const TensorView> inputs) {
   std::vector<Tensor> outputs;
+  session.setPoll(signalPoll());
+  const auto varies = [](const Port& output) { return output.type.dependsOnData(); };
+  if (std::ranges::any_of(session.program().signature().outputs, varies)) {
+    for (const TensorView& output : Q8C_TRY(session.run(inputs)))
+      outputs.push_back(Tensor::copyOf(output));
+    return outputs;
+  }
   std::vector<Buffer> buffers;
   for (const TensorView& wanted : Q8C_TRY(session.outputsFor(inputs))) {
     Tensor& output = outputs.emplace_back(wanted.dtype, wanted.dims);
     buffers.emplace_back(output.mutableData(), output.bytes());
   }
-  session.setPoll(signalPoll());
   Q8C_TRY(session.run(inputs, buffers));
   return outputs;
 }

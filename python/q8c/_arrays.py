@@ -26,6 +26,10 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) or hasattr(value, "__dlpack__")
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
 def tensors_in(value: object) -> Iterator[Any]:
     """In the order in which torch.export flattens them. All else became part of the graph."""
     if is_tensor(value):
@@ -59,7 +63,10 @@ def view_of(value: TensorLike) -> Array:
 
 
 def dense(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
-    """The array itself if it is row-major and has the dtype; by default, q8c's nearest."""
+    """The array itself if it is row-major and has the dtype; by default, q8c's nearest. Complex
+    numbers become pairs of floats."""
+    if array.dtype.kind == "c":
+        array = np.stack([array.real, array.imag], -1)
     if dtype is None:
         if array.dtype.kind not in "biuf":
             raise TypeError(f"an array of {array.dtype} holds neither floats, integers nor bools")

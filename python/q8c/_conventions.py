@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-from ._arrays import Nested, TensorLike, is_tensor
+from ._arrays import Nested, TensorLike, is_number, is_tensor
 from ._errors import Error
 from ._keys import LABEL_KEYS, is_text, items_of, keywords_in, sole_key_in, unknown_key
 
@@ -22,6 +22,10 @@ class Convention(Protocol):
 
 class _Slot:
     """Stands for a tensor in a pattern."""
+
+
+class DynamicNumber:
+    """Stands for a Python number that the export lets vary."""
 
 
 def pattern_of(value: Nested) -> Nested:
@@ -52,6 +56,10 @@ def _match(pattern: Nested, value: Nested, place: str, is_idle: _IsIdle) -> Iter
     if isinstance(pattern, _Slot):
         if not is_tensor(value):
             raise TypeError(f"`{place}` must be a tensor or an array, not {type(value).__name__}")
+        yield value
+    elif isinstance(pattern, DynamicNumber):
+        if not is_number(value) and not is_tensor(value):
+            raise TypeError(f"`{place}` must be a number, not {type(value).__name__}")
         yield value
     elif isinstance(pattern, dict):
         if not isinstance(value, Mapping) or not pattern.keys() <= value.keys():

@@ -48,7 +48,10 @@ def _chosen_in(value: Nested, spec: Nested, place: str) -> Iterator[dict[int, An
     else:
         parts = dict(enumerate(value)) if isinstance(value, tuple | list) else value
         if not isinstance(parts, Mapping):
-            raise Error(f"`{place}` is for a value that is no tensor; make it one, or give None")
+            raise Error(
+                f"`{place}` is for a value that is no tensor; make it one, give None, or compile "
+                "what torch.export.export() makes of the module"
+            )
         if hasattr(value, "_fields"):
             parts = value._asdict()
         if isinstance(spec, tuple | list) and len(spec) <= len(parts):

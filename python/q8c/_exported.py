@@ -8,10 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.export.graph_signature import TensorArgument
 from torch.utils import _pytree as pytree
 
-from ._arrays import Nested, tensors_in
-from ._conventions import ExportedCall, pattern_of
+from ._arrays import Nested, TensorLike, is_torch, tensors_in
+from ._conventions import DynamicNumber, ExportedCall, pattern_of
 
 
 def _without_named_tuples(spec: pytree.TreeSpec) -> pytree.TreeSpec:
@@ -42,10 +43,16 @@ def save(program: torch.export.ExportedProgram, path: str) -> None:
         torch.export.save(program, path)
 
 
+def _stand_in_for(argument: object) -> Nested:
+    if isinstance(argument, TensorArgument):
+        return torch.empty(0)
+    return getattr(argument, "value", DynamicNumber())
+
+
 def convention_of(program: torch.export.ExportedProgram) -> ExportedCall | None:
     """None if an argument is of a class of its own."""
     specs = [s for s in program.graph_signature.input_specs if s.kind.name == "USER_INPUT"]
-    leaves = [getattr(spec.arg, "value", torch.empty(0)) for spec in specs]
+    leaves = [_stand_in_for(spec.arg) for spec in specs]
     args, kwargs = pytree.tree_unflatten(leaves, program.call_spec.in_spec)
     if len(list(tensors_in((args, kwargs)))) != len(list(tensors_in(leaves))):
         return None
@@ -54,14 +61,21 @@ def convention_of(program: torch.export.ExportedProgram) -> ExportedCall | None:
     return ExportedCall(pattern_of(dict(zip(positional, args, strict=True)) | kwargs), positional)
 
 
+def _as_complex(pairs: TensorLike) -> TensorLike:
+    return torch.view_as_complex(pairs) if is_torch(pairs) else pairs.view("complex64")[..., 0]
+
+
 def structure_of(program: torch.export.ExportedProgram) -> Callable[[list[Any]], Nested]:
     """Puts the flat outputs back into the model's tuples, dicts and classes."""
     specs = [s for s in program.graph_signature.output_specs if s.kind.name == "USER_OUTPUT"]
     is_none = [getattr(spec.arg, "value", True) is None for spec in specs]
     tree = program.call_spec.out_spec
+    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    given = [values.get(s.arg.name) for s, absent in zip(specs, is_none, strict=True) if not absent]
+    is_complex = [isinstance(value, torch.Tensor) and value.is_complex() for value in given]
 
     def restore(outputs: list[Any]) -> Nested:
-        left = iter(outputs)
+        left = (_as_complex(x) if flag else x for x, flag in zip(outputs, is_complex, strict=True))
         return pytree.tree_unflatten([None if absent else next(left) for absent in is_none], tree)
 
     return restore

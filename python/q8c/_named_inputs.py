@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ._arrays import Nested, TensorLike, is_tensor, tensors_in
+from ._arrays import Nested, TensorLike, is_number, is_tensor, tensors_in
 from ._keys import LABEL_KEYS, items_of, keywords_in, sole_key_in, unknown_key
 
 
@@ -57,7 +57,7 @@ class NamedInputs:
             name = self._name_for(leaf, named, is_keyword)
             if name is None and leaf.has_key:
                 raise unknown_key("_".join(leaf.path), self.names)
-            if name is None or not is_tensor(leaf.value):
+            if name is None or not (is_tensor(leaf.value) or is_number(leaf.value)):
                 kind = type(leaf.value).__name__
                 raise TypeError(
                     f"the program takes the tensors {', '.join(self.names)}, not another {kind}"
@@ -73,12 +73,17 @@ class NamedInputs:
             raise TypeError(
                 f"a batch is a tensor, an array, or a tuple or dict of them, not {kind}"
             )
+        takes_numbers = len(list(tensors_in(items))) < len(self.names)
+
+        def is_input(leaf: _Leaf) -> bool:
+            return is_tensor(leaf.value) or (takes_numbers and is_number(leaf.value))
+
         while items and len(named) < len(self.names):
             item = items.pop(0)
             if len(self.names) == 1 and isinstance(item, Mapping) and (key := sole_key_in(item)):
                 item = item[key]
             # Other values became part of the graph, or are text.
-            for leaf in (leaf for leaf in _leaves(item) if is_tensor(leaf.value)):
+            for leaf in filter(is_input, _leaves(item)):
                 if name := self._name_for(leaf, named):
                     named[name] = leaf.value
                 elif leaf.has_key and leaf.path[0] not in LABEL_KEYS:

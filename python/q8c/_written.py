@@ -24,7 +24,9 @@ def check_writable(index: int, values: Sequence[TensorLike], names: Sequence[str
 
 def write_back(target: TensorLike, value: Array) -> None:
     view = view_of(target)
-    if view.dtype.kind != "f":
+    if view.dtype.kind == "c":
+        value = value.view("complex64")[..., 0]
+    elif view.dtype.kind != "f":
         value = dense(value, view.dtype)
     if is_torch(target):
         target.detach().copy_(like(value, is_for_torch=True))

@@ -28,8 +28,8 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   const Node& source = lookBackPast<ReshapeOp, PermuteOp, ExpandOp, ClampOp>(operand);
   if (context.settings.isInt8Port(source)) return false;
   if (context.readsUnseen(product)) return true;
-  // A state may grow from call to call.
-  if (source.initialValue()) return true;
+  // A state may grow from call to call, and what a loop carries likewise.
+  if (source.initialValue() || source.is<CarryOp>()) return true;
   // Probabilities grow as fewer tokens share them, which calibration may never show.
   if (softmaxBehind(operand)) return true;
   if (!context.target.favorsDynamic()) return false;
@@ -59,6 +59,7 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
 void findUnseenValues(const Graph& graph, QuantizerContext& context) {
   llvm::DenseSet<const Node*> unvaried;
   for (const Node& node : graph) {
+    if (context.neverRan(node)) context.unseen.insert(node.name());
     if (context.settings.of(node).mode != Mode::Auto) continue;
     if (isProduct(node) && unvaried.contains(node.operand(0)))
       context.statistics.samples.erase(rowSampleKey(node));

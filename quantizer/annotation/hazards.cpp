@@ -28,7 +28,7 @@ bool isFn(const Node& node, std::initializer_list<BinaryFn> fns) {
 
 /// Whether what is true of the operands' elements carries over to the result's.
 bool passesOn(const Node& node) {
-  return isElementwise(node) || onlyMovesData(node) || node.is<ScatterOp>();
+  return isElementwise(node) || onlyMovesData(node) || node.is<ScatterOp, EnterOp>();
 }
 
 bool takesPart(const Node& node) { return node.is<SliceOp, GatherOp>(); }
@@ -59,7 +59,7 @@ std::string Hazards::explain(Kind kind) {
       return "it works on positions, counts or masks, which must stay exact; nothing to change";
     case Kind::State:
     case Kind::FedBack:
-      return "it works on state, whose range and error would grow from call to call; nothing to "
+      return "it works on state, whose range and error would grow from step to step; nothing to "
              "change";
     case Kind::Masked:
       return "it meets infinities, NaN or a mask's huge values, which no scale covers; unless that "
@@ -91,7 +91,7 @@ Hazards::Kind Hazards::inheritedKind(const Node& node) const {
 }
 
 Hazards::Kind Hazards::ownKind(const Node& node) const {
-  if (node.initialValue() || fedBack_.contains(&node)) return Kind::State;
+  if (node.initialValue() || node.is<CarryOp>() || fedBack_.contains(&node)) return Kind::State;
   if (statistics_.peak(node) >= kUnscalableMagnitude) return Kind::Masked;
   if (node.constant()) return Kind::None;
   const auto isMaskValue = [&](const Node* x) {
@@ -139,7 +139,8 @@ bool Hazards::magnifies(const Node& node, size_t operand) const {
     if (binary->fn == BinaryFn::Pow) return exponent != 2.0F && exponent != 3.0F;
     return !hasQ8Form(binary->fn) && !isFn(node, {BinaryFn::Min, BinaryFn::Max});
   }
-  return node.is<CompareOp, CastOp, SoftmaxOp>();
+  return node.is<CompareOp, CastOp, SoftmaxOp, FftOp, NmsOp>() ||
+         (node.is<RoiAlignOp>() && operand == 1);
 }
 
 /// Rotary embeddings multiply positions by frequencies in this way.
@@ -161,7 +162,7 @@ void Hazards::traceBack(const Node& node) {
     const Node* operand = node.operand(index);
     if (!isFloat(operand->dtype()) || operand->constant()) continue;
     raise(destination_[operand], inherited);
-    if (node.kind() == Node::Kind::Update || fedBack_.contains(&node))
+    if (node.kind() == Node::Kind::Update || node.is<NextOp>() || fedBack_.contains(&node))
       raise(destination_[operand], Kind::FedBack);
     if (magnifies(node, index)) raise(destination_[operand], Kind::Magnified);
 

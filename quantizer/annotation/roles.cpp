@@ -146,9 +146,11 @@ Roles::Reason Roles::whyNoStaticScale(const Node& node) const {
   if (settings.isWide() && !target_.hasInt16(node))
     return fmt::format("the {} back end does it sooner in float than in 16 bits; nothing to change",
                        target_.name());
+  if (context_.meetsWhatNeverRan(node))
+    return "it never ran in calibration, as in a branch that was not taken; add samples that reach "
+           "it";
   if (settings.mode == Mode::Auto && context_.readsUnseen(node))
-    return "its operand never varied in calibration, as in a branch that was not taken; add "
-           "samples that vary it";
+    return "its operand never varied in calibration; add samples that vary it";
   return std::nullopt;
 }
 
@@ -216,7 +218,7 @@ bool Roles::writesLevels(const Node& node) const {
   if (user && of(*user) == Role::Activation) return false;
   const Node& writer = of(node) == Role::Activation ? *node.operand(0) : node;
   if (of(writer) != Role::Dynamic && !target_.writesFloat(writer)) return true;
-  if (hazards_.mustStayExact(node) || hasExactReader(node)) return false;
+  if (hazards_.mustStayExact(node) || hasExactReader(node) || context_.neverRan(node)) return false;
   // Each reader of a table gets a table of its own, already quantized for it.
   const bool isRead = of(node) != Role::Table && hasLevelReader(node);
   return isRead || (context_.settings.of(node).roundResults && of(node) != Role::Embedding &&
@@ -236,7 +238,8 @@ void Roles::followUsers(const Node& node) {
   };
   // Quantizing first moves a quarter of the bytes.
   if (of(node) == Role::None && onlyMovesData(node) && !readsFloat(node) &&
-      !hazards_.whyNotInt8(node) && llvm::all_of(node.uses(), readsNarrow))
+      !hazards_.whyNotInt8(node) && !context_.meetsWhatNeverRan(node) &&
+      llvm::all_of(node.uses(), readsNarrow))
     roles_[&node] = Role::Movement;
 }
 

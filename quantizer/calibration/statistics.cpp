@@ -175,7 +175,7 @@ Status Statistics::checkDescribes(const Graph& graph) const {
   for (const Node& node : composed ? *composed : graph) {
     const bool isComputed = node.op() || node.kind() == Node::Kind::Input;
     if (isComputed && isFloat(node.dtype()) && elementCount(node.shape()).range().min > 0 &&
-        !of(node))
+        !node.mayGoUnseen() && !of(node))
       return otherModel();
     const RowSample* rows = hasWeightMatrix(node) ? rowsOf(node) : nullptr;
     if (rows && rows->depth() != WeightMatrix(node).rowDepth()) return otherModel();

@@ -255,4 +255,17 @@ int q8c_session_run_into(q8c_session* session, const q8c_tensor* inputs, size_t 
   });
 }
 
+int q8c_session_run_within(q8c_session* session, const q8c_tensor* inputs, size_t input_count,
+                           q8c_tensor* outputs, const size_t* capacities, size_t output_count) {
+  return call(session, inputs, input_count, outputs, output_count, [&](auto views) -> Status {
+    if (output_count > 0) Q8C_TRY(expect(capacities, "capacities"));
+    session->buffers.clear();
+    for (size_t i = 0; i < output_count; ++i)
+      session->buffers.emplace_back(outputs[i].data, capacities[i]);
+    const Session::Views results = Q8C_TRY(session->session.run(views, session->buffers));
+    for (size_t i = 0; i < output_count; ++i) outputs[i] = tensorOf(results[i], outputs[i].data);
+    return {};
+  });
+}
+
 // NOLINTEND(readability-identifier-naming)

@@ -95,6 +95,18 @@ double Real::example() const {
   return integer() != nullptr ? static_cast<double>(integer()->example()) : *constant();
 }
 
+bool Real::dependsOnData() const {
+  if (integer() != nullptr) return integer()->dependsOnData();
+  return call() != nullptr && (call()->lhs.dependsOnData() || call()->rhs.dependsOnData());
+}
+
+void Real::addSymbolsTo(SymbolNames& names) const {
+  if (integer() != nullptr) integer()->addSymbolsTo(names);
+  if (call() == nullptr) return;
+  call()->lhs.addSymbolsTo(names);
+  call()->rhs.addSymbolsTo(names);
+}
+
 std::string Real::str() const {
   if (const double* value = constant()) return fmt::format("{}", *value);
   const Call* step = call();

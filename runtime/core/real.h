@@ -36,6 +36,8 @@ class Q8C_PRIVATE_EXPORT Real {
   [[nodiscard]] Range range() const;
   [[nodiscard]] Real bind(const Bindings& bindings) const;
   [[nodiscard]] double example() const;
+  [[nodiscard]] bool dependsOnData() const;
+  void addSymbolsTo(SymbolNames& names) const;
   /// As in "mul(0.7, float(n))".
   [[nodiscard]] std::string str() const;
 

@@ -101,7 +101,9 @@ Status Signature::check() const {
     }
   }
   for (const Symbol& symbol : symbols) {
-    if (!decided.contains(symbol.name)) {
+    if (symbol.dependsOnData && decided.contains(symbol.name))
+      return makeError("'{}' depends on the data, so no input can have that size", symbol.name);
+    if (!symbol.dependsOnData && !decided.contains(symbol.name)) {
       return makeError("no input has a size of the form a*{0} + b, so a call cannot decide '{0}'",
                        symbol.name);
     }

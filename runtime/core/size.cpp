@@ -76,6 +76,7 @@ struct Size::Atom {
   Size rhs = 0;
   Size (*rounding)(const Real&) = nullptr;
   std::shared_ptr<const Real> real{};
+  bool dependsOnData = false;
 
   [[nodiscard]] bool isSymbol() const { return function == nullptr && rounding == nullptr; }
 };
@@ -134,8 +135,15 @@ struct SizeAlgebra {
     if (range.min == range.max) return range.min;
     std::string text = fmt::format("{}({}, {})", name, a.str(), b.str());
     if (text.size() > kMaxSizeText) throw SizeTooComplex();
-    return ofAtom(
-        {std::move(text), range, function(a.example(), b.example()).value(), function, a, b});
+    return ofAtom({std::move(text),
+                   range,
+                   function(a.example(), b.example()).value(),
+                   function,
+                   a,
+                   b,
+                   nullptr,
+                   {},
+                   a.dependsOnData() || b.dependsOnData()});
   }
 
   static Size rounded(std::string_view name, Size (*rounding)(const Real&), const Real& x,
@@ -148,7 +156,8 @@ struct SizeAlgebra {
                    .range = range,
                    .example = toInteger(x.example()),
                    .rounding = rounding,
-                   .real = std::make_shared<Real>(x)});
+                   .real = std::make_shared<Real>(x),
+                   .dependsOnData = x.dependsOnData()});
   }
 
   static Size commutativeCall(std::string_view name, Atom::Function function, const Size& a,
@@ -213,7 +222,10 @@ struct SizeAlgebra {
 };
 
 Size::Size(const Symbol& symbol)
-    : Size(SizeAlgebra::ofAtom({symbol.name, {symbol.min, symbol.max}, symbol.example})) {}
+    : Size(SizeAlgebra::ofAtom({.text = symbol.name,
+                                .range = {symbol.min, symbol.max},
+                                .example = symbol.example,
+                                .dependsOnData = symbol.dependsOnData})) {}
 
 std::optional<Size::Linear> Size::asLinear() const {
   const Atom* atom = SizeAlgebra::soleAtom(*this);
@@ -282,6 +294,23 @@ int64_t Size::example() const {
     total = saturatingAdd(total, product);
   }
   return total;
+}
+
+bool Size::dependsOnData() const {
+  return std::ranges::any_of(SizeAlgebra::symbolicTerms(*this), [](const Term& term) {
+    return std::ranges::any_of(term.factors, [](const auto& atom) { return atom->dependsOnData; });
+  });
+}
+
+void Size::addSymbolsTo(SymbolNames& names) const {
+  for (const Term& term : SizeAlgebra::symbolicTerms(*this)) {
+    for (const auto& atom : term.factors) {
+      if (atom->isSymbol()) names.insert(atom->text);
+      if (atom->real) atom->real->addSymbolsTo(names);
+      atom->lhs.addSymbolsTo(names);
+      atom->rhs.addSymbolsTo(names);
+    }
+  }
 }
 
 std::string Size::str() const {
@@ -413,7 +442,8 @@ Status detail::checkSymbols(std::span<const Symbol> symbols) {
     if (!seen.insert(symbol.name).second) {
       return makeError("size '{}' is declared twice", symbol.name);
     }
-    if (symbol.min < 0 || symbol.example < symbol.min || symbol.max < symbol.example) {
+    if (symbol.min < (symbol.dependsOnData ? -kUnbounded : 0) || symbol.example < symbol.min ||
+        symbol.max < symbol.example) {
       return makeError("size '{}' needs 0 <= min <= example <= max", symbol.name);
     }
   }

@@ -45,6 +45,8 @@ Result<Shape> broadcastShapes(std::span<const Size> a, std::span<const Size> b) 
   return shape;
 }
 
+bool TensorType::dependsOnData() const { return std::ranges::any_of(shape, &Size::dependsOnData); }
+
 bool TensorType::isStatic() const {
   return std::all_of(shape.begin(), shape.end(), [](const Size& s) { return s.isConstant(); });
 }

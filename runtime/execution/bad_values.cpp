@@ -39,7 +39,10 @@ bool roundsFloats(const Op& op) {
 std::span<const ValueId> scalingOperands(const Listing::Step& step) {
   const std::span<const ValueId> operands = step.operands;
   if (step.op.is<LayerNormOp, SoftmaxOp, CompareOp, ArgExtremeOp, ArgSortOp, IndexOp>()) return {};
-  if (step.op.is<GatherOp, Q8EmbeddingOp>()) return operands.first(1);
+  if (step.op.is<LoopOp, NonzeroOp, NmsOp>()) return {};
+  if (step.op.is<MergeOp>()) return operands.first(2);
+  if (step.op.is<GatherOp, Q8EmbeddingOp, RoiAlignOp, CarryOp, StackOp, EnterOp>())
+    return operands.first(1);
   if (step.op.is<BlockEmbeddingOp>()) return {};
   if (step.op.is<AttentionOp, CachedAttentionOp>()) return operands.subspan(2, 1);
   return step.op.is<WhereOp>() ? operands.subspan(1) : operands;

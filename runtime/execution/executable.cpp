@@ -4,6 +4,7 @@
 #include <set>
 
 #include "runtime/execution/bad_values.h"
+#include "runtime/execution/flow/flow.h"
 #include "runtime/execution/sizing.h"
 #include "runtime/format/file_constants.h"
 #include "runtime/format/q8p_reader.h"
@@ -25,11 +26,9 @@ Result<KernelOperand> valueOf(const std::vector<KernelOperand>& values, ValueId 
   return makeError("reads value {}, which is not defined before it", id);
 }
 
-/// Checks a step, appends its result to `values` and gives its kernel.
-Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
-                                            std::vector<KernelOperand>& values,
-                                            const KernelOptions& options, WeightStore& store,
-                                            vulkan::Delegate* delegate) {
+/// Checks a step, appends its result to `values` and gives its operands.
+Result<std::vector<KernelOperand>> checkStep(const Listing::Step& step,
+                                             std::vector<KernelOperand>& values) {
   std::vector<KernelOperand> operands;
   std::vector<TensorType> types;
   for (const ValueId id : step.operands) {
@@ -38,6 +37,22 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
   }
   TensorType type = Q8C_TRY(step.op.infer(types));
   values.push_back({std::move(type)});
+  return operands;
+}
+
+std::vector<TensorType> typesOf(std::vector<KernelOperand> values) {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (KernelOperand& value : values) types.push_back(std::move(value.type));
+  return types;
+}
+
+/// Checks a step in the same way, and gives its kernel.
+Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
+                                            std::vector<KernelOperand>& values,
+                                            const KernelOptions& options, WeightStore& store,
+                                            vulkan::Delegate* delegate) {
+  const std::vector<KernelOperand> operands = Q8C_TRY(checkStep(step, values));
   if (step.isOnVulkan && delegate != nullptr) {
     std::vector<vulkan::OperandInfo> infos;
     infos.reserve(operands.size());
@@ -48,7 +63,7 @@ Result<std::unique_ptr<Kernel>> prepareStep(const Listing::Step& step,
     Q8C_TRY(delegate->load(step, values));
     return std::unique_ptr<Kernel>();
   }
-  if (step.op.as<ReshapeOp>()) return std::unique_ptr<Kernel>();
+  if (step.op.is<ReshapeOp, EnterOp>()) return std::unique_ptr<Kernel>();
   return makeKernel(step.op, operands, options, store,
                     tuning::tacticForStep(step.op, operands, options));
 }
@@ -140,10 +155,10 @@ Result<std::vector<KernelOperand>> Executable::firstValues() const {
   return values;
 }
 
-Status Executable::prepare(const KernelOptions& options, WeightStore& store,
-                           FileConstants* fromFile) {
+Result<std::vector<TensorType>> Executable::prepareSteps(const KernelOptions& options,
+                                                         WeightStore& store,
+                                                         FileConstants* fromFile) {
   isa_ = options.isa;
-  Q8C_TRY(signature_.check());
   std::vector<KernelOperand> values = Q8C_TRY(firstValues());
   for (const Listing::Step& step : listing_.steps) {
     kernels_.push_back(Q8C_TRY(prepareStep(step, values, options, store, delegate_.get())
@@ -152,14 +167,48 @@ Status Executable::prepare(const KernelOptions& options, WeightStore& store,
     if (fromFile && kernels_.back() && kernels_.back()->traits().holdsWeights)
       fromFile->notePacked(*values[step.operands[1]].constant);
   }
+  if (delegate_) Q8C_TRY(delegate_->finishLoading());
+  return typesOf(std::move(values));
+}
+
+Result<std::vector<TensorType>> Executable::prepareBlocks(const KernelOptions& options,
+                                                          WeightStore& store,
+                                                          FileConstants* fromFile) {
+  isa_ = options.isa;
+  std::vector<KernelOperand> values = Q8C_TRY(firstValues());
+  for (const Listing::Step& step : listing_.steps)
+    Q8C_TRY(checkStep(step, values).within("node '" + step.name + "'"));
+  flow_ = std::make_unique<flow::Flow>(
+      Q8C_TRY(flow::cutIntoBlocks(listing_, typesOf(std::move(values)))));
+  for (const flow::Block& block : flow_->blocks) {
+    Executable& part = *blocks_.emplace_back(new Executable(block.listing));
+    part.block_ = &block;
+    part.method_ = this;
+    if (delegate_ && std::ranges::any_of(block.listing.steps, &Listing::Step::isOnVulkan))
+      part.delegate_ = delegate_->onSameDevice();
+    Q8C_TRY(part.prepareSteps(options, store, fromFile));
+  }
+  return flow_->types;
+}
+
+Status Executable::prepare(const KernelOptions& options, WeightStore& store,
+                           FileConstants* fromFile) {
+  Q8C_TRY(signature_.check());
+  for (const Listing::Output& output : listing_.outputs) {
+    if (output.value >= listing_.firstResult() + listing_.steps.size())
+      return makeError("output '{}': reads value {}, which is not defined before it", output.name,
+                       output.value);
+  }
+  const std::vector<TensorType> types =
+      Q8C_TRY(flow::hasControl(listing_) ? prepareBlocks(options, store, fromFile)
+                                         : prepareSteps(options, store, fromFile));
   seesInputs_.resize(listing_.steps.size());
   for (const size_t step : firstStaticScales(listing_))
     seesInputs_[step] = listing_.steps[step].op.is<QuantizeOp>();
-  if (delegate_) Q8C_TRY(delegate_->finishLoading());
   for (const Listing::Output& output : listing_.outputs) {
     const std::string context = "output '" + output.name + "'";
-    const KernelOperand value = Q8C_TRY(valueOf(values, output.value).within(context));
-    signature_.outputs.push_back({output.name, {value.type, output.quantization}});
+
+    signature_.outputs.push_back({output.name, {types[output.value], output.quantization}});
     if (output.quantization) Q8C_TRY(signature_.outputs.back().check().within(context));
     if (output.writtenInput)
       signature_.writtenInputs.push_back({*output.writtenInput, signature_.outputs.size() - 1});

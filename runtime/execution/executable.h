@@ -15,6 +15,12 @@ class Sizing;
 class WeightStore;
 struct KernelOperand;
 
+namespace flow {
+struct Block;
+struct Flow;
+class FlowRunner;
+}  // namespace flow
+
 namespace vulkan {
 class Delegate;
 }
@@ -52,6 +58,7 @@ class Q8C_PRIVATE_EXPORT Executable {
 
  private:
   friend class Executor;
+  friend class flow::FlowRunner;
   explicit Executable(Listing listing);
   /// `file` holds the constants, if it is not empty.
   static Result<Methods> prepareAll(std::vector<Listing> listings, const KernelOptions& options,
@@ -60,6 +67,11 @@ class Q8C_PRIVATE_EXPORT Executable {
   /// The inputs and constants, among which a state has no elements.
   [[nodiscard]] Result<std::vector<KernelOperand>> firstValues() const;
   Status prepare(const KernelOptions& options, WeightStore& store, FileConstants* fromFile);
+  /// Each gives the types of all values.
+  Result<std::vector<TensorType>> prepareSteps(const KernelOptions& options, WeightStore& store,
+                                               FileConstants* fromFile);
+  Result<std::vector<TensorType>> prepareBlocks(const KernelOptions& options, WeightStore& store,
+                                                FileConstants* fromFile);
   /// Whether this process was forked from the one that opened its device.
   [[nodiscard]] bool hasLostDevice() const;
 
@@ -75,6 +87,13 @@ class Q8C_PRIVATE_EXPORT Executable {
   std::vector<bool> seesInputs_;
   std::unique_ptr<Sizing> sizing_;
   unsigned generation_;
+
+  // A method with control has blocks, and no kernels of its own.
+  std::unique_ptr<const flow::Flow> flow_;
+  std::vector<std::unique_ptr<Executable>> blocks_;
+  /// Set if this is a block.
+  const flow::Block* block_ = nullptr;
+  const Executable* method_ = this;
 };
 
 }  // namespace q8c

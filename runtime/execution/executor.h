@@ -38,6 +38,13 @@ class Q8C_PRIVATE_EXPORT Executor {
 
     ThreadPool pool;
     States states;
+    size_t runningStep = 0;
+    /// Of a loop with a condition. q8c's own made-up inputs and candidates may never meet that, and
+    /// beyond `allowed` the call fails.
+    struct {
+      int64_t allowed = kUnbounded;
+      int64_t most = 0;
+    } iterations;
   };
 
   Executor(std::shared_ptr<const Executable> program, std::shared_ptr<Shared> shared,
@@ -47,8 +54,8 @@ class Q8C_PRIVATE_EXPORT Executor {
       : Executor(std::move(program), std::make_shared<Shared>(threads), clipping) {}
   ~Executor();
 
-  /// With a watcher no steps are fused, and the outputs are the same. `inner` sees inside the step
-  /// that the watcher sees next.
+  /// With a watcher no steps are fused, and the outputs are the same. It sees a step in a body as
+  /// often as that runs. `inner` sees inside runningStep().
   Result<std::span<const TensorView>> run(std::span<const TensorView> inputs,
                                           StepWatcher watch = {},
                                           const InnerWatcher* inner = nullptr);
@@ -65,21 +72,36 @@ class Q8C_PRIVATE_EXPORT Executor {
   /// How much of the step's result the last run computed: less than 1 if a slice needs no more.
   [[nodiscard]] double shareOf(size_t step) const;
 
+  [[nodiscard]] size_t runningStep() const { return shared_->runningStep; }
   [[nodiscard]] const Executable& program() const { return *program_; }
-  [[nodiscard]] size_t arenaBytes() const { return arenaBytes_; }
+  [[nodiscard]] size_t arenaBytes() const;
 
  private:
+  friend class flow::FlowRunner;
+
   struct Request {
-    bool fuses = true;
+    /// With it, nothing is fused.
+    StepWatcher see{};
     StageWatcher watch{};
     const InnerWatcher* inner = nullptr;
     std::optional<std::span<const Buffer>> outputs{};
     WorkTimes times{};
   };
 
-  [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs) const;
+  /// What a block needs to know of its method's call.
+  struct Call {
+    std::span<const TensorView> inputs;
+    const Request& request;
+    /// Null if what it overwrites need not survive a failure.
+    Journal* journal;
+  };
+
+  /// `sizes` are the values of a block's symbols. A method's follow from its inputs.
+  [[nodiscard]] Result<Bindings> bind(std::span<const TensorView> inputs, const Ints& sizes) const;
+  [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs,
+                                                       const Ints& sizes) const;
   /// Brings the plan for these sizes to the front, and makes it unless it is among the recent.
-  Status choosePlan(std::span<const TensorView> inputs, bool fuses);
+  Status choosePlan(std::span<const TensorView> inputs, bool fuses, const Ints& sizes = {});
   /// Gives the plan at the front its memory.
   Status placePlan();
   Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs,
@@ -87,8 +109,10 @@ class Q8C_PRIVATE_EXPORT Executor {
   /// Gives the inputs again, with copies of those that lie in memory which a run overwrites.
   std::span<const TensorView> secure(std::span<const TensorView> inputs);
   std::span<const TensorView> typesOfOutputs();
-  Status runStage(schedule::Stage& stage, std::span<const TensorView> inputs,
-                  const Request& request);
+  Result<std::span<const TensorView>> runBlock(std::span<const TensorView> inputs,
+                                               const Ints& sizes, const Call& call);
+  Status runPlan(const Call& call);
+  Status runStage(schedule::Stage& stage, const Call& call);
   void deliver(std::span<const Buffer> buffers);
   /// In a forked child, goes on with the same program on the CPU.
   Status leaveLostDevice();
@@ -96,6 +120,8 @@ class Q8C_PRIVATE_EXPORT Executor {
   std::shared_ptr<const Executable> program_;
   std::shared_ptr<Shared> shared_;
   Clipping clipping_;
+  /// Set for a method with control, whose blocks have the plans.
+  std::unique_ptr<flow::FlowRunner> flow_;
   /// The latest first.
   std::vector<std::unique_ptr<schedule::Stages>> plans_;
   bool isPlaced_ = false;

@@ -6,6 +6,11 @@
 
 namespace q8c {
 
+Status checkNextValue(const TensorView& value, const TensorView& next) {
+  if (haveOneType(value, next)) return {};
+  return makeError("a state of {} cannot become {}", value.type().str(), next.type().str());
+}
+
 void States::Entry::reset() {
   if (startsAtZero) {
     const std::shared_ptr<std::byte> zeros = allocateZeros(initial.bytes());
@@ -53,6 +58,12 @@ void Journal::save(const TensorView& state, std::span<const int64_t> positions) 
     runs_.push_back({start, (end - first) * width});
     bytes_.insert(bytes_.end(), start, start + runs_.back().bytes);
   }
+}
+
+void Journal::saveAll(const TensorView& state) {
+  auto* start = static_cast<std::byte*>(const_cast<void*>(state.data));
+  runs_.push_back({start, state.bytes()});
+  bytes_.insert(bytes_.end(), start, start + state.bytes());
 }
 
 void Journal::undo() {

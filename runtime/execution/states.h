@@ -6,6 +6,13 @@
 
 namespace q8c {
 
+inline bool haveOneType(const TensorView& a, const TensorView& b) {
+  return a.dtype == b.dtype && a.dims == b.dims;
+}
+
+/// For a state, or what a loop carries.
+Status checkNextValue(const TensorView& value, const TensorView& next);
+
 /// The state of a model, which the methods of one session share.
 class States {
  public:
@@ -30,6 +37,19 @@ class States {
 /// Remembers what a call overwrites in place, so that a call that fails can leave no trace.
 class Journal {
  public:
+  /// Undoes the call's writes unless it has forgotten them, also if a watcher throws.
+  class UndoOnExit {
+   public:
+    explicit UndoOnExit(Journal& journal) : journal_(journal) {}
+    ~UndoOnExit() { journal_.undo(); }
+    UndoOnExit(const UndoOnExit&) = delete;
+    UndoOnExit& operator=(const UndoOnExit&) = delete;
+
+   private:
+    Journal& journal_;
+  };
+
+  void saveAll(const TensorView& state);
   /// Comes before a scatter into `state`. Positions outside it are left for the scatter to refuse.
   void save(const TensorView& state, std::span<const int64_t> positions);
   /// Puts back all that was saved, and forgets it.

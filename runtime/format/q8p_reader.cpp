@@ -158,8 +158,8 @@ Result<Listing> readListing(const q8p::Program& program, ConstantReader& constan
   Listing listing;
   if (program.name()) listing.name = program.name()->str();
   for (const q8p::Symbol* symbol : *program.symbols()) {
-    listing.symbols.push_back(
-        {symbol->name()->str(), symbol->min(), symbol->max(), symbol->example()});
+    listing.symbols.push_back({symbol->name()->str(), symbol->min(), symbol->max(),
+                               symbol->example(), symbol->depends_on_data()});
   }
   Q8C_TRY(detail::checkSymbols(listing.symbols));
   listing.conditions = Q8C_TRY(readConditions(program, listing.symbols));

@@ -42,6 +42,8 @@ add_library(q8c_hot_kernels OBJECT
   products/packing.cpp
   products/planes.cpp
   products/winograd.cpp
+  tensors/detection.cpp
+  tensors/fourier.cpp
   tensors/rotary.cpp
   strides.cpp
   ${instruction_sets})

@@ -107,5 +107,21 @@ KernelPtr make(const GatherOp& op, const Request& request);
 KernelPtr make(const Q8EmbeddingOp& op, const Request& request);
 KernelPtr make(const BlockEmbeddingOp& op, const Request& request);
 KernelPtr make(const ScatterOp& op, const Request& request);
+KernelPtr make(const NonzeroOp& op, const Request& request);
+
+// detection.cpp
+KernelPtr make(const NmsOp& op, const Request& request);
+KernelPtr make(const RoiAlignOp& op, const Request& request);
+
+// fourier.cpp
+KernelPtr make(const FftOp& op, const Request& request);
+
+/// The executor runs these itself.
+template <class Control>
+requires(detail::OpList<LoopOp, CarryOp, NextOp, StackOp, CondOp, EnterOp, MergeOp,
+                        SizeOp>::kContains<Control>) KernelPtr
+    make(const Control& /*op*/, const Request& /*request*/) {
+  return nullptr;
+}
 
 }  // namespace q8c::kernels

@@ -3,11 +3,10 @@
 #include <memory>
 
 #include "q8c/runtime/isa.h"
+#include "q8c/runtime/program.h"
 #include "q8c/runtime/size.h"
 
 namespace q8c {
-
-class TuningCache;
 
 namespace vulkan {
 class Device;

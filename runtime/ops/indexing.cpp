@@ -34,6 +34,12 @@ Result<TensorType> ScatterOp::infer(OperandTypes operands) const {
   return operands[0];
 }
 
+Result<TensorType> NonzeroOp::infer(OperandTypes operands) const {
+  Q8C_TRY(expectDType(operands, DType::Bool));
+  Q8C_TRY(expectRank(operands[0], 1));
+  return TensorType{DType::Int64, {count}};
+}
+
 Result<TensorType> Q8EmbeddingOp::infer(OperandTypes operands) const {
   Q8C_TRY(expectRank(operands[0], 2));
   const DequantizeOp dequantize{scales, zeroPoint, 0};

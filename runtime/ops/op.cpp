@@ -169,6 +169,14 @@ bool Op::isStatic() const {
   return std::all_of(sizes.begin(), sizes.end(), [](Size* size) { return size->isConstant(); });
 }
 
+SymbolNames Op::symbols() const {
+  detail::FieldList list{.wantsNames = false};
+  const Op copy = copyWithFields(list);
+  SymbolNames names;
+  for (const Size* size : sizesIn(list)) size->addSymbolsTo(names);
+  return names;
+}
+
 bool Op::operator==(const Op& other) const {
   if (index_ != other.index_) return false;
   detail::FieldList mine{.wantsNames = false};

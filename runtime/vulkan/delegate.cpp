@@ -64,6 +64,7 @@ class DeviceDelegate final : public Delegate {
 
   [[nodiscard]] const std::string& deviceName() const override { return device_->name; }
   [[nodiscard]] bool isSoftware() const override { return device_->isSoftware; }
+  [[nodiscard]] std::unique_ptr<Delegate> onSameDevice() const override { return on(device_); }
 
   Status load(const Listing::Step& step, std::span<const KernelOperand> values) override {
     for (size_t i = 0; i < step.operands.size(); ++i) {

@@ -16,6 +16,8 @@ class Delegate {
 
   [[nodiscard]] virtual const std::string& deviceName() const = 0;
   [[nodiscard]] virtual bool isSoftware() const = 0;
+  /// One that has loaded nothing yet.
+  [[nodiscard]] virtual std::unique_ptr<Delegate> onSameDevice() const = 0;
 
   /// Sends the step's constants to the device, by the end of finishLoading() at the latest.
   virtual Status load(const Listing::Step& step, std::span<const KernelOperand> values) = 0;

@@ -37,7 +37,8 @@ class CpuTarget : public Backend {
             .hasInt8Ports = true,
             .hasInt16 = true,
             .hasMethods = true,
-            .sharesState = true};
+            .sharesState = true,
+            .hasControlFlow = true};
   }
   [[nodiscard]] std::string_view suffix() const override { return ".q8p"; }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;

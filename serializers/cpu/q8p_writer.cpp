@@ -95,7 +95,7 @@ Offset<q8p::Program> writeProgram(FlatBufferBuilder& builder, const Listing& lis
                                   llvm::ArrayRef<const Listing*> further, Elements& elements) {
   const auto symbols = writeEach(builder, listing.symbols, [&](const Symbol& symbol) {
     return q8p::CreateSymbol(builder, builder.CreateString(symbol.name), symbol.min, symbol.max,
-                             symbol.example);
+                             symbol.example, symbol.dependsOnData);
   });
   const auto inputs = writeEach(builder, listing.inputs, [&](const Port& input) {
     const auto name = builder.CreateString(input.name);

@@ -1,7 +1,10 @@
 target_sources(q8c_serializers PRIVATE
   builder.cpp
   checks.cpp
+  control.cpp
+  detection.cpp
   elementwise.cpp
+  fourier.cpp
   model_file.cpp
   movement.cpp
   onnx_backend.cpp

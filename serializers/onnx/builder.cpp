@@ -122,6 +122,26 @@ std::vector<Value> Builder::opWithResults(llvm::ArrayRef<Type> types, std::strin
   return results;
 }
 
+Model::Body Builder::body(std::string name, std::vector<Model::Port> inputs,
+                          llvm::function_ref<std::vector<Model::Port>()> fill) {
+  std::vector<Model::Call> outer = std::exchange(model_.calls, {});
+  llvm::StringMap<Value> known = known_;
+  std::vector<Model::Port> outputs = fill();
+  // Each must be a value of the body's own.
+  for (Model::Port& output : outputs) output.value = op("Identity", output.value);
+  known_ = std::move(known);
+  return {std::move(name), std::move(inputs), std::move(outputs),
+          std::exchange(model_.calls, std::move(outer))};
+}
+
+std::vector<Value> Builder::opWithBodies(llvm::ArrayRef<Type> types, std::string_view name,
+                                         llvm::ArrayRef<Value> inputs,
+                                         std::vector<Model::Body> bodies) {
+  std::vector<Value> results = opWithResults(types, name, inputs);
+  model_.calls.back().bodies = std::move(bodies);
+  return results;
+}
+
 Value Builder::opAs(Type type, std::string_view name, llvm::ArrayRef<Value> inputs,
                     Attributes attributes) {
   return opWithResults(type, name, inputs, std::move(attributes))[0];

@@ -27,6 +27,18 @@ class Builder {
   Value addInputWithDefault(const std::string& reserved, const Tensor& value);
   void addOutput(const std::string& reserved, const Value& value, const TensorType& type);
 
+  /// A value that a body is given.
+  Value bodyInput(Type type) { return {freshName(), type}; }
+  /// A graph for an attribute. `fill` adds its ops, and gives its outputs.
+  Model::Body body(std::string name, std::vector<Model::Port> inputs,
+                   llvm::function_ref<std::vector<Model::Port>()> fill);
+  std::vector<Value> opWithBodies(llvm::ArrayRef<Type> types, std::string_view name,
+                                  llvm::ArrayRef<Value> inputs, std::vector<Model::Body> bodies);
+  /// Gives a symbol that depends on the data its value, an int64 vector of one.
+  void defineSymbol(const Size& symbol, const Value& value) {
+    known_[toString(Shape{symbol})] = value;
+  }
+
   /// The result has the type of the first input.
   Value op(std::string_view name, llvm::ArrayRef<Value> inputs, Attributes attributes = {});
   /// Gives a result for each type.

@@ -48,9 +48,26 @@ void Checks::addAssertion(const Node& node) {
   out_.define(node, {out_.scalar(1, Type::Bool), {}});
 }
 
+void Checks::addSize(const Node& node) {
+  const Size& symbol = node.as<SizeOp>()->symbol;
+  const Size::Range range = symbol.range();
+  const Value number = out_.get(*node.operand(0));
+  const Value size = out_.reshape(number, {1});
+  const Value isBelow = out_.opAs(Type::Bool, "Less", {size, out_.sizes({range.min})});
+  add(out_.op("Or", {isBelow, out_.opAs(Type::Bool, "Less", {out_.sizes({range.max}), size})}),
+      fmt::format("{} must be {}", node.operand(0)->name(), detail::describeRange(range)));
+  out_.defineSymbol(symbol, size);
+  out_.define(node, {number, {}});
+}
+
+Value Checks::passed() {
+  return passed_.empty() ? out_.sizes({0})
+                         : out_.op("ReduceSum", out_.op("Concat", passed_, {{"axis", int64_t{0}}}));
+}
+
 Value Checks::after(const Value& value) {
   if (passed_.empty()) return value;
-  const Value zero = out_.op("ReduceSum", out_.op("Concat", passed_, {{"axis", int64_t{0}}}));
+  const Value zero = passed();
   const Value shape = out_.op("Add", {out_.opAs(Type::Int64, "Shape", value), zero});
   return out_.op("Reshape", {value, shape}, {{"allowzero", true}});
 }

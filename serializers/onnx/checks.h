@@ -14,6 +14,11 @@ class Checks {
   /// `ports` are the values of the graph's inputs.
   void addSizes(const Graph& graph, llvm::ArrayRef<Value> ports);
   void addAssertion(const Node& node);
+  /// Also gives the node's symbol its value.
+  void addSize(const Node& node);
+  /// A zero that comes once all checks have passed, and its place among the checks around a body.
+  Value passed();
+  void include(const Value& zero) { passed_.push_back(zero); }
   /// The same value, once all checks have passed.
   Value after(const Value& value);
 

@@ -192,6 +192,13 @@ void encodeGraph(const Model& model, const std::string& weightsFile, Encoding& o
   }
 }
 
+bool hasContributed(const std::vector<Model::Call>& calls) {
+  return std::ranges::any_of(calls, [](const Model::Call& call) {
+    return call.isContributed ||
+           std::ranges::any_of(call.bodies, hasContributed, &Model::Body::calls);
+  });
+}
+
 std::string encodeHead(const Model& model, size_t graphBytes) {
   constexpr uint32_t kVersionField = 2;
   std::string head;
@@ -202,7 +209,7 @@ std::string encodeHead(const Model& model, size_t graphBytes) {
   // That opset came with the next version of the format.
   fields.add_int64(model_field::IrVersion, kIrVersion + (hasUint16 ? 1 : 0));
   fields.add_string(model_field::Producer, "q8c");
-  if (std::ranges::any_of(model.calls, &Model::Call::isContributed)) {
+  if (hasContributed(model.calls)) {
     pbf_writer opset(fields, model_field::Opset);
     opset.add_string(1, kContributedDomain);
     opset.add_int64(kVersionField, 1);

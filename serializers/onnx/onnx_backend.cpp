@@ -14,7 +14,16 @@ class RuntimeBackend final : public QdqBackend {
 
   [[nodiscard]] std::string_view name() const override { return "onnx"; }
   [[nodiscard]] Capabilities capabilities() const override {
-    return {.hasInt8Ports = true, .needsFiniteInputs = true};
+    return {.hasInt8Ports = true, .needsFiniteInputs = true, .hasControlFlow = true};
+  }
+
+  /// For a short signal, a product is both faster and closer than ONNX Runtime's transform.
+  [[nodiscard]] bool wantsSpelledOut(const Node& node) const override {
+    constexpr int64_t kLongestShort = 512;
+    if (node.is<FftOp>())
+      return node.operand(0)->shape()[node.rank() - 2].isConstant() &&
+             node.operand(0)->shape()[node.rank() - 2].value() <= kLongestShort;
+    return QdqBackend::wantsSpelledOut(node);
   }
 
   [[nodiscard]] bool writesFloat(const Node& node) const override {

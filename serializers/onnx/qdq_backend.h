@@ -14,6 +14,9 @@ class QdqBackend : public Backend {
   [[nodiscard]] bool fusesClamp(const Node& node) const override;
   [[nodiscard]] std::optional<std::string> whyNotFused(const Node& q8) const override;
   [[nodiscard]] std::string_view suffix() const override { return ".onnx"; }
+  [[nodiscard]] bool wantsSpelledOut(const Node& node) const override {
+    return node.is<NonzeroOp>() || (node.is<NmsOp>() && !(node.as<NmsOp>()->threshold >= 0));
+  }
   [[nodiscard]] Result<size_t> write(const std::string& path, const Input& input) const override;
 
  protected:

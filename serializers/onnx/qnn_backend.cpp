@@ -28,7 +28,7 @@ bool hasFunction(const Node& node) {
   }
   if (const auto* reduce = node.as<ReduceOp>()) return reduce->fn != ReduceFn::Product;
   return !node.is<ScanOp, ArgExtremeOp, ArgSortOp, ScatterOp, IntMatmulOp, DynamicRoundOp, LookupOp,
-                  AssertOp>();
+                  AssertOp, FftOp, NmsOp, RoiAlignOp>();
 }
 
 class HtpBackend final : public QdqBackend {

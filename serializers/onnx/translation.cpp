@@ -8,6 +8,7 @@
 #include "q8c/serializers/backend.h"
 #include "serializers/diagnostics.h"
 #include "serializers/onnx/checks.h"
+#include "serializers/onnx/control.h"
 #include "support/messages/option_names.h"
 #include "support/text.h"
 
@@ -91,6 +92,8 @@ std::optional<double> trivialResultOf(const Node& node) {
   return node.is<IntMatmulOp>() ? std::optional(0.0) : std::nullopt;
 }
 
+}  // namespace
+
 Held translateOp(Translation& out, const Node& node) {
   if (const std::optional<double> value = trivialResultOf(node)) {
     const Value zeros = out.opAs(Type::Float, "ConstantOfShape", out.sizes(node.shape()));
@@ -98,15 +101,14 @@ Held translateOp(Translation& out, const Node& node) {
     return {*value == 0 ? typed : out.op("Add", {typed, out.scalarLike(*value, typed)}),
             plainFrame(node.rank())};
   }
-  for (const auto family : {translateElementwise, translateMovement, translateProduct,
-                            translateQuantization, translateReduction, translateWindow}) {
+  for (const auto family :
+       {translateDetection, translateFft, translateElementwise, translateMovement, translateProduct,
+        translateQuantization, translateReduction, translateWindow}) {
     if (std::optional<Held> held = family(out, node)) return std::move(*held);
   }
   assert(false && "every op belongs to a family");
   return {};
 }
-
-}  // namespace
 
 Frame plainFrame(int rank) {
   Frame frame(rank);
@@ -133,6 +135,16 @@ Frame Translation::commonFrame(llvm::ArrayRef<Node*> values, int rank) const {
 
 std::optional<Scaling> Translation::scalingOf(const Node& node) const {
   return node.constant() ? std::nullopt : held_.find(&node)->second.scaling;
+}
+
+Model::Body Translation::body(std::string name, std::vector<Model::Port> inputs,
+                              llvm::function_ref<std::vector<Model::Port>()> fill) {
+  const auto outer = fetched_;
+  Model::Body made = Builder::body(std::move(name), std::move(inputs), fill);
+  std::erase_if(fetched_, [&](const auto& entry) {
+    return !std::get<0>(entry.first)->constant() && !outer.contains(entry.first);
+  });
+  return made;
 }
 
 Value Translation::fetch(const Node& node, const Frame& frame, bool isShifted) {
@@ -197,23 +209,27 @@ Result<Model> translate(const Graph& graph, const Signature& signature, const Di
   }
   Checks checks(out);
   checks.addSizes(graph, inputs);
-  std::vector<Value> results;
   for (const Node& node : graph) {
     out.nameAfter(node.name());
-    if (node.is<AssertOp>()) {
-      checks.addAssertion(node);
-    } else if (node.op()) {
-      out.define(node, translateOp(out, node));
-    }
     if (node.initialValue() && ports.count(&node) == 0)
       out.define(node, {out.constant(*node.initialValue()), plainFrame(node.rank())});
-    if (node.kind() == Node::Kind::Output) results.push_back(out.get(*node.operand(0)));
+  }
+  for (const Statement& statement : Q8C_TRY(findBodies(graph))) {
+    translateStatement(out, checks, statement);
     if (const std::optional<float> number = out.overflowed()) {
       return optionError(
           "{}: its constant {} is too large for half precision; rescale it, or drop `fp16`",
-          describeOrigin(graph, node), *number);
+          describeOrigin(graph, *statement.node), *number);
     }
   }
+  std::vector<Value> results;
+  for (const Node* output : graph.outputs()) {
+    out.nameAfter(output->name());
+    results.push_back(out.get(*output->operand(0)));
+  }
+  if (out.overflowed())
+    return optionError("an output's constant {} is too large for half precision; drop `fp16`",
+                       *out.overflowed());
   if (out.uncomputable()) return uncomputableSize("ONNX", *out.uncomputable());
   const llvm::ArrayRef<Node*> outputs = graph.outputs();
   // Waiting for the checks costs a copy.

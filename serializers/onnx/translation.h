@@ -67,6 +67,9 @@ class Translation : public Builder {
   // A frame of a higher rank gives the value leading axes of size 1, as broadcasting would.
   Value get(const Node& node, const Frame& frame) { return fetch(node, frame, false); }
   Value get(const Node& node) { return get(node, plainFrame(node.rank())); }
+  /// As Builder's. What it rearranges inside is not there for the ops after it.
+  Model::Body body(std::string name, std::vector<Model::Port> inputs,
+                   llvm::function_ref<std::vector<Model::Port>()> fill);
   /// Levels as they are held when they have a scaling.
   Value getShifted(const Node& node, const Frame& frame) { return fetch(node, frame, true); }
 
@@ -98,7 +101,12 @@ class Translation : public Builder {
   std::map<std::tuple<const Node*, Frame, bool>, Value> fetched_;
 };
 
+/// For any op but an assertion or one of control.h.
+Held translateOp(Translation& out, const Node& node);
+
 // Each gives nothing for a node of another family.
+std::optional<Held> translateDetection(Translation& out, const Node& node);
+std::optional<Held> translateFft(Translation& out, const Node& node);
 std::optional<Held> translateElementwise(Translation& out, const Node& node);
 std::optional<Held> translateMovement(Translation& out, const Node& node);
 std::optional<Held> translateProduct(Translation& out, const Node& node);

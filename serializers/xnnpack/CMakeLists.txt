@@ -16,6 +16,7 @@ target_link_libraries(q8c_pte_schema INTERFACE q8c_flatbuffers)
 
 target_link_libraries(q8c_serializers PRIVATE q8c_pte_schema)
 target_sources(q8c_serializers PRIVATE
+  control.cpp
   delegate.cpp
   delegated_elementwise.cpp
   delegated_movement.cpp

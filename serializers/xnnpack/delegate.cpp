@@ -16,6 +16,8 @@ constexpr int kLargestRank = 6;
 Status checkShape(const Node& value) {
   if (value.rank() > kLargestRank) return makeError("XNNPACK takes at most {} axes", kLargestRank);
   if (elementCount(value.shape()).example() == 0) return makeError("XNNPACK takes no empty tensor");
+  if (value.type().dependsOnData() && elementCount(value.shape()).range().min <= 0)
+    return makeError("XNNPACK takes no tensor that the data may leave empty");
   return {};
 }
 

@@ -157,8 +157,54 @@ Slot Method::apartFromStates(const Slot& tensor) {
   return isInState ? call("clone.out", {tensor, kNone}, tensor) : tensor;
 }
 
-void Method::updateState(const Slot& state, const Slot& value) {
-  addKernelCall("aten::clone.out", {use(value), indexOf(kNone), state.index, state.index});
+void Method::overwrite(const Slot& tensor, const Slot& value) {
+  addKernelCall("aten::clone.out", {use(value), indexOf(kNone), use(tensor), tensor.index});
+}
+
+bool Method::shareMemory(const Slot& a, const Slot& b) const {
+  const auto& first = std::get<TensorValue>(values_[a.index]);
+  const auto& second = std::get<TensorValue>(values_[b.index]);
+  return first.constant == 0 && second.constant == 0 && first.buffer == second.buffer;
+}
+
+void Method::defineSymbol(const Size& symbol, const Slot& number) {
+  sizes_[symbol.str()] = add(int64_t{0});
+  addKernelCall("aten::_local_scalar_dense", {use(number), sizes_[symbol.str()]});
+}
+
+void Method::increment(IntSlot counter) {
+  addKernelCall("executorch_prim::add.Scalar", {counter.index, indexOfSize(1), counter.index});
+}
+
+Slot Method::allocateStack(const TensorType& type) {
+  Slot stack = call("full.out", {type.shape, false}, type);
+  std::get<TensorValue>(values_[stack.index]).isStatic = false;
+  return stack;
+}
+
+void Method::append(const Slot& stack, const Slot& entry, IntSlot index) {
+  addKernelCall("executorch_prim::et_copy_index.tensor", {use(stack), use(entry), index.index});
+}
+
+void Method::leaveUnless(Stretch& stretch, const Argument& condition) {
+  const int32_t index = indexOf(condition);
+  stretch.exits.push_back(instructions_.size());
+  instructions_.push_back({pte::Action::JumpUnless, 0, {index}});
+}
+
+void Method::endStretch(Stretch stretch, bool repeats) {
+  if (repeats) {
+    // What it reads from before its start is read again.
+    for (Lifetime& buffer : buffers_) {
+      if (buffer.first < stretch.start && buffer.last >= stretch.start)
+        buffer.last = std::max(buffer.last, instructions_.size());
+    }
+    instructions_.push_back(
+        {pte::Action::JumpUnless, static_cast<int32_t>(stretch.start), {add(false)}});
+  }
+  for (const size_t exit : stretch.exits)
+    instructions_[exit].callee = static_cast<int32_t>(instructions_.size());
+  sizes_ = std::move(stretch.sizes);
 }
 
 Slot Method::view(const Slot& tensor, const Shape& shape) {
@@ -339,8 +385,10 @@ Offset<pte::Method> Method::serialize(FlatBufferBuilder& builder) const {
 
   std::vector<Offset<pte::Instruction>> instructions;
   for (const auto& [action, callee, arguments] : instructions_) {
-    const auto call = pte::CreateCallDirect(builder, callee, &arguments);
-    instructions.push_back(pte::CreateInstruction(builder, action, call.Union()));
+    const Offset<void> table = action == pte::Action::JumpUnless
+                                   ? pte::CreateJump(builder, arguments[0], callee).Union()
+                                   : pte::CreateCallDirect(builder, callee, &arguments).Union();
+    instructions.push_back(pte::CreateInstruction(builder, action, table));
   }
   std::vector<Offset<pte::Kernel>> kernels;
   for (const llvm::StringRef kernel : kernels_) {

@@ -49,7 +49,8 @@ class Method {
   Slot addState(const Tensor& initial);
   /// The tensor, or a copy if it lies in a state that an update may overwrite.
   Slot apartFromStates(const Slot& tensor);
-  void updateState(const Slot& state, const Slot& value);
+  void overwrite(const Slot& tensor, const Slot& value);
+  [[nodiscard]] bool shareMemory(const Slot& a, const Slot& b) const;
   /// A tensor for a call to write.
   Slot allocate(const TensorType& type);
   /// The same memory under another shape.
@@ -65,6 +66,25 @@ class Method {
   IntSlot compute(std::string_view primitive, const Argument& a, const Argument& b);
   /// The size that an axis has in this call, whatever its type says.
   IntSlot measure(const Slot& tensor, int64_t axis);
+
+  /// Gives a symbol that depends on the data the value of an int64 tensor without axes.
+  void defineSymbol(const Size& symbol, const Slot& number);
+  void increment(IntSlot counter);
+  /// A tensor whose first axis grows as append() fills it.
+  Slot allocateStack(const TensorType& type);
+  void append(const Slot& stack, const Slot& entry, IntSlot index);
+
+  /// Where instructions begin that may be skipped, or run again.
+  struct Stretch {
+    size_t start;
+    /// Those that were computed before it.
+    std::map<std::string, int32_t> sizes;
+    std::vector<size_t> exits{};
+  };
+  [[nodiscard]] Stretch beginStretch() const { return {instructions_.size(), sizes_}; }
+  /// Skips the rest of the stretch if the condition is false.
+  void leaveUnless(Stretch& stretch, const Argument& condition);
+  void endStretch(Stretch stretch, bool repeats);
 
   /// Fails if a tensor so far is too large for ExecuTorch, or it cannot compute a size.
   [[nodiscard]] Status status() const { return status_; }
@@ -85,6 +105,7 @@ class Method {
                              std::vector<int64_t>, std::vector<int32_t>>;
   struct Instruction {
     pte::Action action;
+    /// For a jump, its destination. Its one argument is the condition.
     int32_t callee;
     std::vector<int32_t> arguments;
   };

@@ -12,11 +12,25 @@ Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
   if (elementCount(node.shape()) == 0) {
     return node.type().isStatic() ? method_.allocate(node.type()) : full(node.type(), false);
   }
+  if (node.is<EnterOp>()) return operands[0];
+  if (const auto* size = node.as<SizeOp>()) return findSize(size->symbol, operands[0]);
   if (node.is<AssertOp>()) {
     if (elementCount(operands[0].shape) != 0)
       requireZeros(compare(CompareFn::Equal, operands[0], scalar(DType::Bool, 0)));
     return scalar(DType::Bool, 1);
   }
+  const Size count = elementCount(node.shape());
+  if (!count.dependsOnData() || count.range().min > 0 || node.is<ReshapeOp>())
+    return compute(node, operands);
+  const Slot result = full(node.type(), false);
+  Method::Stretch unlessEmpty = method_.beginStretch();
+  method_.leaveUnless(unlessEmpty, method_.compute("lt", Size(0), count));
+  method_.overwrite(result, Q8C_TRY(compute(node, operands)));
+  method_.endStretch(std::move(unlessEmpty), false);
+  return result;
+}
+
+Result<Slot> Portable::compute(const Node& node, llvm::ArrayRef<Slot> operands) {
   for (const auto emit : {emitElementwise, emitMovement, emitReduction, emitLayer}) {
     const Emitted result = emit(*this, node, operands);
     if (!result) continue;
@@ -24,6 +38,17 @@ Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
     return Slot{node.type(), (*result)->index};
   }
   return optionError("ExecuTorch has no kernel for {}; use `backend=cpu`", functionName(node));
+}
+
+Slot Portable::findSize(const Size& symbol, const Slot& number) {
+  const Symbol& bound = *std::ranges::find(method_.bounds().symbols(), symbol.str(), &Symbol::name);
+  const Slot isBelow =
+      compare(CompareFn::Less, number, scalar(DType::Int64, static_cast<double>(bound.min)));
+  requireZeros(binary(
+      BinaryFn::Or, isBelow,
+      compare(CompareFn::Less, scalar(DType::Int64, static_cast<double>(bound.max)), number)));
+  method_.defineSymbol(symbol, number);
+  return number;
 }
 
 void Portable::checkInputs(const Graph& graph, llvm::ArrayRef<Slot> inputs) {
@@ -41,6 +66,7 @@ void Portable::checkInputs(const Graph& graph, llvm::ArrayRef<Slot> inputs) {
     }
   }
   for (const auto& [symbol, bound] : llvm::zip(graph.symbols, method_.bounds().symbols())) {
+    if (symbol.dependsOnData) continue;
     requireAtLeast(Size(symbol), Size(symbol.min));
     requireAtLeast(Size(bound.max), Size(symbol));
   }

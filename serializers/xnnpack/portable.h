@@ -42,6 +42,9 @@ class Portable {
   void requireZeros(const Slot& integers);
 
  private:
+  Result<Slot> compute(const Node& node, llvm::ArrayRef<Slot> operands);
+  Slot findSize(const Size& symbol, const Slot& number);
+
   Method& method_;
 };
 

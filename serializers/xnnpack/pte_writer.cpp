@@ -3,8 +3,10 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/Support/Endian.h>
 #include <llvm/Support/MathExtras.h>
+#include <set>
 
 #include "serializers/diagnostics.h"
+#include "serializers/xnnpack/control.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/portable.h"
 #include "support/files.h"
@@ -22,7 +24,7 @@ bool mayEndTableBeforeElementwise(const Node& node) {
 }
 
 /// Turns each partition into a call of a delegate, or into calls of kernels.
-class Emitter {
+class Emitter final : public BodyEmitter {
  public:
   Emitter(const Graph& graph, Method& method) : graph_(graph), method_(method), portable_(method) {}
 
@@ -41,18 +43,41 @@ class Emitter {
     for (const auto& [output, port] : llvm::zip(graph_.outputs(), signature.outputs))
       results.push_back(port.type.quantization ? skipDequantizing(*output) : output->operand(0));
     for (const Partition& partition : partitioning.partitions) {
-      std::vector<const Node*> nodes(partition.nodes.begin(), partition.nodes.end());
-      std::erase_if(nodes, [&](const Node* node) { return skipped_.contains(node); });
-      Q8C_TRY(partition.isDelegated ? emitDelegated(nodes) : emitPortable(nodes));
+      for (const Node* node : partition.nodes) partitions_[node] = &partition;
     }
+    Q8C_TRY(emitBody(Q8C_TRY(findBodies(graph_))));
     for (const Node* result : results) addOutput(*result);
     // Last, so that a call that fails changes nothing.
     std::vector<Slot> nexts;
     for (const Node* update : graph_.updates())
       nexts.push_back(method_.apartFromStates(slotOf(*update->operand(1))));
     for (const auto& [update, next] : llvm::zip(graph_.updates(), nexts))
-      method_.updateState(slotOf(*update->operand(0)), next);
+      method_.overwrite(slotOf(*update->operand(0)), next);
     return method_.status();
+  }
+
+  Slot slotOf(const Node& value) override {
+    const auto [entry, isNew] = slots_.try_emplace(&value);
+    // A state that nothing updates is a constant too.
+    if (isNew)
+      entry->second =
+          method_.constant(value.constant() ? *value.constant() : *value.initialValue());
+    return entry->second;
+  }
+
+  void define(const Node& value, const Slot& slot) override { slots_[&value] = slot; }
+
+  Status emitBody(const Body& body) override {
+    std::set<const Partition*> pending;
+    for (const Statement& statement : body) {
+      if (statement.hasBodies()) {
+        Q8C_TRY(emitPartitions(std::exchange(pending, {})));
+        Q8C_TRY(emitControl(statement, portable_, *this));
+      } else {
+        pending.insert(partitions_.lookup(statement.node));
+      }
+    }
+    return emitPartitions(pending);
   }
 
  private:
@@ -80,13 +105,14 @@ class Emitter {
     method_.addOutput(method_.apartFromStates(slotOf(value)));
   }
 
-  Slot slotOf(const Node& value) {
-    const auto [entry, isNew] = slots_.try_emplace(&value);
-    // A state that nothing updates is a constant too.
-    if (isNew)
-      entry->second =
-          method_.constant(value.constant() ? *value.constant() : *value.initialValue());
-    return entry->second;
+  /// The partitions lie in an order in which they can run.
+  Status emitPartitions(const std::set<const Partition*>& partitions) {
+    for (const Partition* partition : partitions) {
+      std::vector<const Node*> nodes(partition->nodes.begin(), partition->nodes.end());
+      std::erase_if(nodes, [&](const Node* node) { return skipped_.contains(node); });
+      Q8C_TRY(partition->isDelegated ? emitDelegated(nodes) : emitPortable(nodes));
+    }
+    return {};
   }
 
   Status emitPortable(llvm::ArrayRef<const Node*> nodes) {
@@ -141,6 +167,7 @@ class Emitter {
   Method& method_;
   Portable portable_;
   llvm::DenseMap<const Node*, Slot> slots_;
+  llvm::DenseMap<const Node*, const Partition*> partitions_;
   /// The float side of int8 ports.
   llvm::DenseSet<const Node*> skipped_;
   llvm::DenseSet<const Node*> int8Outputs_;

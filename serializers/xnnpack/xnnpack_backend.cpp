@@ -1,9 +1,11 @@
 #include "serializers/xnnpack/xnnpack_backend.h"
 
 #include "ir/op_traits.h"
+#include "serializers/diagnostics.h"
 #include "serializers/xnnpack/delegate.h"
 #include "serializers/xnnpack/legalize.h"
 #include "serializers/xnnpack/pte_writer.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -23,6 +25,25 @@ bool isConstant(const Node& value) {
 bool hasPackedWeight(const Node& product) {
   const Node& weight = *product.operand(1);
   return isConstant(weight) && (product.is<ConvOp>() || weight.rank() == 2);
+}
+
+Status checkExpressible(const Node& node) {
+  const auto* scatter = node.as<ScatterOp>();
+  if (scatter && scatter->fn != ScatterFn::Replace && scatter->fn != ScatterFn::Add &&
+      elementCount(node.operand(1)->shape()) != 0)
+    return optionError("ExecuTorch has no scatter that reduces by {}; use `backend=cpu`",
+                       nameOf(scatter->fn));
+  if (node.is<RoiAlignOp>())
+    return optionError(
+        "ExecuTorch has no roi_align; cut the model before it with `outputs`, or use "
+        "`backend=cpu`");
+  if (node.type().dependsOnData() && elementCount(node.shape()).range().max > INT32_MAX) {
+    return optionError(
+        "its size depends on the data, and ExecuTorch needs a bound to plan memory; give one with "
+        "torch._check(n <= ...) and "
+        "torch.export.Dim(max=...), or use `backend=cpu`");
+  }
+  return {};
 }
 
 class XnnpackBackend final : public Backend {
@@ -79,8 +100,22 @@ class XnnpackBackend final : public Backend {
   }
 
   [[nodiscard]] Capabilities capabilities() const override {
-    return {
-        .hasInt8Ports = true, .hasMethods = true, .plansMemory = true, .needsFiniteInputs = true};
+    return {.hasInt8Ports = true,
+            .hasMethods = true,
+            .plansMemory = true,
+            .needsFiniteInputs = true,
+            .hasControlFlow = true};
+  }
+
+  [[nodiscard]] Status check(const Graph& graph) const override {
+    for (const Node& node : graph) {
+      if (node.op()) Q8C_TRY(checkExpressible(node).within(describeOrigin(graph, node)));
+    }
+    return {};
+  }
+
+  [[nodiscard]] bool wantsSpelledOut(const Node& node) const override {
+    return node.is<FftOp, NonzeroOp, NmsOp>();
   }
 
   [[nodiscard]] Status legalize(Graph& graph, const Evaluator& evaluator) const override {

@@ -28,6 +28,7 @@ std::string symbols(const std::vector<Symbol>& symbols) {
     std::vector<Member> range{{"min", size(symbol.min)}};
     if (symbol.max != kUnbounded) range.push_back({"max", size(symbol.max)});
     range.push_back({"example", size(symbol.example)});
+    if (symbol.dependsOnData) range.push_back({"depends_on_data", "true"});
     entries.push_back({symbol.name, object(range)});
   }
   return object(entries);

@@ -104,3 +104,25 @@ TEST_CASE("C and C++ refuse an input far outside its range, unless loaded to all
   }
   CHECK(q8c_program_load_with(path.c_str(), 8) == nullptr);
 }
+
+TEST_CASE("the C API gives outputs whose sizes depend on the data") {
+  TempFolder folder;
+  const std::string model = folder.write("m.json", R"({"inputs": [{"name": "x", "shape": [3]}],
+      "nodes": [{"name": "y", "op": "aten.nonzero", "args": ["x"]}], "outputs": ["y"]})");
+  must(must(compile(model, {}, {})).save(folder.path("m.q8p")));
+  q8c_program* program = q8c_program_load(folder.path("m.q8p").c_str());
+  q8c_session* session = q8c_session_create(program, 1);
+  Floats x{1, 0, 1};
+  Ints y(3);
+  const q8c_tensor input{Q8C_FLOAT32, 1, {3}, x.data()};
+  q8c_tensor output{.dtype = 0, .rank = 0, .dims = {}, .data = y.data()};
+  size_t capacity = 8;
+  CHECK(q8c_session_run_within(session, &input, 1, &output, &capacity, 1) == -1);
+  checkContains(q8c_last_error(), "takes 16 bytes");
+  capacity = 24;
+  REQUIRE(q8c_session_run_within(session, &input, 1, &output, &capacity, 1) == 0);
+  CHECK(Dims(std::span(output.dims, output.rank)) == Dims{2, 1});
+  CHECK(y == Ints{0, 2, 0});
+  q8c_session_free(session);
+  q8c_program_free(program);
+}

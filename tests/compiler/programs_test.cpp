@@ -4,6 +4,7 @@
 
 #include "compiler/cpu_evaluator.h"
 #include "importers/data/formats/tensor_files.h"
+#include "ir/bodies.h"
 #include "ir/json_writer.h"
 #include "serializers/cpu/q8p_writer.h"
 #include "support/text.h"
@@ -206,10 +207,19 @@ TEST_CASE("floats of other widths become float32, with a warning for each") {
   checkCalls(must(toExecutable(autocast)), recordedCalls("autocast"), kBfloat16Tolerance);
 }
 
-TEST_CASE("loops and sizes that depend on the data are errors") {
-  checkFails(load("loop"), "higher_order.while_loop: 1 node");
-  checkFails(load("data_dependent"), "sizes cannot depend on the data");
-  checkFails(load("detector"), "cut them off with `outputs`");
+TEST_CASE("a loop runs to its end, and an item() is a size") {
+  const Graph loop = must(load("loop"));
+  const Tensor zeros = Tensor::filled(kFloat, loop.inputs()[0]->type().exampleDims(), 0);
+  CHECK(evaluate(loop, {zeros})[0].valueAt(0) ==
+        std::ceil(9.0 / static_cast<double>(zeros.elements())));
+  const Call ones = evaluate(must(load("data_dependent")),
+                             {Tensor::filled(kFloat, {3}, 0), Tensor::fromValues({}, Ints{5})});
+  CHECK(valuesOf(ones[0]) == std::vector<double>(5, 1));
+}
+
+TEST_CASE("--outputs cuts off a size that depends on the data, with its assertions") {
+  CHECK(hasControl(must(load("detector"))));
+  CHECK_FALSE(hasControl(must(load("detector", {.outputs = {"boxes"}}))));
 }
 
 TEST_CASE("--outputs takes an output, a module or a node, before any later write") {

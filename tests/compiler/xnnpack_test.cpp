@@ -153,16 +153,19 @@ TEST_CASE("a size without a maximum gets a bound and a warning") {
 }
 
 TEST_CASE("what ExecuTorch cannot express is refused, and no file is left") {
-  const auto [json, message] = GENERATE(table<std::string, std::string>(
-      {{R"({"inputs": [{"name": "x", "shape": [4]}],
-            "constants": [{"name": "i", "dtype": "int64", "data": [1, 1, 0, 2]}],
-            "nodes": [{"name": "y", "op": "aten.scatter_reduce.two",
-                       "args": ["x", 0, "i", "x", "prod"]}], "outputs": ["y"]})",
-        "node 'y' (aten.scatter_reduce.two): ExecuTorch has no scatter"},
-       {R"({"symbols": {"n": {"max": 100000}}, "inputs": [{"name": "x", "shape": ["n", 1]}],
-            "nodes": [{"name": "t", "op": "aten.t", "args": ["x"]},
-                      {"name": "y", "op": "aten.atan2", "args": ["x", "t"]}], "outputs": ["y"]})",
-        "node 'y' (aten.atan2.default): float32[n, n] may have more than 2^31 elements"}}));
+  Graph scatter = parseGraph(R"({"inputs": [{"name": "x", "shape": [4]}],
+      "constants": [{"name": "i", "dtype": "int64", "data": [1, 1, 0, 2]}],
+      "nodes": [{"name": "y", "op": "aten.scatter_reduce.two",
+                 "args": ["x", 0, "i", "x", "prod"]}], "outputs": ["y"]})");
+  checkFails(checkCompilable(Module::of(std::move(scatter)), {.backend = {"xnnpack"}}),
+             "node 'y' (aten.scatter_reduce.two): ExecuTorch has no scatter");
+
+  const std::string json = R"({
+      "symbols": {"n": {"max": 100000}}, "inputs": [{"name": "x", "shape": ["n", 1]}],
+      "nodes": [{"name": "t", "op": "aten.t", "args": ["x"]},
+                {"name": "y", "op": "aten.atan2", "args": ["x", "t"]}], "outputs": ["y"]})";
+  const std::string message =
+      "node 'y' (aten.atan2.default): float32[n, n] may have more than 2^31 elements";
   const TempFolder folder;
   const CompiledMethod compiled = compileForXnnpack(parseGraph(json));
   checkFails(writeProgram({&compiled, 1}, folder.path("m.pte")), message);

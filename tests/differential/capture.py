@@ -15,7 +15,8 @@ from torch._decomp import core_aten_decompositions
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
-DTYPES = (torch.float32, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+DTYPES = (torch.float32, torch.bool, *INTEGERS, torch.complex64)
 MOST_ELEMENTS = 20_000
 # How many are taken in float32, and how many in each other dtype.
 SAMPLES_PER_OPINFO = (150, 12)
@@ -27,7 +28,7 @@ CALLS_PER_OVERLOAD = {
     "promoted": (2, 1),
     "extreme": (2, 1),
 }
-IRRELEVANT_OPINFOS = ("fft.", "signal.", "sparse.", "jiterator", "masked.", "svd_", "pca_")
+IRRELEVANT_OPINFOS = ("signal.", "sparse.", "jiterator", "masked.", "svd_", "pca_")
 # A model's parameters keep their sizes when its inputs change theirs.
 FIXED_SIZE_ARGUMENTS = ("weight", "bias", "running_mean", "running_var", "params", "boundaries")
 
@@ -249,7 +250,7 @@ class Recorder(TorchDispatchMode):
             return
         first, last = arguments[operands[0]], arguments[operands[-1]]
         is_pointwise = "pointwise" in tags_of(op)
-        if is_pointwise and first.dtype != torch.bool and first.numel() >= 12:
+        if is_pointwise and first.dtype in (torch.float32, *INTEGERS) and first.numel() >= 12:
             self.offer(op, arguments | {operands[0]: with_extremes(first)}, "extreme")
         if is_pointwise and len(operands) > 1:
             other = last.abs() if last.is_floating_point() else last

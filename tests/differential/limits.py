@@ -6,11 +6,10 @@ import numpy as np
 
 # A pattern for the op, a pattern for q8c's error, and the reason. Wrong results are never excused.
 LIMITS = [
+    (r"", r"cannot take complex|cannot be complex", "few ops take complex numbers"),
     (r"(batch|instance)_norm|dropout|rrelu", r"training", "q8c compiles for inference only"),
-    (r"index\.|one_hot", r"depends on the data", "sizes cannot depend on the data"),
     (r"conv|avg_pool|upsample|linspace", r"integer tensors|only floats", "only for floats"),
     (r"upsample", r"cannot be scaled by", "a dynamic size times a factor that rounds unevenly"),
-    (r"lstm|gru|rnn", r"fixed sequence length", "recurrent layers are unrolled"),
     (r"linalg_norm", r"matrix norms", "of the matrix norms, only Frobenius"),
     (r"addbmm_", r"cannot be written to", "PyTorch resizes self, which export cannot trace"),
     (r"batch_norm", r"channel axis", "invalid, but empty"),

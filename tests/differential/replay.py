@@ -36,6 +36,10 @@ class Fault:
     message: str
 
 
+def as_reals(array):
+    return np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
+
+
 class Graph:
     """Holds a node for each case. Data and expected results come in pairs, one for each run."""
 
@@ -70,7 +74,7 @@ class Graph:
             name = f"{name}_tensor"
             pair = [np.array(x, np.float32 if isinstance(x, float) else np.int64) for x in pair]
         self.document["outputs"].append(name)
-        self.expectations.append((index, label, pair))
+        self.expectations.append((index, label, [as_reals(array) for array in pair]))
 
     def add_case(self, index, case):
         tensors = []
@@ -89,6 +93,11 @@ class Graph:
                 return (
                     str(value) if isinstance(value, float) and not math.isfinite(value) else value
                 )
+            if np.iscomplexobj(value):
+                pairs = encode(f"{name}_pairs", [as_reals(array) for array in pair], False)
+                self.add_node(f"{name}_view", "aten.view_as_complex.default", [pairs])
+                self.add_node(name, "aten.clone.default", [f"{name}_view"])
+                return name
             if not is_written and (
                 case.mode == "constants" or (case.mode == "weights" and tensors)
             ):

@@ -1,7 +1,7 @@
 q8c_add_test(kernels SOURCES
   blocks_test.cpp
   broadcasting_test.cpp
-  caches_test.cpp
+  caches_test.cpp detection_test.cpp fourier_test.cpp
   dynamic_spans_test.cpp
   dynamic_test.cpp
   elementwise_test.cpp

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/bind_sizes.h"
+#include "ir/bodies.h"
 #include "ir/json_writer.h"
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
@@ -88,8 +89,9 @@ void checkThreadsAndSizes(const Graph& graph, unsigned seed) {
     const Call inputs = randomInputs(graph, bindings, seed);
     const Result<Call> actual = runAndCopy(session, inputs);
     Result<Graph> fixed = bindSizes(graph, bindings);
-    REQUIRE((fixed.ok() || !actual.ok()));
-    if (!actual.ok()) continue;
+    // A body that does not run may make no sense at these sizes.
+    REQUIRE((fixed.ok() || !actual.ok() || hasControl(graph)));
+    if (!actual.ok() || !fixed.ok()) continue;
     Graph single = fixed.take();
     // The session has this fusion, which sums in another order than the ops that it replaces.
     runPassesOn(single, {"fuse-caches"});

@@ -116,7 +116,14 @@ class Generator : Dice {
 
   Node* propose(Node* x) {
     if (!isFloat(x->dtype()) && below(3) == 0) return add(CastOp{kFloat}, {x});
-    switch (below(12)) {
+    switch (below(15)) {
+      case 12:
+        return flip() ? loop(x) : branch(x);
+      case 13:
+        return flip() ? select(x) : detect(x);
+      case 14:
+        return add(FftOp{flip() ? FftKind::Real : FftKind::Inverse},
+                   {flip() ? x : add(FftOp{FftKind::Real}, {x})});
       case 0:
       case 1:
         return elementwise(x);
@@ -137,6 +144,104 @@ class Generator : Dice {
       default:
         return finish(multiply(x));
     }
+  }
+
+  /// An op that cannot run by itself. `like` stands in for its value.
+  Node* control(const Op& op, const Operands& operands, const Tensor& like) {
+    Node* node = must(graph_.addOp("flow", op, operands));
+    values_[node] = like;
+    return node;
+  }
+
+  /// A few ops on x, whose values nothing later reads.
+  Node* fill(Node* body, Node* x) {
+    const size_t outer = live_.size();
+    body = std::exchange(body_, body);
+    ++depth_;
+    live_.push_back(x);
+    for (int64_t steps = 1 + below(3); steps > 0; --steps) {
+      if (Node* y = propose(live_.back())) live_.push_back(y);
+    }
+    Node* last = live_.back();
+    live_.resize(outer);
+    body_ = body;
+    --depth_;
+    return last;
+  }
+
+  Node* loop(Node* x) {
+    if (depth_ == 2) return nullptr;
+    const bool isWhile = below(3) == 0;
+    const Size count =
+        isWhile ? Size(kUnbounded) : pick<Size>({0, 1, 3, Size(graph_.symbols[0]) - 1});
+    Node* index = control(LoopOp{count}, body_ ? Operands{body_} : Operands(),
+                          Tensor::filled(DType::Int64, {}, 0));
+    Node* carry = control(CarryOp{}, {x, index}, values_[x]);
+    Node* y = fill(index, carry);
+    Node* next = y->type() == x->type()
+                     ? y
+                     : add(BinaryOp{BinaryFn::Max}, {carry, add(CastOp{x->dtype()}, {index})});
+    Node* last = control(NextOp{}, {next ? next : carry, carry}, values_[x]);
+    if (isWhile) {
+      Node* holds = scalar(DType::Bool, pick({0, 1, 1}));
+      Node* again = add(CompareOp{CompareFn::Less}, {index, scalar(DType::Int64, 2)});
+      control(NextOp{}, {again, control(CarryOp{true}, {holds, index}, values_[holds])},
+              values_[holds]);
+    }
+    const Result<TensorType> all = Op(StackOp{count}).infer(typesOf({y, index}));
+    if (isWhile || flip() || !all.ok() || all->exampleDims().elements() > kMostElements)
+      return last;
+    return control(StackOp{count}, {y, index}, smallValues(all->dtype, all->exampleDims(), seed()));
+  }
+
+  Node* flattened(Node* x) { return x ? add(ReshapeOp{{elementCount(x->shape())}}, {x}) : x; }
+  Node* isPositive(Node* x) {
+    return x ? add(CompareOp{CompareFn::Less}, {scalar(x->dtype(), 0), x}) : x;
+  }
+
+  Node* branch(Node* x) {
+    Node* holds = depth_ < 2
+                      ? isPositive(add(ReshapeOp{}, {add(SliceOp{0, 0, 1}, {flattened(any())})}))
+                      : nullptr;
+    if (!holds) return nullptr;
+    // What makes a value one of the body around this: its loop, or the cond that it belongs to.
+    const auto enter = [&](Node* value, Node* owner, bool otherwise) {
+      return control(EnterOp{otherwise}, {value, owner}, values_[value]);
+    };
+    if (body_)
+      holds = body_->is<LoopOp>()
+                  ? enter(holds, body_, false)
+                  : enter(holds, body_->operand(1), body_->as<EnterOp>()->otherwise);
+    Node* cond = control(CondOp{}, {holds}, values_[holds]);
+    const bool otherwise = flip();
+    Node* token = enter(cond, cond, otherwise);
+    Node* y = fill(token, enter(x, cond, otherwise));
+    Node* other = y->type() == x->type() ? x : add(ExpandOp{y->shape()}, {scalar(y->dtype(), 1)});
+    return other ? control(MergeOp{y->shape()},
+                           {otherwise ? other : y, otherwise ? y : other, cond}, values_[y])
+                 : nullptr;
+  }
+
+  /// The entries of an axis where a mask holds.
+  Node* select(Node* x) {
+    const int64_t axis = axisOf(x);
+    Node* mask = add(SliceOp{0, 0, sizeOf(x, axis)}, {flattened(isPositive(x))});
+    Node* count =
+        add(ReshapeOp{}, {add(ReduceOp{ReduceFn::Sum, {0}}, {add(CastOp{DType::Int64}, {mask})})});
+    if (!count || body_) return nullptr;
+    const Symbol symbol{fmt::format("found{}", graph_.symbols.size()), 0,
+                        sizeOf(x, axis).range().max, values_[count].values<int64_t>()[0], true};
+    graph_.symbols.push_back(symbol);
+    bindings_[symbol.name] = symbol.example;
+    control(SizeOp{Size(symbol)}, {count}, values_[count]);
+    return add(GatherOp{axis}, {x, add(NonzeroOp{Size(symbol)}, {mask})});
+  }
+
+  Node* detect(Node* x) {
+    Node* boxes = add(ReshapeOp{{3, 4}}, {add(SliceOp{0, 0, 12}, {flattened(any())})});
+    if (x->rank() != 4) return add(NmsOp{pick({0.0F, 0.1F})}, {boxes});
+    const RoiAlignOp op{pick({1, 2}), pick({1, 3}), pick({1.0F, 3.0F}), pick({1, 2}), flip()};
+    return add(op, {x, boxes, constant(Tensor::filled(DType::Int64, {3}, 0))});
   }
 
   /// Asserts what always holds of these bools.
@@ -353,6 +458,9 @@ class Generator : Dice {
   Graph graph_;
   Bindings bindings_;
   std::vector<Node*> live_;
+  /// A value of the innermost body, and how many there are around it.
+  Node* body_ = nullptr;
+  int depth_ = 0;
   std::map<const Node*, Tensor> values_;
 };
 

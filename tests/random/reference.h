@@ -24,6 +24,7 @@ class Reference {
  private:
   Call outputs_;
   std::vector<double> tolerances_;
+  std::vector<bool> varies_;
 };
 
 }  // namespace q8c::testing

@@ -61,6 +61,8 @@ Value lowerArange(const Args& args) {
   for (Value& bound : bounds) {
     if (dtype == DType::Int64 && isFloat(bound.dtype()) && bound.literal())
       bound = std::trunc(*bound.literal());
+    if (bound.dtype() == DType::Int64 && !bound.integer())
+      bound = {args.builder(), Q8C_TRY(args.builder().sizeOf(bound))};
   }
   const Value& start = bounds[0];
   const Value& step = bounds[2];
@@ -122,9 +124,11 @@ Value lowerTriangleIndices(const Args& args) {
 }
 
 Value lowerOneHot(const Args& args) {
-  const Size classes = args.size("num_classes");
-  if (provablyLess(classes, 1))
-    return makeError("the size of the result depends on the data; give num_classes");
+  Size classes = args.size("num_classes");
+  if (classes == -1) {
+    const Value largest = reduce(ReduceFn::Max, flatten(args.self()), {0});
+    classes = Q8C_TRY(args.builder().sizeWithin(add(largest, 1), {1, kUnbounded}, 2));
+  }
   const Value labels = withAxesAfter(checkedIndices(args.self(), classes, false), 1);
   return cast(equal(labels, iota(args.builder(), classes)), DType::Int64);
 }

@@ -1,7 +1,7 @@
+#include "importers/aten/bodies.h"
 #include "importers/aten/contraction.h"
 #include "importers/aten/indices.h"
 #include "importers/aten/table.h"
-#include "support/limits.h"
 #include "support/type_checks.h"
 
 namespace q8c::importer {
@@ -63,20 +63,23 @@ Result<Values> lowerCell(const Args& args) {
 }
 
 /// Runs over x[steps, batch, features], leaves the last state, and gives each step's h.
-Value unroll(Cell cell, const Layer& layer, const Value& x, bool backwards, Values& state) {
+Value runLayer(Cell cell, const Layer& layer, const Value& x, bool backwards, Values& state) {
   if (x.error()) return x;
-  const int64_t steps = x.size(0).value();
-  if (steps > kMaxUnrolledSteps)
-    return makeError("{} steps are more than the {} that can be unrolled", steps,
-                     kMaxUnrolledSteps);
-  const Value fromInputs = linear(x, layer.inputWeight, layer.inputBias);
-  Values outputs(steps);
-  for (int64_t i = 0; i < steps; ++i) {
-    const int64_t step = backwards ? steps - 1 - i : i;
-    state = advance(cell, layer, select(fromInputs, 0, step), state);
-    outputs[step] = unsqueeze(state[0], 0);
+  const Size steps = x.size(0);
+  const auto inOrder = [&](const Value& all) {
+    return backwards ? slice(all, 0, steps - 1, steps, -1) : all;
+  };
+  const Value fromInputs = linear(inOrder(x), layer.inputWeight, layer.inputBias);
+  if (steps == 1) {
+    state = advance(cell, layer, select(fromInputs, 0, 0), state);
+    return unsqueeze(state[0], 0);
   }
-  return concat(std::move(outputs), 0);
+  Loop loop(*x.builder(), steps);
+  for (Value& part : state) part = loop.carry(part);
+  const Values next = advance(cell, layer, loop.entryOf(fromInputs), state);
+  loop.close();
+  for (size_t i = 0; i < state.size(); ++i) state[i] = loop.next(state[i], next[i]);
+  return inOrder(loop.stack(next[0]));
 }
 
 Result<std::vector<Layer>> layersOf(const Args& args, int64_t count) {
@@ -101,8 +104,6 @@ Result<Values> lowerSequence(const Args& args) {
   Q8C_TRY(expectRank({DType::Float32, args.self().shape()}, 3));
   const int64_t timeAxis = args.flag("batch_first") ? 1 : 0;
   Value x = transpose(args.self(), 0, timeAxis);
-  if (!x.size(0).isConstant() || x.size(0) == 0)
-    return makeError("the steps are unrolled; export the model with a fixed sequence length");
   const int64_t directions = args.flag("bidirectional") ? 2 : 1;
   const std::vector<Layer> layers =
       Q8C_TRY(layersOf(args, (args.size("num_layers") * directions).value()));
@@ -113,7 +114,7 @@ Result<Values> lowerSequence(const Args& args) {
   for (int64_t index = 0; index < std::ssize(layers); ++index) {
     Values state;
     for (const Value& stacked : initial) state.push_back(select(stacked, 0, index));
-    outputs.push_back(unroll(Kind, layers[index], x, index % directions == 1, state));
+    outputs.push_back(runLayer(Kind, layers[index], x, index % directions == 1, state));
     for (size_t i = 0; i < state.size(); ++i) finals[i].push_back(unsqueeze(state[i], 0));
     if (std::ssize(outputs) == directions) x = concat(std::exchange(outputs, {}), 2);
   }

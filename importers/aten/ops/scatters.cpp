@@ -95,7 +95,8 @@ Value lowerIndexPut(const Args& args) {
   Value values = args["values"];
   const auto isGiven = [](const Value& index) { return !index.isNone(); };
   const auto first = llvm::find_if(indices, isGiven);
-  if (llvm::count_if(indices, isGiven) == 1 && first->dtype() <= DType::Uint8) {
+  if (llvm::count_if(indices, isGiven) == 1 && first->dtype() <= DType::Uint8 &&
+      !elementCount(values.shape()).dependsOnData()) {
     return putMasked(args.self(), first - indices.begin(), cast(*first, DType::Bool), values,
                      accumulates);
   }

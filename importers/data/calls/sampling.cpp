@@ -74,8 +74,8 @@ class BatchTracer {
     const std::vector<Size>& sizes = batch_.independentBatch;
     if (!sizes[0].isConstant() && (ofBatch_.size() != sizes.size() || !admitsSmallBatches()))
       return false;
-    for (const Node& node : graph_) {
-      if (node.definesValue()) flows_[&node] = checked(node, flowOf(node));
+    for (size_t known = SIZE_MAX; std::exchange(known, ofCarries_.size()) != ofCarries_.size();) {
+      if (!trace()) return false;
     }
     return llvm::all_of(graph_.outputs(), [&](const Node* output) {
       const Flow flow = of(*output, 0);
@@ -84,6 +84,32 @@ class BatchTracer {
   }
 
  private:
+  /// False if the samples together decide what runs. It may learn more of a carry, and must then
+  /// be run again.
+  bool trace() {
+    for (const Node& node : graph_) {
+      if (!node.definesValue()) continue;
+      const Flow flow = flows_[&node] = checked(node, flowOf(node));
+      if (flow.kind == Mixed && node.op() && node.op()->isControl()) return false;
+      if (!node.is<NextOp>() || flow == of(node, 1)) continue;
+      const Node& carry = *node.operand(1);
+      // A first value that is the same for each sample is as good as each one's own.
+      if (!of(carry, 0).isShared() || flow.kind != Separate ||
+          !isSameAlong(*carry.operand(0), flow.axis) ||
+          !ofCarries_.try_emplace(&carry, flow).second)
+        return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] Flow ofControl(const Node& node) const {
+    if (node.is<LoopOp>()) return {};
+    if (ofCarries_.count(&node) != 0) return ofCarries_.lookup(&node);
+    const Flow flow = of(node, 0);
+    if (node.is<MergeOp>()) return flow == of(node, 1) ? flow : kMixed;
+    return node.is<StackOp>() && !flow.isShared() ? flow.on(flow.axis + 1) : flow;
+  }
+
   [[nodiscard]] int64_t valueOf(const Size& size) const { return size.bind(sizes_).example(); }
   [[nodiscard]] bool varies(const Size& size) const { return size.bind(ofBatch_) != size; }
   [[nodiscard]] Flow of(const Node& node, size_t operand) const {
@@ -147,6 +173,8 @@ class BatchTracer {
     if (node.is<ReshapeOp, ExpandOp, PermuteOp, SliceOp>()) return moved(node, of(node, 0));
     if (node.is<GatherOp>()) return gathered(node, of(node, 0), of(node, 1));
     if (node.is<ScatterOp>()) return scattered(node);
+    if (node.is<LoopOp>() && varies(node.as<LoopOp>()->count)) return kMixed;
+    if (node.op()->isControl()) return ofControl(node);
     if (anyOperand([](const Flow& flow) { return flow.isNumbering(); })) return numbered(node);
     if (node.op()->bind(ofBatch_) != *node.op()) return kMixed;
     if (!anyOperand([](const Flow& flow) { return !flow.isShared(); })) return {};
@@ -167,6 +195,7 @@ class BatchTracer {
     if (const auto* op = node.as<PadOp>()) return op->before[axis] == 0 && op->after[axis] == 0;
     if (const auto* op = node.as<DequantizeOp>()) return op->isPerTensor();
     if (node.is<LayerNormOp>()) return axis != node.rank() - 1;
+    if (node.is<FftOp>()) return axis < node.rank() - 2;
     if (node.is<ConvOp, MaxPoolOp, AvgPoolOp, AdaptiveAvgPoolOp>()) return axis == 0;
     return node.is<IndexOp, QuantizeOp>();
   }
@@ -267,6 +296,7 @@ class BatchTracer {
   Bindings ofBatch_;
   int64_t samples_;
   llvm::DenseMap<const Node*, Flow> flows_;
+  llvm::DenseMap<const Node*, Flow> ofCarries_;
 };
 
 }  // namespace

@@ -105,11 +105,14 @@ Result<Tensor> decodeNpy(const SharedBytes& file) {
 
   StoredTensor stored;
   stored.storage = {bytes.substr(kLengthOffset + lengthBytes + length), file.owner};
-  Q8C_TRY(parseType(valueOf(header, "descr"), stored));
+  const std::string_view descr = valueOf(header, "descr");
+  const bool isComplex = descr.size() > 4 && descr.substr(2, 3) == "c8'";
+  Q8C_TRY(parseType(isComplex ? fmt::format("{}f4'", descr.substr(0, 2)) : descr, stored));
   stored.sizes = Q8C_TRY(parseShape(valueOf(header, "shape")));
   if (valueOf(header, "fortran_order").starts_with("True")) {
     stored.strides = columnMajorStrides(stored.sizes);
   }
+  if (isComplex) stored.splitComplex();
   Tensor tensor = Q8C_TRY(loadTensor(stored));
   Q8C_TRY(checkNothingFollows(stored, tensor.dims));
   return tensor;

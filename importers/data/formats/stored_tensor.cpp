@@ -117,6 +117,14 @@ int64_t storedWidth(StoredType type) {
   return type == StoredType::Float64 ? 8 : static_cast<int64_t>(byteWidth(loadedType(type)));
 }
 
+void StoredTensor::splitComplex() {
+  offset = (Size(offset) * 2).value();
+  sizes.push_back(2);
+  if (!strides) return;
+  for (int64_t& stride : *strides) stride = (Size(stride) * 2).value();
+  strides->push_back(1);
+}
+
 Result<Tensor> loadTensor(const StoredTensor& stored) {
   if (stored.isUnsigned) return loadUnsigned(stored);
   const DType dtype = loadedType(stored.type);

@@ -30,6 +30,9 @@ struct StoredTensor {
   bool bigEndian = false;
   /// For the wider integers, which then load as Int64.
   bool isUnsigned = false;
+
+  /// Takes a description in complex numbers to one in their parts, which get a last axis of 2.
+  void splitComplex();
 };
 
 /// Checks the description against the storage. Shares the storage where it can, and otherwise

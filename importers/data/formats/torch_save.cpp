@@ -39,10 +39,18 @@ Result<std::vector<int64_t>> integersOf(const PickleObject& tuple) {
 
 Result<StoredType> typeOfStorage(const std::string& storageClass) {
   using enum StoredType;
-  constexpr std::pair<std::string_view, StoredType> kClasses[] = {
-      {"Byte", Uint8}, {"Char", Int8},        {"Short", Int16},   {"Int", Int32},
-      {"Long", Int64}, {"Half", Float16},     {"Float", Float32}, {"Double", Float64},
-      {"Bool", Bool},  {"BFloat16", Bfloat16}};
+  constexpr std::pair<std::string_view, StoredType> kClasses[] = {{"Byte", Uint8},
+                                                                  {"Char", Int8},
+                                                                  {"Short", Int16},
+                                                                  {"Int", Int32},
+                                                                  {"Long", Int64},
+                                                                  {"Half", Float16},
+                                                                  {"Float", Float32},
+                                                                  {"Double", Float64},
+                                                                  {"Bool", Bool},
+                                                                  {"BFloat16", Bfloat16},
+                                                                  {"ComplexFloat", Float32},
+                                                                  {"ComplexDouble", Float64}};
   for (const auto& [name, type] : kClasses) {
     if (fmt::format("torch.{}Storage", name) == storageClass) return type;
   }
@@ -66,6 +74,7 @@ SavedTensor loadPickled(const PickleObject& object, const std::string& folder,
   stored.offset = Q8C_TRY(integerOf(*tensor.items[1]));
   stored.sizes = Q8C_TRY(integersOf(*tensor.items[2]));
   stored.strides = Q8C_TRY(integersOf(*tensor.items[3]));
+  if (storage.items[1]->text.starts_with("torch.Complex")) stored.splitComplex();
   return loader.load(folder + "data/" + storage.items[2]->text, std::move(stored));
 }
 

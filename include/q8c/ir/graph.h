@@ -64,6 +64,11 @@ struct NodeNotes {
   /// For a state: whichever function writes its rows rounds them as PackRowsOp does, and only
   /// attention reads them.
   bool holdsRoundedRows = false;
+  /// Whether a loop or a cond decides how often it runs, which may be never.
+  bool isInBody = false;
+  /// How often a call runs it at the example sizes. A loop with a condition counts as one
+  /// iteration, and a branch as taken.
+  int64_t runs = 1;
   /// For attention, one for each of stepsOf(), if they are known.
   std::vector<Part> parts{};
 
@@ -112,10 +117,13 @@ class Node : public llvm::ilist_node<Node>, public NodeNotes {
   [[nodiscard]] llvm::ArrayRef<Node*> operands() const { return operands_; }
   [[nodiscard]] Node* operand(size_t index) const { return operands_[index]; }
   [[nodiscard]] llvm::ArrayRef<Use> uses() const { return uses_; }
-  /// An op or constant that has no use, and is no assertion.
+  /// An op or constant that has no use, and no effect either: as an assertion, or on a loop or a
+  /// symbol.
   [[nodiscard]] bool isDead() const {
-    return uses_.empty() && (op_ ? !is<AssertOp>() : kind_ == Kind::Constant);
+    return uses_.empty() && (op_ ? !is<AssertOp, NextOp, SizeOp>() : kind_ == Kind::Constant);
   }
+  /// Whether a call may compute no element of it, whatever the sizes of its inputs.
+  [[nodiscard]] bool mayGoUnseen() const { return isInBody || type_.dependsOnData(); }
   /// Null unless the value has exactly one use.
   [[nodiscard]] Node* soleUser() const { return uses_.size() == 1 ? uses_[0].user : nullptr; }
 

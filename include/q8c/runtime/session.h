@@ -46,7 +46,8 @@ class Session {
     return run(Views(inputs), std::span(outputs));
   }
 
-  /// The dtypes and sizes of the outputs for inputs like these. Neither have data.
+  /// The dtypes and sizes of the outputs for inputs like these. Neither have data. It fails if a
+  /// size depends on the data.
   Result<Views> outputsFor(Views inputs);
 
   /// Gives the model's state its exported values again.

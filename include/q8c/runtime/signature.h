@@ -60,8 +60,8 @@ struct Signature {
   std::vector<SizeCondition> conditions{};
   std::vector<WrittenInput> writtenInputs{};
 
-  /// Checks the ports, that the inputs' sizes decide every symbol, and that the symbols' examples
-  /// meet the conditions.
+  /// Checks the ports, that the inputs' sizes decide every symbol that the data does not, and
+  /// that the symbols' examples meet the conditions.
   [[nodiscard]] Status check() const;
 
   /// The symbols' values for one call. Reads only types and sizes; an error names the input,

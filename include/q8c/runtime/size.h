@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,18 +19,22 @@ namespace q8c {
 
 constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
 
-/// A size that each call's inputs decide, such as a batch or a sequence length.
+/// A size that each call decides, such as a batch or a sequence length.
 struct Symbol {
   std::string name;
   int64_t min = 1;
   int64_t max = kUnbounded;
   /// Its value in the exported example: MACs are counted and benchmarks run at this size.
   int64_t example = 1;
+  /// Whether a `size` op finds it during the call, as with the number of detections. Otherwise the
+  /// sizes of the inputs decide it.
+  bool dependsOnData = false;
 };
 
 namespace detail {
 
-/// Checks that names are distinct identifiers and that 0 <= min <= example <= max.
+/// Checks that names are distinct identifiers and that 0 <= min <= example <= max. Data may also
+/// give a negative number, such as an index from the end.
 Status checkSymbols(std::span<const Symbol> symbols);
 
 }  // namespace detail
@@ -37,6 +42,7 @@ Status checkSymbols(std::span<const Symbol> symbols);
 class Real;
 
 using Bindings = std::map<std::string, int64_t, std::less<>>;
+using SymbolNames = std::set<std::string, std::less<>>;
 
 /// An integer expression over symbols, kept as a canonical polynomial so that equal sizes
 /// nearly always compare equal. Arithmetic saturates, and division by zero gives zero.
@@ -77,6 +83,8 @@ class Size {
   /// The value with every symbol at its example.
   [[nodiscard]] int64_t example() const;
   [[nodiscard]] std::string str() const;
+  [[nodiscard]] bool dependsOnData() const;
+  void addSymbolsTo(SymbolNames& names) const;
 
   /// Equality of expressions. For equality of values, see provablyDiffer().
   bool operator==(const Size& other) const;

@@ -28,6 +28,8 @@ struct TensorType {
 
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] bool isStatic() const;
+  /// Whether only a run can tell one of its sizes.
+  [[nodiscard]] bool dependsOnData() const;
   /// The sizes with every symbol at its example; simply the sizes, for a static type.
   [[nodiscard]] Dims exampleDims() const;
   [[nodiscard]] TensorType bind(const Bindings& bindings) const;

@@ -35,11 +35,17 @@ class Backend : public Target {
     bool usesHalf = false;
     /// Its runtime would quantize NaN and infinity, so the graph asserts that inputs hold none.
     bool needsFiniteInputs = false;
+    /// It takes the ops of control.h. Otherwise loops are unrolled and both bodies of a cond run,
+    /// and a model for which that will not do is refused.
+    bool hasControlFlow = false;
   };
   [[nodiscard]] virtual Capabilities capabilities() const { return {}; }
 
   /// Fails for a float graph that it could never write, before any time goes into calibration.
   [[nodiscard]] virtual Status check(const Graph& /*graph*/) const { return {}; }
+
+  /// Whether it wants this `fft`, `nonzero` or `nms` written in plainer ops.
+  [[nodiscard]] virtual bool wantsSpelledOut(const Node& /*node*/) const { return false; }
 
   /// Rewrites the fused graph into ops that the back end has, before it is partitioned.
   [[nodiscard]] virtual Status legalize(Graph& /*graph*/, const Evaluator& /*evaluator*/) const {

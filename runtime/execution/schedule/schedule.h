@@ -45,6 +45,9 @@ struct Schedule {
   /// For each step that computes only a part of its result, how much.
   std::map<size_t, double> shares{};
 
+  /// For a block, the values of its symbols.
+  Ints sizes{};
+
   ValueId addValue(DType dtype, const Dims& dims);
   const Kernel* addKernel(std::unique_ptr<Kernel> kernel);
   /// Appends a task that moves data, with a kernel of its own, and gives its result.

@@ -36,6 +36,7 @@ class Stages {
   [[nodiscard]] const TensorView& kept(size_t index) const {
     return schedule_.values[schedule_.kept[index]];
   }
+  [[nodiscard]] const Ints& sizes() const { return schedule_.sizes; }
   [[nodiscard]] bool fuses() const { return fuses_; }
   [[nodiscard]] const std::map<size_t, double>& shares() const { return schedule_.shares; }
   [[nodiscard]] std::span<Stage> all() { return stages_; }

@@ -177,7 +177,26 @@ class ScatterKernel final : public Kernel {
   ScatterLoop loop_;
 };
 
+class NonzeroKernel final : public Kernel {
+ public:
+  [[nodiscard]] Status run(const KernelCall& call) const override {
+    const std::span<const uint8_t> mask = call.inputs[0].values<uint8_t>();
+    auto* next = static_cast<int64_t*>(call.result);
+    int64_t* const end = next + call.resultDims[0];
+    for (int64_t i = 0; i < std::ssize(mask) && next != end; ++i) {
+      *next = i;
+      next += mask[i] != 0 ? 1 : 0;
+    }
+    std::fill(next, end, -1);
+    return {};
+  }
+};
+
 }  // namespace
+
+KernelPtr make(const NonzeroOp& /*op*/, const Request& /*request*/) {
+  return std::make_unique<NonzeroKernel>();
+}
 
 KernelPtr make(const IndexOp& /*op*/, const Request& /*request*/) {
   return std::make_unique<IndexKernel>();

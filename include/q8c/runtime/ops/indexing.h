@@ -40,6 +40,16 @@ struct ScatterOp {
   [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
 };
 
+/// nonzero(mask[n]): the int64 positions of the first `count` bools that are true, and -1 where
+/// there are no more.
+struct NonzeroOp {
+  static constexpr std::string_view kName = "nonzero";
+  static constexpr Arity kArity{1};
+  Size count = 0;
+  Q8C_FIELDS(count)
+  [[nodiscard]] Result<TensorType> infer(OperandTypes operands) const;
+};
+
 /// q8.embedding(table[rows, width], indices): gathers int8 rows and dequantizes them, exactly as
 /// dequantize and gather would.
 struct Q8EmbeddingOp {

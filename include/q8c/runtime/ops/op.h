@@ -6,7 +6,10 @@
 #include "q8c/runtime/ops/attention.h"
 #include "q8c/runtime/ops/blocks.h"
 #include "q8c/runtime/ops/caches.h"
+#include "q8c/runtime/ops/control.h"
+#include "q8c/runtime/ops/detection.h"
 #include "q8c/runtime/ops/elementwise.h"
+#include "q8c/runtime/ops/fourier.h"
 #include "q8c/runtime/ops/indexing.h"
 #include "q8c/runtime/ops/matmul.h"
 #include "q8c/runtime/ops/movement.h"
@@ -42,7 +45,8 @@ using AllOps =
            Q8<MatmulOp>, Q8<ConvOp>, Q8<BinaryOp>, Q8<AvgPoolOp>, Q8<AdaptiveAvgPoolOp>,
            Q8EmbeddingOp, DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>, AttentionOp, AssertOp,
            BlockDequantizeOp, BlockMatmulOp, BlockEmbeddingOp, PackRowsOp, CachedAttentionOp,
-           RotaryOp>;
+           RotaryOp, NonzeroOp, NmsOp, RoiAlignOp, FftOp, LoopOp, CarryOp, NextOp, StackOp, CondOp,
+           EnterOp, MergeOp, SizeOp>;
 
 }  // namespace detail
 
@@ -84,6 +88,11 @@ class Op {
   }
   [[nodiscard]] bool isConvolution() const { return is<ConvOp, Q8<ConvOp>, DynamicQ8<ConvOp>>(); }
 
+  /// One of control.h, which says when and how often other ops run, and has no kernel.
+  [[nodiscard]] bool isControl() const {
+    return is<LoopOp, CarryOp, NextOp, StackOp, CondOp, EnterOp, MergeOp, SizeOp>();
+  }
+
   /// Calls `visitor` with the op as its own type.
   template <class Visitor>
   decltype(auto) visit(Visitor&& visitor) const {
@@ -101,6 +110,8 @@ class Op {
   /// The op with the bound symbols in its attributes replaced.
   [[nodiscard]] Op bind(const Bindings& bindings) const;
   [[nodiscard]] bool isStatic() const;
+  /// Those in its attributes.
+  [[nodiscard]] SymbolNames symbols() const;
 
   bool operator==(const Op& other) const;
 
