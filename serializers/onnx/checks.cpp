@@ -65,9 +65,12 @@ Value Checks::passed() {
                          : out_.op("ReduceSum", out_.op("Concat", passed_, {{"axis", int64_t{0}}}));
 }
 
-Value Checks::after(const Value& value) {
+Value Checks::after(const Value& value, int rank) {
   if (passed_.empty()) return value;
   const Value zero = passed();
+  // Older releases of ONNX Runtime infer a wrong rank from a sum with an empty shape.
+  if (rank == 0)
+    return out_.op("Squeeze", out_.op("Reshape", {value, out_.op("Add", {out_.sizes({1}), zero})}));
   const Value shape = out_.op("Add", {out_.opAs(Type::Int64, "Shape", value), zero});
   return out_.op("Reshape", {value, shape}, {{"allowzero", true}});
 }

@@ -20,7 +20,7 @@ class Checks {
   Value passed();
   void include(const Value& zero) { passed_.push_back(zero); }
   /// The same value, once all checks have passed.
-  Value after(const Value& value);
+  Value after(const Value& value, int rank);
 
  private:
   void add(const Value& isBad, const std::string& what);

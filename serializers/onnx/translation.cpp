@@ -238,7 +238,8 @@ Result<Model> translate(const Graph& graph, const Signature& signature, const Di
   for (const auto& [output, port, real] : llvm::zip(outputs, signature.outputs, results)) {
     out.nameAfter(output->name());
     const Value result = out.toPort(real, port.type);
-    out.addOutput(ports[output], output == *smallest ? checks.after(result) : result, port.type);
+    out.addOutput(ports[output],
+                  output == *smallest ? checks.after(result, output->rank()) : result, port.type);
   }
   for (const Node* update : graph.updates()) {
     out.nameAfter(update->name());
