@@ -43,6 +43,7 @@ add_library(q8c_executor OBJECT
   execution/schedule/fuse_quantizers.cpp
   execution/schedule/in_place.cpp
   execution/schedule/narrow.cpp
+  execution/schedule/parts.cpp
   execution/schedule/schedule.cpp
   execution/schedule/siblings.cpp
   execution/schedule/stages.cpp

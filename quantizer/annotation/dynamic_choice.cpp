@@ -16,6 +16,10 @@ constexpr double kRatioForFloatOperand = 1.25;
 constexpr double kRatioForImageOperand = 4;
 constexpr double kRatioForConvolution = 16;
 
+/// With fewer values seen, so many later ones lie beyond their range that clipping costs more than
+/// rounding.
+constexpr double kValuesForRange = 1024;
+
 /// Whether anything but products reads the value, clamps and movement aside.
 bool endsInFloat(const Node& value) {
   const auto passes = [](const Node& user) { return user.is<ClampOp>() || onlyMovesData(user); };
@@ -33,17 +37,19 @@ bool staticScaleCostsTooMuch(const Node& product, const QuantizerContext& contex
   // Probabilities grow as fewer tokens share them, which calibration may never show.
   if (softmaxBehind(operand)) return true;
   if (!context.target.favorsDynamic()) return false;
+  const ValueStatistics* seen = context.statistics.of(operand);
+  const ValueStatistics* elements = context.statistics.ofElements(operand);
+  const bool hasHistogram = seen && !elements->histogram.isEmpty();
+  if (hasHistogram && elements->histogram.count() < kValuesForRange) return true;
   // One scale for a call is worth finding only for an operand that is float anyway.
   if (context.target.dynamicSpan(product) == ScaleSpan::Tensor)
     return source.op() && context.target.whyNotInt8(source);
   // A dynamic matmul writes float, where this static one would round its result for nothing.
   if (product.is<MatmulOp>() && !context.target.writesFloat(product) && endsInFloat(product))
     return true;
-  const ValueStatistics* seen = context.statistics.of(operand);
-  const ValueStatistics* elements = context.statistics.ofElements(operand);
-  if (!seen || elements->histogram.isEmpty()) return false;
-  const QuantSpec spec = context.settings.of(product).activationSpec();
+  if (!hasHistogram) return false;
   const Histogram& histogram = elements->histogram;
+  const QuantSpec spec = context.settings.of(product).activationSpec();
   const double staticError =
       histogram.errorOf(chooseQuantization(histogram.bestRange(seen->extremes(), spec), spec));
   const double dynamicError = dynamicErrorOf(seen->spanWidths, histogram);

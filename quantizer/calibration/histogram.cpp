@@ -77,11 +77,17 @@ void Histogram::include(const Histogram& other) {
   assign(counts, lowest);
 }
 
+double Histogram::count() const {
+  double total = 0;
+  for (const uint64_t entry : counts_) total += static_cast<double>(entry >> kIndexBits);
+  return total;
+}
+
 std::vector<Histogram::Bin> Histogram::bins() const {
   std::vector<Bin> bins;
   Counts counts{};
   addTo(counts, lowest_);
-  const double total = std::accumulate(counts.begin(), counts.end(), 0.0);
+  const double total = count();
   for (int32_t i = 1 - kBinsPerSign; i < kBinsPerSign && total > 0; ++i) {
     const size_t bin = std::abs(i);
     const int64_t count = i == 0 ? counts[0] + counts[1] : counts[2 * bin + (i < 0 ? 1 : 0)];

@@ -20,6 +20,7 @@ class Histogram {
   void include(const Histogram& other);
 
   [[nodiscard]] bool isEmpty() const { return counts_.empty(); }
+  [[nodiscard]] double count() const;
   /// Those that hold anything, from the most negative up.
   [[nodiscard]] std::vector<Bin> bins() const;
   [[nodiscard]] double meanSquare() const;

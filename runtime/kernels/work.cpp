@@ -87,7 +87,9 @@ void forEachBlock(ThreadPool& pool, const ProductShape& shape,
   const int64_t rowBlocks = blocking.rowBlocks;
   const int64_t parts = blocking.columnParts;
   const int64_t steps = divideUp(shape.columns, shape.columnStep);
-  const int64_t multiplies = std::min(rows, shape.rows) * capped(shape.columns / parts) *
+  // One row waits for its weights, and so takes as long as two.
+  const int64_t multiplies = std::max<int64_t>(std::min(rows, shape.rows), 2) *
+                             capped(shape.columns / parts) *
                              capped(shape.depth + kMultipliesPerElement);
   forEachItem(pool, shape.batches * rowBlocks * parts, multiplies / kMultipliesPerElement,
               [&](int64_t item, int thread) {

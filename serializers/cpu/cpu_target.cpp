@@ -2,7 +2,7 @@
 
 #include "ir/op_traits.h"
 #include "runtime/execution/bad_values.h"
-#include "runtime/kernels/products/conv_kinds.h"
+#include "runtime/ops/conv_kinds.h"
 #include "serializers/cpu/graph_listing.h"
 #include "serializers/cpu/q8p_writer.h"
 

@@ -10,7 +10,7 @@ namespace q8c::testing {
 namespace {
 
 Graph linearOf(const Tensor& weight, const Tensor& bias) {
-  return networkOf({16, weight.dims[1]}, {{"w", weight}, {"b", bias}},
+  return networkOf({512, weight.dims[1]}, {{"w", weight}, {"b", bias}},
                    R"({"name": "y", "op": "aten.linear", "args": ["x", "w", "b"]})");
 }
 

@@ -151,6 +151,31 @@ TEST_CASE("arithmetic, a clamp and a quantizer make one pass") {
   CHECK(m.check({y}) == (isFloat(result) ? 3U : 4U) - (isSwapped && second == Sub ? 1U : 0U));
 }
 
+TEST_CASE("element-wise steps read the dense parts of a value where they lie") {
+  const int64_t rows = GENERATE(1, 2);
+  Model m;
+  const Value all = m.input(kFloat, {5, rows, 48});
+  const Value index = m.input(Tensor::filled(DType::Int64, {}, 3));
+  const Value gates =
+      m(BinaryOp{BinaryFn::Add}, {m(GatherOp{0}, {all, index}), m.input(kFloat, {rows, 48})});
+  const Value kept = m(SliceOp{1, 32, 16}, {gates});
+  const Value opened = m(UnaryOp{UnaryFn::Tanh}, {m(SliceOp{1, 7, 16}, {gates})});
+  const Value later = m(UnaryOp{UnaryFn::Exp}, {m.input(kFloat, {rows, 48})});
+  m.check({m(BinaryOp{BinaryFn::Mul}, {opened, m(SliceOp{1, 1, 16, 2}, {later})}), kept});
+}
+
+TEST_CASE("a part that is read in place still has its index checked") {
+  ListingBuilder b;
+  const Tensor table = Tensor::filled(kFloat, {5, 8}, 1);
+  const Tensor index = Tensor::filled(DType::Int64, {}, GENERATE(-1, 5));
+  const Value part = b(GatherOp{0}, {b.input(table.type()), b.input(index.type())});
+  Executor executor(must(Executable::create(b.finish({b(UnaryOp{UnaryFn::Exp}, {part})}), {})), 1);
+  const TensorView inputs[] = {table, index};
+  const auto result = executor.profile(inputs, [](std::span<const size_t>) {});
+  REQUIRE_FALSE(result.ok());
+  CHECK(result.error().message.find("is out of range for an axis of 5") != std::string::npos);
+}
+
 TEST_CASE("a chain fails the call for what its quantizer would") {
   Tensor x = Tensor::filled(kFloat, {5000}, 1);
   x.mutableValues<float>()[GENERATE(7, 4999)] = GENERATE(NAN, 3e38F);

@@ -78,9 +78,8 @@ Value lowerFft(const Args& args) {
   const bool hasOneAxis = args.takes("n");
   Shape lengths = !hasOneAxis ? args.sizes("s") : args.has("n") ? Shape{args.size("n")} : Shape();
   Ints dims = hasOneAxis ? Ints{args.integer("dim")} : args.integers("dim");
-  for (int64_t left = lengths.empty() ? z.rank() : std::ssize(lengths);
-       !args.has("dim") && left > 0; --left)
-    dims.push_back(-left);
+  const int64_t trailing = lengths.empty() ? z.rank() : std::ssize(lengths);
+  for (int64_t axis = -trailing; axis < 0 && !args.has("dim"); ++axis) dims.push_back(axis);
   const Ints axes = Q8C_TRY(axesOf(dims, z.rank()));
   if (lengths.empty()) lengths.resize(axes.size(), -1);
   if (lengths.size() != axes.size()) return makeError("expected a length for each dim");

@@ -27,7 +27,10 @@ struct Task {
   /// For a scatter into a state: its result lies where its first operand does.
   bool writesInPlace = false;
 
-  [[nodiscard]] bool aliasesOperand() const { return kernel == nullptr || writesInPlace; }
+  /// For a slice or a gather: its result is a dense part of its first operand, and is read there.
+  bool isPart = false;
+
+  [[nodiscard]] bool aliasesOperand() const { return kernel == nullptr || writesInPlace || isPart; }
 };
 
 struct Schedule {
@@ -103,6 +106,11 @@ void fusePlaneQuantizers(Schedule& schedule);
 void hoistRowQuantizers(Schedule& schedule);
 /// Makes one pass of float arithmetic, a clamp and a quantizer that follow one another.
 void fuseChains(Schedule& schedule);
+/// Lets element-wise tasks read small dense parts of a value where they lie, as a cell's gates.
+void readPartsInPlace(Schedule& schedule);
+/// Where such a task's result starts. Null if its index is out of range.
+const void* startOfPart(const Task& task, std::span<const TensorView> operands);
+
 /// Lets the scatters that make a state's next value write into the state, where nothing needs the
 /// old one afterwards. Any other kept value that would lie in a state gets a copy.
 void writeStatesInPlace(Schedule& schedule);

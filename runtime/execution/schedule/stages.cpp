@@ -12,7 +12,9 @@ Status Stage::run(std::span<TensorView> values, ThreadPool& pool, Alarms& alarms
   const Task& task = tasks[0];
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i].data = values[task.operands[i]].data;
   TensorView& result = values[task.result];
-  if (task.aliasesOperand()) result.data = inputs[0].data;
+  if (task.aliasesOperand()) result.data = task.isPart ? startOfPart(task, inputs) : inputs[0].data;
+  // The kernel of a part runs only to say what is wrong with its index.
+  if (task.isPart && result.data != nullptr) return {};
   if (task.kernel == nullptr || result.elements() == 0) return {};
   return task.kernel->run({.op = task.op,
                            .inputs = inputs,
@@ -31,6 +33,7 @@ Stages::Stages(Schedule schedule, bool fuses) : schedule_(std::move(schedule)), 
     fusePlaneQuantizers(schedule_);
     hoistRowQuantizers(schedule_);
     fuseChains(schedule_);
+    readPartsInPlace(schedule_);
   }
   writeStatesInPlace(schedule_);
   const Uses uses(schedule_);

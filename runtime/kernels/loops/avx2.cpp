@@ -119,6 +119,34 @@ struct LanesOf8 {
   }
 };
 
+/// Lanes of any length for a single row, which waits for loads and has registers to spare.
+template <int Words>
+struct RowLanes {
+  static constexpr bool kHasOffset = true;
+
+  template <int Vectors>
+  static HWY_INLINE void multiplyTile(const PanelProduct& product, const std::byte* (&rows)[1],
+                                      FloatVec (&sums)[1][Vectors], uintptr_t& /*fetch*/) {
+    const auto* weights = reinterpret_cast<const __m256i*>(product.panel);
+    const std::byte* row = rows[0];
+    HWY_UNROLL(4)
+    for (int64_t left = product.runs.words / Words; left > 0; --left) {
+      __m256i lanes[Vectors] = {};
+      unrolled<Words>([&](int /*word*/) Q8C_VECTOR_LAMBDA {
+        const __m256i a = _mm256_castps_si256(broadcastWord(row).raw);
+        row += kWordBytes;
+        unrolled<Vectors>([&](int i) Q8C_VECTOR_LAMBDA {
+          lanes[i] = _mm256_add_epi16(lanes[i], _mm256_maddubs_epi16(a, *weights++));
+        });
+      });
+      unrolled<Vectors>([&](int i) Q8C_VECTOR_LAMBDA {
+        const IntVec wide{_mm256_madd_epi16(lanes[i], _mm256_set1_epi16(1))};
+        sums[0][i] = hn::BitCast(FloatTag(), hn::BitCast(IntTag(), sums[0][i]) + wide);
+      });
+    }
+  }
+};
+
 /// A block's sixteen products in a lane are within 16 * 15 * 128, so int16 holds them.
 struct NibbleDot {
   static constexpr int kOffset = 8;
@@ -148,9 +176,10 @@ struct WordDot : Int16Words {
   }
 };
 
-constexpr FinishingTiles kFinishing[] = {kFinishingTiles<SingleWords<Int16Words, int16_t, 2>>,
-                                         kFinishingTiles<SingleWords<LanesOf2, int8_t, 2>>,
-                                         kFinishingTiles<LanesOf4>, kFinishingTiles<LanesOf8>};
+constexpr FinishingTiles kFinishing[] = {
+    kFinishingTiles<SingleWords<Int16Words, int16_t, 2>>,
+    kFinishingTiles<SingleWords<LanesOf2, int8_t, 2>, RowLanes<1>>,
+    kFinishingTiles<LanesOf4, RowLanes<2>>, kFinishingTiles<LanesOf8, RowLanes<4>>};
 
 // In a tile of 6 x 2, the sums, a line, a broadcast and a product fill the 16 registers.
 constexpr Loops kLoops =

@@ -137,7 +137,7 @@ inline MapLoop floatUnaryLoop(UnaryFn fn) {
       {UnaryFn::Hardsigmoid, unaryLoop<float, hardsigmoid>},
       {UnaryFn::Hardswish, unaryLoop<float, hardswish>},
       {UnaryFn::Exp, mathLoop<exp>},
-      {UnaryFn::Tanh, mathLoop<tanh>},
+      {UnaryFn::Tanh, tanhLoop},
       {UnaryFn::Erf, mathLoop<erf>},
       {UnaryFn::Sigmoid, gatedLoop<Sigmoid>},
       {UnaryFn::Silu, gatedLoop<Silu>},

@@ -98,11 +98,6 @@ HWY_INLINE FloatVec expm1(FloatVec x) {
   return fused(power, split.fraction, power - splat(1));
 }
 
-HWY_INLINE FloatVec tanh(FloatVec x) {
-  const FloatVec excess = expm1(atMost(hn::Abs(x + x), 20));
-  return hn::CopySign(excess / (excess + splat(2)), x);
-}
-
 HWY_INLINE FloatVec elu(FloatVec x) {
   return hn::IfThenElse(x < splat(0), expm1(hn::Neg(atMost(hn::Abs(x), 20))), x);
 }
@@ -201,6 +196,24 @@ void gatedLoop(const void* const* inputs, void* result, int64_t count,
         unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { y[i] = Gate::argument(x[i]); });
         onePlusDecay(y);
         unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA { y[i] = Gate::numerator(x[i]) / y[i]; });
+      });
+}
+
+/// From e^2|x| - 1. As for the next loop, two short passes are faster than one long one.
+inline void tanhLoop(const void* const* inputs, void* result, int64_t count,
+                     const MapParams& /*params*/) {
+  const auto* values = static_cast<const float*>(inputs[0]);
+  auto* results = static_cast<float*>(result);
+  mapGroups<false>(values, results, count,
+                   []<int N>(const FloatVec(&x)[N], FloatVec(&excess)[N]) Q8C_VECTOR_LAMBDA {
+                     unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
+                       excess[i] = expm1(atMost(hn::Abs(x[i] + x[i]), 20));
+                     });
+                   });
+  mapGroups<true>(
+      values, results, count, []<int N>(const FloatVec(&x)[N], FloatVec(&y)[N]) Q8C_VECTOR_LAMBDA {
+        unrolled<N>([&](int i)
+                        Q8C_VECTOR_LAMBDA { y[i] = hn::CopySign(y[i] / (y[i] + splat(2)), x[i]); });
       });
 }
 

@@ -104,6 +104,8 @@ struct FinishingTiles {
   MultiplyLoop toInt8 = nullptr;
   MultiplyLoop toFloats = nullptr;
   int64_t rows = 1;
+  /// For one row of one run, and any number of whole panels.
+  MultiplyLoop rowToFloats = nullptr;
 };
 
 /// The products that an instruction set writes for itself. Those of bytes take rows that have

@@ -324,9 +324,32 @@ void multiplyWholeTiles(const PanelProduct& given) {
   }
 }
 
+/// A single row waits for its weights, and two panels at once arrive more slowly than in turn.
 template <class Words>
+void multiplyRow(const PanelProduct& given) {
+  PanelProduct product = given;
+  PanelResult result = *given.result;
+  const ResultStore<float> store(result.range);
+  for (int64_t column = 0; column < given.columns; column += kPanelColumns) {
+    uintptr_t fetch = reinterpret_cast<uintptr_t>(product.panel) + product.panelBytes;
+    Tile<Words, 1, kVectorsPerPanel> tile(product, 0);
+    tile.accumulate(product, 0, fetch);
+    if (result.rowScales == nullptr) {
+      tile.template finishWhole<float, false>(result, store, 0);
+    } else {
+      tile.template finishWhole<float, true>(result, store, 0);
+    }
+    product.panel += product.panelBytes;
+    result.multipliers += kPanelColumns;
+    result.biases += kPanelColumns;
+    result.result = static_cast<float*>(result.result) + kPanelColumns;
+  }
+}
+
+template <class Words, class RowWords = Words>
 constexpr FinishingTiles kFinishingTiles{multiplyPanels<Words>, multiplyWholeTiles<Words, int8_t>,
-                                         multiplyWholeTiles<Words, float>, Words::kRows};
+                                         multiplyWholeTiles<Words, float>, Words::kRows,
+                                         multiplyRow<RowWords>};
 
 /// Gives `products` all the loops that multiply any bytes.
 template <class Words>

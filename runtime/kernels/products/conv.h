@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/kernels/products/conv_kinds.h"
 #include "runtime/kernels/products/product.h"
+#include "runtime/ops/conv_kinds.h"
 
 // What the algorithms for convolution share.
 namespace q8c::kernels {

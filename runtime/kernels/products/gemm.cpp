@@ -62,6 +62,14 @@ std::pair<MultiplyLoop, int64_t> wholeTilesFor(MultiplyLoop loop, const ResultWr
           rows - rest - (rest > 0 && 2 * rest < found->rows ? found->rows : 0)};
 }
 
+MultiplyLoop rowLoopFor(const Multiplier& multiplier, const ResultWriter& writer) {
+  const std::span<const FinishingTiles> all = writer.loops.products.finishingTiles;
+  const auto found = std::ranges::find(all, multiplier.loop, &FinishingTiles::loop);
+  return found != all.end() && isFloat(writer.dtype) && !multiplier.narrowZeroPoint
+             ? found->rowToFloats
+             : nullptr;
+}
+
 }  // namespace
 
 void Gemm::multiply(const Block& block, const std::byte* const* rows, const std::byte* matrix,
@@ -97,9 +105,20 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
   if (widensInRegisters) product.panelBytes = storedBytes;
   const auto [wholeTiles, wholeRows] =
       wholeTilesFor(inPieces || widensInRegisters ? nullptr : multiplier.loop, writer, block.rows);
+  int64_t column = block.firstColumn;
+  // A single row, as in a recurrent layer, would spend a third of its time between panels.
+  const bool isOneRun = block.rows == 1 && words == runs.words && !inPieces;
+  if (const MultiplyLoop loop = isOneRun ? rowLoopFor(multiplier, writer) : nullptr) {
+    product.panel = matrix + column / kPanelColumns * storedBytes + header;
+    product.columns = (block.endColumn - column) / kPanelColumns * kPanelColumns;
+    const PanelResult part =
+        writer.partAt(resultRow + block.firstRow, 1, resultChannel + column, product.columns);
+    product.result = &part;
+    loop(product);
+    column += product.columns;
+  }
   ResultWriter chunkWriter = writer;
-  for (int64_t column = block.firstColumn; column < block.endColumn;
-       column += panels * kPanelColumns) {
+  for (; column < block.endColumn; column += panels * kPanelColumns) {
     product.panel = matrix + column / kPanelColumns * storedBytes + header;
     product.columns = std::min(panels * kPanelColumns, block.endColumn - column);
     const uintptr_t nextPanels = reinterpret_cast<uintptr_t>(product.panel) + panels * storedBytes;

@@ -39,6 +39,14 @@ class ChunkReader {
 void forEachDenseChunk(std::span<const TensorView> inputs, const KernelCall& call, DType resultType,
                        ChunkVisitor run) {
   const Dims& dims = call.resultDims;
+  // The body of a loop has many such ops, which take less time than planning them would.
+  if (const int64_t count = dims.elements();
+      count <= kChunk &&
+      std::ranges::all_of(inputs, [&](const TensorView& x) { return x.elements() == count; })) {
+    const void* dense[LoopNest::kMaxOperands];
+    std::ranges::transform(inputs, dense, &TensorView::data);
+    return run(dense, call.result, count);
+  }
   std::array<Dims, LoopNest::kMaxOperands> strides;
   for (size_t i = 0; i < inputs.size(); ++i) {
     strides[i] = broadcastStrides(inputs[i].dims, dims.rank());
