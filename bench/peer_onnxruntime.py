@@ -93,7 +93,12 @@ def write_int8(
         # ONNX cannot infer the types of what ONNX Runtime's own ops give.
         options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
         quantization.quantize_dynamic(
-            source, path, per_channel=True, weight_type=int8, reduce_range=reduce_range, extra_options=options
+            source,
+            path,
+            per_channel=True,
+            weight_type=int8,
+            reduce_range=reduce_range,
+            extra_options=options,
         )
     else:
         quantization.quantize_static(

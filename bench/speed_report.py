@@ -11,7 +11,7 @@ from speed_timing import Sample
 
 @dataclass
 class Comparison:
-    """All systems on one model and one number of threads. One that takes part has samples or a failure."""
+    """The systems on one model and number of threads. Each has samples or a failure."""
 
     model: str
     threads: int
@@ -79,7 +79,9 @@ def print_figure(
     print_header("Model", "Threads", *systems, title, "q8c with Winograd")
     for each in comparisons:
         cells = [
-            text(each.median(system, figure)) if system in each.samples else each.absence_text(system)
+            text(each.median(system, figure))
+            if system in each.samples
+            else each.absence_text(system)
             for system in systems
         ]
         advantage = each.advantage("q8c", figure)

@@ -56,7 +56,9 @@ def start_openvino(threads: int) -> Loader:
 
     def load(path: str) -> Run:
         request = core.compile_model(path, "CPU", options).create_infer_request()
-        return lambda call: request.infer([*call.values()], share_inputs=True, share_outputs=True)[0]
+        return lambda call: request.infer([*call.values()], share_inputs=True, share_outputs=True)[
+            0
+        ]
 
     return load
 

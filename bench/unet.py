@@ -20,7 +20,9 @@ def two_convolutions(inputs: int, outputs: int) -> nn.Sequential:
 class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.down = nn.ModuleList(itertools.starmap(two_convolutions, itertools.pairwise((3, *WIDTHS))))
+        self.down = nn.ModuleList(
+            itertools.starmap(two_convolutions, itertools.pairwise((3, *WIDTHS)))
+        )
         rising = list(itertools.pairwise(reversed(WIDTHS)))
         self.enlarge = nn.ModuleList(nn.ConvTranspose2d(*pair, 2, stride=2) for pair in rising)
         self.up = nn.ModuleList(itertools.starmap(two_convolutions, rising))

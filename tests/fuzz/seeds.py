@@ -87,6 +87,8 @@ def stored():
 def written():
     header = json.dumps({"x": {"dtype": "F16", "shape": [2, 3], "data_offsets": [0, 12]}}).encode()
     yield "data", struct.pack("<Q", len(header)) + header + bytes(12)
+    header = b"{'descr': '<c8', 'fortran_order': True, 'shape': (2, 3)}\n"
+    yield "data", b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + bytes(48)
     yield from (("data", b"P%d # a\n2 1 7\n1 0 1 0 1 0" % kind) for kind in range(1, 6))
     yield "text", b',"Class ID",note,file\n0,1,"a,""b""",x/cat.png\n1,0.0,,dog\n'
     yield "text", b"file,label\ncat.png,1\ndog.png,0\n"

@@ -126,7 +126,10 @@ def uneven_branches(self, x):
 )
 @pytest.mark.parametrize("decompose", [False, True])
 def test_control_flow(q8c, function, decompose):
-    calls = [(x * scale,) for (x,), scale in zip(random_calls((5, 4), count=6), [9, 0.01, 99] * 2, strict=True)]
+    calls = [
+        (x * scale,)
+        for (x,), scale in zip(random_calls((5, 4), count=6), [9, 0.01, 99] * 2, strict=True)
+    ]
     check_everywhere(q8c, Net(function, fc=nn.Linear(4, 4)), calls, decompose=decompose)
 
 
@@ -333,7 +336,11 @@ def test_a_loop_that_int8_would_never_end_climbs(q8c):
         def residual(x):
             return b - x - 0.5 * self.fc(x)
 
-        return while_loop(lambda x: residual(x).abs().max() > 1e-4, lambda x: (x + residual(x),), (torch.zeros_like(b),))[0]
+        return while_loop(
+            lambda x: residual(x).abs().max() > 1e-4,
+            lambda x: (x + residual(x),),
+            (torch.zeros_like(b),),
+        )[0]
 
     net = Net(solve, fc=nn.Linear(32, 32))
     calls = random_calls((4, 32), count=8)
@@ -351,4 +358,6 @@ def test_the_htp_gets_loops_unrolled_or_refuses_them(q8c):
     program, _ = q8c.compile(model, "m.onnx", "--backend", "qnn", "--mode", "float")
     check(q8c, program, net, calls, 90)
     model = export(q8c, Net(halve_until_small, fc=nn.Linear(4, 4)), calls[0])
-    assert "node 'while_loop'" in q8c("compile", model, "--backend", "qnn", "-o", "m.onnx", status=1)
+    assert "node 'while_loop'" in q8c(
+        "compile", model, "--backend", "qnn", "-o", "m.onnx", status=1
+    )

@@ -3,10 +3,9 @@
 import signal
 
 import pytest
+import q8c
 import torch
 from torch._higher_order_ops import while_loop
-
-import q8c
 
 
 class Function(torch.nn.Module):
@@ -34,7 +33,9 @@ def test_an_int_is_an_input_and_a_complex_output_stays_complex(tmp_path):
         program = q8c.compile(exported, [(x, 3), (x, 5)])
     torch.testing.assert_close(program(x, 7), model(x, 7))
     program.save(tmp_path / "m.q8p")
-    torch.testing.assert_close(q8c.load(tmp_path / "m.q8p")(x, n=9), torch.view_as_real(model(x, 9)))
+    torch.testing.assert_close(
+        q8c.load(tmp_path / "m.q8p")(x, n=9), torch.view_as_real(model(x, 9))
+    )
 
 
 def test_ctrl_c_stops_a_loop_that_never_ends():

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from generate import HERE, save
 from torch import Tensor, nn, randn, tensor
+from torch._higher_order_ops import scan, while_loop
 from torch.export import Dim, export
 from torch.utils._pytree import tree_leaves
 
@@ -237,6 +238,29 @@ class Strided(nn.Module):
         return y.as_strided((2, 2), (step, 1), start), y.t().stride(1)
 
 
+class Pipeline(nn.Module):
+    """A spectrum, three kinds of loop, and a result whose size depends on the data."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cell = nn.GRU(5, 4)
+
+    def forward(self, x: Tensor, skipped: Tensor) -> tuple[Tensor, ...]:
+        spectrum = torch.fft.rfft(x) * torch.polar(x[:, :5].abs(), x[:, 3:])
+        hidden = self.cell(spectrum.abs())[0]
+        _, totals = scan(lambda total, row: (total + row, total * row), torch.zeros(4), hidden)
+        _, grown = while_loop(
+            lambda i, y: i < skipped, lambda i, y: (i + 1, y * 1.5), (tensor(0), totals)
+        )
+        return grown, grown[grown > 0], (x > 0).sum(0).unique()
+
+
+def save_pipeline() -> None:
+    torch.manual_seed(0)
+    model = Pipeline().requires_grad_(False)
+    save_model("pipeline", model, (randn(6, 8), tensor(2)), (randn(6, 8), tensor(0)))
+
+
 def main() -> None:
     torch.manual_seed(0)
     rows = {0: Dim("n", max=8)}
@@ -265,6 +289,7 @@ def main() -> None:
     odd = {1: 2 * Dim("half", max=8) + 1}
     save_model("strided", Strided(), (randn(4, 5),), (randn(4, 7),), dynamic=(odd,))
     save_model("conversions", Conversions(), (randn(2, 2, 3, 3),))
+    save_pipeline()
 
 
 if __name__ == "__main__":
