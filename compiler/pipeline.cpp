@@ -7,6 +7,7 @@
 #include "compiler/files/output_names.h"
 #include "compiler/report/report_json.h"
 #include "ir/partitioner.h"
+#include "passes/edge_cases.h"
 #include "passes/flatten_control.h"
 #include "passes/input_slices.h"
 #include "passes/int8_ports.h"
@@ -57,6 +58,7 @@ Status fuse(Graph& graph, const Backend& backend, const NodeSettings& settings,
   Q8C_TRY(runPasses(graph, {"fuse-q8", "split-refused", "merge-duplicates"}, context));
   if (backend.capabilities().isNative)
     Q8C_TRY(runPasses(graph, {"fuse-caches", "fuse-layers"}, context));
+  if (!backend.capabilities().isNative) Q8C_TRY(spellOutEdgeCases(graph, context));
   Q8C_TRY(runPasses(graph, {"fuse-attention"}, context));
   Q8C_TRY(quantizeAfterSlicing(graph, settings.int8Inputs));
   Q8C_TRY(runAddedPasses(graph, Pass::Stage::Fused, options));

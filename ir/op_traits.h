@@ -34,4 +34,7 @@ const Node* softmaxBehind(const Node& value);
 /// its shape as it is.
 bool isPerChannelConstant(const Node& constant, const Node& value);
 
+/// Whether it may be 0 because a selection finds nothing.
+inline bool dataMayEmpty(const Size& size) { return size.dependsOnData() && size.range().min <= 0; }
+
 }  // namespace q8c

@@ -3,6 +3,7 @@ add_library(q8c_passes OBJECT
   caches.cpp
   canonicalize.cpp
   executor_ops.cpp
+  edge_cases.cpp
   flatten_control.cpp
   fold_batch_norm.cpp
   fold_constants.cpp

@@ -47,17 +47,23 @@ Value exponential(const Value& z) {
   return polar(length, z.imag());
 }
 
-Value raisedTo(const Value& z, const Value& exponent) {
-  if (exponent.literal() == 2) return complexProduct(z, z);
-  if (exponent.isComplex()) return exponential(complexProduct(logarithm(z), exponent));
-  const Value length = power(magnitude(z), exponent);
-  return polar(length, mul(angleOf(z), exponent));
-}
-
 Value areEqual(const Value& a, const Value& b) {
   const Value reals = equal(a.real(), b.real());
   const Value first = a.imag();
   return both(reals, equal(first, b.imag()));
+}
+
+Value raisedTo(const Value& z, const Value& exponent) {
+  if (exponent.literal() == 2) return complexProduct(z, z);
+  if (exponent.isComplex()) {
+    const Value isZero = areEqual(z, 0.0);
+    const Value general = exponential(complexProduct(logarithm(z), exponent));
+    return byParts(general, [&](const Value& part) {
+      return where(both(isZero, less(0.0, exponent.real())), 0.0, part);
+    });
+  }
+  const Value length = power(magnitude(z), exponent);
+  return polar(length, mul(angleOf(z), exponent));
 }
 
 constexpr std::pair<std::string_view, Value (*)(const Args&)> kFormulas[] = {
@@ -73,7 +79,8 @@ constexpr std::pair<std::string_view, Value (*)(const Args&)> kFormulas[] = {
     {"reciprocal", [](const Args& args) { return quotient(1.0, args.self()); }},
     {"sgn",
      [](const Args& args) {
-       return quotient(args.self(), maximum(magnitude(args.self()), 0x1p-149));
+       const Value length = magnitude(args.self());
+       return quotient(args.self(), where(equal(length, 0.0), 1.0, length));
      }},
     {"sqrt", [](const Args& args) { return raisedTo(args.self(), 0.5); }},
     {"square", [](const Args& args) { return raisedTo(args.self(), 2); }},
@@ -107,7 +114,8 @@ Result<Args> withPart(const Args& args, bool isImaginary) {
       "fill_value input other s self source src tensors value values";
   Status status;
   Args part = args.changed([&](const Parameter& parameter, const Value& x) {
-    if (isAmong(kData, parameter.name)) return partOf(x, isImaginary);
+    if (isAmong(kData, parameter.name) && !parameter.spelling.starts_with("int"))
+      return partOf(x, isImaginary);
     if (x.isComplex()) status = makeError("argument '{}' cannot be complex", parameter.name);
     return x;
   });
@@ -117,13 +125,20 @@ Result<Args> withPart(const Args& args, bool isImaginary) {
 
 bool givesComplex(const Args& args) {
   if (args.isGiven("dtype")) return args.asksForComplex();
-  return args.schema().name != "aten.type_as" || args["other"].isComplex();
+  const std::string_view name = args.schema().name;
+  if (args.takes("other") && (name == "aten.type_as" || name == "aten.to"))
+    return args["other"].isComplex();
+  // The others of that ending take only the shape of their second operand.
+  return !name.ends_with("_as") || args.self().isComplex();
 }
 
 Result<Values> lowerLinear(const Args& args, OfReals ofReals) {
   Values results = Q8C_TRY(ofReals(Q8C_TRY(withPart(args, false))));
-  if (!givesComplex(args)) return results;
+  const bool isTruth = results.size() == 1 && results[0].dtype() == DType::Bool &&
+                       args.takes("self") && args.self().isComplex();
+  if (!givesComplex(args) && !isTruth) return results;
   const Values imags = Q8C_TRY(ofReals(Q8C_TRY(withPart(args, true))));
+  if (isTruth) return Values{binary(BinaryFn::Or, results[0], imags[0])};
   for (const auto& [result, imag] : llvm::zip(results, imags))
     result = Value::complex(result, imag);
   return results;

@@ -410,8 +410,10 @@ class Lowering {
     if (node.results.size() > 1) return makeError("it has 1 result, but more are named");
     const std::string& target = *selfNameOf(node, call.overload->schema);
     // As in PyTorch, a real tensor takes the real part of what is copied into it.
-    const Value result =
-        builder_.convert(call.args.self().isComplex() ? lowered : lowered.real(), type.dtype);
+    const Value result = builder_.convert(call.args.self().isComplex()
+                                              ? Value::complex(lowered.real(), lowered.imag())
+                                              : lowered.real(),
+                                          type.dtype);
     Q8C_TRY(adopt(node.call.name, result));
     Q8C_TRY(names_.write(target, result));
     for (const std::string& name : node.results) names_.defineAlias(name, target);

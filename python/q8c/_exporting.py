@@ -6,7 +6,9 @@ import itertools
 import keyword
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import torch
@@ -70,8 +72,28 @@ def _export(subject: Subject, call: Arguments, axes: Axes) -> Traced:
     with subject.trial(), torch.random.fork_rng(devices=[]):
         _declare_keywords(model, example[1])
         dynamic_shapes = shapes.dynamic_shapes(model, *example) if any(axes) else None
-        program = torch.export.export(model, *example, dynamic_shapes=dynamic_shapes, strict=False)
+        with _any_length(model, any(axes)):
+            program = torch.export.export(
+                model, *example, dynamic_shapes=dynamic_shapes, strict=False
+            )
     return Traced(program)
+
+
+@contextmanager
+def _any_length(model: torch.nn.Module, is_dynamic: bool) -> Iterator[None]:
+    """PyTorch fixes the length of a recurrent layer, unless it is told to trace it as a loop."""
+    module = "torch.export._patches"
+    patches = import_module(module) if find_spec(module) else None
+    with ExitStack() as stack:
+        for name, kind in (("lstm", torch.nn.LSTM), ("gru", torch.nn.GRU)):
+            register = getattr(patches, f"register_{name}_while_loop_decomposition", None)
+            if is_dynamic and register and any(isinstance(m, kind) for m in model.modules()):
+                # PyTorch would go on with whichever form it traced before.
+                forget = getattr(torch.ops.aten, name).input._dispatch_cache.clear
+                forget()
+                stack.callback(forget)
+                stack.enter_context(register())
+        yield
 
 
 @contextmanager

@@ -14,6 +14,9 @@ std::optional<std::string> QdqBackend::whyNotInt8(const Node& node) const {
     return "its windows are uneven, which no int8 pool of ONNX allows; nothing to change, as it "
            "does no MACs";
   }
+  if (node.is<MatmulOp>() && dataMayEmpty(node.operand(0)->shape().back()))
+    return "its depth may be 0, for which ONNX Runtime has no int8 kernel; promise more with "
+           "torch._check(n > 0)";
   const auto* binary = node.as<BinaryOp>();
   if (binary ? hasInt8(binary->fn) : isProduct(node) || onlyMovesData(node) || node.is<ClampOp>())
     return std::nullopt;

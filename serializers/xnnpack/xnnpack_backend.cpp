@@ -27,7 +27,24 @@ bool hasPackedWeight(const Node& product) {
   return isConstant(weight) && (product.is<ConvOp>() || weight.rank() == 2);
 }
 
+/// A transform becomes products with matrices, the widest of which has so many rows.
+int64_t widestMatrixOf(const Node& fft) {
+  const Size& length = fft.operand(0)->shape()[fft.rank() - 2];
+  int64_t rest = length.range().max;
+  for (int64_t factor = 2; length.isConstant() && factor * factor <= rest; ++factor) {
+    while (rest % factor == 0 && rest > factor) rest /= factor;
+  }
+  return rest;
+}
+
 Status checkExpressible(const Node& node) {
+  constexpr int64_t kWidestMatrix = 2048;
+  if (node.is<FftOp>() && widestMatrixOf(node) > kWidestMatrix)
+    return optionError(
+        "ExecuTorch has no Fourier transform, and one of this length would take too much memory as "
+        "a product; fix the length with `shape` at one without a prime factor above {}, or use "
+        "`backend=cpu`",
+        kWidestMatrix);
   const auto* scatter = node.as<ScatterOp>();
   if (scatter && scatter->fn != ScatterFn::Replace && scatter->fn != ScatterFn::Add &&
       elementCount(node.operand(1)->shape()) != 0)
@@ -55,6 +72,9 @@ class XnnpackBackend final : public Backend {
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
     if (node.is<ConvOp>() && !hasPackedWeight(node))
       return "XNNPACK's convolutions need constant weights; make the weight a parameter";
+    if (node.is<MatmulOp>() && dataMayEmpty(node.operand(0)->shape().back()))
+      return "its depth may be 0, for which XNNPACK has no int8 kernel; promise more with "
+             "torch._check(n > 0)";
     if (hasInt8Form(node) || onlyMovesData(node) || node.is<ClampOp>()) return std::nullopt;
     return fmt::format("XNNPACK has no int8 {}; nothing to change, as it does no MACs",
                        functionName(node));

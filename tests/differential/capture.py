@@ -103,7 +103,9 @@ def execute(op, arguments):
     exported = map_leaves(export, arguments)
     copies = map_leaves(fresh, arguments)
     state = torch.get_rng_state() if "nondeterministic_seeded" in tags_of(op) else None
-    result = invoke(op, copies)
+    # Within a dispatch mode, PyTorch would ignore that a view is conjugated.
+    with torch._C._SetExcludeDispatchKeyGuard(torch._C.DispatchKey.Conjugate, False):
+        result = invoke(op, copies)
     if state is not None and not torch.equal(state, torch.get_rng_state()):
         raise InexpressibleError("random")
     written = {

@@ -7,6 +7,7 @@ import numpy as np
 # A pattern for the op, a pattern for q8c's error, and the reason. Wrong results are never excused.
 LIMITS = [
     (r"", r"cannot take complex|cannot be complex", "few ops take complex numbers"),
+    (r"aten.real", r"parts of a complex", "int64, which stands for the positions of a write"),
     (r"(batch|instance)_norm|dropout|rrelu", r"training", "q8c compiles for inference only"),
     (r"conv|avg_pool|upsample|linspace", r"integer tensors|only floats", "only for floats"),
     (r"upsample", r"cannot be scaled by", "a dynamic size times a factor that rounds unevenly"),
@@ -14,6 +15,8 @@ LIMITS = [
     (r"addbmm_", r"cannot be written to", "PyTorch resizes self, which export cannot trace"),
     (r"batch_norm", r"channel axis", "invalid, but empty"),
 ]
+
+FURTHER_RESULTS = {1: "return_inverse", 2: "return_counts"}
 
 
 def excuse(op, fault):
@@ -43,6 +46,8 @@ def defined_part(call, result, run):
     if name == "native_dropout" and result == 1:
         return "nothing"  # Likewise.
     arguments = call.runs[-1].arguments
+    if name == "unique_consecutive" and result > 0 and not arguments.get(FURTHER_RESULTS[result]):
+        return "nothing"  # Nobody asked for it, and PyTorch's kernels differ in its size.
     if name == "searchsorted" and not is_sorted(arguments if run else call.runs[0].arguments):
         return "type"  # A second run reverses the axes that it grows.
     if name in ("gelu", "gelu_") and np.isposinf(arguments["self"]).any():

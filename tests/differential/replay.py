@@ -188,7 +188,7 @@ def replay(q8c, cases, folder, backend="cpu"):
     """Returns a Fault or None for each case. A graph that does not run fails all of its cases."""
     graph = Graph(cases)
     graph.write(folder)
-    command = [q8c, "run", "graph.json", "--input", "inputs", "-o", "outputs"]
+    command = [q8c, "run", "graph.json", "--input", "inputs", "-o", "outputs", "--allow-clipping"]
     if backend != "cpu":
         command = [q8c, "compile", "graph.json", "--mode=float", "--backend", backend, "-oprogram"]
     try:
@@ -213,7 +213,9 @@ def replay(q8c, cases, folder, backend="cpu"):
 
     faults = [None] * len(cases)
     for run, outputs in enumerate(results):
-        for actual, (index, label, pair) in zip(outputs[1:], graph.expectations, strict=True):
+        # The inputs that were written to follow once more.
+        listed = outputs[1 : len(graph.document["outputs"])]
+        for actual, (index, label, pair) in zip(listed, graph.expectations, strict=True):
             call = cases[index].call
             compare_values = defined_part(call, label, run) == "values"
             message = difference(actual, pair[run], call, compare_values)

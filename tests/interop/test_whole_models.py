@@ -296,6 +296,53 @@ def test_a_spectrum_of_any_length(q8c):
     check_everywhere(q8c, net, calls, dynamic=({1: Dim("n", min=4, max=64)},))
 
 
+def test_a_pte_refuses_a_spectrum_whose_matrix_would_be_huge(q8c):
+    net = Net(lambda _, x: torch.fft.rfft(x).abs())
+    export(q8c, net, (torch.randn(400),), dynamic=({0: Dim("n", min=4, max=16000)},))
+    assert "too much memory" in q8c("compile", "m.pt2", "-o", "m.pte", status=1)
+    q8c("compile", "m.pt2", "--shape", "inputs_0=16000", "-o", "m.pte")
+
+
+@pytest.mark.parametrize("length", [400, 1200])
+def test_the_phase_of_the_last_bin(q8c, length):
+    net = Net(lambda _, x: torch.fft.rfft(x).angle())
+    check_everywhere(q8c, net, random_calls((16, length), count=1), least_db=70)
+
+
+def test_complex_numbers_at_zero(q8c):
+    def edges(_, x):
+        z = torch.complex(x.relu(), x.relu())
+        return z.sgn(), z ** torch.complex(x.abs(), x), (z * 1j - z).bool(), (x * 1j).bool()
+
+    check_everywhere(q8c, Net(edges), random_calls((12,)))
+
+
+SOME_AND_NONE = [(torch.arange(20.0).view(5, 4) + 1,), (-torch.ones(5, 4),)]
+
+
+def test_what_is_computed_from_an_empty_selection(q8c):
+    def summary(_, x):
+        y = x[x[:, 0] > 0]
+        sums = y.T @ y + torch.softmax(x @ y.T, -1).matmul(y).sum(0) + y.sum(0) + y.prod(0)
+        return sums, (y > 1).any(), (y > 1).all(), y.mean(0).nan_to_num(7.0)
+
+    net = Net(summary)
+    check_everywhere(q8c, net, SOME_AND_NONE)
+    for suffix in RUNTIMES:
+        program, _ = q8c.compile("m.pt2", f"m.{suffix}", calibration=as_calls(SOME_AND_NONE))
+        check(q8c, program, net, SOME_AND_NONE, 25)
+
+
+@pytest.mark.parametrize("suffix", ["onnx", "pte"])
+@pytest.mark.parametrize("extreme", [torch.max, torch.argmin])
+def test_an_empty_selection_has_no_extreme(q8c, suffix, extreme):
+    net = Net(lambda _, x: extreme(x[x > 0]))
+    program, _ = q8c.compile(export(q8c, net, SOME_AND_NONE[0]), f"m.{suffix}")
+    check(q8c, program, net, SOME_AND_NONE[:1], 90)
+    with pytest.raises(Exception, match=r"an empty axis|failed with error"):
+        results_of(q8c, program, SOME_AND_NONE[1:])
+
+
 def test_complex_buffers_and_inputs(q8c):
     net = Net(lambda self, z: z * self.turns[1:], turns=torch.randn(4, 5, dtype=torch.complex64))
     check_everywhere(q8c, net, [(torch.randn(3, 5, dtype=torch.complex64),)])

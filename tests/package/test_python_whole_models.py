@@ -47,3 +47,12 @@ def test_ctrl_c_stops_a_loop_that_never_ends():
         program(torch.zeros(4))
     signal.signal(signal.SIGALRM, previous)
     assert program(torch.ones(4)).tolist() == [4, 4, 4, 4]
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_a_recurrent_layer_takes_lengths_that_calibration_lacked(kind):
+    torch.manual_seed(0)
+    model = kind(8, 16, batch_first=True, bidirectional=True).eval()
+    program = q8c.compile(model, [torch.randn(2, length, 8) for length in (5, 9, 7, 12)])
+    x = torch.randn(3, 20, 8)
+    torch.testing.assert_close(program(x)[0], model(x)[0], atol=0.03, rtol=0)

@@ -59,6 +59,8 @@ Value lowerArange(const Args& args) {
   const DType dtype = args.dtypeOr(isFloat(resultType(bounds)) ? DType::Float32 : DType::Int64);
   // For this dtype alone, PyTorch truncates before it counts.
   for (Value& bound : bounds) {
+    if (bound.dtype() == DType::Bool && bound.literal())
+      bound = static_cast<int64_t>(*bound.literal());
     if (dtype == DType::Int64 && isFloat(bound.dtype()) && bound.literal())
       bound = std::trunc(*bound.literal());
     if (bound.dtype() == DType::Int64 && !bound.integer())

@@ -49,12 +49,16 @@ struct Resize {
   /// What the model asked for, if it did; it need not be to / from.
   std::optional<double> factor;
   bool alignsCorners;
+  /// The factor counts for nothing if the size stays or doubles, which only a call can tell.
+  bool mayDropFactor = false;
 
   [[nodiscard]] Value step(Builder& builder) const {
     if (alignsCorners)
       return div(builder.convert((from - 1) * min(to - 1, 1), DType::Float32), max(to - 1, 1));
-    if (factor) return builder.convert(1 / *factor, DType::Float32);
-    return div(builder.convert(from, DType::Float32), to);
+    if (factor && !mayDropFactor) return builder.convert(1 / *factor, DType::Float32);
+    Value ratio = div(builder.convert(from, DType::Float32), to);
+    if (!factor) return ratio;
+    return where(equal(ratio, 1.0), 1.0, where(equal(ratio, 0.5), 0.5, 1 / *factor));
   }
 };
 
@@ -157,6 +161,9 @@ Value lowerUpsample(const Args& args) {
     if (Kind == Filter::Nearest && isSmall &&
         (resize.to == resize.from || resize.to == resize.from * 2))
       resize.factor.reset();
+    resize.mayDropFactor = Kind == Filter::Nearest && isSmall &&
+                           std::fmod(resize.factor.value_or(1), 1) != 0 &&
+                           !(resize.from.isConstant() && resize.to.isConstant());
     if (resize.from == resize.to && (Kind == Filter::Linear || resize.factor.value_or(1) == 1))
       continue;
     x = mix(x, 2 + i,

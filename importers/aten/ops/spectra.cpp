@@ -56,7 +56,7 @@ Value transformed(Value z, Spectral kind, const Ints& axes, const Shape& lengths
   if (fromReal)
     z = transformAxis(withLength(z, axes.back(), lengths.back()), axes.back(), FftKind::Real);
   const FftKind others =
-      kind == Spectral::Forward || kind == Spectral::Real ? FftKind::Forward : FftKind::Inverse;
+      kind == Spectral::Forward || fromReal ? FftKind::Forward : FftKind::Inverse;
   for (size_t i = 0; i < axes.size() - (fromReal || toReal ? 1 : 0); ++i)
     z = transformAxis(withLength(z, axes[i], lengths[i]), axes[i], others);
   if (toReal) z = inverseOfHalf(z, axes.back(), lengths.back());
@@ -292,6 +292,18 @@ constexpr OpEntry kSpectrumOps[] = {
         lowerFft<Spectral::Hermitian>),
     OpEntry::ofComplex(
         "fft_ihfft(Tensor self, SymInt? n=None, int dim=-1, str? norm=None) -> Tensor",
+        lowerFft<Spectral::InverseHermitian>),
+    OpEntry::ofComplex(
+        "fft_hfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+        lowerFft<Spectral::Hermitian>),
+    OpEntry::ofComplex(
+        "fft_hfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
+        lowerFft<Spectral::Hermitian>),
+    OpEntry::ofComplex(
+        "fft_ihfft2(Tensor self, SymInt[1]? s=None, int[1] dim=[-2, -1], str? norm=None) -> Tensor",
+        lowerFft<Spectral::InverseHermitian>),
+    OpEntry::ofComplex(
+        "fft_ihfftn(Tensor self, SymInt[1]? s=None, int[1]? dim=None, str? norm=None) -> Tensor",
         lowerFft<Spectral::InverseHermitian>),
     OpEntry::ofComplex(
         "_fft_c2c(Tensor self, int[] dim, int normalization, bool forward) -> Tensor",

@@ -30,7 +30,7 @@ struct Instruction;
 
 /// The method itself, or a body.
 struct Routine {
-  std::vector<Instruction> instructions{};
+  std::vector<Instruction> instructions;
   /// Those that no block overwrites. They take their next values at the end.
   std::vector<Variable> variables{};
 };
