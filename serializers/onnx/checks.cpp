@@ -70,9 +70,10 @@ Value Checks::after(const Value& value, int rank) {
   const Value zero = passed();
   // Older releases of ONNX Runtime infer a wrong rank from a sum with an empty shape.
   if (rank == 0)
-    return out_.op("Squeeze", out_.op("Reshape", {value, out_.op("Add", {out_.sizes({1}), zero})}));
+    return out_.op("Squeeze", out_.op("Expand", {value, out_.op("Add", {out_.sizes({1}), zero})}));
   const Value shape = out_.op("Add", {out_.opAs(Type::Int64, "Shape", value), zero});
-  return out_.op("Reshape", {value, shape}, {{"allowzero", true}});
+  // ONNX Runtime would merge a Reshape with its neighbours, and drop the checks with its operand.
+  return out_.op("Expand", {value, shape});
 }
 
 }  // namespace q8c::onnx

@@ -76,10 +76,12 @@ def test_sizes_may_not_grow_without_bound(q8c):
     assert "more than 1024 dynamic sizes" in q8c("opt", model, status=1)
 
 
-def test_a_recurrent_layer_may_not_unroll_without_bound(q8c):
+def test_a_recurrent_layer_may_not_unroll_without_bound_for_the_htp(q8c):
     step = ("rnn_tanh", "x", "h", ["w", "w"], False, 1, 0.0, False, False, False)
     model = q8c.graph({"x": [2**16 + 1, 1, 1], "h": [1, 1, 1]}, [(["y", "z"], *step)], {"w": [[1]]})
-    assert "more than the 65536 that can be unrolled" in q8c("opt", model, status=1)
+    q8c("opt", model)
+    refusal = q8c("compile", model, "--backend", "qnn", "--fp16", "-o", "m.onnx", status=1)
+    assert "short ones of a fixed length" in refusal
 
 
 def test_a_write_may_not_go_through_views_without_bound(q8c):

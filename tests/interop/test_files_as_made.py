@@ -145,7 +145,7 @@ def test_raw_pixels_as_floats_get_a_warning(q8c, model):
     pixels = (IMAGE + 1) * 128
     q8c("compile", model, "--calib", saved(q8c, pixels), "-o", "m.q8p")
     assert "raw pixels" in q8c.stderr
-    q8c("compile", model, "--calib", saved(q8c, IMAGE), "-o", "m.q8p")
+    q8c("compile", model, "--calib", saved(q8c, IMAGE), "--mode", "static", "-o", "m.q8p")
     result(q8c, "m.q8p", "x.npy")
     assert not q8c.stderr
     run = ["run", "m.q8p", "--input", saved(q8c, pixels), "-o", "out.npz"]

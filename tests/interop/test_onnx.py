@@ -72,10 +72,13 @@ def test_every_product_runs_in_an_integer_kernel(q8c, name, target):
 def test_a_linear_layer_after_a_float_op_is_dynamic(q8c, normal):
     nodes = [("a", "linear", "x", "u"), ("g", "gelu", "a"), ("y", "linear", "g", "w")]
     model = q8c.graph({"x": [16, 32]}, nodes, {"u": normal(32, 32), "w": normal(8, 32)})
-    calls = [{"x": normal(16, 32)}]
+    calls = [{"x": normal(16, 32)} for _ in range(3)]
     session = Session(q8c.compile(model, "m.onnx", calibration=calls)[0])
     assert session.ops["DynamicQuantizeMatMul"] == 1
     session.check(q8c, model, calls, 30)
+    # One call has too few values to show a range.
+    session = Session(q8c.compile(model, "m.onnx", calibration=calls[:1])[0])
+    assert session.ops["DynamicQuantizeMatMul"] == 2
 
 
 def test_images_stay_nchw(q8c):

@@ -75,7 +75,7 @@ def test_several_inputs(q8c, data):
         (X.numpy(), {}, "not a plain tensor"),
         (X.to_sparse(), {}, "not a plain tensor"),
         (torch.complex(X, X).conj().imag, {}, "not a plain tensor"),
-        (X.to(torch.complex64), {}, "is not supported"),
+        (X.to(torch.complex64), {}, "has size 2 on axis 1"),
         ([], {}, "has no array 'x'"),
         ([X, X[:, :2]], {}, "entry 1 of its list"),
         (Greeting(), {}, "not a plain tensor"),

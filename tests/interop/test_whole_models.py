@@ -343,6 +343,16 @@ def test_an_empty_selection_has_no_extreme(q8c, suffix, extreme):
         results_of(q8c, program, SOME_AND_NONE[1:])
 
 
+def test_onnx_keeps_a_check_though_the_output_ends_in_a_reshape(q8c):
+    def positive(_, x):
+        torch._assert_async(x.sum() > 0, "the sum is negative")
+        return (x * 2).reshape(2, 10)
+
+    program, _ = q8c.compile(export(q8c, Net(positive), SOME_AND_NONE[0]), "m.onnx")
+    with pytest.raises(Exception, match="the sum is negative"):
+        results_of(q8c, program, SOME_AND_NONE[1:])
+
+
 def test_complex_buffers_and_inputs(q8c):
     net = Net(lambda self, z: z * self.turns[1:], turns=torch.randn(4, 5, dtype=torch.complex64))
     check_everywhere(q8c, net, [(torch.randn(3, 5, dtype=torch.complex64),)])
