@@ -1,13 +1,20 @@
 find_package(Threads REQUIRED)
 find_program(Q8C_FLATC flatc REQUIRED)
 
-# For a library whose headers will do. A cross-build of the runtime takes this machine's.
+# For a library whose headers will do. A cross-build of the runtime takes this machine's. Further
+# arguments are what else it has in the same folder.
 function(q8c_headers_as target header)
   string(MAKE_C_IDENTIFIER Q8C_FOLDER_OF_${header} folder)
   find_path(${folder} ${header} REQUIRED CMAKE_FIND_ROOT_PATH_BOTH)
+  # The folder may hold this machine's C library too, which must not mix with the target's.
+  set(links ${PROJECT_BINARY_DIR}/borrowed)
+  file(MAKE_DIRECTORY ${links})
+  string(REGEX REPLACE "/.*" "" top ${header})
+  foreach(name ${top} ${ARGN})
+    file(CREATE_LINK ${${folder}}/${name} ${links}/${name} SYMBOLIC)
+  endforeach()
   add_library(${target} INTERFACE IMPORTED GLOBAL)
-  # The folder may hold this machine's C library too, which must not hide the target's.
-  target_compile_options(${target} INTERFACE -idirafter${${folder}})
+  target_compile_options(${target} INTERFACE -idirafter${links})
 endfunction()
 
 q8c_headers_as(q8c_xxhash xxhash.h)
@@ -19,7 +26,7 @@ if(CMAKE_CROSSCOMPILING AND NOT Q8C_BUILD_COMPILER)
     file(CONFIGURE OUTPUT fmt.cpp CONTENT "#define FMT_HEADER_ONLY\n#include <fmt/format.h>\n")
     add_library(q8c_fmt STATIC ${PROJECT_BINARY_DIR}/fmt.cpp)
     target_compile_options(q8c_fmt PRIVATE -fkeep-inline-functions -fno-inline
-      -idirafter${Q8C_FOLDER_OF_fmt_core_h})
+      -idirafter${PROJECT_BINARY_DIR}/borrowed)
     target_link_libraries(fmt::fmt INTERFACE q8c_fmt)
   else()
     target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)

@@ -10,7 +10,7 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/options.cpp
   native/program.cpp
   native/shared_program.cpp
-  ../support/forks.cpp)
+  ../runtime/platform/forks.cpp)
 target_link_libraries(_native PRIVATE q8c_headers q8c_llvm)
 set_target_properties(_native PROPERTIES INSTALL_RPATH ${Q8C_ORIGIN})
 install(TARGETS _native LIBRARY DESTINATION q8c COMPONENT wheel)

@@ -9,13 +9,15 @@
 // Errors from here name the path.
 namespace q8c {
 
-class Descriptor;
+namespace system {
+class File;
+}
 
 /// Read-only bytes and whatever keeps them valid.
 struct SharedBytes {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
-  /// Whether releaseMapped() may be used on them.
+  /// Whether system::releaseMapped() may be used on them.
   bool isMapped = false;
 };
 
@@ -32,14 +34,11 @@ class OpenFile {
 
  private:
   std::string path_;
-  std::shared_ptr<const Descriptor> descriptor_;
+  std::shared_ptr<const system::File> file_;
 };
 
 Result<SharedBytes> copyOfFile(const std::string& path);
 Result<SharedBytes> mapFile(const std::string& path);
-
-/// Gives the memory of mapped bytes back. They stay readable, from the file.
-void releaseMapped(const void* start, size_t bytes);
 
 /// The suffix of the file's name in lower case, as in ".npz"; empty if it has none.
 std::string suffixOf(std::string_view path);

@@ -17,7 +17,4 @@ std::shared_ptr<std::byte> allocateAligned(size_t bytes);
 /// Zeros, which take memory only once they are written to.
 std::shared_ptr<std::byte> allocateZeros(size_t bytes);
 
-/// Gives the system the whole pages within a part of an allocation that will not be read again.
-void discardPages(const void* start, size_t bytes);
-
 }  // namespace q8c

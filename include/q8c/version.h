@@ -1,3 +1,3 @@
 #pragma once
 
-#define Q8C_VERSION "0.1.0"
+#define Q8C_VERSION "0.2.0"

@@ -1,6 +1,7 @@
 #include "runtime/format/file_constants.h"
 
 #include "support/memory.h"
+#include "support/system.h"
 
 namespace q8c {
 namespace {
@@ -45,7 +46,7 @@ bool FileConstants::isInFile(const void* data) const {
 void FileConstants::notePacked(const Tensor& constant) {
   const auto found = stored_.find(constant.data);
   if (--found->second.readersLeft > 0) return;
-  if (isInFile(constant.data)) discardPages(constant.data, constant.bytes());
+  if (isInFile(constant.data)) system::discardPages(constant.data, constant.bytes());
   for (Tensor* holder : found->second.holders)
     *holder = Tensor({holder->dtype, holder->dims}, nullptr);
   stored_.erase(found);
@@ -54,7 +55,7 @@ void FileConstants::notePacked(const Tensor& constant) {
 void FileConstants::finish() {
   const char* gap = file_.data();
   const auto discardUpTo = [&](const void* end) {
-    discardPages(gap, static_cast<const char*>(end) - gap);
+    system::discardPages(gap, static_cast<const char*>(end) - gap);
   };
   for (const auto& [data, stored] : stored_) {
     if (!isInFile(data)) continue;

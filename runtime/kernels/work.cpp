@@ -1,11 +1,10 @@
 #include "runtime/kernels/work.h"
 
-#include <unistd.h>
-
 #include <numeric>
 
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/loops/loops.h"
+#include "support/system.h"
 
 namespace q8c::kernels {
 namespace {
@@ -48,12 +47,8 @@ Blocking blockingFor(const ProductShape& shape, int64_t threads) {
 
 int64_t secondCacheBytes() {
   constexpr int64_t kUsual = int64_t{512} << 10;
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-  static const int64_t bytes = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), kUsual);
+  static const int64_t bytes = std::max(system::secondCacheBytes(), kUsual);
   return bytes;
-#else
-  return kUsual;
-#endif
 }
 
 int threadsOf(const ThreadPool& pool) { return pool.threads(); }

@@ -7,6 +7,8 @@
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__APPLE__)
+#include "runtime/platform/apple.h"
 #endif
 
 #include <array>
@@ -18,7 +20,9 @@
 namespace q8c {
 namespace {
 
-constexpr bool hasBits(uint64_t word, uint64_t bits) { return (word & bits) == bits; }
+[[maybe_unused]] constexpr bool hasBits(uint64_t word, uint64_t bits) {
+  return (word & bits) == bits;
+}
 
 #if defined(__x86_64__)
 
@@ -98,6 +102,19 @@ std::string describeCpu() {
                             sysconf(_SC_NPROCESSORS_CONF) - 1)) >>
       identity;
   return fmt::format("AArch64 ({})", identity);
+}
+
+#elif defined(__aarch64__) && defined(__APPLE__)
+
+bool runs(Isa isa) {
+  if (isa == Isa::Dotprod) return system::settingNamed("hw.optional.arm.FEAT_DotProd") != 0;
+  if (isa == Isa::I8mm)
+    return runs(Isa::Dotprod) && system::settingNamed("hw.optional.arm.FEAT_I8MM") != 0;
+  return isa == Isa::Neon;
+}
+
+std::string describeCpu() {
+  return fmt::format("Apple ({:x})", system::settingNamed("hw.cpufamily"));
 }
 
 #else

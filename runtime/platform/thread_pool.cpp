@@ -8,13 +8,9 @@
 #include <optional>
 #include <system_error>
 
-#include "support/cgroups.h"
 #include "support/default_arithmetic.h"
 #include "support/forks.h"
-
-#if defined(__linux__)
-#include <sched.h>
-#endif
+#include "support/system.h"
 
 namespace q8c {
 namespace {
@@ -78,11 +74,7 @@ ThreadPool::~ThreadPool() {
 }
 
 int ThreadPool::availableCpus() {
-#if defined(__linux__)
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof(cpus), &cpus) == 0)
-    return static_cast<int>(std::min<int64_t>(CPU_COUNT(&cpus), CgroupLimits::of().cpus));
-#endif
+  if (const int allowed = system::allowedCpus(); allowed > 0) return allowed;
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 

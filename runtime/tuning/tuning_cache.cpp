@@ -1,14 +1,11 @@
 #include "q8c/runtime/tuning_cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "support/checksum.h"
 #include "support/files.h"
+#include "support/system.h"
 
 // The file is text: a header, a line "device<TAB>problem<TAB>choice" for each entry, and a
 // checksum.
@@ -72,24 +69,10 @@ Result<Entries> parse(std::string_view text) {
   return entries;
 }
 
-bool isMissing(const std::string& path) { return access(path.c_str(), F_OK) != 0; }
-
-/// Makes savers of a folder take turns. The file itself cannot be locked, since saving replaces it.
-class FolderLock {
- public:
-  explicit FolderLock(const std::filesystem::path& folder)
-      : fd_(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-    if (fd_ >= 0) flock(fd_, LOCK_EX);
-  }
-  ~FolderLock() {
-    if (fd_ >= 0) close(fd_);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-
- private:
-  int fd_;
-};
+bool isMissing(const std::string& path) {
+  std::error_code failure;
+  return !std::filesystem::exists(system::pathOf(path), failure);
+}
 
 }  // namespace
 
@@ -115,11 +98,12 @@ TuningCache::TuningCache(std::string path, Warn warn) {
 
 Status TuningCache::save() const {
   if (path_.empty()) return makeError("the tuning cache has no file; give it a path");
-  const std::filesystem::path folder = std::filesystem::path(path_).parent_path() / ".";
+  const std::filesystem::path folder = system::pathOf(path_).parent_path() / ".";
   // If this fails, writing the file says why.
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);
-  const FolderLock turn(folder);
+  // The file itself cannot be locked, since saving replaces it.
+  const std::shared_ptr<void> turn = system::lockFolder(folder);
 
   Entries entries;
   if (!isMissing(path_)) {

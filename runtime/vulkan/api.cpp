@@ -1,17 +1,16 @@
 #include "runtime/vulkan/api.h"
 
-#include <dlfcn.h>
+#include "support/system.h"
 
 namespace q8c::vulkan {
 namespace {
 
 /// The library stays loaded, as drivers do not all survive being unloaded.
 PFN_vkGetInstanceProcAddr findLoader() {
-  for (const char* name : {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib"}) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL))
-      return reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
-  }
-  return nullptr;
+  constexpr const char* kLoaders[] = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib",
+                                      "libMoltenVK.dylib", "vulkan-1.dll"};
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(
+      system::findFunction(kLoaders, "vkGetInstanceProcAddr"));
 }
 
 }  // namespace

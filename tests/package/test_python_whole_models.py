@@ -3,7 +3,6 @@
 import signal
 
 import pytest
-import q8c
 import torch
 from torch._higher_order_ops import while_loop
 
@@ -18,14 +17,14 @@ class Function(torch.nn.Module):
         return self.function(self, x, n)
 
 
-def test_an_output_varies_in_size():
+def test_an_output_varies_in_size(q8c):
     model = Function(lambda self, x, _: self.fc(x)[x[:, 0] > 0]).eval()
     program = q8c.compile(model, torch.randn(64, 4).split(8))
     for x in (torch.randn(8, 4), -torch.ones(3, 4)):
         torch.testing.assert_close(program(x), model(x).detach(), atol=0.05, rtol=0)
 
 
-def test_an_int_is_an_input_and_a_complex_output_stays_complex(tmp_path):
+def test_an_int_is_an_input_and_a_complex_output_stays_complex(q8c, tmp_path):
     model = Function(lambda _, x, n: torch.fft.rfft(x * n)).eval()
     x = torch.randn(2, 4)
     exported = torch.export.export(model, (x, 3), dynamic_shapes=(None, torch.export.Dim.DYNAMIC))
@@ -38,7 +37,7 @@ def test_an_int_is_an_input_and_a_complex_output_stays_complex(tmp_path):
     )
 
 
-def test_ctrl_c_stops_a_loop_that_never_ends():
+def test_ctrl_c_stops_a_loop_that_never_ends(q8c):
     model = Function(lambda _, x, n: while_loop(lambda x: x.sum() < 9, lambda x: (x * 2,), (x,))[0])
     program = q8c.compile(torch.export.export(model, (torch.ones(4),)))
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -50,7 +49,7 @@ def test_ctrl_c_stops_a_loop_that_never_ends():
 
 
 @pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
-def test_a_recurrent_layer_takes_lengths_that_calibration_lacked(kind):
+def test_a_recurrent_layer_takes_lengths_that_calibration_lacked(q8c, kind):
     torch.manual_seed(0)
     model = kind(8, 16, batch_first=True, bidirectional=True).eval()
     program = q8c.compile(model, [torch.randn(2, length, 8) for length in (5, 9, 7, 12)])

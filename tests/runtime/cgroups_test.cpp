@@ -1,4 +1,4 @@
-#include "support/cgroups.h"
+#include "runtime/platform/cgroups.h"
 
 #include <filesystem>
 

@@ -1,6 +1,7 @@
 #include "tests/support/allocations.h"
 
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <new>
 
@@ -39,11 +40,17 @@ void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
 }
 void* operator new(size_t bytes, std::align_val_t alignment) {
   count(bytes);
+  // Windows lacks aligned_alloc. The start of the allocation is kept before the memory.
   const auto step = static_cast<size_t>(alignment);
-  if (void* memory = std::aligned_alloc(step, (bytes + step - 1) / step * step)) return memory;
-  throw std::bad_alloc();
+  auto* start = static_cast<char*>(std::malloc(bytes + step));
+  if (start == nullptr) throw std::bad_alloc();
+  char* memory = start + step - reinterpret_cast<uintptr_t>(start) % step;
+  reinterpret_cast<char**>(memory)[-1] = start;
+  return memory;
 }
-void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  if (memory != nullptr) std::free(static_cast<char**>(memory)[-1]);
+}
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 #endif

@@ -54,8 +54,11 @@ std::string sourcePath(std::string_view relative) {
   return fmt::format("{}/{}", Q8C_SOURCE_DIR, relative);
 }
 
-TempFolder::TempFolder() : root_(std::filesystem::temp_directory_path() / "q8c-test-XXXXXX") {
-  REQUIRE(mkdtemp(root_.data()) != nullptr);
+TempFolder::TempFolder() {
+  const std::string name =
+      fmt::format("q8c-test-{:x}{:x}", std::random_device()(), std::random_device()());
+  root_ = (std::filesystem::temp_directory_path() / name).string();
+  REQUIRE(std::filesystem::create_directory(root_));
 }
 
 TempFolder::~TempFolder() {

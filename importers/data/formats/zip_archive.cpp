@@ -7,6 +7,7 @@
 
 #include "q8c/runtime/tensor.h"
 #include "support/memory.h"
+#include "support/system.h"
 
 namespace q8c {
 namespace {
@@ -111,7 +112,7 @@ Status ZipArchive::unpack(const std::string& name, const Entry& entry, char* to)
   entry.isChecked = true;
   // What was read would otherwise be in memory twice.
   if (file_.isMapped && entry.bytes >= kPieceBytes)
-    releaseMapped(file_.bytes.data(), file_.bytes.size());
+    system::releaseMapped(file_.bytes.data(), file_.bytes.size());
   return {};
 }
 

@@ -1,6 +1,8 @@
 #if defined(__aarch64__)
 
-#include "runtime/kernels/loops/target_neon.h"
+#define Q8C_ARM_EXTENSION "dotprod"
+#define Q8C_ARM_NAMESPACE N_DOTPROD
+#include "runtime/kernels/loops/target_later_arm.h"
 // The target comes first.
 #include "runtime/kernels/loops/blocks-inl.h"
 #include "runtime/kernels/loops/quads-inl.h"

@@ -1,6 +1,8 @@
 #if defined(__aarch64__)
 
-#include "runtime/kernels/loops/target_neon.h"
+#define Q8C_ARM_EXTENSION "i8mm"
+#define Q8C_ARM_NAMESPACE N_I8MM
+#include "runtime/kernels/loops/target_later_arm.h"
 // The target comes first.
 #include "runtime/kernels/loops/tiles-inl.h"
 

@@ -7,12 +7,4 @@
 #define HWY_COMPILE_ONLY_STATIC
 #include <arm_neon.h>
 
-// Lets an asm statement hold dotprod's and i8mm's instructions. No flag does that, since the
-// compiler would then use them in code that other CPUs run.
-#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8)
-#define Q8C_LATER_ARM ""
-#else
-#define Q8C_LATER_ARM ".arch armv8.6-a\n\t"
-#endif
-
 #endif
