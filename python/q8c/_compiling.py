@@ -128,20 +128,22 @@ def compile(
     allow_clipping: bool = False,
     **options: Unpack[Options],
 ) -> CompiledProgram:
-    """Quantizes a model to int8.
+    """Quantizes a model, and gives a program that you can call or save.
 
-    model: an nn.Module, an ExportedProgram, or the path of a .pt2 or JSON model.
-    calibration: about 100 typical samples, as an iterable of batches or as a path for `--calib`. A
-        batch is a tensor or an array, or a tuple or a dict of them, and may include labels.
-        For an archive of several programs, a dict of those by method.
-    dynamic_shapes: the axes of a module's inputs that may vary, as torch.export.export takes them.
-        By default those are the batch axis and any that differ among the first batches.
-    max_length: how many tokens the cache of a transformers model holds. With it, with `weight_bits`
-        or without `calibration`, such a model becomes a program that has `generate`.
-    metric: scores a program, the higher the better. Layers get more bits until the score is no more
-        than `max_drop` below the float model's.
-    allow_clipping: lets a call go on with an input that is far outside its calibrated range.
-    options: the flags of `q8c compile`, as in `backend="onnx"` or `keep_float=["layer4"]`.
+    Args:
+        model: An `nn.Module`, an `ExportedProgram`, or the path of a .pt2 or JSON model.
+        calibration: About 100 typical samples, as an iterable of batches or as a path for
+            `--calib`. A batch is a tensor or an array, or a tuple or a dict of them, and may
+            include labels. For an archive of several programs, a dict of those by method.
+        dynamic_shapes: The axes of a module's inputs that may vary, as `torch.export.export` takes
+            them. By default those are the batch axis and any that differ among the first batches.
+        max_length: How many tokens the cache of a transformers model holds. With it, with
+            `weight_bits` or without `calibration`, such a model becomes a program that has
+            `generate`.
+        metric: Scores a program, the higher the better. Layers get more bits until the score is no
+            more than `max_drop` below the float model's.
+        allow_clipping: Lets a call go on with an input that is far outside its calibrated range.
+        options: The flags of `q8c compile`, as in `backend="onnx"` or `keep_float=["layer4"]`.
     """
     check_names(options)
     settings: dict[str, Any] = dict(options)

@@ -14,48 +14,84 @@ Names: TypeAlias = str | Sequence[str]
 
 
 class Options(TypedDict, total=False):
-    """`q8c compile --help` describes each."""
+    """The further keywords of `compile`, which are the flags of `q8c compile`."""
 
     backend: str
+    """What runs the program. It is "cpu" by default, or "vulkan", "xnnpack", "onnx" or "qnn"."""
     target: Literal["avx2", "generic"]
+    """The CPUs to round the weights for."""
     fp16: bool
+    """For "qnn", half precision in place of int8."""
     effort: Literal["fast", "default", "max"]
+    """How much time to spend on accuracy."""
     threads: int
+    """By default, one for each CPU that the process may use."""
     load_plugin: StrPath | Sequence[StrPath]
+    """Libraries of passes, quantizers, observers or back ends."""
     report: StrPath
+    """A .json or .html file for what became of each node."""
     require_int8: Names
+    """Fails if any of these ops, or of "all", stays in float."""
 
     method: str
+    """The one method to take, if there are several."""
     outputs: Names
+    """Cuts the model at these nodes or modules."""
     shape: Mapping[str, Sequence[int]]
+    """Fixes the dynamic sizes of these inputs."""
     max_shape: Mapping[str, Sequence[int]]
+    """The largest inputs that a .pte has memory for."""
 
     batch: int
+    """The most samples in a call, if the batch size is dynamic."""
     max_samples: int
+    """Uses only this many samples, from all over the data."""
     statistics: StrPath | Sequence[StrPath]
+    """Saved statistics to use or add to."""
     save_statistics: StrPath
+    """An .npz for what calibration saw."""
     resize: int | tuple[int, int]
+    """Scales the short side of image files, or both sides."""
     crop: int | tuple[int, int]
+    """Then takes their centre."""
     interpolation: str
+    """How to resize. The default is "bilinear"."""
     mean: float | Sequence[float]
+    """Is subtracted from the pixels, which run from 0 to 1."""
     std: float | Sequence[float]
+    """Then divides them."""
 
     recipe: StrPath | Mapping[str, Any]
+    """How each node is quantized. The options below add to it."""
     preset: Literal["default", "xnnpack"]
+    """The settings to start from."""
     keep_float: Names
+    """Ops, module types, modules or nodes to leave in float."""
     mode: Literal["auto", "static", "dynamic", "float"]
+    """When activations get their scales."""
     observer: str
+    """How static ranges are chosen."""
     activation_bits: Literal[8, 16]
+    """16 for all activations, or 8 to keep any from climbing to 16."""
     weight_bits: Literal[4, 8]
+    """Gives the weights of matmuls this width, with a scale for each block of 32."""
     symmetric: bool
+    """Gives activations a zero point of 0."""
     per_tensor: bool
+    """One scale for each weight, and not for each output channel."""
     int8_inputs: bool
+    """Takes float inputs as int8."""
     int8_outputs: bool
+    """Gives float outputs as int8."""
 
     min_sqnr: float
+    """The least SQNR of each output, in dB."""
     max_drop: float
+    """The most to lose, in points of top-1 accuracy or in units of `metric`."""
     validate: StrPath | Iterable[Any]
+    """Data to judge and measure on, if not that of calibration."""
     labels: StrPath
+    """A file with the labels of data that is in files."""
 
 
 def is_path(value: object) -> TypeGuard[StrPath]:

@@ -96,7 +96,7 @@ class Interface(NamedTuple):
 
 class Program:
     """Call it as you would the model. Any number of threads may. If it has several methods, call
-    one by name: program["decoder"](...), or program.decoder(...)."""
+    one by name: `program["decoder"](...)`, or `program.decoder(...)`."""
 
     def __init__(
         self, native: _native.Program, interface: Interface | None = None, method: int | None = None
@@ -109,6 +109,7 @@ class Program:
         self._generator = Generator(native)
         chosen = self._method
         self.inputs = tuple(Port(*p) for p in ([] if chosen is None else native.inputs(chosen)))
+        """A `Port` for each input."""
         self._names = [port.name for port in self.inputs]
         self._input_of_output = {} if chosen is None else native.written_inputs(chosen)
         self.outputs = tuple(
@@ -116,6 +117,7 @@ class Program:
             for index, port in enumerate([] if chosen is None else native.outputs(chosen))
             if index not in self._input_of_output
         )
+        """A `Port` for each output."""
         self.written_inputs = tuple(self._names[i] for i in self._input_of_output.values())
         """The names of the inputs that a call changes in place."""
         interface = interface or Interface()
@@ -247,7 +249,7 @@ class CompiledProgram(Program):
         self.sqnr_db = sqnr_db
         """Of each output against the float model, on the first calibration calls."""
         self.recipe = recipe
-        """With the layers that an accuracy target keeps in float. It spares the next search."""
+        """The final recipe, with the layers that climbed. It spares the next search."""
 
 
 def load(
@@ -260,7 +262,17 @@ def load(
     tuning_cache: StrPath | None = None,
     allow_clipping: bool = False,
 ) -> Program:
-    """Opens a .q8p file. The options are those of `q8c run`."""
+    """Opens a .q8p file. The options are those of `q8c run`, and none changes an int8 result.
+
+    Args:
+        threads: By default, one for each CPU that the process may use.
+        isa: An instruction set that the CPU has, such as "avx2". By default the best.
+        device: For a Vulkan program, a device's number, part of its name, or "cpu".
+        winograd: Without it, loading is faster and takes less memory, but 3x3 convolutions run
+            more slowly.
+        tuning_cache: The file that `q8c tune` wrote. By default the user's own.
+        allow_clipping: Lets a call go on with an input that is far outside its calibrated range.
+    """
     Path(path).stat()
     cache = None if tuning_cache is None else os.fsencode(tuning_cache)
     with reported() as warnings:
