@@ -1,0 +1,5 @@
+# Marks the C header's plain comments as documentation, after the one that heads the file.
+/^#include/,$ {
+  /NOLINT/d
+  s|/\* |/** |
+}
