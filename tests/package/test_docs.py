@@ -60,6 +60,7 @@ def follow(page, folder, root, environment, run):
 @pytest.mark.parametrize("page", PAGES)
 def test_the_code_runs(page, tmp_path, root, environment, run):
     shutil.copytree(root / "examples/fashion_mnist", tmp_path / "fashion_mnist")
+    (tmp_path / "examples").symlink_to(root / "examples")
     follow(root / page, tmp_path, root, environment, run)
 
 
