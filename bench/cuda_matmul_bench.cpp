@@ -134,8 +134,7 @@ Status printRow(cublasHandle_t blas, GemmShape shape) {
 
 Status printTable() {
   cudaDeviceProp gpu{};
-  if (const cudaError_t code = cudaGetDeviceProperties(&gpu, 0); code != cudaSuccess)
-    return makeError("cannot run without an NVIDIA GPU and driver ({})", cudaGetErrorString(code));
+  Q8C_TRY(check(cudaGetDeviceProperties(&gpu, 0), "describe the GPU"));
   cublasHandle_t blas = nullptr;
   Q8C_TRY(check(cublasCreate(&blas), "start"));
   const std::unique_ptr<cublasContext, decltype(&cublasDestroy)> owner(blas, cublasDestroy);
@@ -154,6 +153,13 @@ Status printTable() {
 }  // namespace q8c::cuda
 
 int main() {
+  constexpr int kSkipped = 77;
+  int gpus = 0;
+  if (const cudaError_t code = cudaGetDeviceCount(&gpus); code != cudaSuccess || gpus == 0) {
+    fmt::print(stderr, "Skipped, since there is no usable GPU: {}\n",
+               q8c::cuda::detail::whyNoGpu(code));
+    return kSkipped;
+  }
   const q8c::Status status = q8c::cuda::printTable();
   if (status.ok()) return 0;
   fmt::print(stderr, "cuda_matmul_bench: {}\n", status.error().message);
