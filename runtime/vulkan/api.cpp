@@ -24,6 +24,21 @@ Status Api::open() {
   application.apiVersion = VK_API_VERSION_1_1;
   auto info = infoOf<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
   info.pApplicationInfo = &application;
+
+  // Unless asked, the loader hides drivers that lack some of Vulkan, such as MoltenVK.
+  const auto enumerate = reinterpret_cast<PFN_vkEnumerateInstanceExtensionProperties>(
+      kFind(nullptr, "vkEnumerateInstanceExtensionProperties"));
+  const auto offered =
+      listOf<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+        if (enumerate(nullptr, count, items) < 0) *count = 0;
+      });
+  const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (isAmong(offered, portability)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
+
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(kFind(nullptr, "vkCreateInstance"));
   VkInstance created = VK_NULL_HANDLE;
   Q8C_TRY(check(create(&info, nullptr, &created), "start"));

@@ -3,7 +3,10 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "q8c/runtime/result.h"
 
@@ -50,6 +53,22 @@ Info infoOf(VkStructureType type) {
   Info info{};  // NOLINT(bugprone-invalid-enum-default-initialization): callers set those
   info.sType = type;
   return info;
+}
+
+/// Calls one of the functions that give a count, and then as many items.
+template <class Item, class Enumerate>
+std::vector<Item> listOf(Enumerate enumerate) {
+  uint32_t count = 0;
+  enumerate(&count, nullptr);
+  std::vector<Item> items(count);
+  enumerate(&count, items.data());
+  items.resize(std::min<size_t>(count, items.size()));
+  return items;
+}
+
+inline bool isAmong(std::span<const VkExtensionProperties> extensions, std::string_view name) {
+  return std::ranges::any_of(
+      extensions, [&](const VkExtensionProperties& each) { return each.extensionName == name; });
 }
 
 /// Calls one of the functions that make an object from its description.

@@ -8,21 +8,15 @@
 namespace q8c::vulkan {
 namespace {
 
+constexpr const char* kDotProduct = VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
+/// Only the header of provisional extensions has a macro for it.
+constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+
 struct Candidate {
   VkPhysicalDevice device;
   std::string name;
   int merit;
 };
-
-template <class Item, class Enumerate>
-std::vector<Item> listOf(Enumerate enumerate) {
-  uint32_t count = 0;
-  enumerate(&count, nullptr);
-  std::vector<Item> items(count);
-  enumerate(&count, items.data());
-  items.resize(std::min<size_t>(count, items.size()));
-  return items;
-}
 
 std::optional<uint32_t> computeFamilyOf(const Api& api, VkPhysicalDevice device) {
   const auto families =
@@ -73,21 +67,18 @@ Result<Candidate> choose(const std::vector<Candidate>& candidates, const std::st
                    joinWithCommas(names));
 }
 
-bool offersDotProduct(const Api& api, VkPhysicalDevice device) {
-  const auto extensions =
-      listOf<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
-        api.vkEnumerateDeviceExtensionProperties(device, nullptr, count, items);
-      });
-  return std::ranges::any_of(extensions, [](const VkExtensionProperties& each) {
-    return std::string_view(each.extensionName) == VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
+std::vector<VkExtensionProperties> extensionsOf(const Api& api, VkPhysicalDevice device) {
+  return listOf<VkExtensionProperties>([&](uint32_t* count, VkExtensionProperties* items) {
+    if (api.vkEnumerateDeviceExtensionProperties(device, nullptr, count, items) < 0) *count = 0;
   });
 }
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> Device::open(const std::string& wanted) {
+Result<std::shared_ptr<Device>> Device::open(const std::string& wanted, void (*intercept)(Api&)) {
   std::shared_ptr<Device> device(new Device());
   Q8C_TRY(device->api.open());
+  if (intercept != nullptr) intercept(device->api);
   const Candidate chosen = Q8C_TRY(choose(candidatesOf(device->api), wanted));
   device->name = chosen.name;
   Q8C_TRY(device->connect(chosen.device).within(chosen.name));
@@ -121,7 +112,8 @@ Status Device::connect(VkPhysicalDevice physical) {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR);
   auto features = infoOf<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
   features.pNext = &dot;
-  if (offersDotProduct(api, physical)) api.vkGetPhysicalDeviceFeatures2(physical, &features);
+  const std::vector<VkExtensionProperties> offered = extensionsOf(api, physical);
+  if (isAmong(offered, kDotProduct)) api.vkGetPhysicalDeviceFeatures2(physical, &features);
   hasDotProduct = dot.shaderIntegerDotProduct == VK_TRUE;
 
   queueFamily = *computeFamilyOf(api, physical);
@@ -130,15 +122,19 @@ Status Device::connect(VkPhysicalDevice physical) {
   queue.queueFamilyIndex = queueFamily;
   queue.queueCount = 1;
   queue.pQueuePriorities = &priority;
-  const char* extension = VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME;
   auto info = infoOf<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
   info.queueCreateInfoCount = 1;
   info.pQueueCreateInfos = &queue;
+  std::vector<const char*> extensions;
   if (hasDotProduct) {
     info.pNext = &dot;
-    info.enabledExtensionCount = 1;
-    info.ppEnabledExtensionNames = &extension;
+    extensions.push_back(kDotProduct);
   }
+  // A device that offers it must have it enabled. What it may lack concerns drawing, images and
+  // events, none of which are used here.
+  if (isAmong(offered, kPortabilitySubset)) extensions.push_back(kPortabilitySubset);
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
   VkDevice created = VK_NULL_HANDLE;
   Q8C_TRY(check(api.vkCreateDevice(physical, &info, nullptr, &created), "open the device"));
   handle = created;

@@ -26,7 +26,9 @@ struct Limits {
 class Device {
  public:
   /// `wanted` is a number from 0 or part of a name. If it is empty, a discrete GPU is preferred.
-  static Result<std::shared_ptr<Device>> open(const std::string& wanted);
+  /// With `intercept`, a test replaces functions before they are first called.
+  static Result<std::shared_ptr<Device>> open(const std::string& wanted,
+                                              void (*intercept)(Api&) = nullptr);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();

@@ -1,7 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cmake/GpuBundle.cmake)
+
 if(Q8C_HAS_VULKAN)
   q8c_add_test(vulkan
-    SOURCES comparison.cpp device_test.cpp layout_test.cpp shaders_test.cpp
+    SOURCES comparison.cpp device_test.cpp layout_test.cpp portability_test.cpp rounding_test.cpp
+      shaders_test.cpp
     LIBRARIES q8c_vulkan_headers q8c_runtime_internals)
+  q8c_add_to_gpu_bundle(vulkan_test)
 else()
   add_test(NAME vulkan COMMAND sh -c "echo 'Vulkan was left out.'; exit 77")
 endif()

@@ -5,11 +5,11 @@
 
 namespace q8c::testing {
 
-std::shared_ptr<vulkan::Device> openDevice() {
+std::shared_ptr<vulkan::Device> openDevice(void (*intercept)(vulkan::Api&)) {
   constexpr int kSkipped = 77;
   const char* wanted = std::getenv("Q8C_TEST_DEVICE");
   Result<std::shared_ptr<vulkan::Device>> device =
-      vulkan::Device::open(wanted != nullptr ? wanted : "");
+      vulkan::Device::open(wanted != nullptr ? wanted : "", intercept);
   if (device.ok()) return device.take();
   fmt::print(stderr, "{}\n", device.error().message);
   std::exit(std::getenv("Q8C_REQUIRE_VULKAN") != nullptr ? 1 : kSkipped);

@@ -10,7 +10,7 @@ using Value = ListingBuilder::Value;
 
 /// A device of the test's own, which $Q8C_TEST_DEVICE may choose. Without one the process ends as
 /// skipped, or as failed if $Q8C_REQUIRE_VULKAN is set.
-std::shared_ptr<vulkan::Device> openDevice();
+std::shared_ptr<vulkan::Device> openDevice(void (*intercept)(vulkan::Api&) = nullptr);
 /// One that keeps its pipelines from test to test.
 std::shared_ptr<vulkan::Device> sharedDevice(bool withDotProduct = true);
 

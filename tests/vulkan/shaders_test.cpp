@@ -1,7 +1,6 @@
 // Each shader against the CPU's kernels, byte for byte.
 
 #include <cmath>
-#include <random>
 
 #include "tests/vulkan/comparison.h"
 
@@ -84,34 +83,6 @@ TEST_CASE("conversions and tables take every level, ties and huge numbers") {
   while (numbers.size() < 630) numbers.push_back(0.25F * static_cast<float>(numbers.size()) - 80);
   Comparison(listing).check(std::vector{Tensor::fromValues({3, 7, 30}, numbers)});
   checkInAllLayouts(listing);
-}
-
-TEST_CASE("a result is rounded once, as by a fused multiply-add") {
-  // The sums are the levels, so each channel is level * multiplier + bias for a pair of its own.
-  constexpr int64_t kChannels = 4096;
-  std::mt19937 random(0);
-  const auto near = [&](int exponent) {
-    return std::ldexp(1 + static_cast<float>(random() >> 9U) * 0x1p-23F, exponent);
-  };
-  const DType result = GENERATE(DType::Int8, DType::Float32);
-  Q8Params params{.bScales = {}, .dtype = result};
-  Floats biases;
-  for (int i = 0; i < kChannels; ++i) {
-    const int exponent = isFloat(result) ? static_cast<int>(random() % 230) - 110 : -1;
-    const float multiplier = params.bScales.emplace_back(near(exponent));
-    const float product = multiplier * static_cast<float>(static_cast<int>(random() % 255) - 127);
-    const float anywhere =
-        near(std::clamp(exponent + static_cast<int>(random() % 90) - 45, -140, 127));
-    // These cancel a product, or bring it next to a tie.
-    biases.push_back(!isFloat(result) ? 0.5F - product : i % 3 == 0 ? -product : anywhere);
-  }
-  Tensor all(kInt8, {256, 1});
-  for (int i = 0; i < 256; ++i) all.mutableValues<int8_t>()[i] = static_cast<int8_t>(i);
-  ListingBuilder m;
-  const Value y = m(Q8<MatmulOp>{{}, params},
-                    {m.input(all.type()), m.constant(Tensor::filled(kInt8, {1, kChannels}, 1)),
-                     m.constant(Tensor::fromValues({kChannels}, biases))});
-  Comparison(m.finish({y})).check(std::vector{all});
 }
 
 TEST_CASE("convolutions: general, grouped, pointwise and depthwise") {

@@ -41,14 +41,16 @@ ivec4 apply(ivec4 first, ivec4 secondOffsets) {
     ivec4 entries = first + 128;
     return kWritesFloat ? gatherSecond(entries) : levelsAt(gatherSecond(entries >> 2), entries);
   }
-  vec4 a = kReadsFloat ? intBitsToFloat(first) : vec4(first - p.firstZero);
-  vec4 b = kFunction == kScale ? vec4(1) : vec4(loadSecond(secondOffsets) - p.secondZero);
+  if (kReadsFloat) return finish(multiply(uvec4(first), p.firstMultiplier));
+  // Levels and their products have few digits, so they convert exactly.
+  ivec4 a = first - p.firstZero;
+  ivec4 b = kFunction == kScale ? ivec4(1) : loadSecond(secondOffsets) - p.secondZero;
   if (kFunction == kAdd) {
-    precise vec4 addend = b * p.secondMultiplier;
-    return finish(multiplyAdd(a, vec4(p.firstMultiplier), addend));
+    return finish(addProducts(floatBitsToUint(vec4(a)), p.firstMultiplier, floatBitsToUint(vec4(b)),
+                              p.secondMultiplier));
   }
-  precise vec4 product = a * b * p.firstMultiplier;
-  return finish(product);
+  // Zero times a negative level is -0.
+  return finish(multiply(floatBitsToUint(vec4(a * b)) | (uvec4(a ^ b) & kSign), p.firstMultiplier));
 }
 
 void main() {

@@ -25,10 +25,11 @@ layout(std140, binding = 0) uniform Params {
   int firstAxis;
   int laneAxis;
   int resultStart;
-  float firstMultiplier;
-  float secondMultiplier;
-  float lowest;
-  float highest;
+  // These four are the bits of floats.
+  uint firstMultiplier;
+  uint secondMultiplier;
+  uint lowest;
+  uint highest;
   int firstZero;
   int secondZero;
   int resultZero;

@@ -43,9 +43,8 @@ void main() {
     for (int i = 1; i < 64; ++i) total = combine(total, shares[i]);
   }
   if (kFunction != kMax) {
-    float multiplier = intBitsToFloat(table[2 * (height + width) + y * width + x]);
-    precise vec4 mean = vec4(total - p.firstZero * count.x * count.y) * multiplier;
-    total = finish(mean);
+    uint multiplier = uint(table[2 * (height + width) + y * width + x]);
+    total = finish(multiply(floatOf(total - p.firstZero * count.x * count.y), multiplier));
   }
   storeChannels(offsetOf(p.result[kBatch], item) + offsetOf(p.result[kHeight], y) +
                     offsetOf(p.result[kWidth], x), quad, total);

@@ -15,7 +15,7 @@ int dotOf(int a, int b) {
 ivec4 dotOf(int a, ivec4 b) { return ivec4(dotOf(a, b.x), dotOf(a, b.y), dotOf(a, b.z), dotOf(a, b.w)); }
 
 // For each quad of channels, its multipliers and then its biases.
-layout(std430, binding = 4) readonly buffer Terms { vec4 terms[]; };
+layout(std430, binding = 4) readonly buffer Terms { uvec4 terms[]; };
 
 ivec4 tile[4] = ivec4[4](ivec4(0), ivec4(0), ivec4(0), ivec4(0));
 
@@ -34,7 +34,7 @@ void accumulate(ivec4 rows, ivec4 columns) {
 // `pixels` are the offsets of the rows, of which those beyond the end repeat the last.
 void storeTile(ivec4 pixels, int quad, ivec4 correction) {
   for (int i = 0; i < 4 && (i == 0 || pixels[i] != pixels[max(i - 1, 0)]); ++i) {
-    vec4 x = multiplyAdd(vec4(tile[i] + correction), terms[2 * quad], terms[2 * quad + 1]);
+    uvec4 x = multiplyAdd(tile[i] + correction, terms[2 * quad], terms[2 * quad + 1]);
     storeChannels(pixels[i], quad, finish(x));
   }
 }
