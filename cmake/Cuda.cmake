@@ -11,6 +11,10 @@ if(NOT cuda_wish)
   return()
 endif()
 
+# Code for 8.0 runs on every 8.x but Jetson's 8.7. A driver compiles PTX for any GPU from its number
+# on, but only if it is as new as the toolkit, so 8.7 has code of its own too.
+set(Q8C_CUDA_DEFAULT_ARCHITECTURES 75-real 80 87-real 90)
+
 set(cuda_obstacle "")
 if(CMAKE_CROSSCOMPILING)
   set(cuda_obstacle "it cannot be cross-compiled")
@@ -22,9 +26,12 @@ else()
     # Look again next time.
     unset(CMAKE_CUDA_COMPILER CACHE)
   else()
+    if(CMAKE_CUDA_ARCHITECTURES STREQUAL "75-real;80-real;90")
+      # The default of version 0.1, which a build folder may still hold.
+      unset(CMAKE_CUDA_ARCHITECTURES CACHE)
+    endif()
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-      # Code for 8.0 runs on all 8.x, and the driver compiles the PTX of 9.0 for later GPUs.
-      set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
+      set(CMAKE_CUDA_ARCHITECTURES ${Q8C_CUDA_DEFAULT_ARCHITECTURES} CACHE STRING "CUDA architectures")
     endif()
     enable_language(CUDA)
     find_package(CUDAToolkit 12 QUIET)

@@ -145,7 +145,7 @@ Status Algorithms::findOffers(uint64_t allowedArithmetic) {
 
 Result<bool> Algorithms::tryRun(size_t algorithm, const Gemm& gemm, cudaStream_t stream) const {
   const cublasLtMatmulHeuristicResult_t& offer = offers_[algorithm];
-  const Temporary workspace = Q8C_TRY(allocateTemporary(*gpu_, offer.workspaceSize, stream));
+  const Temporary workspace = Q8C_TRY(gpu_->temporaries->allocate(offer.workspaceSize, stream));
   const int32_t alpha = 1;
   const int32_t beta = 0;
   const cublasStatus_t code = cublasLtMatmul(

@@ -14,24 +14,6 @@ constexpr int kLeastCapability = 75;
 /// NVIDIA reports wrong int8 products from the cuBLASLt of CUDA 13.0, and a fix in its Update 1.
 constexpr size_t kFaultyBlasVersion = 130000;
 
-/// CUDA's default pool gives all its memory back whenever the caller waits for the GPU, and mapping
-/// it again takes longer than most products.
-constexpr uint64_t kKeptPoolBytes = uint64_t{256} << 20;
-
-Result<cudaMemPool_t> makePool(int ordinal) {
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = ordinal;
-  cudaMemPool_t pool = nullptr;
-  Q8C_TRY(check(cudaMemPoolCreate(&pool, &properties), "create a stream-ordered memory pool"));
-  uint64_t kept = kKeptPoolBytes;
-  const cudaError_t code = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept);
-  if (code != cudaSuccess) cudaMemPoolDestroy(pool);
-  Q8C_TRY(check(code, "configure a memory pool"));
-  return pool;
-}
-
 Result<Gpu> open(int ordinal) {
   cudaDeviceProp properties{};
   Q8C_TRY(check(cudaGetDeviceProperties(&properties, ordinal), "describe the GPU"));
@@ -43,13 +25,11 @@ Result<Gpu> open(int ordinal) {
   if (cublasLtGetVersion() == kFaultyBlasVersion)
     return makeError(
         "cuBLASLt 13.0.0 may get int8 products wrong; use CUDA 13.0 Update 1 or later");
-  cudaMemPool_t pool = Q8C_TRY(makePool(ordinal));
+  std::unique_ptr<Temporaries> temporaries = Q8C_TRY(Temporaries::on(ordinal));
   cublasLtHandle_t blas = nullptr;
-  const cublasStatus_t code = cublasLtCreate(&blas);
-  if (code != CUBLAS_STATUS_SUCCESS) cudaMemPoolDestroy(pool);
-  Q8C_TRY(check(code, "start"));
+  Q8C_TRY(check(cublasLtCreate(&blas), "start"));
   return Gpu{ordinal, properties.major, fmt::format("{}, cuBLASLt {}", model, cublasLtGetVersion()),
-             blas, pool};
+             blas, std::move(temporaries)};
 }
 
 Result<int> currentOrdinal() {
@@ -57,10 +37,7 @@ Result<int> currentOrdinal() {
   const cudaError_t code = cudaGetDevice(&ordinal);
   if (code == cudaSuccess) return ordinal;
   cudaGetLastError();
-  int driverVersion = 0;
-  cudaDriverGetVersion(&driverVersion);
-  return makeError("there is no usable GPU: {}; q8c::int_matmul runs on the CPU",
-                   driverVersion == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(code));
+  return makeError("there is no usable GPU: {}; q8c::int_matmul runs on the CPU", whyNoGpu(code));
 }
 
 }  // namespace
@@ -91,15 +68,6 @@ Status checkAddress(const Gpu& gpu, std::string_view name, const void* address, 
                      name, gpu.ordinal, place.device);
   }
   return {};
-}
-
-Result<Temporary> allocateTemporary(const Gpu& gpu, size_t bytes, cudaStream_t stream) {
-  void* memory = nullptr;
-  if (bytes > 0) {
-    const cudaError_t code = cudaMallocFromPoolAsync(&memory, bytes, gpu.pool, stream);
-    if (code != cudaSuccess) return check(code, fmt::format("allocate {} bytes", bytes)).error();
-  }
-  return Temporary(memory, {stream});
 }
 
 Result<std::shared_ptr<void>> allocateLasting(const Gpu& gpu, size_t bytes) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "q8c/runtime/result.h"
+#include "runtime/cuda/temporaries.h"
 
 namespace q8c::cuda::detail {
 
@@ -18,7 +19,7 @@ struct Gpu {
   /// Its key in a tuning cache.
   std::string name;
   cublasLtHandle_t blas;
-  cudaMemPool_t pool;
+  std::unique_ptr<Temporaries> temporaries;
 };
 
 /// That of the calling thread. It lasts as long as the process.
@@ -26,15 +27,6 @@ Result<const Gpu*> currentGpu();
 
 /// Checks that the GPU can use the address, since a fault there would spoil the whole context.
 Status checkAddress(const Gpu& gpu, std::string_view name, const void* address, size_t alignment);
-
-struct FreeInOrder {
-  cudaStream_t stream;
-  void operator()(void* memory) const { cudaFreeAsync(memory, stream); }
-};
-
-/// Memory for the work that is queued on one stream while this lives.
-using Temporary = std::unique_ptr<void, FreeInOrder>;
-Result<Temporary> allocateTemporary(const Gpu& gpu, size_t bytes, cudaStream_t stream);
 
 /// Memory for any stream. Freeing it waits for the GPU.
 Result<std::shared_ptr<void>> allocateLasting(const Gpu& gpu, size_t bytes);

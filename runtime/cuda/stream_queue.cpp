@@ -57,7 +57,7 @@ Result<size_t> tune(const Algorithms& algorithms, TuningCache& cache, const Gemm
 }  // namespace
 
 Result<void*> StreamQueue::allocate(int64_t bytes) {
-  Temporary memory = Q8C_TRY(allocateTemporary(*gpu_, bytes, stream_));
+  Temporary memory = Q8C_TRY(gpu_->temporaries->allocate(bytes, stream_));
   return temporaries_.emplace_back(std::move(memory)).get();
 }
 

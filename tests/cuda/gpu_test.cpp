@@ -5,6 +5,7 @@
 
 #include "q8c/runtime/cuda/int_matmul.h"
 #include "runtime/cuda/errors.h"
+#include "runtime/cuda/gpu.h"
 #include "tests/cuda/problem.h"
 #include "tests/support/testing.h"
 
@@ -21,7 +22,7 @@ struct WithGpu {
   WithGpu() {
     const cudaError_t code = cudaGetDeviceCount(&gpus);
     if (code == cudaSuccess && gpus > 0) return;
-    fmt::print("Skipped, since there is no usable GPU: {}\n", cudaGetErrorString(code));
+    fmt::print("Skipped, since there is no usable GPU: {}\n", detail::whyNoGpu(code));
     std::exit(kSkipped);
   }
 
@@ -130,6 +131,17 @@ TEST_CASE_METHOD(WithGpu, "threads may multiply at once, on every GPU") {
     }));
   }
   for (auto& thread : threads) checkOk(thread.get());
+}
+
+TEST_CASE_METHOD(WithGpu, "products are the same without a memory pool, on several threads too") {
+  detail::Temporaries& temporaries = *must(detail::currentGpu())->temporaries;
+  temporaries.avoidsPool = true;
+  checkOk(solveAll(kLargeCases));
+  std::vector<std::future<Status>> threads(4);
+  for (auto& thread : threads)
+    thread = std::async(std::launch::async, [] { return solveAll(mixedCases(100)); });
+  for (auto& thread : threads) checkOk(thread.get());
+  temporaries.avoidsPool = false;
 }
 
 TEST_CASE_METHOD(WithGpu, "tuning changes no result, and its cache is read again") {
