@@ -1,7 +1,6 @@
 #include "tests/support/testing.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -54,8 +53,14 @@ std::string sourcePath(std::string_view relative) {
   return fmt::format("{}/{}", Q8C_SOURCE_DIR, relative);
 }
 
-TempFolder::TempFolder() : root_(std::filesystem::temp_directory_path() / "q8c-test-XXXXXX") {
-  REQUIRE(mkdtemp(root_.data()) != nullptr);
+TempFolder::TempFolder() {
+  // Windows has no mkdtemp.
+  namespace fs = std::filesystem;
+  std::random_device random;
+  do {
+    root_ = (fs::temp_directory_path() / fmt::format("q8c-test-{:08x}", random())).generic_string();
+  } while (!fs::create_directory(root_));
+  fs::permissions(root_, fs::perms::owner_all);
 }
 
 TempFolder::~TempFolder() {
