@@ -1,7 +1,6 @@
 #include "tests/support/testing.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -55,10 +54,13 @@ std::string sourcePath(std::string_view relative) {
 }
 
 TempFolder::TempFolder() {
-  const std::string name =
-      fmt::format("q8c-test-{:x}{:x}", std::random_device()(), std::random_device()());
-  root_ = (std::filesystem::temp_directory_path() / name).string();
-  REQUIRE(std::filesystem::create_directory(root_));
+  // Windows has no mkdtemp.
+  namespace fs = std::filesystem;
+  std::random_device random;
+  do {
+    root_ = (fs::temp_directory_path() / fmt::format("q8c-test-{:08x}", random())).generic_string();
+  } while (!fs::create_directory(root_));
+  fs::permissions(root_, fs::perms::owner_all);
 }
 
 TempFolder::~TempFolder() {
