@@ -1,7 +1,7 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS
   native/arrays.cpp
   native/compiling.cpp
   native/interpreter.cpp

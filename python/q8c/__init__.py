@@ -5,6 +5,7 @@
 >>> program.save("model.q8p")
 """
 
+from . import _cpp_runtime  # noqa: F401
 from ._compiling import compile
 from ._errors import Error, Q8cWarning
 from ._matmul import int_matmul, int_scaled_matmul

@@ -45,3 +45,11 @@ def test_it_needs_only_the_c_and_cpp_runtimes(venv, run):
         found = re.findall(r"lib([\w+]+)\S* => (\S+)", run("ldd", binary))
         outside = {name for name, path in found if not path.startswith(str(venv))}
         assert outside <= {"c", "dl", "gcc_s", "m", "pthread", "rt", "stdc++"}
+
+
+def test_torch_can_be_imported_afterwards(environment, run):
+    run(sys.executable, "-c", "import q8c, torch", env=environment)
+
+
+def test_it_keeps_to_the_stable_abi(wheel):
+    assert ("-cp312-abi3-" in wheel.name) == (sys.version_info >= (3, 12))
