@@ -29,6 +29,23 @@ function(q8c_install component main)
     COMPONENT ${component})
 endfunction()
 
+# q8c_if_unbuilt(VARIABLE TARGETS...) gives a condition for the install script.
+function(q8c_if_unbuilt variable)
+  list(TRANSFORM ARGN REPLACE ".+" "NOT EXISTS \"$<TARGET_FILE:\\0>\"")
+  list(JOIN ARGN " OR " condition)
+  set(${variable} "${condition}" PARENT_SCOPE)
+endfunction()
+
+set(how_to_build "`make`, or `cmake --build ${PROJECT_BINARY_DIR} --target q8c_product`")
+
+# q8c_require_built(COMPONENT TARGETS...) stops before anything is installed, with what to do.
+function(q8c_require_built component)
+  q8c_if_unbuilt(unbuilt ${ARGN})
+  install(CODE "if(${unbuilt})
+    message(FATAL_ERROR \"q8c's ${component} is not built; first run ${how_to_build}\")
+  endif()" COMPONENT ${component})
+endfunction()
+
 function(q8c_install_headers component)
   foreach(name ${ARGN})
     if(name MATCHES "\\.h$")
@@ -41,6 +58,11 @@ function(q8c_install_headers component)
   endforeach()
 endfunction()
 
+q8c_require_built(runtime q8c_runtime)
+if(Q8C_BUILD_COMPILER)
+  q8c_require_built(compiler q8c_compiler q8c)
+endif()
+
 set_target_properties(q8c_runtime PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 q8c_install(runtime q8c_runtime)
 q8c_install_headers(runtime c_api.h runtime.h version.h runtime)
@@ -51,9 +73,20 @@ if(Q8C_BUILD_COMPILER)
 endif()
 
 if(Q8C_HAS_CUDA)
+  # `make demo` does not build it. The script then acts for a while as if another component were
+  # asked for, which passes over its headers and its part of the package too.
+  q8c_if_unbuilt(unbuilt q8c_cuda q8c_cuda_plan)
+  install(CODE "if(NOT CMAKE_INSTALL_COMPONENT AND (${unbuilt}))
+    message(STATUS \"Leaving out the CUDA library, which is not built; for it, run ${how_to_build}\")
+    set(CMAKE_INSTALL_COMPONENT without_cuda)
+  endif()" COMPONENT cuda)
+  q8c_require_built(cuda q8c_cuda q8c_cuda_plan)
   q8c_install(cuda q8c_cuda q8c_cuda_plan)
   install(DIRECTORY include/q8c/runtime/cuda DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/q8c/runtime
     COMPONENT cuda)
+  install(CODE [[if(CMAKE_INSTALL_COMPONENT STREQUAL "without_cuda")
+    set(CMAKE_INSTALL_COMPONENT "")
+  endif()]] ALL_COMPONENTS)
 endif()
 
 configure_package_config_file(cmake/q8cConfig.cmake.in q8cConfig.cmake

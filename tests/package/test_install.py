@@ -6,9 +6,12 @@ import pty
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import BUILD
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +89,33 @@ def test_the_runtime_is_found_without_llvm(tmp_path, root, environment, run):
     pass_example = root / "examples/fusion_pass"
     error = run("cmake", pass_example, no_llvm, cwd=tmp_path / "pass", env=environment, status=1)
     assert "q8c::compiler needs" in error
+
+
+def install_without(library: str, folder: Path) -> list[str | Path]:
+    """The command that installs the build as if it lacked a library."""
+    script = (BUILD / "cmake_install.cmake").read_text()
+    if f"/lib{library}." not in script:
+        pytest.skip(f"this build has no {library}")
+    (folder / "install.cmake").write_text(script.replace(f"/lib{library}.", "/libunbuilt."))
+    return ["cmake", f"-DCMAKE_INSTALL_PREFIX={folder / 'prefix'}", "-P", folder / "install.cmake"]
+
+
+def test_an_installation_does_without_an_unbuilt_cuda_library(
+    tmp_path: Path, run: Callable[..., str]
+) -> None:
+    cmake, *arguments = install_without("q8c_cuda", tmp_path)
+    assert "--target q8c_product" in run(cmake, *arguments)
+    names = {path.name for path in (tmp_path / "prefix").rglob("*")}
+    assert {"q8c", "q8cConfig.cmake", "LICENSE"} <= names
+    assert not [name for name in names if "cuda" in name]
+    assert "is not built" in run(cmake, "-DCOMPONENT=cuda", *arguments, status=1)
+
+
+def test_installing_an_unbuilt_compiler_says_what_to_build(
+    tmp_path: Path, run: Callable[..., str]
+) -> None:
+    assert "q8c_product" in run(*install_without("q8c_compiler", tmp_path), status=1)
+    assert not (tmp_path / "prefix").exists()
 
 
 def test_installed_headers_include_no_others(prefix):
