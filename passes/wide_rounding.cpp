@@ -6,7 +6,8 @@ namespace q8c {
 namespace {
 
 constexpr std::string_view kRoundsInFloat =
-    "the back end has no 16-bit activations, so they are rounded in float; compile for cpu or qnn";
+    "the back end has no 16-bit activations, so they are rounded in float; use `backend=cpu` or "
+    "`backend=qnn`";
 
 Node* inFloat(Node* node) {
   node->keepInFloat(std::string(kRoundsInFloat));

@@ -8,6 +8,7 @@ add_library(q8c_commands OBJECT
   data_options.cpp
   eval_command.cpp
   explain_command.cpp
+  flag_spelling.cpp
   inputs.cpp
   opt_command.cpp
   programs.cpp

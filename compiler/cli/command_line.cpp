@@ -7,8 +7,8 @@
 
 #include "compiler/backends.h"
 #include "compiler/cli/console.h"
+#include "compiler/cli/flag_spelling.h"
 #include "compiler/cli/options.h"
-#include "support/messages/option_names.h"
 #include "support/messages/suggestions.h"
 #include "support/text.h"
 
@@ -33,12 +33,6 @@ std::pair<std::string, Ints> parseShape(const std::string& flag, const std::stri
     if (stop == end) return shape;
     next = stop;
   }
-}
-
-std::string spellAsFlag(std::string_view name, std::string_view value) {
-  std::string flag(name == "calibration" ? "calib" : name);
-  std::ranges::replace(flag, '_', '-');
-  return fmt::format("--{}{}{}", flag, value.empty() ? "" : " ", value);
 }
 
 void addMethod(CLI::App& command, std::string& method) {
@@ -201,6 +195,7 @@ void describe(CLI::App& command, TuneArguments& arguments) {
 void describe(CLI::App& command, ExplainArguments& arguments) {
   command.description("Show what runs in int8, and why the rest does not");
   addModel(command, "program", "A .q8p program, or a model", arguments);
+  addAccuracyTarget(command, arguments.options);
   command.add_flag("--json", arguments.json, "Print the whole report as JSON");
   command.footer("Example:\n  q8c explain resnet18.q8p");
 }
@@ -240,7 +235,30 @@ void addCommand(CLI::App& app, const std::string& name, Status (*run)(const Argu
   CLI::App& command = *app.add_subcommand(name);
   const auto arguments = std::make_shared<Arguments>();
   describe(command, *arguments);
+  command.preparse_callback([&command](size_t /*words*/) { spellOptionsAsFlagsOf(command); });
   command.final_callback([run, arguments, &status] { status = run(*arguments); });
+}
+
+std::vector<std::string> commandNames(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* each : app.get_subcommands([](const CLI::App* /*any*/) { return true; }))
+    names.push_back(each->get_name());
+  return names;
+}
+
+std::string describeUnknownCommand(const CLI::App& app, const std::string& word) {
+  std::vector<std::string> known = commandNames(app);
+  known.emplace_back("help");
+  return fmt::format("there is no command '{}'{}", word, suggestNames(word, known));
+}
+
+/// `help COMMAND` is `COMMAND --help`.
+std::vector<std::string> withHelpAsFlag(const CLI::App& app, std::vector<std::string> words) {
+  if (words.empty() || words[0] != "help") return words;
+  if (words.size() == 1 || words[1] == "help" || words[1].starts_with('-')) return {"--help"};
+  if (std::ranges::count(commandNames(app), words[1]) == 0)
+    throw CLI::ValidationError(describeUnknownCommand(app, words[1]));
+  return {words[1], "--help"};
 }
 
 /// Empty unless a word is no command or flag. That explains more than the errors that follow from
@@ -249,18 +267,15 @@ std::string describeUnknownWord(const CLI::App& app) {
   const std::vector<CLI::App*> given = app.get_subcommands();
   const CLI::App& command = given.empty() ? app : *given[0];
   for (const std::string& word : command.remaining()) {
-    std::vector<std::string> known;
     if (word.starts_with('-')) {
+      std::vector<std::string> known;
       for (const CLI::Option* option : command.get_options()) {
         for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
       }
       const std::string flag = word.substr(0, word.find('='));
       return fmt::format("there is no flag {}{}", flag, suggestNames(flag, known));
     }
-    if (!given.empty()) continue;
-    for (const CLI::App* each : app.get_subcommands([](const CLI::App* /*any*/) { return true; }))
-      known.push_back(each->get_name());
-    return fmt::format("there is no command '{}'{}", word, suggestNames(word, known));
+    if (given.empty()) return describeUnknownCommand(app, word);
   }
   return "";
 }
@@ -280,7 +295,7 @@ int parseAndRun(int argc, char** argv) {
   app.require_subcommand(0, 1);
   app.footer(
       "Examples:\n  q8c compile resnet18.pt2 --calib samples.npz -o resnet18.q8p\n"
-      "  q8c run resnet18.q8p --input images.npz -o logits.npz\n  q8c compile --help");
+      "  q8c run resnet18.q8p --input images.npz -o logits.npz\n  q8c help compile");
   Status status;
   addCommand(app, "compile", compileCommand, status);
   addCommand(app, "run", runCommand, status);
@@ -290,7 +305,10 @@ int parseAndRun(int argc, char** argv) {
   addCommand(app, "explain", explainCommand, status);
   addCommand(app, "opt", optCommand, status);
   try {
-    app.parse(argc, argv);
+    // CLI11 takes the words from the back.
+    std::vector<std::string> words = withHelpAsFlag(app, {argv + 1, argv + argc});
+    std::ranges::reverse(words);
+    app.parse(words);
   } catch (const CLI::ParseError& failure) {
     return reportBadUsage(app, failure);
   } catch (const std::bad_alloc&) {
@@ -302,7 +320,7 @@ int parseAndRun(int argc, char** argv) {
   }
   if (status.ok() && std::fflush(stdout) != 0) status = makeError("cannot write to stdout");
   if (status.ok()) return 0;
-  printError(status.error().message);
+  printError(withFlagsForRuntime(status.error().message));
   return kBadInput;
 }
 
@@ -311,7 +329,6 @@ int parseAndRun(int argc, char** argv) {
 int runCommandLine(int argc, char** argv) {
   // A limit on the size of files is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
-  spellOptionsWith(spellAsFlag);
   try {
     return parseAndRun(argc, argv);
   } catch (const std::exception& failure) {

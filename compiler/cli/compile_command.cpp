@@ -11,7 +11,7 @@ Status compileCommand(const CompileArguments& arguments) {
       Q8C_TRY(compile(arguments.model, arguments.calibration, onConsole(arguments.options)));
   const std::string explainer = Q8C_TRY(isProgramFile(output))
                                     ? fmt::format("`q8c explain {}`", output)
-                                    : "--report, or `q8c explain` with these flags,";
+                                    : "--report report.html";
   printResult(fmt::format("Wrote {}\n{}", output, compilation.summary(explainer)));
   return {};
 }

@@ -1,3 +1,4 @@
+#include "compiler/backends.h"
 #include "compiler/cli/commands.h"
 #include "compiler/cli/comparison_text.h"
 #include "compiler/cli/console.h"
@@ -46,8 +47,11 @@ Result<std::shared_ptr<const Executable>> simulate(const EvalArguments& argument
     return makeError("{}: is compiled already; --backend takes the model", path);
   const ImportOptions& import = arguments.reference.import;
   const DataLimits& limits = execution.input.limits;
+  // Methods that are compiled together may calibrate each other.
+  const bool takesAll = Q8C_TRY(makeBackend({arguments.backend}))->capabilities().hasMethods;
   const CompileOptions options{.backend = arguments.backend,
                                .threads = execution.threads,
+                               .method = takesAll ? "" : import.method,
                                .outputs = import.outputs,
                                .shape = import.shapes,
                                .batch = limits.batch,

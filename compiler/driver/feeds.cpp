@@ -25,7 +25,10 @@ Result<std::vector<Feed>> Feed::of(const std::vector<Data>& all, Purpose purpose
   for (const Data& data : all) {
     const Result<size_t> method = model.find(data.method);
     if (!method.ok()) {
-      return makeError("{} must say which method its data is for: {}", spellOption(option),
+      return makeError("{} must say which method its data is for, as in {}: {}",
+                       spellOption(option),
+                       spellOption(option, fmt::format("{}={}", model.functions[0].name,
+                                                       data.path.empty() ? "DATA" : data.path)),
                        method.error().message);
     }
     if (data.path.empty() == !data.next)

@@ -25,14 +25,6 @@ Work workOf(const Node& node, Precision precision) {
   return copies || node.is<QuantizeOp, DequantizeOp>() ? Work::Movement : Work::Arithmetic;
 }
 
-/// 0 unless it reads a quantized weight or table.
-int64_t weightBitsOf(const Node& node) {
-  if (const auto* product = node.as<BlockMatmulOp>()) return product->matrix.bits;
-  if (const auto* table = node.as<BlockEmbeddingOp>()) return table->matrix.bits;
-  const bool hasWeight = isProduct(node) && isQuantizedOp(node) && node.operand(1)->constant();
-  return hasWeight || node.is<Q8EmbeddingOp>() ? 8 : 0;
-}
-
 /// Why each op is not delegated, by its name.
 using Declined = llvm::StringMap<std::string>;
 
@@ -79,6 +71,13 @@ llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph) {
                                               : Precision::Int8;
   }
   return precisions;
+}
+
+int64_t weightBitsOf(const Node& node) {
+  if (const auto* product = node.as<BlockMatmulOp>()) return product->matrix.bits;
+  if (const auto* table = node.as<BlockEmbeddingOp>()) return table->matrix.bits;
+  const bool hasWeight = isProduct(node) && isQuantizedOp(node) && node.operand(1)->constant();
+  return hasWeight || node.is<Q8EmbeddingOp>() ? 8 : 0;
 }
 
 std::string floatReasonOf(const Node& node, const Target& target) {
@@ -173,7 +172,8 @@ Status requireInt8(const Report& report, const std::vector<std::string>& names) 
     const auto covers = [&](const std::string& name) { return isNamedBy(entry.source.op, name); };
     if (entry.precision != Precision::Float || llvm::none_of(names, covers)) continue;
     if (++count > kListedNodes) continue;
-    lines += fmt::format("\n  {} ({}): {}", entry.source.name, entry.source.op, entry.reason);
+    lines += fmt::format("\n  {} ({}): {}", entry.source.name, entry.source.op,
+                         withSpelledRemedy(entry.reason));
   }
   if (count == 0) return {};
   return optionError("`require_int8` is not met, as {} would stay in float:{}{}",

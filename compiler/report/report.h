@@ -41,6 +41,9 @@ struct Report {
 /// That of each op node.
 llvm::DenseMap<const Node*, Precision> precisionsOfNodes(const Graph& graph);
 
+/// 0 unless it reads a quantized weight or table.
+int64_t weightBitsOf(const Node& node);
+
 /// For an op in float: "why; remedy".
 std::string floatReasonOf(const Node& node, const Target& target);
 

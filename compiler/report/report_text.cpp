@@ -4,6 +4,7 @@
 
 #include "q8c/runtime/function_ref.h"
 #include "support/messages/formatting.h"
+#include "support/messages/option_names.h"
 #include "support/text.h"
 
 namespace q8c {
@@ -88,7 +89,7 @@ std::string reasonsText(const Report& report, std::string_view heading,
   };
   std::map<std::string, Covered> byReason;
   for (const Report::Entry& entry : report.nodes) {
-    const std::string reason = reasonOf(entry);
+    const std::string reason = withSpelledRemedy(reasonOf(entry));
     if (reason.empty()) continue;
     byReason[reason].names.push_back(entry.source.name);
     byReason[reason].macs += entry.macs;

@@ -136,12 +136,12 @@ Roles::Reason Roles::whyForbidden(const Node& node) const {
 Roles::Reason Roles::whyNoStaticScale(const Node& node) const {
   const Settings& settings = context_.settings.of(node);
   if (!context_.isCalibrated())
-    return "it needs a scale from typical inputs; give calibration data";
+    return "it needs a scale from typical inputs; compile with `calibration`";
   if (settings.mode == Mode::Dynamic) {
-    return isProduct(node)
-               ? "the back end cannot quantize this product dynamically; use the mode auto or "
-                 "static"
-               : "dynamic quantization covers only products; use the mode auto or static";
+    return isProduct(node) ? "the back end cannot quantize this product dynamically; compile with "
+                             "`mode=auto`, and no rule for another mode"
+                           : "dynamic quantization covers only products; compile with `mode=auto`, "
+                             "and no rule for another mode";
   }
   if (settings.isWide() && !target_.hasInt16(node))
     return fmt::format("the {} back end does it sooner in float than in 16 bits; nothing to change",

@@ -159,7 +159,9 @@ Status check(const Settings& settings) {
   if (settings.weightBits != 0 && settings.weightBits != 4 && settings.weightBits != 8)
     return optionError("`weight_bits` must be 4 or 8");
   if (settings.isWide() && settings.mode == Mode::Dynamic)
-    return makeError("activations of 16 bits have static scales; drop the mode dynamic");
+    return optionError(
+        "activations of 16 bits have static scales; drop `mode=dynamic`, or that mode from the "
+        "recipe");
   if (!(settings.laneTolerance >= 0)) return makeError("lane_tolerance cannot be negative");
   if (!(settings.eps >= 0x1p-100 && settings.eps <= 1))
     return makeError("eps must lie between 1e-30 and 1");
@@ -252,7 +254,8 @@ const Settings& NodeSettings::of(const Node& node) const {
 std::string NodeSettings::whyExcluded(const Node& node) const {
   const std::string& reason = of(node).reason;
   return reason.empty()
-             ? "the recipe keeps it in float; drop that rule to quantize it"
+             ? "the recipe keeps it in float; to quantize it, drop that rule, or take it out of "
+               "`keep_float`"
              : reason + "; a recipe that gives it another mode quantizes it all the same";
 }
 

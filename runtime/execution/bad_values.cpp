@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/execution/remedies.h"
+
 namespace q8c {
 namespace {
 
@@ -172,8 +174,8 @@ Status checkClipping(const Listing& listing, size_t step, const TensorView& oper
   if (!loss) return {};
   return makeError(
       "{}, so int8 would cut off {}; preprocess it as the calibration data was, calibrate on data "
-      "like this, or allow clipping when you load the program",
-      describeRanges(listing, step, operand, inputs), *loss);
+      "like this, or {}",
+      describeRanges(listing, step, operand, inputs), *loss, kAllowClipping);
 }
 
 Error notFiniteError(const Listing& listing, std::span<const size_t> steps,

@@ -49,7 +49,8 @@ std::optional<std::string> whyNotConv(const Q8<ConvOp>& conv,
 
 std::optional<std::string> whyUnsupported(const Op& op, std::span<const OperandInfo> operands) {
   if (op.is<DynamicQ8<MatmulOp>, DynamicQ8<ConvOp>>() || (op.is<AttentionOp>() && op.isQ8()))
-    return "the Vulkan shaders have no dynamic quantization; calibrate, with the mode static";
+    return "the Vulkan shaders have no dynamic quantization; compile with `calibration` and "
+           "`mode=static`";
   std::string lacking = fmt::format("no Vulkan shader computes this {}", op.name());
   if (operands.empty()) return lacking;
   if (involvesInt16(op, operands)) return "the Vulkan shaders compute only in int8";

@@ -36,7 +36,7 @@ std::optional<std::string> QdqBackend::whyNotFused(const Node& q8) const {
     if (isPlain && !dialect_.wrapsMovement) return std::nullopt;
     return fmt::format(
         "the {} back end lacks this form of dynamic quantization; compile the float model with "
-        "calibration data",
+        "`calibration`",
         name());
   }
   if (isFloat(q8.dtype()) && !writesFloat(q8))

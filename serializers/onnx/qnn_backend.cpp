@@ -13,6 +13,28 @@ namespace {
 
 constexpr int kHighestRank = 5;
 
+/// For all inputs, or fixing one would only bring up the next. A batch is of one where it may be,
+/// as that divides any number of samples.
+std::string suggestShapes(const Graph& graph) {
+  Bindings batches;
+  for (const Symbol& symbol : graph.symbols) {
+    const auto leads = [&](const Node* input) {
+      return input->rank() > 1 && input->shape()[0] == Size(symbol);
+    };
+    if (symbol.min <= 1 && graph.conditions.empty() && llvm::any_of(graph.inputs(), leads))
+      batches[symbol.name] = 1;
+  }
+  std::string shapes;
+  for (const Node* input : graph.inputs()) {
+    if (input->type().isStatic()) continue;
+    std::string sizes;
+    for (const int64_t size : input->type().bind(batches).exampleDims())
+      sizes += fmt::format("{}{}", sizes.empty() ? "" : "x", size);
+    shapes += fmt::format("{}{}={}", shapes.empty() ? "" : "\n", input->name(), sizes);
+  }
+  return spellOption("shape", shapes);
+}
+
 bool hasFunction(const Node& node) {
   if (const auto* unary = node.as<UnaryOp>()) {
     using enum UnaryFn;
@@ -43,7 +65,7 @@ class HtpBackend final : public QdqBackend {
   [[nodiscard]] bool hasInt16(const Node& /*node*/) const override { return true; }
 
   [[nodiscard]] std::optional<std::string> whyNotInt8(const Node& node) const override {
-    if (dialect_.usesHalf) return "half precision was asked for; drop that option to quantize";
+    if (dialect_.usesHalf) return "half precision was asked for; drop `fp16` to quantize";
     if (isEmbedding(node) && node.operand(0)->constant())
       return "the HTP has no table with a scale for each row; nothing to change, as it does no "
              "MACs";
@@ -74,12 +96,8 @@ class HtpBackend final : public QdqBackend {
   [[nodiscard]] Status check(const Graph& graph) const override {
     for (const Node* input : graph.inputs()) {
       if (input->type().isStatic()) continue;
-      std::string example;
-      for (const int64_t size : input->type().exampleDims())
-        example += fmt::format("{}{}", example.empty() ? "" : "x", size);
-      return optionError(
-          "input '{}' is {}, but the HTP needs fixed sizes; pass, for example, `shape` {}={}",
-          input->name(), input->type().str(), input->name(), example);
+      return makeError("input '{}' is {}, but the HTP needs fixed sizes; pass, for example, {}",
+                       input->name(), input->type().str(), suggestShapes(graph));
     }
     if (dialect_.usesHalf && llvm::any_of(graph, isQuantizedOp))
       return optionError("the model is quantized already; drop `fp16`, or compile the float model");

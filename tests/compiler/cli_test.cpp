@@ -270,5 +270,15 @@ TEST_CASE_METHOD(Workspace, "a mistyped command or flag gets a suggestion, and h
     REQUIRE(q8c(command + " --help") == 0);
     checkContains(out, "Example");
     checkContains(out, "q8c " + command + " ");
+    const std::string help = out;
+    REQUIRE(q8c("help " + command) == 0);
+    CHECK(out == help);
   }
+  for (const char* words : {"help", "help help", "help --help"}) {
+    REQUIRE(q8c(words) == 0);
+    checkContains(out, "Quantize a model");
+    checkContains(out, "q8c help compile");
+  }
+  checkError("help compil", 2, "there is no command 'compil'; did you mean 'compile'?");
+  checkError("hlep", 2, "did you mean 'help'?");
 }

@@ -101,7 +101,7 @@ TEST_CASE_METHOD(EvalWorkspace, "compile, run and eval take a folder of images")
   CHECK(nlohmann::json::parse(out)["accuracy"]["labels"] == 3);
 
   const std::string run = "run model.json --input images -o results ";
-  checkError(run, 1, "--resize 256 --crop 224");
+  checkError(run, 1, "--resize 9 --crop 8");
   checkError(run + "--resize 0", 2, "--resize takes N or HxW");
   checkError(run + "--mean 1,2", 2, "--mean takes one");
   checkError(run + "--std 0", 2, "--std must be positive");

@@ -228,5 +228,6 @@ TEST_CASE("a report carries the preprocessing, and each flag overrides its part"
   CHECK(reportFromJson(report).ok());
   CHECK(must(reportFromJson(plain)).images.isEmpty());
   CHECK(ImageOptions{.crop = {8}}.orElse(options).describe() ==
-        "`resize=256` `crop=8` `interpolation=bicubic` `mean=0.485` `std=1e-07,2,3`");
+        "`images.resize = {256}` `images.crop = {8}` `images.interpolation = "
+        "Interpolation::Bicubic` `images.mean = {0.485}` `images.deviation = {1e-07, 2, 3}`");
 }

@@ -110,8 +110,8 @@ def test_an_op_that_is_declined_in_part_says_so(q8c, normal):
 
 def test_dynamic_sizes_must_be_fixed(q8c):
     model = q8c.graph({"x": ["n", 8]}, [("y", "relu", "x")], symbols={"n": {"example": 3}})
-    assert "--shape x=3x8" in q8c("compile", model, "--backend=qnn", "-om.onnx", status=1)
-    program, _ = q8c.compile(model, "m.onnx", "--backend=qnn", "--fp16", "--shape=x=3x8")
+    assert "--shape x=1x8" in q8c("compile", model, "--backend=qnn", "-om.onnx", status=1)
+    program, _ = q8c.compile(model, "m.onnx", "--backend=qnn", "--fp16", "--shape=x=1x8")
     assert make_context(program).returncode == 0
 
 

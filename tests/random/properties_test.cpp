@@ -107,7 +107,7 @@ void checkFiles(const CompiledMethod& compiled, const Call& inputs) {
   const Result<size_t> written = writeProgram({&compiled, 1}, path);
   if (!compiled.backend->capabilities().isNative) {
     // Another runtime may lack an op.
-    if (!written.ok()) checkFails(written, "use `backend=cpu`");
+    if (!written.ok()) checkFails(written, R"(use `backend = "cpu"`)");
     return;
   }
   must(written);

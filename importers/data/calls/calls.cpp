@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "importers/data/calls/call_hints.h"
+#include "support/messages/option_names.h"
 #include "support/text.h"
 
 namespace q8c {
@@ -327,8 +328,8 @@ Result<Call> CallGroup::samplesOf(const Call& outputs, int64_t first, int64_t co
   for (const Tensor& output : outputs) {
     const std::optional<int> axis = outputAxes[parts.size()];
     if (!axis || output.dims[*axis] % batch != 0) {
-      return makeError(
-          "output {} is {} for {} images, so it cannot be divided among them; use a batch of 1",
+      return optionError(
+          "output {} is {} for {} images, so it cannot be divided among them; use `batch=1`",
           parts.size(), output.type().str(), batch);
     }
     const int64_t rows = output.dims[*axis] / batch;

@@ -75,7 +75,7 @@ Result<CallGroup> DataSet::read(size_t file, const Signature& signature,
     }
     warn_(
         withOptions("{}: no input takes [{}], which is passed over; samples belong in one array, "
-                    "and labels in `labels`",
+                    "and labels matter only where accuracy is measured, in `labels`",
                     path, joinWithCommas(unused)));
   }
   return group;

@@ -61,14 +61,26 @@ Tensor toGrey(const Tensor& image) {
   return grey;
 }
 
-Status checkSize(const Dims& dims, const Dims& image, const Signature& signature,
-                 const ImageOptions& options) {
-  const std::array given{TensorView{signature.inputs[0].type.dtype, dims}};
+/// Options that give images the size of the export's example. A square gets ImageNet's border.
+std::string suggestSize(const ImageInput& input) {
+  const Dims example = input.type.exampleDims();
+  const int axis = example.rank() - (input.channelsLast ? 3 : 2);
+  const int64_t height = example[axis];
+  const bool isSquare = height == example[axis + 1];
+  const std::string size =
+      isSquare ? std::to_string(height) : fmt::format("{}x{}", height, example[axis + 1]);
+  return spellOption("resize", isSquare ? std::to_string(height * 256 / 224) : size) + " " +
+         spellOption("crop", size);
+}
+
+Status checkSize(const ImageInput& input, int64_t batch, const Dims& image,
+                 const Signature& signature, const ImageOptions& options) {
+  const std::array given{TensorView{input.type.dtype, input.dimsFor(batch, image)}};
   const Result<Bindings> fit = signature.bind(given);
   if (fit.ok()) return {};
-  return optionError("is {}x{} pixels{}: {}; choose the size as in `resize=256` `crop=224`",
-                     image[0], image[1], options.isEmpty() ? "" : " after " + options.describe(),
-                     fit.error().message);
+  return makeError("is {}x{} pixels{}: {}; choose the size as in {}", image[0], image[1],
+                   options.isEmpty() ? "" : " after " + options.describe(), fit.error().message,
+                   suggestSize(input));
 }
 
 /// Writes an image in the input's layout, with each byte as `convert(byte, channel)`.
@@ -124,7 +136,7 @@ Result<CallGroup> readImageCall(std::span<const std::string> files, const Signat
     if (input.channels == 1) image = toGrey(image);
     const Dims dims = dimsAfterResizing(image.dims, options);
     if (!images.empty() && dims != images[0].dims) break;
-    Q8C_TRY(checkSize(input.dimsFor(least, dims), dims, signature, options).within(file));
+    Q8C_TRY(checkSize(input, least, dims, signature, options).within(file));
     images.push_back(resizeAndCrop(image, options));
   }
   const int64_t batch = std::max(std::ssize(images), least);
