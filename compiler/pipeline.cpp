@@ -165,14 +165,16 @@ Status checkCompilable(const Module& model, const PipelineOptions& options) {
   const std::shared_ptr<const Backend> backend = Q8C_TRY(makeBackend(options.backend));
   const Backend::Capabilities capabilities = backend->capabilities();
   if (options.backend.fp16 && !capabilities.usesHalf)
-    return optionError("`fp16` is for `backend=qnn` alone");
+    return optionError("`fp16` is for the qnn back end alone; drop it, or use `backend=qnn`");
   if (model.functions.size() > 1 && !capabilities.hasMethods) {
-    return optionError("the {} back end writes one method, and {} with `method`", backend->name(),
-                       model.find("").error().message);
+    return optionError(
+        "the {} back end writes one method, and {} with `method`, and give only its data",
+        backend->name(), model.find("").error().message);
   }
   if (!options.maxShapes.empty() && !capabilities.plansMemory)
     return optionError(
-        "`max_shape` is for `backend=xnnpack`; the others take any size that the export does");
+        "`max_shape` is for the xnnpack back end, and the others take any size that the export "
+        "does; drop it, or use `backend=xnnpack`");
   Q8C_TRY(checkMaxShapes(model, options.maxShapes));
   if (!capabilities.sharesState) Q8C_TRY(checkStatesApart(model, *backend));
   for (const auto& [name, graph] : model.functions) {
@@ -210,14 +212,17 @@ Result<std::vector<CompiledMethod>> runPipeline(Module model, const PipelineOpti
   std::vector<NodeSettings> settings;
   std::vector<CalibratedGraph> floats;
   std::vector<CompiledMethod> methods;
+  // `floats` points into them.
+  methods.reserve(count);
   for (auto [function, seen] : llvm::zip(model.functions, statistics)) {
     settings.push_back(Q8C_TRY(resolveSettings(function.graph, options.quantization)));
     auto& rounding = methods.emplace_back(CompiledMethod{backend, {}}).rounding;
     if (options.keepsRounding)
       rounding = std::make_shared<CompiledMethod::Rounding>(
           CompiledMethod::Rounding{settings.back(), function.graph.clone()});
-    if (!isQuantized(function.graph))
-      floats.push_back({&function.graph, &seen, rounding ? &rounding->before : nullptr});
+    if (isQuantized(function.graph)) continue;
+    floats.push_back(
+        {&function.graph, &seen, rounding ? &rounding->before : nullptr, &methods.back().applied});
   }
   // Equalizing never changes an input, so these still describe the inputs afterwards.
   Q8C_TRY(quantize(floats, *backend, options.evaluator(), options.quantization));

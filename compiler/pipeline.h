@@ -43,6 +43,7 @@ struct CompiledMethod {
   /// As in Backend::Method.
   std::vector<Symbol> bounds{};
   Report report{};
+  MethodsByProduct applied{};
   /// Only if asked for.
   std::vector<Activation> activations{};
   /// The graph just before and after the q/dq pairs went in.

@@ -6,6 +6,7 @@
 #include "q8c/ir/target.h"
 #include "q8c/quantizer/annotation.h"
 #include "quantizer/calibration/statistics.h"
+#include "quantizer/methods/applied.h"
 #include "quantizer/recipe/recipe.h"
 
 namespace q8c {
@@ -33,6 +34,7 @@ struct QuantizerContext {
   /// The names of the ops of attention on a cache, and of the writes that round what it holds.
   llvm::StringSet<> cacheReaders{};
   llvm::StringSet<> cacheWrites{};
+  MethodsByProduct applied{};
 
   [[nodiscard]] bool isCalibrated() const { return statistics.calls > 0; }
   [[nodiscard]] bool isDynamic(const Node& node) const {

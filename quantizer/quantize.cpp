@@ -126,7 +126,7 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
   std::vector<QuantizerContext> contexts;
   std::vector<Graph*> graphs;
   contexts.reserve(ordered.size());
-  for (const auto& [graph, statistics, unrounded] : ordered) {
+  for (const auto& [graph, statistics, unrounded, applied] : ordered) {
     graphs.push_back(graph);
     contexts.push_back({*graph, target, evaluator, Q8C_TRY(resolveSettings(*graph, options)),
                         options.effort, std::move(*statistics), options.observers});
@@ -154,8 +154,10 @@ Status quantize(llvm::ArrayRef<CalibratedGraph> functions, const Target& target,
     Q8C_TRY(insertQdq(*graphs[i], annotations, contexts[i], shared));
   }
   Q8C_TRY(roundInBlocks(contexts));
-  for (size_t i = 0; i < contexts.size(); ++i)
+  for (size_t i = 0; i < contexts.size(); ++i) {
     *ordered[i].statistics = std::move(contexts[i].statistics);
+    if (ordered[i].applied) *ordered[i].applied = std::move(contexts[i].applied);
+  }
   return {};
 }
 

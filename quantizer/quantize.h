@@ -4,6 +4,7 @@
 #include "q8c/ir/target.h"
 #include "q8c/quantizer/annotation.h"
 #include "quantizer/calibration/statistics.h"
+#include "quantizer/methods/applied.h"
 #include "quantizer/recipe/recipe.h"
 
 namespace q8c {
@@ -57,6 +58,8 @@ struct CalibratedGraph {
   Statistics* statistics;
   /// If set, it gets a copy of the graph as it is just before the q/dq pairs go in.
   Graph* unrounded = nullptr;
+  /// If set, it gets what the methods did.
+  MethodsByProduct* applied = nullptr;
 };
 
 /// Annotates the functions of a model and inserts q/dq pairs. Where the statistics cover no calls,

@@ -17,6 +17,7 @@ struct BlockJob {
   BlockDequantizeOp op;
   std::vector<std::pair<QuantizerContext*, Node*>> readers{};
   Tensor stored{};
+  bool isCompensated = false;
 
   /// The rows that it learns from. Errors that suit one reader's would harm another.
   [[nodiscard]] const RowSample* rows() const {
@@ -67,6 +68,7 @@ void roundTogether(llvm::ArrayRef<BlockJob*> jobs) {
       job->stored = round();
       continue;
     }
+    job->isCompensated = compensates;
     Digest digest;
     addProduct(digest, reader, context);
     job->stored = rows->remembered("blocks " + reader.name(), digest, round);
@@ -85,6 +87,7 @@ Status replaceWeights(const BlockJob& job) {
       dequantized = Q8C_TRY(graph.addOp(floats->name() + ".dq", job.op, stored, reader));
     }
     reader->setOperand(index, dequantized);
+    context->applied[reader->name()].rounding.isCompensated = job.isCompensated;
     if (floats->uses().empty()) graph.erase(floats);
   }
   return {};

@@ -37,7 +37,7 @@ Tensor roundToInt16(const Tensor& tensor, const QuantizeOp& op) {
 class Inserter {
  public:
   Inserter(Graph& graph, const Annotations& annotations, const ObserverGroups& groups,
-           const QuantizerContext& context, SharedWeights& shared)
+           QuantizerContext& context, SharedWeights& shared)
       : graph_(graph),
         annotations_(annotations),
         groups_(groups),
@@ -120,15 +120,16 @@ class Inserter {
     };
     if (shared) {
       const auto earlier = llvm::find_if(shared->roundings, isSame);
-      if (earlier != shared->roundings.end()) return {earlier->levels, earlier->channels};
+      if (earlier != shared->roundings.end())
+        return {earlier->levels, earlier->channels, earlier->method};
     }
     RoundedConstant rounded = !products.empty() && (!shared || shared->isOnlyWeight)
                                   ? roundWeight({products.data(), products.size()}, chosen.channels,
                                                 activationErrorOf(*products[0]), context_)
                                   : roundToNearest(constant, chosen.channels, chosen.axis);
     if (shared) {
-      shared->roundings.push_back(
-          {constant.dims, chosen.axis, chosen.channels, rounded.levels, rounded.channels});
+      shared->roundings.push_back({constant.dims, chosen.axis, chosen.channels, rounded.levels,
+                                   rounded.channels, rounded.method});
     }
     return rounded;
   }
@@ -158,7 +159,11 @@ class Inserter {
       chosen.channels = rounded.channels;
       for (Node* product : products) {
         const RowSample* rows = context_.statistics.rowsOf(*product);
-        if (rows && context_.settings.of(*product).correctBias && !context_.claims.of(*product))
+        AppliedMethods& applied = context_.applied[product->name()];
+        applied.rounding = rounded.method;
+        applied.correctedBias =
+            rows && context_.settings.of(*product).correctBias && !context_.claims.of(*product);
+        if (applied.correctedBias)
           biasTerms_.emplace_back(product, meanErrorOf(WeightMatrix(*product), rounded, *rows));
       }
     }
@@ -206,7 +211,7 @@ class Inserter {
   Graph& graph_;
   const Annotations& annotations_;
   const ObserverGroups& groups_;
-  const QuantizerContext& context_;
+  QuantizerContext& context_;
   SharedWeights& shared_;
   std::vector<Parameters> chosen_;
   std::map<std::pair<const Node*, GroupId>, Tensor> levels_;
@@ -216,7 +221,7 @@ class Inserter {
 
 }  // namespace
 
-Status insertQdq(Graph& graph, const Annotations& annotations, const QuantizerContext& context,
+Status insertQdq(Graph& graph, const Annotations& annotations, QuantizerContext& context,
                  SharedWeights& shared) {
   return Inserter(graph, annotations, Q8C_TRY(ObserverGroups::create(graph, annotations)), context,
                   shared)

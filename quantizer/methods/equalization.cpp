@@ -263,6 +263,7 @@ class Equalizer {
   }
 
   void compensate(Node& reader, const Balance& balance) {
+    context_.applied[reader.name()].equalizedOperand = true;
     const WeightMatrix matrix(reader);
     Tensor weights = Tensor::copyOf(matrix.rows());
     const int64_t width = matrix.depth / matrix.taps;

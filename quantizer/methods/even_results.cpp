@@ -91,6 +91,7 @@ void evenOutResult(Node& product, QuantizerContext& context) {
     balance = std::move(centred);
   if (balance.gain < kGainPerOp) return;
 
+  context.applied[product.name()].evenedResult = true;
   Node* producer = rescaleResult(context.graph, product, balance);
   Node& value = relu ? *relu : *producer;
   const bool wasRescaled = value.isRescaled;

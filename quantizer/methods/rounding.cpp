@@ -88,7 +88,9 @@ class WeightRounder {
       const int64_t first = task % batches * kBatch;
       roundOutputs(task / batches * perGroup + first, std::min(kBatch, perGroup - first));
     });
-    return {matrix_.stored(levels_), std::move(channels_)};
+    const bool isCompensated =
+        llvm::any_of(feedback_, [](const Feedback& each) { return !each.shares.empty(); });
+    return {matrix_.stored(levels_), std::move(channels_), {isCompensated, weightsPerLane_}};
   }
 
  private:

@@ -9,6 +9,7 @@ namespace q8c {
 struct RoundedConstant {
   Tensor levels;
   std::vector<QuantizeOp> channels;
+  WeightRounding method{};
 };
 
 /// Rounds each element to its nearest level. `axis` is that of the channels, or -1.

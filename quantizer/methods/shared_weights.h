@@ -1,6 +1,7 @@
 #pragma once
 
 #include "q8c/ir/graph.h"
+#include "quantizer/methods/applied.h"
 
 namespace q8c {
 
@@ -15,6 +16,7 @@ class SharedWeights {
     std::vector<QuantizeOp> wanted;
     Tensor levels;
     std::vector<QuantizeOp> channels;
+    WeightRounding method;
   };
   struct Weight {
     /// Keeps the address from being used again.

@@ -3,11 +3,17 @@
 import json
 import re
 import shutil
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+
+Find = Callable[[str], list[WebElement]]
+Show = Callable[..., Find]
 
 HOSTILE = "</script><img src=x onerror=document.title='broken'><!--&amp;\"\u2028"
 
@@ -75,6 +81,96 @@ def test_a_layer_has_its_error_its_time_and_its_range(show, root):
     assert low == 0 and 0.9 < high < 1.1
     assert len(operand.find_elements(By.CSS_SELECTOR, "rect.kept")) > 50
     assert len(operand.find_elements(By.CSS_SELECTOR, "rect.range")) == 1
+
+
+def write_product(folder: Path, x: np.ndarray, **settings: object) -> list[str]:
+    """One linear layer, with its data and its recipe. Gives the arguments that compile it."""
+    weight = np.random.default_rng(1).standard_normal((64, 64)) / np.abs(x).mean(0)
+    np.savez(folder / "weights.npz", w=weight.astype(np.float32))
+    np.save(folder / "x.npy", x.astype(np.float32))
+    graph = {
+        "symbols": {"n": {"example": 16}},
+        "inputs": [{"name": "x", "shape": ["n", 64]}],
+        "weights": "weights.npz",
+        "nodes": [{"name": "fc", "op": "aten.linear", "args": ["x", "w"]}],
+        "outputs": ["fc"],
+    }
+    (folder / "g.json").write_text(json.dumps(graph))
+    (folder / "recipe.json").write_text(json.dumps({"global": settings}))
+    return ["g.json", "--calib", "x.npy", "--recipe", "recipe.json", "-o", "m.q8p"]
+
+
+def choose_product(find: Find) -> tuple[str, str, str]:
+    """Its row's methods and bits, and the panel."""
+    next(row for row in find(".layer") if "matmul" in row.text).click()
+    methods = find(".chosen .methods")[0]
+    parts = [part.text for part in find(".chosen .methods abbr")]
+    kind = methods.text.removesuffix("".join(parts))
+    return " ".join([kind, *parts]), find(".chosen .bits")[0].text, find("#details")[0].text
+
+
+EVEN = np.random.default_rng(0).standard_normal((512, 64))
+PLAIN = {"compensate_rounding": False, "correct_bias": False}
+
+
+@pytest.mark.parametrize(
+    ("settings", "target", "methods", "bits", "words"),
+    [
+        ({"mode": "static"}, "generic", "static CR BC", "A8 W8", "Compensated rounding"),
+        ({"mode": "static", **PLAIN}, "generic", "static", "A8 W8", "Methods\nNone"),
+        ({"lane_tolerance": 100, "mode": "static", **PLAIN}, "avx2", "static L8", "A8 W8", "of 8"),
+        ({"mode": "dynamic", **PLAIN}, "generic", "dynamic", "A8 W8", "a scale for each row"),
+        ({"activation_bits": 16}, "avx2", "static CR BC", "A16 W8", "16 bits, static"),
+        ({"weight_bits": 4, "climb": False}, "avx2", "dynamic MB CR", "A8 W4", "Weights\n4 bits"),
+        ({"mode": "float"}, "avx2", "", "", "out of --keep-float"),
+    ],
+)
+def test_a_layer_shows_its_methods_and_widths(
+    show: Show,
+    tmp_path: Path,
+    settings: dict[str, object],
+    target: str,
+    methods: str,
+    bits: str,
+    words: str,
+) -> None:
+    find = show(*write_product(tmp_path, EVEN, **settings), "--target", target)
+    shown_methods, shown_bits, panel = choose_product(find)
+    assert (shown_methods, shown_bits) == (methods, bits)
+    assert words in panel
+
+
+@pytest.mark.parametrize("equalizes", [True, False])
+def test_equalization_shows_only_where_it_acted(
+    show: Show, tmp_path: Path, equalizes: bool
+) -> None:
+    uneven = EVEN * np.geomspace(0.01, 100, 64)
+    find = show(*write_product(tmp_path, uneven, equalize=equalizes, mode="static"))
+    methods, _, panel = choose_product(find)
+    assert ("EQ" in methods) == ("Equalization" in panel) == equalizes
+
+
+def test_a_layer_says_why_it_climbed(show: Show, tmp_path: Path) -> None:
+    x = EVEN * np.geomspace(0.001, 1, 512)[np.random.default_rng(0).permutation(512), None]
+    x[:, 0] *= 1000
+    find = show(*write_product(tmp_path, x), "--min-sqnr", "42")
+    _, _, panel = choose_product(find)
+    [climbed] = {
+        node["climbed"]
+        for node in json.loads(find("#data")[0].get_attribute("textContent"))["report"]["nodes"]
+    }
+    assert ", as " in climbed
+    assert f"Climbed to {climbed}" in panel
+    assert f"Climbed to {climbed}" in find("#reasons")[0].text
+    assert find(".chosen .climbed")[0].get_attribute("title") == f"Climbed to {climbed}"
+
+
+def test_a_recipes_reason_is_only_text(show: Show, tmp_path: Path) -> None:
+    reason = f"`keep_float` {HOSTILE}"
+    find = show(*write_product(tmp_path, EVEN, activation_bits=16, reason=reason))
+    choose_product(find)
+    assert not find("img")
+    assert reason in find("#details .climb")[0].get_attribute("textContent")
 
 
 def test_precisions_and_back_ends_have_colours_and_reasons(show, tmp_path):

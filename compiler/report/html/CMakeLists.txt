@@ -1,5 +1,5 @@
 # Puts the style and the scripts into the page, and that into a source file.
-set(scripts format.js modules.js lanes.js graph.js details.js page.js)
+set(scripts format.js methods.js modules.js lanes.js graph.js details.js page.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css ${scripts})
 
 file(READ page.css style)
@@ -17,4 +17,5 @@ file(CONFIGURE OUTPUT page.cpp @ONLY CONTENT
 target_sources(q8c_driver PRIVATE
   html_report.cpp
   layer_measures.cpp
+  layer_methods.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)

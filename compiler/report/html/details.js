@@ -60,6 +60,7 @@ function drawDetails(layer) {
     ["Result", layer.type],
     ["Module", sources[0]?.module],
     ["From", sources.map((source) => `${source.name} (${source.op})`).join(", ")],
+    ...quantizationFacts(layer),
     ["MACs", layer.macs && `${layer.macs.toLocaleString("en")} (${percent(layer.macs / report.macs.total)})`],
     ["Own SQNR", "own" in layer && decibels(layer.own)],
     ["Accumulated", "own" in layer && decibels(layer.accumulated)],
@@ -70,6 +71,7 @@ function drawDetails(layer) {
     "details",
     html("h2", {}, layer.name, layer.sources ? [" ", precisionTag(layer.precision), " ", backendTag(layer.backend)] : null),
     html("dl", {}, facts.map(([name, value]) => (value ? [html("dt", {}, name), html("dd", {}, value)] : null))),
+    climbsOf(layer).map(explainedClimb),
     layer.reason ? explained("In float", layer.reason) : null,
     layer.declined ? explained("Not delegated", layer.declined) : null,
     (layer.reads ?? []).map((i) => histogramOf("Operand", data.activations[i])),
@@ -77,11 +79,12 @@ function drawDetails(layer) {
   );
 }
 
-function reasonsOf(heading, reasonOf) {
+function reasonsOf(explain, reasonOf) {
   const layerOf = new Map();
   for (const layer of layers) {
     for (const i of layer.sources ?? []) {
-      if (!layerOf.has(i) || layer.reason || layer.declined) layerOf.set(i, layer);
+      const isTelling = report.nodes[i].climbed ? layer.macs : layer.reason || layer.declined;
+      if (!layerOf.has(i) || isTelling) layerOf.set(i, layer);
     }
   }
   const byReason = new Map();
@@ -100,14 +103,15 @@ function reasonsOf(heading, reasonOf) {
         layerOf.has(i) ? linkTo(layerOf.get(i), report.nodes[i].name) : `${report.nodes[i].name} `,
       );
       const summary = html("summary", {}, `${counted(indices.length, "node")}, ${share} of the MACs`);
-      return html("div", { class: "reason" }, explained(heading, reason), html("details", {}, summary, names));
+      return html("div", { class: "reason" }, explain(reason), html("details", {}, summary, names));
     });
 }
 
 function drawReasons() {
   const reasons = [
-    ...reasonsOf("In float", (node) => node.precision === "float" && node.reason),
-    ...reasonsOf("Not delegated", (node) => node.declined),
+    ...reasonsOf(explainedClimb, (node) => node.climbed),
+    ...reasonsOf((reason) => explained("In float", reason), (node) => node.precision === "float" && node.reason),
+    ...reasonsOf((reason) => explained("Not delegated", reason), (node) => node.declined),
   ];
   fill("reasons", html("h2", {}, "Reasons"), reasons.length ? reasons : quiet("Nothing stays in float."));
 }

@@ -36,6 +36,8 @@ function cellsOf(item, longestMs) {
   return [
     name,
     quiet(layer ? `${layer.op}  ${layer.type}` : counted(item.layers.length, "layer")),
+    methodsCell(item.layers),
+    bitsCell(item.layers),
     layer ? html("span", {}, layer.sources ? precisionTag(layer.precision) : null) : mixOf(item),
     html("span", {}, backends.length > 1 ? backendTag("mixed") : backends.map(backendTag)),
     errorCell(item),

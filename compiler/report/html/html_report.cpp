@@ -6,10 +6,13 @@
 
 #include <cmath>
 
+#include "compiler/report/html/layer_methods.h"
 #include "compiler/report/html/page.h"
+#include "compiler/report/report_json.h"
 #include "compiler/report/report_text.h"
 #include "ir/op_traits.h"
 #include "support/json/writer.h"
+#include "support/messages/option_names.h"
 
 namespace q8c {
 namespace {
@@ -108,15 +111,17 @@ class LayerEncoder {
     const Precision precision = precisions_.lookup(&node);
     const std::string declined = compiled_.partitioning.declined.lookup(&node);
     const bool hasFloat = precision == Precision::Float || node.staysFloat;
-    Members layer{{"op", json::quoted(functionName(node))},
-                  {"precision", json::quoted(nameOf(precision))},
-                  {"backend", json::quoted(declined.empty() ? target.name() : target.fallback())},
-                  {"declined", json::quoted(declined)},
-                  {"reason", json::quoted(hasFloat ? floatReasonOf(node, target) : "")},
-                  {"macs", std::to_string(macsOf(node))},
-                  {"sources", json::list(node.origins())},
-                  {"reads", encodeActivations(node, reads_)},
-                  {"writes", encodeActivations(node, writes_)}};
+    Members layer{
+        {"op", json::quoted(functionName(node))},
+        {"precision", json::quoted(nameOf(precision))},
+        {"backend", json::quoted(declined.empty() ? target.name() : target.fallback())},
+        {"declined", json::quoted(withSpelledRemedy(declined))},
+        {"reason", json::quoted(hasFloat ? withSpelledRemedy(floatReasonOf(node, target)) : "")},
+        {"macs", std::to_string(macsOf(node))},
+        {"sources", json::list(node.origins())},
+        {"reads", encodeActivations(node, reads_)},
+        {"writes", encodeActivations(node, writes_)}};
+    llvm::append_range(layer, encodeMethods(node, precision, compiled_.applied));
     if (const auto time = measures_.milliseconds.find(node.name());
         time != measures_.milliseconds.end())
       layer.push_back({"ms", json::number(time->second)});
@@ -135,6 +140,14 @@ class LayerEncoder {
   ActivationsByNode reads_;
   ActivationsByNode writes_;
 };
+
+Report withSpelledRemedies(Report report) {
+  for (Report::Entry& entry : report.nodes) {
+    entry.reason = withSpelledRemedy(entry.reason);
+    entry.declined = withSpelledRemedy(entry.declined);
+  }
+  return report;
+}
 
 /// Without a "<", nothing in it can end its script element or start a comment.
 std::string inertText(std::string_view data) {
@@ -161,15 +174,16 @@ std::string reportToHtml(std::string_view title, const CompiledMethod& compiled,
   activations.reserve(compiled.activations.size());
   for (const Activation& activation : compiled.activations)
     activations.push_back(encodeActivation(activation));
-  const std::string data = json::object({{"title", json::quoted(title)},
-                                         {"report", compiled.listing.report},
-                                         {"work", json::quoted(describeMacs(compiled.report))},
-                                         {"warnings", json::list(compiled.graph.warnings)},
-                                         {"method", json::quoted(measures.method)},
-                                         {"callMs", json::number(measures.callMs)},
-                                         {"errors", json::list(errors)},
-                                         {"activations", json::array(activations)},
-                                         {"layers", LayerEncoder(compiled, measures).run()}});
+  const std::string data =
+      json::object({{"title", json::quoted(title)},
+                    {"report", reportToJson(withSpelledRemedies(compiled.report))},
+                    {"work", json::quoted(describeMacs(compiled.report))},
+                    {"warnings", json::list(compiled.graph.warnings)},
+                    {"method", json::quoted(measures.method)},
+                    {"callMs", json::number(measures.callMs)},
+                    {"errors", json::list(errors)},
+                    {"activations", json::array(activations)},
+                    {"layers", LayerEncoder(compiled, measures).run()}});
   return fmt::format("{}{}{}", kPageStart, inertText(data), kPageEnd);
 }
 

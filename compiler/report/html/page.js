@@ -24,7 +24,7 @@ function drawToolbar() {
   const backends = new Set(layers.map((layer) => layer.backend).filter(Boolean));
   fill("legend", ["int8", ...(report.macs.int16 ? ["int16"] : []), "integer", "float"].map(precisionTag), [...backends].map(backendTag));
   fill("strip", layers.map((layer) => html("i", { class: layer.precision, click: () => goTo(layer) })));
-  const headings = ["Layer", "Op and result", "Precision", "Back end"];
+  const headings = ["Layer", "Op and result", "Methods", "Bits", "Precision", "Back end"];
   fill(
     "columns",
     headings.map((heading) => html("span", {}, heading)),
