@@ -97,25 +97,27 @@ class Q8C_PRIVATE_EXPORT Executor {
   };
 
   /// `sizes` are the values of a block's symbols. A method's follow from its inputs.
-  [[nodiscard]] Result<Bindings> bind(std::span<const TensorView> inputs, const Ints& sizes) const;
-  [[nodiscard]] Result<schedule::Schedule> scheduleFor(std::span<const TensorView> inputs,
-                                                       const Ints& sizes) const;
+  [[nodiscard]] Q8C_UNEXPORTED Result<Bindings> bind(std::span<const TensorView> inputs,
+                                                     const Ints& sizes) const;
+  [[nodiscard]] Q8C_UNEXPORTED Result<schedule::Schedule> scheduleFor(
+      std::span<const TensorView> inputs, const Ints& sizes) const;
   /// Brings the plan for these sizes to the front, and makes it unless it is among the recent.
-  Status choosePlan(std::span<const TensorView> inputs, bool fuses, const Ints& sizes = {});
+  Q8C_UNEXPORTED Status choosePlan(std::span<const TensorView> inputs, bool fuses,
+                                   const Ints& sizes = {});
   /// Gives the plan at the front its memory.
-  Status placePlan();
-  Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs,
-                                                const Request& request);
+  Q8C_UNEXPORTED Status placePlan();
+  Q8C_UNEXPORTED Result<std::span<const TensorView>> runStages(std::span<const TensorView> inputs,
+                                                               const Request& request);
   /// Gives the inputs again, with copies of those that lie in memory which a run overwrites.
-  std::span<const TensorView> secure(std::span<const TensorView> inputs);
-  std::span<const TensorView> typesOfOutputs();
-  Result<std::span<const TensorView>> runBlock(std::span<const TensorView> inputs,
-                                               const Ints& sizes, const Call& call);
-  Status runPlan(const Call& call);
-  Status runStage(schedule::Stage& stage, const Call& call);
-  void deliver(std::span<const Buffer> buffers);
+  Q8C_UNEXPORTED std::span<const TensorView> secure(std::span<const TensorView> inputs);
+  Q8C_UNEXPORTED std::span<const TensorView> typesOfOutputs();
+  Q8C_UNEXPORTED Result<std::span<const TensorView>> runBlock(std::span<const TensorView> inputs,
+                                                              const Ints& sizes, const Call& call);
+  Q8C_UNEXPORTED Status runPlan(const Call& call);
+  Q8C_UNEXPORTED Status runStage(schedule::Stage& stage, const Call& call);
+  Q8C_UNEXPORTED void deliver(std::span<const Buffer> buffers);
   /// In a forked child, goes on with the same program on the CPU.
-  Status leaveLostDevice();
+  Q8C_UNEXPORTED Status leaveLostDevice();
 
   std::shared_ptr<const Executable> program_;
   std::shared_ptr<Shared> shared_;

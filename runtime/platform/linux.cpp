@@ -1,12 +1,14 @@
 // Memory and CPUs on Linux and Android.
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
+#include <array>
+#include <charconv>
 
 #include "runtime/platform/cgroups.h"
 #include "support/system.h"
@@ -44,9 +46,14 @@ int64_t secondCacheBytes() {
 #if defined(_SC_LEVEL2_CACHE_SIZE)
   if (const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) return bytes;
 #endif
-  // The C library knows it only on x86.
+  // The C library knows it only on x86. A kernel may be the first to ask, and must not allocate.
+  const int file = open("/sys/devices/system/cpu/cpu0/cache/index2/size", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  std::array<char, 16> text{};
+  const ssize_t length = read(file, text.data(), text.size());
+  close(file);
   int64_t kibibytes = 0;
-  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index2/size") >> kibibytes;
+  if (length > 0) std::from_chars(text.data(), text.data() + length, kibibytes);
   return kibibytes << 10;
 }
 

@@ -31,8 +31,9 @@ void translateCond(Translation& out, Checks& checks, const Statement& cond) {
   const Value holds = out.get(*cond.node->operand(0));
   out.define(*cond.node, {holds, {}});
   std::vector<Model::Body> bodies;
+  bodies.reserve(2);
   for (size_t taken = 0; taken < 2; ++taken) {
-    bodies.push_back(out.body(taken == 0 ? "then_branch" : "else_branch", {}, [&] {
+    bodies.push_back(out.scopedBody(taken == 0 ? "then_branch" : "else_branch", {}, [&] {
       Checks own(out);
       Ports results{{translateBody(out, own, cond.bodies[taken]), {1}}};
       for (const Node* merge : cond.exits) results.push_back(portOf(out, *merge->operand(taken)));
@@ -66,7 +67,7 @@ void translateLoop(Translation& out, Checks& checks, const Statement& loop) {
     given.push_back({out.bodyInput(inputs.back().type), carry.shape()});
     out.define(carry, {given.back().value, plainFrame(carry.rank())});
   }
-  Model::Body body = out.body("body", given, [&] {
+  Model::Body body = out.scopedBody("body", given, [&] {
     Checks own(out);
     own.include(given[2].value);
     const Value passed = translateBody(out, own, loop.bodies[0]);

@@ -137,10 +137,10 @@ std::optional<Scaling> Translation::scalingOf(const Node& node) const {
   return node.constant() ? std::nullopt : held_.find(&node)->second.scaling;
 }
 
-Model::Body Translation::body(std::string name, std::vector<Model::Port> inputs,
-                              llvm::function_ref<std::vector<Model::Port>()> fill) {
+Model::Body Translation::scopedBody(std::string name, std::vector<Model::Port> inputs,
+                                    llvm::function_ref<std::vector<Model::Port>()> fill) {
   const auto outer = fetched_;
-  Model::Body made = Builder::body(std::move(name), std::move(inputs), fill);
+  Model::Body made = body(std::move(name), std::move(inputs), fill);
   std::erase_if(fetched_, [&](const auto& entry) {
     return !std::get<0>(entry.first)->constant() && !outer.contains(entry.first);
   });

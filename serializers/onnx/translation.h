@@ -67,9 +67,9 @@ class Translation : public Builder {
   // A frame of a higher rank gives the value leading axes of size 1, as broadcasting would.
   Value get(const Node& node, const Frame& frame) { return fetch(node, frame, false); }
   Value get(const Node& node) { return get(node, plainFrame(node.rank())); }
-  /// As Builder's. What it rearranges inside is not there for the ops after it.
-  Model::Body body(std::string name, std::vector<Model::Port> inputs,
-                   llvm::function_ref<std::vector<Model::Port>()> fill);
+  /// As body(). What it rearranges inside is not there for the ops after it.
+  Model::Body scopedBody(std::string name, std::vector<Model::Port> inputs,
+                         llvm::function_ref<std::vector<Model::Port>()> fill);
   /// Levels as they are held when they have a scaling.
   Value getShifted(const Node& node, const Frame& frame) { return fetch(node, frame, true); }
 

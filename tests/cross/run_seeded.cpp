@@ -1,10 +1,11 @@
-// usage: run_seeded PROGRAM ISA THREADS
-// Runs a program on inputs that are the same on every machine, and writes its outputs' bytes to
-// stdout. It needs only the runtime, so it cross-builds.
+// usage: run_seeded PROGRAM ISA THREADS OUTPUT
+// Runs a program on inputs that are the same on every machine, and writes its outputs' bytes to a
+// file. It needs only the runtime, so it cross-builds.
 
 #include <cstdio>
 #include <random>
 
+#include "q8c/runtime/write_file.h"
 #include "runtime/execution/executor.h"
 
 namespace q8c {
@@ -27,19 +28,18 @@ Tensor seededInput(const TensorType& type, std::mt19937& bits) {
 
 Status run(const std::vector<std::string>& arguments) {
   const std::optional<Isa> isa =
-      arguments.size() == 3 ? parseEnum<Isa>(arguments[1]) : std::nullopt;
-  if (!isa) return makeError("usage: run_seeded PROGRAM ISA THREADS");
+      arguments.size() == 4 ? parseEnum<Isa>(arguments[1]) : std::nullopt;
+  if (!isa) return makeError("usage: run_seeded PROGRAM ISA THREADS OUTPUT");
   Executor session(Q8C_TRY(Executable::load(arguments[0], {*isa})), std::stoi(arguments[2]));
   std::mt19937 bits(0);
   std::vector<Tensor> inputs;
   for (const Port& port : session.program().signature().inputs)
     inputs.push_back(seededInput(port.type, bits));
   const std::vector<TensorView> views(inputs.begin(), inputs.end());
-  for (const TensorView& output : Q8C_TRY(session.run(views))) {
-    if (std::fwrite(output.data, 1, output.bytes(), stdout) != output.bytes())
-      return makeError("cannot write to stdout");
-  }
-  return {};
+  std::vector<std::string_view> outputs;
+  for (const TensorView& output : Q8C_TRY(session.run(views)))
+    outputs.emplace_back(static_cast<const char*>(output.data), output.bytes());
+  return writeFile(arguments[3], outputs);
 }
 
 }  // namespace

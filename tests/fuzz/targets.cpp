@@ -36,6 +36,7 @@ namespace {
 
 /// A run that is merely long is no fault, and would hide those that hang.
 constexpr int64_t kMostElementsToRun = 1 << 15;
+constexpr int64_t kMostIterationsToRun = 64;
 
 class ScratchFile {
  public:
@@ -83,7 +84,11 @@ bool isSmall(const Listing& listing) {
   for (const Listing::Step& step : listing.steps) {
     std::vector<TensorType> operands;
     for (const ValueId id : step.operands) operands.push_back(types[id]);
-    Result<TensorType> type = step.op.bind(examples).infer(operands);
+    const Op op = step.op.bind(examples);
+    if (const auto* loop = op.as<LoopOp>(); loop != nullptr && loop->count != kUnbounded) {
+      if (loop->count.example() > kMostIterationsToRun) return false;
+    }
+    Result<TensorType> type = op.infer(operands);
     if (!type.ok()) break;
     types.push_back(type.take());
   }
@@ -97,7 +102,9 @@ Result<Call> runIfSmall(const Listing& listing) {
   const auto program = Q8C_TRY(Executable::create(listing, {.device = "cpu"}));
   if (!isSmall(listing)) return makeError("too large");
   const Call inputs = exampleInputs(program->signature());
-  Executor session(program);
+  const auto shared = std::make_shared<Executor::Shared>(1);
+  shared->iterations.allowed = kMostIterationsToRun;
+  Executor session(program, shared, Clipping::Allowed);
   Q8C_TRY(runAndCopy(session, inputs));
   return inputs;
 }
