@@ -1,5 +1,9 @@
 #include "support/text.h"
 
+#include <limits>
+#include <locale>
+#include <sstream>
+
 namespace q8c {
 
 std::string joinWithCommas(const std::vector<std::string>& items) {
@@ -9,6 +13,19 @@ std::string joinWithCommas(const std::vector<std::string>& items) {
     text += item;
   }
   return text;
+}
+
+// Apple's library has no from_chars for floats.
+std::optional<double> parseDouble(std::string_view text) {
+  using Limits = std::numeric_limits<double>;
+  if (text == "inf") return Limits::infinity();
+  if (text == "-inf") return -Limits::infinity();
+  if (text == "nan" || text == "-nan") return Limits::quiet_NaN();
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
+  double value = 0;
+  if (!(stream >> std::noskipws >> value) || !stream.eof()) return std::nullopt;
+  return value;
 }
 
 }  // namespace q8c

@@ -4,6 +4,7 @@
 #include "q8c/runtime/size.h"
 #include "runtime/core/real.h"
 #include "support/limits.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {
@@ -90,11 +91,10 @@ class SizeParser {
   Result<Real> parseReal(int depth) {
     if (depth > kMaxDepth) return makeError("nested more than {} deep", kMaxDepth);
     skipSpaces();
-    double value = 0;
-    const auto [end, failure] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-    if (failure == std::errc()) {
-      rest_.remove_prefix(end - rest_.data());
-      return Real(value);
+    const std::string_view number = rest_.substr(0, rest_.find_first_of(" ,()"));
+    if (const std::optional<double> value = parseDouble(number)) {
+      rest_.remove_prefix(number.size());
+      return Real(*value);
     }
     const std::string_view word = takeWord();
     const std::optional<RealFn> fn = parseEnum<RealFn>(word);

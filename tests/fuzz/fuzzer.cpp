@@ -1,7 +1,9 @@
 // libFuzzer's entry points. Q8C_FUZZ_TARGET names the target; scripts/fuzz sets it.
 
 #include <fmt/core.h>
+#if defined(__linux__)
 #include <sys/sysinfo.h>
+#endif
 
 #include <cstdlib>
 #include <random>
@@ -65,6 +67,7 @@ std::string withAnotherToken(std::string_view text, std::minstd_rand& bits) {
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer and the C library name these.
 extern "C" {
 
+#if defined(__linux__)
 /// A machine with little memory, so that q8c refuses a large tensor before the sanitizer aborts.
 int sysinfo(struct sysinfo* info) noexcept {
   *info = {};
@@ -72,6 +75,7 @@ int sysinfo(struct sysinfo* info) noexcept {
   info->mem_unit = 1;
   return 0;
 }
+#endif
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const q8c::fuzz::Target& target = chosenTarget();

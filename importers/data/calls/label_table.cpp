@@ -1,12 +1,12 @@
 #include "importers/data/calls/label_table.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <functional>
 
 #include "importers/data/calls/label_files.h"
 #include "importers/data/calls/name_column.h"
+#include "support/text.h"
 
 namespace q8c {
 namespace {
@@ -17,13 +17,11 @@ constexpr size_t kMostColumns = 256;
 std::optional<int64_t> parseIndex(std::string_view cell) {
   std::string text(cell);
   std::replace(text.begin(), text.end(), ',', '.');
-  double value = 0;
-  const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const std::optional<double> value = parseDouble(text);
   const bool mayBeThousands = text.ends_with(".000");
-  if (failure != std::errc() || stop != text.data() + text.size() || mayBeThousands ||
-      value != std::floor(value) || std::abs(value) > kMaxElements)
+  if (!value || mayBeThousands || *value != std::floor(*value) || std::abs(*value) > kMaxElements)
     return std::nullopt;
-  return static_cast<int64_t>(value);
+  return static_cast<int64_t>(*value);
 }
 
 std::string_view cellOf(const CsvRow& row, size_t column) {

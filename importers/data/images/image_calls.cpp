@@ -131,7 +131,7 @@ Result<CallGroup> readImageCall(std::span<const std::string> files, const Signat
   const int64_t most = std::max(std::min(limits.batch, batchSize.range().max), least);
 
   std::vector<Tensor> images;
-  for (const std::string& file : files.first(std::min(std::ssize(files), most))) {
+  for (const std::string& file : files.first(std::min<int64_t>(std::ssize(files), most))) {
     Tensor image = Q8C_TRY(readImage(file));
     if (input.channels == 1) image = toGrey(image);
     const Dims dims = dimsAfterResizing(image.dims, options);
@@ -139,7 +139,7 @@ Result<CallGroup> readImageCall(std::span<const std::string> files, const Signat
     Q8C_TRY(checkSize(input, least, dims, signature, options).within(file));
     images.push_back(resizeAndCrop(image, options));
   }
-  const int64_t batch = std::max(std::ssize(images), least);
+  const int64_t batch = std::max<int64_t>(std::ssize(images), least);
   return CallGroup{.joining = CallGroup::Joining::BatchAxis,
                    .calls = {{toBatch(images, batch, input, options)}},
                    .samples = std::ssize(images),

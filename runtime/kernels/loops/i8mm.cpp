@@ -79,9 +79,13 @@ struct WordPairs {
       unrolled<2 * Vectors>([&](int i) Q8C_VECTOR_LAMBDA {
         const int32x4_t b = loadColumns(i);
         unrolled<kPairs>([&](int pair) Q8C_VECTOR_LAMBDA {
+          // clang 14 does not capture what only an asm statement names.
+          FloatVec& square = squares[pair][i];
+          const int8x16_t twoRows = a[pair];
+          const int32x4_t twoColumns = b;
           asm volatile(Q8C_LATER_ARM "smmla %0.4s, %1.16b, %2.16b"
-                       : "+w"(squares[pair][i].raw)
-                       : "w"(a[pair]), "w"(b));
+                       : "+w"(square.raw)
+                       : "w"(twoRows), "w"(twoColumns));
         });
       });
     };

@@ -28,7 +28,12 @@ struct Int16Words {
   template <int N>
   static HWY_INLINE void step(const std::byte* row, const FloatVec (&lines)[1][N],
                               FloatVec (&sums)[N]) {
+#if defined(__clang__)
+    // Its "x" takes only whole vectors.
+    const float32x4_t a = vdupq_n_f32(loadWord(row));
+#else
     const float a = loadWord(row);
+#endif
     unrolled<N>([&](int i) Q8C_VECTOR_LAMBDA {
       const int16x8_t left = vreinterpretq_s16_f32(lines[0][i & ~1].raw);
       const int16x8_t right = vreinterpretq_s16_f32(lines[0][std::min(i | 1, N - 1)].raw);
