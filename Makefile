@@ -9,7 +9,8 @@ CROSS_FLAGS = -G Ninja -DQ8C_BUILD_TESTS=ON $(CMAKE_FLAGS) --log-level=WARNING -
 STATIC_FLAGS = -DQ8C_STATIC_RUNTIME=ON -DQ8C_VULKAN=OFF -DCMAKE_EXE_LINKER_FLAGS=-static
 
 .PHONY: all configure demo test test-aarch64 test-aarch64-clang test-windows test-macos test-interop \
-  test-package test-sanitizers test-differential wheel gpu-bundle docs update-golden lint format clean
+  test-package test-sanitizers test-differential wheel portable-wheel gpu-bundle docs update-golden \
+  lint format clean
 
 all: configure
 	$(BUILD_TARGET) q8c_product
@@ -56,7 +57,10 @@ test-macos: all
 test-interop: all
 	Q8C=$(BUILD)/bin/q8c "$$(scripts/interop-python)" -m pytest -q -p no:cacheprovider tests/interop
 
-wheel:
+wheel: all
+	scripts/build-wheel $(PYTHON) $(BUILD) $(CMAKE_FLAGS)
+
+portable-wheel:
 	@scripts/install-packages build
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build-portable-wheel $(BUILD)-portable
 

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/kernels/runner.h"
 
@@ -82,8 +83,9 @@ TEST_CASE("float functions match their definitions, at the extremes too") {
       Q8C_UNARY(Acosh, std::acosh(x)), Q8C_UNARY(Atanh, std::atanh(x)), Q8C_UNARY(Erf, std::erf(x)),
       Q8C_UNARY(Sigmoid, 1 / (1 + std::exp(-x))), Q8C_UNARY(Silu, x / (1 + std::exp(-x))),
       Q8C_UNARY(Gelu, x / 2 * (1 + std::erf(x / std::sqrt(2.0)))),
-      Q8C_UNARY(GeluTanh,
-                x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)))),
+      Q8C_UNARY(
+          GeluTanh,
+          x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)))),
       Q8C_UNARY(Hardsigmoid, std::clamp(x + 3, 0.0, 6.0) / 6),
       Q8C_UNARY(Softplus, std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)))),
       Q8C_UNARY(Elu, x < 0 ? std::expm1(x) : x),
