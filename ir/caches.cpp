@@ -168,8 +168,15 @@ bool keepsCache(const Graph& graph) {
   const auto writesCache = [](const Node& node) {
     return node.is<ScatterOp>() && node.rank() == 4 && rowChoiceOf(node) && isCache(node);
   };
-  return llvm::any_of(graph, writesCache) &&
-         llvm::any_of(graph, [](const Node& node) { return node.is<SoftmaxOp>(); });
+  // An encoder fills a cache too, but its own attention comes before that.
+  llvm::DenseSet<const Node*> fromCache;
+  for (const Node& node : graph) {
+    const bool readsCache =
+        llvm::any_of(node.operands(), [&](const Node* x) { return fromCache.contains(x); });
+    if (readsCache && node.is<SoftmaxOp>()) return true;
+    if (readsCache || writesCache(node)) fromCache.insert(&node);
+  }
+  return false;
 }
 
 const Node* rowChoiceOf(const Node& scatter) {

@@ -19,7 +19,7 @@ struct CacheAttention {
 
 std::vector<CacheAttention> findCacheAttentions(Graph& graph);
 bool attendsToCache(const Graph& graph);
-/// Whether it has a softmax and writes rows of a state of 4 axes, however it attends to them.
+/// Whether a softmax depends on rows that it writes to a state of 4 axes, in whatever way.
 bool keepsCache(const Graph& graph);
 /// Replaces each with a cached_attention of the same name.
 Status composeCacheAttentions(Graph& graph);

@@ -57,6 +57,8 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
   checkContains(out, "\"first_result_ms\"");
   for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"macs\": 24}", "\"q8.dynamic_matmul\""})
     checkContains(out, key);
+  for (const char* key : {R"({"kind": "q8.dynamic_matmul")", R"("macs": 24, "share_of_peak")"})
+    checkContains(out, key);
 }
 
 TEST_CASE_METHOD(Workspace, "explain gives each reason its remedy, and --require-int8 enforces") {

@@ -2,6 +2,7 @@
 #include <limits>
 #include <numbers>
 
+#include "runtime/kernels/multiply_add.h"
 #include "tests/kernels/runner.h"
 
 namespace q8c::testing {
@@ -307,6 +308,18 @@ TEST_CASE("q8.binary is within a step of real arithmetic, and the same on every 
   const Tensors results = runOnEachIsa(op, in);
   checkClose(results[0], expected, isFloat(q.dtype) ? 5e-4 : 1);
   for (const Tensor& result : results) checkClose(result, results[0], 0);
+}
+
+TEST_CASE("a multiply-add in double rounds once, also just beside a tie") {
+  // 1 + 2^-11 + 2^-24 is halfway between two floats, and a double cannot hold the addend beside it.
+  const float x = 1 + 0x1p-12F;
+  const float below = 1 + 0x1p-11F;
+  for (const float sign : {1.0F, -1.0F}) {
+    CHECK(kernels::multiplyAddInDouble(sign * x, x, sign * 0x1p-80F) == sign * (below + 0x1p-23F));
+    CHECK(kernels::multiplyAddInDouble(sign * x, x, -sign * 0x1p-80F) == sign * below);
+    CHECK(kernels::multiplyAddInDouble(sign * x, x, 0) == sign * below);
+    CHECK(kernels::multiplyAddInDouble(sign * 0x1p100F, 0x1p100F, 1) == sign * INFINITY);
+  }
 }
 
 }  // namespace

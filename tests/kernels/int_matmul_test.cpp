@@ -4,6 +4,7 @@
 #include <random>
 #include <thread>
 
+#include "runtime/kernels/multiply_add.h"
 #include "runtime/kernels/products/strided_matmul.h"
 #include "runtime/platform/serial_pool.h"
 #include "runtime/tuning/tactics.h"
@@ -85,9 +86,9 @@ struct Problem {
         T& element = result.at(batch, row, column);
         element = static_cast<T>(sum);
         if (scales == nullptr) continue;
-        element =
-            std::fma(element, termOf(scales->columns, column, 1) * termOf(scales->rows, index, 1),
-                     termOf(scales->bias, column, 0));
+        element = kernels::multiplyAdd(
+            element, termOf(scales->columns, column, 1) * termOf(scales->rows, index, 1),
+            termOf(scales->bias, column, 0));
       }
     }
     return result.buffer;

@@ -5,6 +5,7 @@
 
 #include "q8c/runtime/thread_pool.h"
 #include "runtime/kernels/factories.h"
+#include "runtime/kernels/multiply_add.h"
 #include "runtime/kernels/products/weight_store.h"
 #include "support/memory.h"
 #include "tests/support/allocations.h"
@@ -191,7 +192,7 @@ double requantize(int64_t sum, double scaleOfSum, float bias, const Q8Params& pa
   const double unit = isFloat(params.dtype) ? 1 : params.scale;
   const auto inUnits = [&](double real) { return static_cast<float>(real / unit); };
   const float value =
-      std::clamp(std::fma(static_cast<float>(sum), inUnits(scaleOfSum), inUnits(bias)),
+      std::clamp(kernels::multiplyAdd(static_cast<float>(sum), inUnits(scaleOfSum), inUnits(bias)),
                  inUnits(params.min), inUnits(params.max));
   if (isFloat(params.dtype)) return value;
   return std::clamp(std::nearbyint(value) + static_cast<double>(params.zeroPoint), -128.0, 127.0);

@@ -59,6 +59,7 @@ def test_logits_follow_the_model_from_a_prompt_and_token_by_token(q8c, llama, na
         assert (got - wanted[end - 1]).norm() < 0.05 * wanted[end - 1].norm()
 
 
+@pytest.mark.filterwarnings("error:attention has steps")
 def test_in_float_an_encoder_and_decoder_give_the_models_tokens(q8c):
     model = made("t5")
     program = q8c.compile(model, [PROMPT], max_length=24, mode="float")

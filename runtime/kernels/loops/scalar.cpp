@@ -48,7 +48,7 @@ void multiplyPanelOfBlocks(const BlockProduct& product) {
         const int32_t sum = std::inner_product(weights.levels.begin(), weights.levels.end(),
                                                a.levels + block * kBlockLength, 0);
         float& total = product.result[row * product.resultStride + column];
-        total = std::fma(static_cast<float>(sum), weights.scale * a.scales[block], total);
+        total = multiplyAdd(static_cast<float>(sum), weights.scale * a.scales[block], total);
       }
     }
   }

@@ -8,6 +8,7 @@
 
 #include "runtime/kernels/loops/loops.h"
 #include "runtime/kernels/loops/short_copy.h"
+#include "runtime/kernels/multiply_add.h"
 
 // Each instruction set's file chooses one Highway target and includes the -inl.h files, whose
 // code then lands in that target's namespace and carries its attributes.
@@ -127,7 +128,8 @@ HWY_INLINE FloatVec atLeastDroppingNan(FloatVec x, FloatVec limit) {
 
 /// Highway's scalar MulAdd rounds twice.
 HWY_INLINE FloatVec fused(FloatVec a, FloatVec b, FloatVec c) {
-  if constexpr (kLanes == 1) return splat(std::fma(hn::GetLane(a), hn::GetLane(b), hn::GetLane(c)));
+  if constexpr (kLanes == 1)
+    return splat(multiplyAdd(hn::GetLane(a), hn::GetLane(b), hn::GetLane(c)));
   return hn::MulAdd(a, b, c);
 }
 
