@@ -47,7 +47,7 @@ test-windows: configure
 	@scripts/install-packages windows
 	$(BUILD_TARGET) q8c run_seeded
 	cmake -S . -B $(BUILD)/windows --toolchain cmake/x86_64-w64-mingw32.cmake $(CROSS_FLAGS)
-	cmake --build $(BUILD)/windows --parallel $(JOBS) --target q8c_runtime kernels_test runtime_test run_seeded
+	cmake --build $(BUILD)/windows --parallel $(JOBS) --target classify_c kernels_test runtime_test run_seeded
 	tests/cross/windows $(BUILD) $(BUILD)/windows
 
 test-macos: all

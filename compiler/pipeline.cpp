@@ -246,7 +246,8 @@ Result<std::vector<CompiledMethod>> runPipeline(Module model, const PipelineOpti
 
 Result<size_t> writeProgram(std::span<const CompiledMethod> methods, const std::string& path) {
   const CompiledMethod& first = methods[0];
-  Q8C_TRY(checkNamedAs(path, first.backend->suffix()));
+  if (const Status named = checkNamedAs(path, first.backend->suffix()); !named.ok())
+    return optionError("{}, or compile with another `backend`", named.error().message);
   std::vector<const Listing*> listings;
   std::vector<Backend::Method> all;
   for (const CompiledMethod& method : methods) {

@@ -18,6 +18,9 @@ bool isOnnx(std::string_view bytes) {
          bytes[2] >= 0x12 && bytes[2] <= 0x42;
 }
 
+constexpr const char* kWrittenOnly =
+    "which q8c writes but does not read; to examine one, give its model and choose its back end";
+
 }  // namespace
 
 std::optional<std::string> kindOfFile(std::string_view bytes) {
@@ -30,9 +33,9 @@ std::optional<std::string> kindOfFile(std::string_view bytes) {
   if (isNpy(bytes)) return "a NumPy array";
   if (isSafetensors(bytes))
     return "a .safetensors file, which has weights but no graph; load it into the model";
-  if (hasIdentifier("ET1")) return "an ExecuTorch program";
+  if (hasIdentifier("ET1")) return fmt::format("an ExecuTorch program, {}", kWrittenOnly);
   if (hasIdentifier("TFL3")) return "a TensorFlow Lite model";
-  if (isOnnx(bytes)) return "an ONNX model, which q8c writes but does not read";
+  if (isOnnx(bytes)) return fmt::format("an ONNX model, {}", kWrittenOnly);
   if (bytes.starts_with("GGUF")) return "a GGUF model";
   if (bytes.starts_with("\x1F\x8B")) return "compressed with gzip; unpack it";
   if (llvm::StringRef(bytes).ltrim().take_front(1) == "<")

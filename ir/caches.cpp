@@ -164,11 +164,20 @@ bool attendsToCache(const Graph& graph) {
   });
 }
 
+namespace {
+
+bool writesCache(const Node& node) {
+  return node.is<ScatterOp>() && node.rank() == 4 && rowChoiceOf(node) && isCache(node);
+}
+
+}  // namespace
+
 bool keepsCache(const Graph& graph) {
-  const auto writesCache = [](const Node& node) {
-    return node.is<ScatterOp>() && node.rank() == 4 && rowChoiceOf(node) && isCache(node);
-  };
-  // An encoder fills a cache too, but its own attention comes before that.
+  return llvm::any_of(graph, writesCache) &&
+         llvm::any_of(graph, [](const Node& node) { return node.is<SoftmaxOp>(); });
+}
+
+bool attendsToOwnWrites(const Graph& graph) {
   llvm::DenseSet<const Node*> fromCache;
   for (const Node& node : graph) {
     const bool readsCache =

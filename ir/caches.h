@@ -19,8 +19,10 @@ struct CacheAttention {
 
 std::vector<CacheAttention> findCacheAttentions(Graph& graph);
 bool attendsToCache(const Graph& graph);
-/// Whether a softmax depends on rows that it writes to a state of 4 axes, in whatever way.
+/// Whether it has a softmax and writes rows of a state of 4 axes, however it attends to them.
 bool keepsCache(const Graph& graph);
+/// Whether a softmax depends on those rows. An encoder only fills the cache, for its decoder.
+bool attendsToOwnWrites(const Graph& graph);
 /// Replaces each with a cached_attention of the same name.
 Status composeCacheAttentions(Graph& graph);
 

@@ -38,7 +38,7 @@ class StagedFile {
   StagedFile& operator=(const StagedFile&) = delete;
 
   Status write(std::span<const std::string_view> pieces) {
-    const std::filesystem::path given = system::pathOf(path_);
+    const std::filesystem::path given = Q8C_TRY(system::pathOf(path_));
     std::error_code failure;
     const std::filesystem::file_status old = std::filesystem::status(given, failure);
     if (exists(old) && !is_regular_file(old)) {
@@ -78,7 +78,7 @@ class StagedFile {
 Result<OpenFile> OpenFile::open(const std::string& path) {
   OpenFile file;
   file.path_ = path;
-  file.file_ = std::make_shared<system::File>(system::pathOf(path));
+  file.file_ = std::make_shared<system::File>(Q8C_TRY(system::pathOf(path)));
   Q8C_TRY(sizeOf(*file.file_, path));
   return file;
 }

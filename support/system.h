@@ -8,13 +8,19 @@
 #include <string>
 #include <string_view>
 
+#include "q8c/runtime/result.h"
+
 // What q8c needs of an operating system beyond the standard library. runtime/platform/ has it for
 // each.
 namespace q8c::system {
 
-/// q8c's paths are UTF-8 everywhere.
-inline std::filesystem::path pathOf(std::string_view text) {
-  return std::u8string(text.begin(), text.end());
+/// On Windows the text must be UTF-8.
+inline Result<std::filesystem::path> pathOf(std::string_view text) {
+  try {
+    return std::filesystem::path(std::u8string(text.begin(), text.end()));
+  } catch (const std::system_error&) {
+    return makeError("{}: the path is not UTF-8", text);
+  }
 }
 
 /// Why the last of these calls on this thread failed.

@@ -197,6 +197,15 @@ void describe(CLI::App& command, ExplainArguments& arguments) {
   addModel(command, "program", "A .q8p program, or a model", arguments);
   addAccuracyTarget(command, arguments.options);
   command.add_flag("--json", arguments.json, "Print the whole report as JSON");
+  command.parse_complete_callback([&command, &arguments] {
+    constexpr std::string_view kFlagsOfProgram[] = {"--json", "--method", "--threads",
+                                                    "--load-plugin"};
+    for (const CLI::Option* option : command.parse_order()) {
+      const std::string flag = option->get_name();
+      if (!option->get_positional() && std::ranges::count(kFlagsOfProgram, flag) == 0)
+        arguments.flagOfModel = flag;
+    }
+  });
   command.footer("Example:\n  q8c explain resnet18.q8p");
 }
 

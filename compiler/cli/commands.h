@@ -71,6 +71,8 @@ struct TuneArguments {
 };
 
 struct ExplainArguments : CompileArguments {
+  /// One that was given, and applies only to a model.
+  std::string flagOfModel;
   bool json = false;
 };
 

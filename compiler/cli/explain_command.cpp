@@ -6,6 +6,10 @@ namespace q8c::cli {
 namespace {
 
 Result<std::string> explainProgram(const ExplainArguments& arguments) {
+  if (!arguments.flagOfModel.empty()) {
+    return makeError("{}: is compiled already; drop {}, or give the model", arguments.model,
+                     arguments.flagOfModel);
+  }
   Program program = Q8C_TRY(Program::load(arguments.model, {.device = "cpu"}));
   if (!arguments.options.method.empty())
     program = Q8C_TRY(program.method(arguments.options.method).within(arguments.model));

@@ -97,6 +97,8 @@ void warnOfOddInputs(const Graph& graph, const Statistics& statistics, Job& job)
 }
 
 void warnOfNoData(const Module& model, const std::vector<Statistics>& statistics, Job& job) {
+  // These need data, and an error says so.
+  if (job.options.mode == Mode::Static || job.options.int8Inputs) return;
   for (const auto& [function, seen] : llvm::zip(model.functions, statistics)) {
     if (seen.calls > 0 || job.backend->capabilities().usesHalf || isQuantized(function.graph) ||
         llvm::none_of(function.graph, computesInFloat))

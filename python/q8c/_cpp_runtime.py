@@ -7,5 +7,18 @@ import ctypes
 import sys
 from pathlib import Path
 
-if (_library := Path(sys.base_prefix, "lib/libstdc++.so.6")).exists():
+# That of g++ 12. An older one would not do for q8c, and the system's then serves torch too.
+OLDEST_REVISION = 30
+
+
+def conda_runtime(prefix: Path) -> Path | None:
+    if not (prefix / "conda-meta").is_dir():
+        return None
+    for library in prefix.glob("lib/libstdc++.so.6.0.[0-9][0-9]"):
+        if int(library.suffix[1:]) >= OLDEST_REVISION:
+            return library
+    return None
+
+
+if _library := conda_runtime(Path(sys.base_prefix)):
     ctypes.CDLL(str(_library))

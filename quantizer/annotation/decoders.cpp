@@ -72,7 +72,7 @@ void chooseCaches(std::span<QuantizerContext> contexts) {
       readers.insert(found.nodes.begin(), found.nodes.end());
       for (const Node* node : found.nodes) context.cacheReaders.insert(node->name());
     }
-    if (attentions.empty() && context.target.packsCaches() && keepsCache(context.graph)) {
+    if (attentions.empty() && context.target.packsCaches() && attendsToOwnWrites(context.graph)) {
       context.graph.warnings.emplace_back(
           "attention has steps that q8c does not fuse, such as a cap on its scores, so each call "
           "reads the whole cache; a shorter cache is faster");

@@ -256,7 +256,8 @@ std::string NodeSettings::whyExcluded(const Node& node) const {
   return reason.empty()
              ? "the recipe keeps it in float; to quantize it, drop that rule, or take it out of "
                "`keep_float`"
-             : reason + "; a recipe that gives it another mode quantizes it all the same";
+             : reason +
+                   "; without an accuracy target, a recipe that gives it another mode quantizes it";
 }
 
 bool NodeSettings::hasWideNodes() const {

@@ -264,7 +264,9 @@ uint64_t storedChecksumOf(std::string_view file) {
 }
 
 Result<std::vector<Listing>> readQ8p(const SharedBytes& file) {
-  if (!isQ8p(file.bytes)) return makeError("is not a .q8p program; `q8c compile` makes one");
+  if (!isQ8p(file.bytes))
+    return makeError(
+        "is not a .q8p program; `q8c compile` makes one, with the cpu or the vulkan back end");
   const uint64_t checksum = storedChecksumOf(file.bytes);
   const std::string_view body = file.bytes.substr(0, file.bytes.size() - sizeof(checksum));
   const auto* start = reinterpret_cast<const uint8_t*>(body.data());

@@ -71,7 +71,8 @@ Result<Entries> parse(std::string_view text) {
 
 bool isMissing(const std::string& path) {
   std::error_code failure;
-  return !std::filesystem::exists(system::pathOf(path), failure);
+  const Result<std::filesystem::path> file = system::pathOf(path);
+  return file.ok() && !std::filesystem::exists(*file, failure);
 }
 
 }  // namespace
@@ -98,7 +99,7 @@ TuningCache::TuningCache(std::string path, Warn warn) {
 
 Status TuningCache::save() const {
   if (path_.empty()) return makeError("the tuning cache has no file; give it a path");
-  const std::filesystem::path folder = system::pathOf(path_).parent_path() / ".";
+  const std::filesystem::path folder = Q8C_TRY(system::pathOf(path_)).parent_path() / ".";
   // If this fails, writing the file says why.
   std::error_code ignored;
   std::filesystem::create_directories(folder, ignored);

@@ -17,7 +17,8 @@ PFN_vkGetInstanceProcAddr findLoader() {
 
 Status Api::open() {
   static const PFN_vkGetInstanceProcAddr kFind = findLoader();
-  if (kFind == nullptr) return makeError("the Vulkan loader, libvulkan.so.1, is not installed");
+  if (kFind == nullptr)
+    return makeError("the Vulkan loader is not installed; on Linux it is libvulkan.so.1");
   auto application = infoOf<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
   application.pEngineName = "q8c";
   application.apiVersion = VK_API_VERSION_1_1;

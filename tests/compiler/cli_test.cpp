@@ -53,6 +53,8 @@ TEST_CASE_METHOD(Workspace, "compile, run, explain and bench work together") {
     CHECK(out == readFile(folder.path("report.json")));
   }
 
+  checkError("explain model.q8p --backend onnx", 1, "is compiled already; drop --backend");
+
   REQUIRE(q8c("bench model.q8p --json --profile --no-winograd --seconds 0") == 0);
   checkContains(out, "\"first_result_ms\"");
   for (const char* key : {"\"median_ms\"", "\"min_ms\"", "\"macs\": 24}", "\"q8.dynamic_matmul\""})

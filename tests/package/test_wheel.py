@@ -48,7 +48,19 @@ def test_it_needs_only_the_c_and_cpp_runtimes(venv, run):
 
 
 def test_torch_can_be_imported_afterwards(environment, run):
+    """This Python is conda's where micromamba is installed."""
     run(sys.executable, "-c", "import q8c, torch", env=environment)
+
+
+@pytest.mark.parametrize(("revision", "is_conda"), [(29, True), (34, False)])
+def test_an_old_or_foreign_cpp_runtime_is_left_alone(tmp_path, environment, run, revision, is_conda):
+    (tmp_path / "lib").mkdir()
+    for name in ("libstdc++.so.6", f"libstdc++.so.6.0.{revision}"):
+        (tmp_path / "lib" / name).write_text("loading this would fail")
+    if is_conda:
+        (tmp_path / "conda-meta").mkdir()
+    script = "import sys; sys.base_prefix = sys.argv[1]; import q8c; print(q8c.load.__name__)"
+    assert run(sys.executable, "-c", script, tmp_path, env=environment) == "load\n"
 
 
 def test_it_keeps_to_the_stable_abi(wheel):

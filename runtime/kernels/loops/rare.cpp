@@ -88,18 +88,21 @@ T power(T base, T exponent) {
   }
 }
 
+/// MinGW's acoshf loses digits near 1.
+float areaCosine(float x) { return static_cast<float>(std::acosh(double{x})); }
+
 }  // namespace
 
 MapLoop rareUnaryLoop(UnaryFn fn) {
   constexpr std::pair<UnaryFn, MapLoop> kLoops[] = {
-      {UnaryFn::Expm1, unaryLoop<expm1f>}, {UnaryFn::Log, unaryLoop<logf>},
-      {UnaryFn::Log1p, unaryLoop<log1pf>}, {UnaryFn::Log2, unaryLoop<log2f>},
-      {UnaryFn::Log10, unaryLoop<log10f>}, {UnaryFn::Sin, unaryLoop<sinf>},
-      {UnaryFn::Cos, unaryLoop<cosf>},     {UnaryFn::Tan, unaryLoop<tanf>},
-      {UnaryFn::Asin, unaryLoop<asinf>},   {UnaryFn::Acos, unaryLoop<acosf>},
-      {UnaryFn::Atan, unaryLoop<atanf>},   {UnaryFn::Sinh, unaryLoop<sinhf>},
-      {UnaryFn::Cosh, unaryLoop<coshf>},   {UnaryFn::Asinh, unaryLoop<asinhf>},
-      {UnaryFn::Acosh, unaryLoop<acoshf>}, {UnaryFn::Atanh, unaryLoop<atanhf>}};
+      {UnaryFn::Expm1, unaryLoop<expm1f>},     {UnaryFn::Log, unaryLoop<logf>},
+      {UnaryFn::Log1p, unaryLoop<log1pf>},     {UnaryFn::Log2, unaryLoop<log2f>},
+      {UnaryFn::Log10, unaryLoop<log10f>},     {UnaryFn::Sin, unaryLoop<sinf>},
+      {UnaryFn::Cos, unaryLoop<cosf>},         {UnaryFn::Tan, unaryLoop<tanf>},
+      {UnaryFn::Asin, unaryLoop<asinf>},       {UnaryFn::Acos, unaryLoop<acosf>},
+      {UnaryFn::Atan, unaryLoop<atanf>},       {UnaryFn::Sinh, unaryLoop<sinhf>},
+      {UnaryFn::Cosh, unaryLoop<coshf>},       {UnaryFn::Asinh, unaryLoop<asinhf>},
+      {UnaryFn::Acosh, unaryLoop<areaCosine>}, {UnaryFn::Atanh, unaryLoop<atanhf>}};
   for (const auto& [candidate, loop] : kLoops) {
     if (candidate == fn) return loop;
   }
