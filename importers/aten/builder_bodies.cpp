@@ -127,7 +127,7 @@ Result<Size> Builder::countOf(const Value& mask) {
   if (fixed) return Size(fixed->elements() - llvm::count(fixed->values<uint8_t>(), 0));
   const Size most = elementCount(mask.shape());
   const Value sum = reduce(ReduceFn::Sum, flatten(cast(mask, DType::Int64)), {0});
-  const Size count =
+  Size count =
       Q8C_TRY(sizeWithin(sum, {0, std::max<int64_t>(most.range().max, 0)}, most.example()));
   sizes_.emplace(mask.node(), std::pair(count, body));
   return count;

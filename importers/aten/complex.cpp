@@ -119,7 +119,7 @@ Result<Args> withPart(const Args& args, bool isImaginary) {
     if (x.isComplex()) status = makeError("argument '{}' cannot be complex", parameter.name);
     return x;
   });
-  Q8C_TRY(status);
+  if (!status.ok()) return status.error();
   return part;
 }
 

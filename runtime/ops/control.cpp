@@ -42,7 +42,7 @@ Result<TensorType> CondOp::infer(OperandTypes operands) {
 Result<TensorType> EnterOp::infer(OperandTypes operands) { return operands[0]; }
 
 Result<TensorType> MergeOp::infer(OperandTypes operands) const {
-  const TensorType type{operands[0].dtype, shape};
+  TensorType type{operands[0].dtype, shape};
   if (mayBeEqual(type, operands[0]) && mayBeEqual(type, operands[1])) return type;
   return makeError("the branches give {} and {}; make them agree", operands[0].str(),
                    operands[1].str());

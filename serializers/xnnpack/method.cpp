@@ -112,7 +112,8 @@ Slot Method::addTensor(const TensorType& type, uint32_t constant, size_t buffer)
                                   : withOptions("; export it with smaller maxima, as in "
                                                 "torch.export.Dim(max=...), or pass `max_shape`"));
   } else if (constant == 0) {
-    buffers_[buffer].bytes = std::max<uint64_t>(buffers_[buffer].bytes, elements * byteWidth(type.dtype));
+    buffers_[buffer].bytes =
+        std::max<uint64_t>(buffers_[buffer].bytes, elements * byteWidth(type.dtype));
   }
   return {type, add(std::move(value))};
 }

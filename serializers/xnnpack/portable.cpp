@@ -22,7 +22,7 @@ Result<Slot> Portable::add(const Node& node, llvm::ArrayRef<Slot> operands) {
   const Size count = elementCount(node.shape());
   if (!count.dependsOnData() || count.range().min > 0 || node.is<ReshapeOp>())
     return compute(node, operands);
-  const Slot result = full(node.type(), false);
+  Slot result = full(node.type(), false);
   Method::Stretch unlessEmpty = method_.beginStretch();
   method_.leaveUnless(unlessEmpty, method_.compute("lt", Size(0), count));
   method_.overwrite(result, Q8C_TRY(compute(node, operands)));

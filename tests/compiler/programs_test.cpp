@@ -129,8 +129,9 @@ void checkAllProductsInt8(const Report& report) {
 }  // namespace
 
 TEST_CASE("wrappers, control flow, item() and state give PyTorch's results, also through JSON") {
-  const std::string name = GENERATE("wrappers", "branches", "branches.decomposed", "gate", "items",
-                                    "items.decomposed", "stateful", "stateful.decomposed", "pipeline");
+  const std::string name =
+      GENERATE("wrappers", "branches", "branches.decomposed", "gate", "items", "items.decomposed",
+               "stateful", "stateful.decomposed", "pipeline");
   INFO(name);
   const Graph graph = must(load(name));
   CHECK(graph.warnings.empty());

@@ -38,7 +38,14 @@ WITH_ASSEMBLY = ("dotprod.cpp", "i8mm.cpp")
 
 def compiler(borrowed):
     return [
-        *(ZIG / "zig", "clang", "--target=arm64-apple-macos13", "-nostdinc", "-idirafter", borrowed),
+        *(
+            ZIG / "zig",
+            "clang",
+            "--target=arm64-apple-macos13",
+            "-nostdinc",
+            "-idirafter",
+            borrowed,
+        ),
         *(f"-isystem{ZIG / 'lib' / folder}" for folder in HEADERS),
         *(f"-D_LIBCPP_{setting}" for setting in LIBCPP),
     ]

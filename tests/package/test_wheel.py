@@ -53,7 +53,9 @@ def test_torch_can_be_imported_afterwards(environment, run):
 
 
 @pytest.mark.parametrize(("revision", "is_conda"), [(29, True), (34, False)])
-def test_an_old_or_foreign_cpp_runtime_is_left_alone(tmp_path, environment, run, revision, is_conda):
+def test_an_old_or_foreign_cpp_runtime_is_left_alone(
+    tmp_path, environment, run, revision, is_conda
+):
     (tmp_path / "lib").mkdir()
     for name in ("libstdc++.so.6", f"libstdc++.so.6.0.{revision}"):
         (tmp_path / "lib" / name).write_text("loading this would fail")

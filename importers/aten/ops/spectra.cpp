@@ -235,7 +235,7 @@ Value lowerIstft(const Args& args) {
       args.flag("normalized") ? Divisor::RootOfLength : Divisor::Length);
   frames = complexProduct(frames, framing.window);
   const Value sums = byParts(frames, [&](const Value& x) { return overlapped(x, framing); });
-  const Value weights =
+  Value weights =
       overlapped(expand(square(framing.window), {bins.size(-1), framing.length}), framing);
   if (weights.error()) return weights;
   const Size start = args.flag("center") ? floorDiv(framing.length, 2) : 0;

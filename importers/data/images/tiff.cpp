@@ -119,7 +119,8 @@ class TiffReader {
   void unpackRow(const uint8_t* row, int64_t interleaved, int64_t plane,
                  std::span<Pixel> pixels) const {
     for (int64_t x = 0; x < std::ssize(pixels); ++x) {
-      for (int64_t sample = 0; sample < std::min<int64_t>(interleaved, std::ssize(pixels[x])); ++sample) {
+      for (int64_t sample = 0; sample < std::min<int64_t>(interleaved, std::ssize(pixels[x]));
+           ++sample) {
         const int64_t bit = (x * interleaved + sample) * bits_;
         // libtiff has put 16-bit samples into this machine's order, with the high byte last.
         pixels[x][plane + sample] =

@@ -79,6 +79,7 @@ class BodyFinder {
   /// The steps that compute what a step reads: operands, and the symbols in its attributes.
   [[nodiscard]] Result<std::vector<size_t>> sourcesOf(const Listing::Step& step) const {
     std::vector<size_t> sources;
+    sources.reserve(step.operands.size());
     for (const ValueId operand : step.operands) sources.push_back(writerOf(operand));
     if (finders_.empty()) return sources;
     for (const std::string& symbol : step.op.symbols()) {

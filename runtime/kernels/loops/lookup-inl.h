@@ -16,7 +16,7 @@ using TableVec = hn::Vec<TableTag>;
 class ByteTable {
  public:
   HWY_INLINE explicit ByteTable(const int8_t* entries) {
-    for (int part = 0; part < 2 * kParts; ++part) {
+    for (ptrdiff_t part = 0; part < ptrdiff_t{2} * kParts; ++part) {
       parts_[part] = hn::LoadDup128(TableTag(), entries + part * 16);
       if (part % kParts > 0)
         parts_[part] = hn::Xor(parts_[part], hn::LoadDup128(TableTag(), entries + (part - 1) * 16));

@@ -114,7 +114,8 @@ void slide(const SlidingRow& given) {
   // The first window that ends within the image may precede the result.
   const int64_t firstPixel = std::min<int64_t>((row.left - Side + 1) / Stride, 0);
   // These pixels add only columns of the image.
-  const int64_t firstInside = std::max<int64_t>((row.left - Side + 2 * Stride - 1) / Stride, 0);
+  const int64_t firstInside =
+      std::max<int64_t>((row.left - Side + int64_t{2} * Stride - 1) / Stride, 0);
   const int64_t endInside = std::min((row.width + row.left - Side + Stride) / Stride, row.pixels);
   for (int64_t band = 0; band < row.bands; ++band) {
     OpenWindows<Side, Stride> windows;

@@ -173,7 +173,7 @@ class Tile {
                      factors, hn::LoadU(FloatTag(), biases + i % Vectors * kLanes));
       });
       if constexpr (std::is_integral_v<Out>) {
-        store.storePanelRows(x, first + group * kRowsAtOnce * stride, stride);
+        store.storePanelRows(x, first + stride * group * kRowsAtOnce, stride);
       } else {
         store(x, first + group * stride, kPanelColumns);
       }
