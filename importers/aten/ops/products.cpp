@@ -58,7 +58,8 @@ Value lowerTrilinear(const Args& args) {
   };
   std::vector<Labelled> factors;
   for (size_t i = 0; i < 3; ++i) {
-    factors.push_back({args.at(i), Q8C_TRY(without(fmt::format("expand{}", i + 1)))});
+    auto axes = Q8C_TRY(without(fmt::format("expand{}", i + 1)));
+    factors.push_back({args.at(i), std::move(axes)});
     Q8C_TRY(expectRank({DType::Float32, args.at(i).shape()},
                        static_cast<int>(factors[i].labels.size())));
   }

@@ -51,7 +51,9 @@ Result<std::vector<NamedTensor>> decodeSafetensors(const SharedBytes& file) {
   for (const Json& entry : entries.members()) {
     const std::string name(entry.key());
     if (name == "__metadata__") continue;
-    tensors.push_back({name, Q8C_TRY(decodeEntry(entry, data).within("array '" + name + "'"))});
+    // clang 14 leaks the first members if Q8C_TRY returns from within braces.
+    auto tensor = Q8C_TRY(decodeEntry(entry, data).within("array '" + name + "'"));
+    tensors.push_back({name, std::move(tensor)});
   }
   Q8C_TRY(entries.status().within("has a damaged header"));
   std::ranges::stable_sort(tensors, {}, &NamedTensor::name);

@@ -36,7 +36,10 @@ bool isModel(const ZipArchive& archive) {
 }
 
 Result<std::vector<Record>> decodeRecords(const SharedBytes& file, size_t inputs) {
-  if (isNpy(file.bytes)) return std::vector{Record{{{"arr_0", Q8C_TRY(decodeNpy(file))}}}};
+  if (isNpy(file.bytes)) {
+    auto array = Q8C_TRY(decodeNpy(file));
+    return std::vector{Record{{{"arr_0", std::move(array)}}}};
+  }
   if (isSafetensors(file.bytes)) return std::vector{Record{Q8C_TRY(decodeSafetensors(file))}};
   if (file.bytes.starts_with(kOldTorchSave))
     return makeError("has the format of PyTorch before 1.6; load it, and torch.save() it again");
