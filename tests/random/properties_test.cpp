@@ -8,7 +8,6 @@
 #include "passes/passes.h"
 #include "q8c/ir/text_form.h"
 #include "serializers/cpu/graph_listing.h"
-#include "support/text.h"
 #include "tests/compiler/graphs.h"
 #include "tests/random/random_graph.h"
 #include "tests/random/reference.h"
@@ -160,7 +159,8 @@ TEST_CASE("passes, fusing, threads, instruction sets and sizes keep a graph's me
 
   std::vector<std::string> missing = Op::allNames();
   std::erase_if(missing, [](const std::string& name) { return coverage.ops.contains(name); });
-  CHECK(joinWithCommas(missing).empty());
+  CAPTURE(missing);
+  CHECK(missing.empty());
   CAPTURE(coverage.outputs, coverage.tightOutputs);
   CHECK(coverage.outputs > 3 * size_t{end - firstSeed()});
   CHECK(coverage.tightOutputs > coverage.outputs * 9 / 10);

@@ -408,7 +408,9 @@ class Generator : Dice {
   Node* pool(Node* x) {
     if (below(2) == 0) x = convolve(x);
     const PoolWindow window{{pick({2, 3}), pick({1, 2, 3})}, anySliding(), flip()};
-    return add(pick<Op>({MaxPoolOp{window}, AvgPoolOp{window, flip(), pick({0, 0, 3})},
+    // Few averages meet the conditions of their int8 form, so they come twice as often.
+    const AvgPoolOp average{window, flip(), pick({0, 0, 3})};
+    return add(pick<Op>({average, MaxPoolOp{window}, average,
                          AdaptiveAvgPoolOp{pick({1, 2}), pick({1, 3})}}),
                {x});
   }
