@@ -170,8 +170,11 @@ bool isQuantized(const Graph& graph) {
   // The model may round floats itself for an integer product, as torchao's do.
   const auto multipliesLevels = [](const Node& node) {
     if (!node.is<IntMatmulOp>() || !node.operand(1)->constant()) return false;
-    const Node& source = lookBackPast<ReshapeOp, PermuteOp>(*node.operand(0));
-    return source.is<CastOp>() && isFloat(source.operand(0)->dtype());
+    const Node& source = lookBack(*node.operand(0), [](const Node& step) {
+      const bool shifts = step.is<BinaryOp>() && step.operand(1)->constant();
+      return !isFloat(step.dtype()) && (shifts || step.is<ReshapeOp, PermuteOp, CastOp>());
+    });
+    return isFloat(source.dtype());
   };
   return std::any_of(graph.begin(), graph.end(), [&](const Node& node) {
     return isQuantizedOp(node) || multipliesLevels(node);

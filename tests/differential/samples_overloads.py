@@ -50,6 +50,7 @@ def operators():
     for m, k, n in ((1, 1, 1), (17, 33, 9), (5, 300, 20)):
         a, b = (integers(*s, dtype=torch.int8, low=-128, high=128) for s in ((m, k), (k, n)))
         yield call(aten._int_mm.default, a, b)
+        yield call(aten._int_mm.default, a.view(torch.uint8), b)
 
 
 def images():

@@ -12,6 +12,7 @@ from loading import quiet_session
 from torch import nn
 from torch.export.pt2_archive._package import package_pt2
 from torchao import quantization as ao
+from torchao.kernel import intmm
 
 
 def run_in_order(q8c, program, calls):
@@ -160,11 +161,27 @@ CONFIGS = {
     ),
     "weights": ao.Int8WeightOnlyConfig,
     "dynamic": ao.Int8DynamicActivationInt8WeightConfig,
+    "dynamic with VNNI": ao.Int8DynamicActivationInt8WeightConfig,
 }
 
 
+def test_int_mm_takes_unsigned_rows(q8c):
+    torch.manual_seed(0)
+    weight = torch.randint(-128, 128, (128, 24), dtype=torch.int8)
+    module = Module(lambda module, x: torch._int_mm(x.to(torch.uint8), weight).float())
+    x = torch.arange(4 * 128.0).reshape(4, 128) % 256
+    model = export(q8c, module, x)
+    for suffix in ("q8p", "onnx", "pte"):
+        program, _ = q8c.compile(model, f"p.{suffix}")
+        [got] = run_in_order(q8c, program, [(x,)])
+        assert (got == (x.long() @ weight.long()).numpy()).all(), suffix
+
+
 @pytest.mark.parametrize("name", CONFIGS)
-def test_torchao_models_keep_their_parameters(q8c, name):
+def test_torchao_models_keep_their_parameters(q8c, name, monkeypatch):
+    # torchao's graph depends on the CPU that exports it.
+    monkeypatch.setattr(intmm, "_cpu_is_amx_tile_supported", lambda: False)
+    monkeypatch.setattr(intmm, "_cpu_is_vnni_supported", lambda: name.endswith("VNNI"))
     torch.manual_seed(0)
     layer = nn.Linear(128, 24)
     ao.quantize_(layer, CONFIGS[name]())

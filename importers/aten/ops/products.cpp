@@ -40,7 +40,15 @@ Value lowerLinear(const Args& args) {
   return linear(args.self(), args["weight"], args["bias"]);
 }
 
-Value lowerIntMm(const Args& args) { return emit(IntMatmulOp{}, {args.self(), args["mat2"]}); }
+/// The first operand may be unsigned, as torchao makes it when it exports on a CPU with VNNI.
+Value lowerIntMm(const Args& args) {
+  const Value& a = args.self();
+  const auto timesB = [&](const Value& rows) { return emit(IntMatmulOp{}, {rows, args["mat2"]}); };
+  if (a.dtype() != DType::Uint8) return timesB(a);
+  constexpr int64_t kShift = INT8_MIN;
+  const Value shifted = cast(add(cast(a, DType::Int32), kShift), DType::Int8);
+  return sub(timesB(shifted), timesB(full(args.builder(), {1, a.size(-1)}, kShift, DType::Int8)));
+}
 
 Value lowerBilinear(const Args& args) {
   const Value product =
