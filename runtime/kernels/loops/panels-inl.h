@@ -98,6 +98,27 @@ HWY_INLINE void packLine(const int8_t* from, int64_t stride, int32_t zeroPoint, 
 #endif
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// The same for the bytes of four panels. Interleaving stays within 16 bytes, so each of those
+/// first gets a word from every panel.
+HWY_INLINE void packFourLines(const int8_t* from, int64_t stride, std::byte* line,
+                              int64_t panelBytes) {
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  __m512i rows[4];
+  unrolled<4>([&](int row) Q8C_VECTOR_LAMBDA {
+    rows[row] = _mm512_permutexvar_epi32(order, _mm512_loadu_si512(from + row * stride));
+  });
+  unrolled<2>([&](int64_t half) Q8C_VECTOR_LAMBDA {
+    const auto pairs = [&](int row) Q8C_VECTOR_LAMBDA {
+      return half == 0 ? _mm512_unpacklo_epi8(rows[row], rows[row + 1])
+                       : _mm512_unpackhi_epi8(rows[row], rows[row + 1]);
+    };
+    _mm512_store_si512(line + 2 * half * panelBytes, _mm512_unpacklo_epi16(pairs(0), pairs(2)));
+    _mm512_store_si512(line + (2 * half + 1) * panelBytes, _mm512_unpackhi_epi16(pairs(0), pairs(2)));
+  });
+}
+#endif
+
 template <class Level>
 void packRows(const RowsToPack& given) {
   // Rows lie pages apart, where the processor does not fetch ahead by itself.
@@ -110,10 +131,17 @@ void packRows(const RowsToPack& given) {
       for (int64_t column = 0; column < rows.panels * kPanelColumns; column += kPanelLineBytes)
         fetchIntoSecondCache(reinterpret_cast<uintptr_t>(from) + row * rows.stride + column);
     }
-    for (int64_t panel = 0; panel < rows.panels; ++panel) {
-      packLine(
-          from + panel * kPanelColumns, rows.stride, rows.zeroPoint,
-          reinterpret_cast<Level*>(rows.lines + panel * rows.panelBytes + word * kPanelLineBytes));
+    std::byte* lines = rows.lines + word * kPanelLineBytes;
+    int64_t panel = 0;
+#if HWY_TARGET == HWY_AVX3
+    for (; sizeof(Level) == 1 && panel + 4 <= rows.panels; panel += 4) {
+      packFourLines(from + panel * kPanelColumns, rows.stride, lines + panel * rows.panelBytes,
+                    rows.panelBytes);
+    }
+#endif
+    for (; panel < rows.panels; ++panel) {
+      packLine(from + panel * kPanelColumns, rows.stride, rows.zeroPoint,
+               reinterpret_cast<Level*>(lines + panel * rows.panelBytes));
     }
   }
 }

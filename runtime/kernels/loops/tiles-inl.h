@@ -194,7 +194,7 @@ class Tile {
   HWY_INLINE void takeSteps(const PanelProduct& product, const std::byte* (&rows)[Rows],
                             uintptr_t& fetch) {
     constexpr int64_t kStepBytes = Words::kWords * kWordBytes;
-    constexpr int kSteps = Words::kUnrolls && Rows * Vectors >= 12 ? 2 : 1;
+    constexpr int kSteps = Words::kUnrolls && Rows * Vectors >= 8 ? 2 : 1;
     const Runs& runs = product.runs;
     const int64_t panelBytes = product.panelBytes;
     const int64_t fetchStep = product.fetchStep * kSteps * Words::kWords;
@@ -346,9 +346,9 @@ void multiplyRow(const PanelProduct& given) {
   }
 }
 
-template <class Words, class RowWords = Words>
-constexpr FinishingTiles kFinishingTiles{multiplyPanels<Words>, multiplyWholeTiles<Words, int8_t>,
-                                         multiplyWholeTiles<Words, float>, Words::kRows,
+template <class Words, class RowWords = Words, class PanelWords = Words>
+constexpr FinishingTiles kFinishingTiles{multiplyPanels<Words>, multiplyWholeTiles<PanelWords, int8_t>,
+                                         multiplyWholeTiles<PanelWords, float>, PanelWords::kRows,
                                          multiplyRow<RowWords>};
 
 /// Gives `products` all the loops that multiply any bytes.

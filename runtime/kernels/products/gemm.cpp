@@ -19,7 +19,10 @@ constexpr int64_t kMaxSums = kChunkLines * kPanelColumns;
 template <class Sum>
 void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole, int64_t pieceWords) {
   const Runs& runs = whole.runs;
-  const int64_t count = whole.rowCount * kPanelColumns;
+  // The panels' sums adjoin until they are rounded.
+  const int64_t panels = divideUp(whole.columns, kPanelColumns);
+  const int64_t panelSums = whole.rowCount * kPanelColumns;
+  const int64_t count = panels * panelSums;
   double totals[kMaxSums];
   std::fill_n(totals, count, 0.0);
   alignas(kAlignment) Sum sums[kMaxSums];
@@ -28,6 +31,7 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole, int64_t 
   PanelProduct piece = whole;
   piece.rows = rows;
   piece.sums = reinterpret_cast<std::byte*>(sums);
+  piece.sumPanelBytes = panelSums * kWordBytes;
   for (int64_t run = 0; run < runs.outerCount * runs.innerCount; ++run) {
     const int64_t start = runs.startOf(run);
     for (int64_t word = 0; word < runs.words; word += pieceWords) {
@@ -40,8 +44,11 @@ void multiplyInPieces(MultiplyLoop multiply, const PanelProduct& whole, int64_t 
       for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
     }
   }
-  auto* rounded = reinterpret_cast<float*>(whole.sums);
-  for (int64_t i = 0; i < count; ++i) rounded[i] = static_cast<float>(totals[i]);
+  for (int64_t panel = 0; panel < panels; ++panel) {
+    auto* rounded = reinterpret_cast<float*>(whole.sums + panel * whole.sumPanelBytes);
+    for (int64_t i = 0; i < panelSums; ++i)
+      rounded[i] = static_cast<float>(totals[panel * panelSums + i]);
+  }
 }
 
 /// Null unless the instruction set can finish such sums in its registers.
@@ -80,7 +87,7 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
   const bool inPieces = inFloat ? words > kMaxFloatWords
                                 : words > multiplier.exactWords && !multiplier.takesBytes() &&
                                       writer.dtype != DType::Int32;
-  const int64_t panels = inPieces ? 1 : tactic.panelsUpTo(products.panelsAtOnce);
+  const int64_t panels = tactic.panelsUpTo(products.panelsAtOnce);
   const int64_t chunkRows = kChunkLines / panels;
   const int64_t header = multiplier.takesBytes() ? kPanelLineBytes : 0;
   alignas(kAlignment) std::byte sums[kMaxSums * kWordBytes];
@@ -128,25 +135,27 @@ void Gemm::multiply(const Block& block, const std::byte* const* rows, const std:
                                        *multiplier.narrowZeroPoint, widened);
       product.panel = widened;
     }
-    const int64_t finishedRows = finishing != nullptr               ? block.rows
-                                 : product.columns == kPanelColumns ? wholeRows
-                                                                    : 0;
-    if (finishedRows > 0) {
-      const PanelResult part = writer.partAt(resultRow + block.firstRow, finishedRows,
-                                             resultChannel + column, product.columns);
-      product.rows = rows;
-      product.rowCount = finishedRows;
-      product.rowOffsets = rowOffsets;
-      product.fetch = nextPanels;
-      product.result = &part;
-      (finishing != nullptr ? finishing : wholeTiles)(product);
-    }
-    for (int64_t row = finishedRows; row < block.rows; row += chunkRows) {
+    int64_t row = 0;
+    const auto takeRows = [&](int64_t count) {
       product.fetch = nextPanels + row / kTileRows * words * product.fetchStep;
       product.rows = rows + row;
-      product.rowCount = std::min(chunkRows, block.rows - row);
+      product.rowCount = count;
       if (rowOffsets != nullptr) product.rowOffsets = rowOffsets + row;
       if (writer.rowScales != nullptr) chunkWriter.rowScales = writer.rowScales + row;
+    };
+    const auto finishRows = [&](MultiplyLoop loop, int64_t count) {
+      if (count == 0) return;
+      takeRows(count);
+      const PanelResult part = chunkWriter.partAt(resultRow + block.firstRow + row, count,
+                                                  resultChannel + column, product.columns);
+      product.result = &part;
+      loop(product);
+      row += count;
+    };
+    if (product.columns == kPanelColumns) finishRows(wholeTiles, wholeRows);
+    if (finishing != nullptr) finishRows(finishing, block.rows - row);
+    for (; row < block.rows; row += chunkRows) {
+      takeRows(std::min(chunkRows, block.rows - row));
       if (!inPieces) {
         (widensInRegisters ? products.narrowInt16s : multiplier.loop)(product);
       } else {
