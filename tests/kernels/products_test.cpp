@@ -206,6 +206,12 @@ TEST_CASE("matmul covers every tail of rows, columns and depth") {
   checkMatmul({2, 700}, {700, 70});
 }
 
+TEST_CASE("a single panel takes any number of rows, and a single row any depth") {
+  for (int64_t rows = 7; rows <= 20; ++rows) checkMatmul({rows, 2 * rows}, {2 * rows, 16});
+  checkMatmul({27, 9}, {9, 80});
+  for (const int64_t depth : {3, 16, 20, 27, 32}) checkMatmul({1, depth}, {depth, 37});
+}
+
 // A matrix unit takes 16 or 32 rows, 64 bytes of depth, and 1,024 of them between two stores.
 TEST_CASE("matmul covers the edges of a matrix unit's tiles") {
   for (const int64_t rows : {4, 16, 17, 32, 49})
@@ -238,6 +244,7 @@ TEST_CASE("matmul is exact at and beyond the depth that int32 holds") {
 
 TEST_CASE("deep products stay accurate") {
   checkMatmul({2, 34001}, {34001, 3});
+  checkMatmul({2, 33030}, {33030, 35});
   checkConv({1, 3, 4, 4001}, {2, 3, 3, 4001}, {.dilation = {1, 2}, .padding = {0, 1, 0, 1}});
   const int64_t depth = 300000;
   checkKernel(MatmulOp{},

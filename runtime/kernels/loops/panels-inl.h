@@ -114,7 +114,8 @@ HWY_INLINE void packFourLines(const int8_t* from, int64_t stride, std::byte* lin
                        : _mm512_unpackhi_epi8(rows[row], rows[row + 1]);
     };
     _mm512_store_si512(line + 2 * half * panelBytes, _mm512_unpacklo_epi16(pairs(0), pairs(2)));
-    _mm512_store_si512(line + (2 * half + 1) * panelBytes, _mm512_unpackhi_epi16(pairs(0), pairs(2)));
+    _mm512_store_si512(line + (2 * half + 1) * panelBytes,
+                       _mm512_unpackhi_epi16(pairs(0), pairs(2)));
   });
 }
 #endif
@@ -128,8 +129,10 @@ void packRows(const RowsToPack& given) {
   for (int64_t word = 0; word < rows.words; ++word) {
     const int8_t* from = rows.first + word * kRows * rows.stride;
     for (int64_t row = kRowsAhead; row < kRowsAhead + kRows; ++row) {
-      for (int64_t column = 0; column < rows.panels * kPanelColumns; column += kPanelLineBytes)
-        fetchIntoSecondCache(reinterpret_cast<uintptr_t>(from) + row * rows.stride + column);
+      const uintptr_t start = reinterpret_cast<uintptr_t>(from) + row * rows.stride;
+      const uintptr_t end = start + rows.panels * kPanelColumns;
+      for (uintptr_t at = start - start % kPanelLineBytes; at < end; at += kPanelLineBytes)
+        fetchIntoSecondCache(at);
     }
     std::byte* lines = rows.lines + word * kPanelLineBytes;
     int64_t panel = 0;

@@ -347,9 +347,9 @@ void multiplyRow(const PanelProduct& given) {
 }
 
 template <class Words, class RowWords = Words, class PanelWords = Words>
-constexpr FinishingTiles kFinishingTiles{multiplyPanels<Words>, multiplyWholeTiles<PanelWords, int8_t>,
-                                         multiplyWholeTiles<PanelWords, float>, PanelWords::kRows,
-                                         multiplyRow<RowWords>};
+constexpr FinishingTiles kFinishingTiles{
+    multiplyPanels<Words>, multiplyWholeTiles<PanelWords, int8_t>,
+    multiplyWholeTiles<PanelWords, float>, PanelWords::kRows, multiplyRow<RowWords>};
 
 /// Gives `products` all the loops that multiply any bytes.
 template <class Words>

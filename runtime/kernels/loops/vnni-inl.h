@@ -24,9 +24,8 @@ struct OneRow {
                                       FloatVec (&sums)[1][Vectors], uintptr_t& /*fetch*/) {
     constexpr int kWords = 4;
     FloatVec parts[kWords][Vectors];
-    unrolled<kWords * Vectors>([&](int i) Q8C_VECTOR_LAMBDA {
-      parts[i / Vectors][i % Vectors] = splat(0);
-    });
+    unrolled<kWords * Vectors>(
+        [&](int i) Q8C_VECTOR_LAMBDA { parts[i / Vectors][i % Vectors] = splat(0); });
     const auto add = [&](int64_t word, FloatVec(&to)[Vectors]) Q8C_VECTOR_LAMBDA {
       const FloatVec a = broadcastWord(rows[0] + word * kWordBytes);
       unrolled<Vectors>([&](int i) Q8C_VECTOR_LAMBDA {

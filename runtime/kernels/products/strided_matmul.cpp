@@ -152,12 +152,14 @@ StridedMatmul::Plan StridedMatmul::plan(const StridedCall& call, const Tactic& t
              blockRows,      kPanelColumns, tactic.split};
 
   const int64_t tileColumns = tactic.panelsUpTo(loops_.products.panelsAtOnce) * kPanelColumns;
+  // A single tile of rows reads a chunk just once, so the chunk may fill the cache.
+  const int64_t chunkBytes = secondCacheBytes() / (result.rows <= kTileRows ? 1 : 2);
   // Columns that are dense along the depth share no cache lines, so few are packed at a time.
   const int64_t fitting =
       isPacked() ? kMaxChunkColumns
       : b_.rowStride == 1
           ? 0
-          : secondCacheBytes() / 2 / std::max<int64_t>(packing_.panelBytes(), 1) * kPanelColumns;
+          : divideUp(chunkBytes, std::max<int64_t>(packing_.panelBytes(), 1)) * kPanelColumns;
   p.chunkColumns =
       std::clamp<int64_t>(fitting, kMaxPanelsAtOnce * kPanelColumns, kMaxChunkColumns) /
       tileColumns * tileColumns;
