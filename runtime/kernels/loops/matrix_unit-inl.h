@@ -190,6 +190,7 @@ Loops withMatrixUnit() {
   loops.products.bytesToInt8 = multiplyOnUnit<Unit, Vectors, int8_t>;
   loops.products.bytesToFloats = multiplyOnUnit<Unit, Vectors, float>;
   loops.products.bytesToInt32 = multiplyOnUnit<Unit, Vectors, int32_t>;
+  // Or else these would take single panels away from the unit.
   loops.products.finishingTiles = {};
   loops.products.byteSpeedup = 8;
   loops.withVectorsOnly = &Vectors();

@@ -99,14 +99,12 @@ HWY_INLINE void packLine(const int8_t* from, int64_t stride, int32_t zeroPoint, 
 }
 
 #if HWY_TARGET == HWY_AVX3
-/// The same for the bytes of four panels. Interleaving stays within 16 bytes, so each of those
-/// first gets a word from every panel.
+/// The same for the bytes of four panels.
 HWY_INLINE void packFourLines(const int8_t* from, int64_t stride, std::byte* line,
                               int64_t panelBytes) {
-  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
   __m512i rows[4];
   unrolled<4>([&](int row) Q8C_VECTOR_LAMBDA {
-    rows[row] = _mm512_permutexvar_epi32(order, _mm512_loadu_si512(from + row * stride));
+    rows[row] = transposeWithin(_mm512_loadu_si512(from + row * stride));
   });
   unrolled<2>([&](int64_t half) Q8C_VECTOR_LAMBDA {
     const auto pairs = [&](int row) Q8C_VECTOR_LAMBDA {

@@ -118,8 +118,7 @@ class ResultStore<int8_t> {
 #if HWY_TARGET == HWY_AVX2
     return {_mm256_permutevar8x32_epi32(bytes.raw, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
-    return {_mm512_permutexvar_epi32(
-        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes.raw)};
+    return {transposeWithin(bytes.raw)};
 #endif
   }
 

@@ -36,6 +36,15 @@ HWY_INLINE void fetchIntoSecondCache(uintptr_t address) {
   __builtin_prefetch(std::bit_cast<const void*>(address), 0, 2);
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// Transposes 4 x 4 words. Packing and interleaving stay within each 16 bytes, and so need this to
+/// keep the order.
+HWY_INLINE __m512i transposeWithin(__m512i words) {
+  return _mm512_permutexvar_epi32(
+      _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), words);
+}
+#endif
+
 /// Reads no further than `count` elements. The other lanes are `fill`.
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> loadSome(Tag tag, const T* from, int64_t count, T fill = 0) {
